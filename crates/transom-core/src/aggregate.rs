@@ -1,0 +1,78 @@
+/// Folds the elements of a window into an accumulator, one at a time.
+///
+/// Windows that merge also need [`MergeAggregate`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an aggregate of `{T}`",
+    note = "implement `AggregateFunction<{T}>` for it"
+)]
+pub trait AggregateFunction<T> {
+    /// What a window keeps in place of its elements.
+    type Accumulator;
+    /// What a window emits.
+    type Output;
+
+    /// Set this to [`OrderFree::PROMISED`] if neither the order of the elements nor their grouping
+    /// changes the result. Sliding windows then cost one update per element, however much they
+    /// overlap. Without the promise, `merge` is called for merging windows and nowhere else.
+    const ORDER_FREE: Option<OrderFree<Self, T>> = None;
+
+    /// The accumulator of no elements.
+    #[doc(alias = "createAccumulator")]
+    fn create_accumulator(&self) -> Self::Accumulator;
+
+    /// Adds one element.
+    fn add(&self, accumulator: &mut Self::Accumulator, element: &T);
+
+    /// The result so far. A window may fire many times, so this leaves the accumulator as it is.
+    #[doc(alias = "getResult")]
+    fn get_result(&self, accumulator: &Self::Accumulator) -> Self::Output;
+
+    /// The accumulator of `elements`, added in order.
+    fn accumulate<'a>(&self, elements: impl IntoIterator<Item = &'a T>) -> Self::Accumulator
+    where
+        T: 'a,
+    {
+        let mut accumulator = self.create_accumulator();
+        elements.into_iter().for_each(|element| self.add(&mut accumulator, element));
+        accumulator
+    }
+}
+
+/// An aggregate whose accumulators can be joined, as they must be when two sessions meet.
+#[diagnostic::on_unimplemented(
+    message = "the aggregate `{Self}` has no `merge`",
+    label = "this joins accumulators",
+    note = "sessions and other merging windows need one: implement `MergeAggregate<{T}>` for `{Self}`"
+)]
+pub trait MergeAggregate<T>: AggregateFunction<T> {
+    /// Makes `earlier` the accumulator of its own elements followed by those of `later`.
+    fn merge(&self, earlier: &mut Self::Accumulator, later: Self::Accumulator);
+}
+
+/// The promise that an aggregate gives the same result however its elements are ordered or grouped.
+///
+/// It carries the aggregate's `merge` and its accumulator's `clone`, so code that knows only
+/// [`AggregateFunction`] can share partial results once the promise is there.
+pub struct OrderFree<A: AggregateFunction<T> + ?Sized, T> {
+    pub(crate) copy: fn(&A::Accumulator) -> A::Accumulator,
+    pub(crate) merge: fn(&A, &mut A::Accumulator, A::Accumulator),
+}
+
+impl<A: MergeAggregate<T, Accumulator: Clone>, T> OrderFree<A, T> {
+    /// The value for [`AggregateFunction::ORDER_FREE`] that makes the promise.
+    pub const PROMISED: Option<Self> = Some(Self { copy: Clone::clone, merge: A::merge });
+}
+
+impl<A: AggregateFunction<T> + ?Sized, T> OrderFree<A, T> {
+    /// Clones an accumulator.
+    #[inline]
+    pub fn copy(&self, accumulator: &A::Accumulator) -> A::Accumulator {
+        (self.copy)(accumulator)
+    }
+
+    /// Calls the aggregate's [`merge`](MergeAggregate::merge).
+    #[inline]
+    pub fn merge(&self, aggregate: &A, into: &mut A::Accumulator, other: A::Accumulator) {
+        (self.merge)(aggregate, into, other);
+    }
+}

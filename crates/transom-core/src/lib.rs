@@ -1,0 +1,14 @@
+#![doc = include_str!("../README.md")]
+
+mod aggregate;
+mod error;
+mod reduce;
+mod time;
+mod tuple;
+mod window;
+
+pub use aggregate::{AggregateFunction, MergeAggregate, OrderFree};
+pub use error::ConfigError;
+pub use reduce::{Reduce, ReduceFunction};
+pub use time::{IntoMillis, PerDomain, TimeDomain, Timestamp};
+pub use window::{GlobalWindow, TimeWindow, Window};
