@@ -1,0 +1,87 @@
+use std::ops::RangeInclusive;
+
+use transom_core::{ConfigError, TimeDomain, Timestamp, Window};
+use transom_trigger::Trigger;
+
+/// How an assigner's windows relate to one another, which decides what a job must provide.
+pub mod kind {
+    /// Each window stands alone.
+    #[derive(Clone, Copy, Debug)]
+    pub enum Separate {}
+
+    /// Windows unite. The assigner is a [`MergingAssigner`](crate::MergingAssigner), and a job
+    /// compiles only if its trigger and aggregate can merge.
+    #[derive(Clone, Copy, Debug)]
+    pub enum Merging {}
+
+    /// Windows overlap regularly. The assigner is a [`SlicingAssigner`](crate::SlicingAssigner),
+    /// and a job with an order-free aggregate shares work between them.
+    #[derive(Clone, Copy, Debug)]
+    pub enum Overlapping {}
+}
+
+/// Puts elements `T` into windows.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not assign windows to `{T}`",
+    note = "implement `WindowAssigner<{T}>` for it"
+)]
+pub trait WindowAssigner<T> {
+    /// The type of its windows.
+    type Window: Window;
+    /// One of the types in [`kind`].
+    type Kind;
+    /// The trigger of a job that names none.
+    type DefaultTrigger: Trigger<T, Self::Window>;
+
+    /// Calls `assign` with each window of `element`, if it has any. `time` is the element's
+    /// timestamp in event time, and the clock in processing time.
+    #[doc(alias = "assignWindows")]
+    fn assign_windows(&self, element: &T, time: Timestamp, assign: impl FnMut(Self::Window));
+
+    /// Makes the default trigger.
+    #[doc(alias = "getDefaultTrigger")]
+    fn default_trigger(&self) -> Self::DefaultTrigger;
+
+    /// The domain that the windows' bounds are in.
+    #[inline]
+    #[doc(alias = "isEventTime")]
+    fn domain(&self) -> TimeDomain {
+        TimeDomain::Event
+    }
+
+    /// Refuses an element that carries a bad setting. The operator asks before it changes anything.
+    #[inline]
+    fn check(&self, _element: &T) -> Result<(), ConfigError> {
+        Ok(())
+    }
+}
+
+/// An assigner of the [`Merging`](kind::Merging) kind.
+#[doc(alias = "MergingWindowAssigner")]
+pub trait MergingAssigner<T>: WindowAssigner<T> {
+    /// The window that replaces `a` and `b`, or `None` if they stay apart. Their order must not
+    /// matter.
+    ///
+    /// A new window is offered to the key's open windows on either side of it, nearest first, until
+    /// one stays apart. So windows that merge must be neighbours in their sort order.
+    #[doc(alias = "mergeWindows")]
+    fn merge_windows(&self, a: &Self::Window, b: &Self::Window) -> Option<Self::Window>;
+}
+
+/// An assigner of the [`Overlapping`](kind::Overlapping) kind.
+///
+/// Cutting time at every start and end of a window gives *slices*, and each window is a run of
+/// them. Windows and slices are numbered in time order, and a later window has a later last moment.
+pub trait SlicingAssigner<T>: WindowAssigner<T> {
+    /// The slice that holds `time`. With `None`, the element goes to its windows one by one.
+    fn slice_at(&self, time: Timestamp) -> Option<i64>;
+
+    /// The windows that hold a slice. There is at least one.
+    fn windows_of(&self, slice: i64) -> RangeInclusive<i64>;
+
+    /// The slices that make up a window.
+    fn slices_of(&self, window: i64) -> RangeInclusive<i64>;
+
+    /// The window with this number.
+    fn window(&self, number: i64) -> Self::Window;
+}

@@ -1,0 +1,25 @@
+use transom_core::{GlobalWindow, Timestamp};
+use transom_trigger::NeverTrigger;
+
+use crate::{WindowAssigner, kind};
+
+/// One window for all elements of a key. It never ends, so it emits only by a trigger of your own
+/// choosing.
+#[derive(Clone, Copy, Debug, Default)]
+#[doc(alias = "GlobalWindows")]
+pub struct Global;
+
+impl<T> WindowAssigner<T> for Global {
+    type Window = GlobalWindow;
+    type Kind = kind::Separate;
+    type DefaultTrigger = NeverTrigger;
+
+    #[inline]
+    fn assign_windows(&self, _: &T, _: Timestamp, mut assign: impl FnMut(GlobalWindow)) {
+        assign(GlobalWindow);
+    }
+
+    fn default_trigger(&self) -> NeverTrigger {
+        NeverTrigger
+    }
+}

@@ -1,0 +1,94 @@
+use std::ops::RangeInclusive;
+
+use transom_core::{ConfigError, IntoMillis, TimeWindow, Timestamp};
+use transom_trigger::EventTimeTrigger;
+
+use crate::grid::{Grid, window_around};
+use crate::{SlicingAssigner, WindowAssigner, kind};
+
+/// Windows of one size that start every slide, counted from 1970-01-01 00:00 UTC.
+///
+/// With a slide longer than the size, an element between two windows belongs to none.
+#[derive(Clone, Copy, Debug)]
+#[doc(alias("SlidingEventTimeWindows", "SlidingProcessingTimeWindows"))]
+pub struct Sliding {
+    /// Window n starts with cell n.
+    grid: Grid,
+    size: i64,
+    /// A window covers this many whole cells...
+    whole_cells: i64,
+    /// ...and this much of the next. Unless that is 0, it cuts every cell into two slices.
+    cut: i64,
+}
+
+impl Sliding {
+    /// The most windows that one element may fall into.
+    pub const MAX_WINDOWS: i64 = 10_000_000;
+
+    /// Times and sizes up to here, 36 million years, keep every bound and number from saturating.
+    const SLICEABLE: i64 = 1 << 60;
+
+    /// Windows of `size`, one starting every `slide`.
+    pub fn new(size: impl IntoMillis, slide: impl IntoMillis) -> Result<Self, ConfigError> {
+        let (size, slide) = (size.positive_millis("size")?, slide.positive_millis("slide")?);
+        let (whole_cells, cut) = (size / slide, size % slide);
+        if whole_cells > Self::MAX_WINDOWS {
+            let (windows, limit) = (whole_cells, Self::MAX_WINDOWS);
+            return Err(ConfigError::TooManyWindows { windows, limit });
+        }
+        Ok(Self { grid: Grid::new(slide, 0), size, whole_cells, cut })
+    }
+
+    /// Shifts the windows later by `offset`, or earlier if it is negative.
+    pub fn with_offset(self, offset: impl IntoMillis) -> Result<Self, ConfigError> {
+        Ok(Self { grid: Grid::new(self.grid.step(), offset.into_millis("offset")?), ..self })
+    }
+}
+
+impl<T> WindowAssigner<T> for Sliding {
+    type Window = TimeWindow;
+    type Kind = kind::Overlapping;
+    type DefaultTrigger = EventTimeTrigger;
+
+    /// Assigns the newest window first.
+    #[inline]
+    fn assign_windows(&self, _: &T, time: Timestamp, mut assign: impl FnMut(TimeWindow)) {
+        let (_, mut age) = self.grid.locate(time);
+        while age < self.size {
+            assign(window_around(time, age, self.size));
+            age = age.saturating_add(self.grid.step());
+        }
+    }
+
+    fn default_trigger(&self) -> EventTimeTrigger {
+        EventTimeTrigger
+    }
+}
+
+impl<T> SlicingAssigner<T> for Sliding {
+    #[inline]
+    fn slice_at(&self, time: Timestamp) -> Option<i64> {
+        let (cell, into) = self.grid.locate(time);
+        let sliceable = time.unsigned_abs() < Self::SLICEABLE.unsigned_abs()
+            && self.size < Self::SLICEABLE
+            && into < self.size;
+        sliceable.then(|| if self.cut == 0 { cell } else { 2 * cell + i64::from(into >= self.cut) })
+    }
+
+    #[inline]
+    fn windows_of(&self, slice: i64) -> RangeInclusive<i64> {
+        let (cell, past_cut) = if self.cut == 0 { (slice, 1) } else { (slice >> 1, slice & 1) };
+        cell - self.whole_cells + past_cut..=cell
+    }
+
+    #[inline]
+    fn slices_of(&self, window: i64) -> RangeInclusive<i64> {
+        let next_cell = window + self.whole_cells;
+        if self.cut == 0 { window..=next_cell - 1 } else { 2 * window..=2 * next_cell }
+    }
+
+    #[inline]
+    fn window(&self, number: i64) -> TimeWindow {
+        window_around(self.grid.start_of(number), 0, self.size)
+    }
+}

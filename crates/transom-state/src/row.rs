@@ -1,0 +1,342 @@
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+use std::ops::{Bound, RangeBounds};
+
+use crate::StateRow;
+
+/// The most entries that an insertion or removal may shift before the row becomes a tree.
+const MAX_SHIFT: usize = 64;
+
+/// The state of one key: a sorted map from namespace `N` to state `S`.
+///
+/// Most keys have one namespace, which is stored inline. More go into a sorted deque, where time
+/// moving on is a push at one end and a pop at the other. Only a long row that changes in the
+/// middle becomes a tree.
+#[derive(Clone, Debug)]
+pub struct Row<N, S>(Storage<N, S>);
+
+#[derive(Clone, Debug)]
+enum Storage<N, S> {
+    Empty,
+    One(N, S),
+    /// At least two entries.
+    Few(VecDeque<(N, S)>),
+    /// At least one entry.
+    Many(BTreeMap<N, S>),
+}
+
+use Storage::{Empty, Few, Many, One};
+
+impl<N, S> Default for Row<N, S> {
+    #[inline]
+    fn default() -> Self {
+        Self(Empty)
+    }
+}
+
+impl<N, S> StateRow for Row<N, S> {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        matches!(self.0, Empty)
+    }
+}
+
+/// Where `namespace` is, or where it would go. Most searches are for one of the newest.
+#[inline]
+fn search<N: Ord, S>(few: &VecDeque<(N, S)>, namespace: &N) -> Result<usize, usize> {
+    few.binary_search_by(|(other, _)| other.cmp(namespace))
+}
+
+impl<N: Ord, S> Row<N, S> {
+    /// How many namespaces have state.
+    #[inline]
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Empty => 0,
+            One(..) => 1,
+            Few(few) => few.len(),
+            Many(many) => many.len(),
+        }
+    }
+
+    /// Whether no namespace has state.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        StateRow::is_empty(self)
+    }
+
+    /// The state of `namespace`.
+    #[inline]
+    pub fn get(&self, namespace: &N) -> Option<&S> {
+        match &self.0 {
+            Empty => None,
+            One(only, state) => (only == namespace).then_some(state),
+            Few(few) => search(few, namespace).ok().map(|at| &few[at].1),
+            Many(many) => many.get(namespace),
+        }
+    }
+
+    /// The state of `namespace`, to change.
+    #[inline]
+    pub fn get_mut(&mut self, namespace: &N) -> Option<&mut S> {
+        match &mut self.0 {
+            Empty => None,
+            One(only, state) => (only == namespace).then_some(state),
+            Few(few) => search(few, namespace).ok().map(|at| &mut few[at].1),
+            Many(many) => many.get_mut(namespace),
+        }
+    }
+
+    /// The state of `namespace`, which `create` makes if there is none.
+    #[inline(always)]
+    pub fn get_or_insert_with(&mut self, namespace: N, create: impl FnOnce() -> S) -> &mut S {
+        if matches!(&self.0, One(only, _) if *only == namespace) {
+            let One(_, state) = &mut self.0 else { unreachable!() };
+            return state;
+        }
+        self.search_or_insert(namespace, create)
+    }
+
+    fn search_or_insert(&mut self, namespace: N, create: impl FnOnce() -> S) -> &mut S {
+        let position = match &self.0 {
+            Empty | Many(_) => Err(0),
+            One(only, _) => Err(usize::from(*only < namespace)),
+            Few(few) => search(few, &namespace),
+        };
+        if let Err(at) = position {
+            self.make_room_at(at);
+        }
+        match (&mut self.0, position) {
+            (Few(few), Ok(at)) => &mut few[at].1,
+            (Few(few), Err(at)) => few_insert(few, at, namespace, create()),
+            (Many(many), _) => many.entry(namespace).or_insert_with(create),
+            (empty, _) => {
+                *empty = One(namespace, create());
+                let One(_, state) = empty else { unreachable!() };
+                state
+            }
+        }
+    }
+
+    /// Moves to the storage in which a change at position `at` is cheap.
+    #[inline]
+    fn make_room_at(&mut self, at: usize) {
+        match &mut self.0 {
+            One(..) => {
+                let One(only, state) = mem::replace(&mut self.0, Empty) else { unreachable!() };
+                let mut few = VecDeque::with_capacity(2);
+                few.push_back((only, state));
+                self.0 = Few(few);
+            }
+            Few(few) if at.min(few.len() - at) > MAX_SHIFT => self.0 = Many(tree_of(few)),
+            _ => {}
+        }
+    }
+
+    /// Sets the state of `namespace`, and returns the old one.
+    pub fn insert(&mut self, namespace: N, state: S) -> Option<S> {
+        let mut new = Some(state);
+        let stored = self.get_or_insert_with(namespace, || new.take().expect("taken only here"));
+        new.map(|new| mem::replace(stored, new))
+    }
+
+    /// Takes the state of `namespace` out.
+    #[inline]
+    pub fn remove(&mut self, namespace: &N) -> Option<S> {
+        match &self.0 {
+            One(only, _) if only == namespace => {
+                let One(_, state) = mem::replace(&mut self.0, Empty) else { unreachable!() };
+                Some(state)
+            }
+            Empty | One(..) => None,
+            Few(_) | Many(_) => self.remove_one_of_several(namespace),
+        }
+    }
+
+    fn remove_one_of_several(&mut self, namespace: &N) -> Option<S> {
+        let (removed, last) = match &mut self.0 {
+            Empty | One(..) => return None,
+            Few(few) => {
+                let is_first = few[0].0 == *namespace;
+                let at = if is_first { 0 } else { search(few, namespace).ok()? };
+                if at.min(few.len() - at) > MAX_SHIFT {
+                    self.0 = Many(tree_of(few));
+                    return self.remove_one_of_several(namespace);
+                }
+                let (_, removed) = if is_first { few.pop_front() } else { few.remove(at) }?;
+                (removed, if few.len() == 1 { few.pop_front() } else { None })
+            }
+            Many(many) => {
+                (many.remove(namespace)?, if many.len() == 1 { many.pop_first() } else { None })
+            }
+        };
+        if let Some((only, state)) = last {
+            self.0 = One(only, state);
+        }
+        Some(removed)
+    }
+
+    /// The first namespace and its state.
+    #[inline]
+    pub fn first(&self) -> Option<(&N, &S)> {
+        match &self.0 {
+            Empty => None,
+            One(only, state) => Some((only, state)),
+            Few(few) => few.front().map(|(namespace, state)| (namespace, state)),
+            Many(many) => many.first_key_value(),
+        }
+    }
+
+    /// Calls `visit` with each namespace and its state, in order.
+    #[inline]
+    pub fn for_each<'a>(&'a self, mut visit: impl FnMut(&'a N, &'a S)) {
+        match &self.0 {
+            Empty => {}
+            One(only, state) => visit(only, state),
+            Few(few) => few.iter().for_each(|(namespace, state)| visit(namespace, state)),
+            Many(many) => many.iter().for_each(|(namespace, state)| visit(namespace, state)),
+        }
+    }
+
+    /// All namespaces and their states, in order.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&N, &S)> {
+        self.range(..)
+    }
+
+    /// The namespaces in `range` and their states, in order. The range must not end before it starts.
+    #[inline]
+    pub fn range<B: RangeBounds<N>>(
+        &self,
+        range: B,
+    ) -> impl DoubleEndedIterator<Item = (&N, &S)> + use<'_, N, S, B> {
+        let (mut one, mut few, mut many) = (None, Default::default(), Default::default());
+        match &self.0 {
+            Empty => {}
+            One(only, state) => one = range.contains(only).then_some((only, state)),
+            Few(all) => {
+                let position = |bound: Bound<&N>, is_end: bool| match bound {
+                    Bound::Unbounded => usize::from(is_end) * all.len(),
+                    Bound::Included(at) | Bound::Excluded(at) => {
+                        let skips = matches!(bound, Bound::Included(_)) == is_end;
+                        search(all, at).map_or_else(|at| at, |at| at + usize::from(skips))
+                    }
+                };
+                few = all
+                    .range(position(range.start_bound(), false)..position(range.end_bound(), true));
+            }
+            Many(all) => many = all.range(range),
+        }
+        one.into_iter().chain(few.map(|(namespace, state)| (namespace, state))).chain(many)
+    }
+
+    /// Finds the unbroken run of namespaces around `pivot` that `accept` takes: first those at or
+    /// before it, then those after it, nearest first. Returns the run's first namespace and length.
+    #[inline(always)]
+    pub fn run_around(&self, pivot: &N, mut accept: impl FnMut(&N) -> bool) -> Option<(&N, usize)> {
+        match &self.0 {
+            Empty => None,
+            One(only, _) => accept(only).then_some((only, 1)),
+            Few(few) => {
+                let split = few.partition_point(|(namespace, _)| namespace <= pivot);
+                let before = few.range(..split).rev().map(|(namespace, _)| namespace);
+                run(before, few.range(split..).map(|(namespace, _)| namespace), accept)
+            }
+            Many(many) => {
+                let before = many.range(..=pivot).rev().map(|(namespace, _)| namespace);
+                let after = many.range((Bound::Excluded(pivot), Bound::Unbounded));
+                run(before, after.map(|(namespace, _)| namespace), accept)
+            }
+        }
+    }
+
+    /// Removes each of `sources`, folds the states of those present in the order given, and merges
+    /// the result into the state of `target`. With no sources, or none present, it does nothing.
+    ///
+    /// `merge(into, from)` is called once for each pair of states that meet. Returns the target's
+    /// state, if any source was present.
+    #[inline(always)]
+    #[doc(alias = "mergeNamespaces")]
+    pub fn merge_namespaces(
+        &mut self,
+        target: N,
+        sources: &[N],
+        merge: impl FnMut(&mut S, S),
+    ) -> Option<&mut S> {
+        // A session that grows: the state stays where it is, under a new name.
+        if let [source] = sources
+            && let Some(at) = self.renamable(source, &target)
+        {
+            let (name, state) = match &mut self.0 {
+                One(only, state) => (only, state),
+                Few(few) => few.get_mut(at).map(|(name, state)| (name, state))?,
+                Empty | Many(_) => unreachable!("such rows have no position to rename"),
+            };
+            *name = target;
+            return Some(state);
+        }
+        self.move_namespaces(target, sources, merge)
+    }
+
+    /// The position of `source`, if calling it `target` keeps the row in order.
+    #[inline(always)]
+    fn renamable(&self, source: &N, target: &N) -> Option<usize> {
+        match &self.0 {
+            One(only, _) => (only == source).then_some(0),
+            Few(few) => search(few, source).ok().filter(|&at| {
+                few.get(at.wrapping_sub(1)).is_none_or(|(before, _)| before < target)
+                    && few.get(at + 1).is_none_or(|(after, _)| target < after)
+            }),
+            Empty | Many(_) => None,
+        }
+    }
+
+    fn move_namespaces(
+        &mut self,
+        target: N,
+        sources: &[N],
+        mut merge: impl FnMut(&mut S, S),
+    ) -> Option<&mut S> {
+        let mut folded =
+            sources.iter().filter_map(|source| self.remove(source)).reduce(|mut into, from| {
+                merge(&mut into, from);
+                into
+            });
+        folded.as_ref()?;
+        let state = self.get_or_insert_with(target, || folded.take().expect("checked above"));
+        if let Some(folded) = folded {
+            merge(state, folded);
+        }
+        Some(state)
+    }
+}
+
+#[inline]
+fn few_insert<N, S>(few: &mut VecDeque<(N, S)>, at: usize, namespace: N, state: S) -> &mut S {
+    if at == few.len() {
+        few.push_back((namespace, state));
+    } else {
+        few.insert(at, (namespace, state));
+    }
+    &mut few[at].1
+}
+
+#[cold]
+fn tree_of<N: Ord, S>(few: &mut VecDeque<(N, S)>) -> BTreeMap<N, S> {
+    few.drain(..).collect()
+}
+
+#[inline]
+fn run<'a, N>(
+    before: impl Iterator<Item = &'a N>,
+    after: impl Iterator<Item = &'a N>,
+    mut accept: impl FnMut(&N) -> bool,
+) -> Option<(&'a N, usize)> {
+    let (mut first, mut len) = (None, 0);
+    for namespace in before.take_while(|namespace| accept(namespace)) {
+        (first, len) = (Some(namespace), len + 1);
+    }
+    for namespace in after.take_while(|namespace| accept(namespace)) {
+        (first, len) = (first.or(Some(namespace)), len + 1);
+    }
+    Some((first?, len))
+}

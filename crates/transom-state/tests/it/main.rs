@@ -1,0 +1,4 @@
+//! Rows against a `BTreeMap`, and each kind of keyed state.
+
+mod kinds;
+mod row;

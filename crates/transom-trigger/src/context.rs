@@ -1,0 +1,201 @@
+use std::mem;
+use std::ops::{Deref, DerefMut};
+
+use smallvec::SmallVec;
+use transom_core::{TimeDomain, Timestamp, Window};
+
+use crate::{Environment, MetricGroup, Timers};
+
+/// A trigger's view of one window of one key: its state `S`, its timers, and the time.
+#[derive(Debug)]
+pub struct TriggerContext<'a, S> {
+    state: &'a mut S,
+    timers: &'a mut Timers,
+    env: &'a mut Environment,
+    last: Timestamp,
+    pending: bool,
+}
+
+impl<'a, S> TriggerContext<'a, S> {
+    /// The context of `window`, for code that calls triggers.
+    #[inline]
+    pub fn new(
+        window: &impl Window,
+        state: &'a mut S,
+        timers: &'a mut Timers,
+        env: &'a mut Environment,
+    ) -> Self {
+        Self { state, timers, env, last: window.max_timestamp(), pending: false }
+    }
+
+    /// Sets what [`has_pending`](Self::has_pending) answers.
+    #[inline]
+    #[must_use]
+    pub fn with_pending(self, pending: bool) -> Self {
+        Self { pending, ..self }
+    }
+
+    /// Whether the window's contents have changed since it last fired.
+    #[inline]
+    pub fn has_pending(&self) -> bool {
+        self.pending
+    }
+
+    /// The trigger's state for this key and window.
+    #[inline]
+    #[doc(alias("getPartitionedState", "getKeyValueState"))]
+    pub fn partitioned_state(&mut self) -> &mut S {
+        self.state
+    }
+
+    /// The context for a wrapped trigger whose state is a `part` of this one. Both share the
+    /// window's timers.
+    #[inline]
+    pub fn nested<I>(&mut self, part: impl FnOnce(&mut S) -> &mut I) -> TriggerContext<'_, I> {
+        let Self { state, timers, env, last, pending } = self;
+        TriggerContext { state: part(state), timers, env, last: *last, pending: *pending }
+    }
+
+    /// The watermark.
+    #[inline]
+    #[doc(alias = "getCurrentWatermark")]
+    pub fn current_watermark(&self) -> Timestamp {
+        self.now(TimeDomain::Event)
+    }
+
+    /// The clock.
+    #[inline]
+    #[doc(alias = "getCurrentProcessingTime")]
+    pub fn current_processing_time(&self) -> Timestamp {
+        self.now(TimeDomain::Processing)
+    }
+
+    /// The watermark or the clock.
+    #[inline]
+    pub fn now(&self, domain: TimeDomain) -> Timestamp {
+        self.env.now(domain)
+    }
+
+    /// The domain that the window's bounds are in.
+    #[inline]
+    pub fn window_domain(&self) -> TimeDomain {
+        self.env.window_domain
+    }
+
+    /// Counters that the job's owner can read. They are shared by all keys and windows.
+    #[doc(alias = "getMetricGroup")]
+    pub fn metric_group(&mut self) -> &mut MetricGroup {
+        &mut self.env.metrics
+    }
+
+    /// Asks for `on_event_time` when the watermark reaches `time`.
+    #[inline]
+    #[doc(alias = "registerEventTimeTimer")]
+    pub fn register_event_time_timer(&mut self, time: Timestamp) {
+        self.register_timer(TimeDomain::Event, time);
+    }
+
+    /// Asks for `on_processing_time` when the clock reaches `time`.
+    #[inline]
+    #[doc(alias = "registerProcessingTimeTimer")]
+    pub fn register_processing_time_timer(&mut self, time: Timestamp) {
+        self.register_timer(TimeDomain::Processing, time);
+    }
+
+    /// Deletes the event-time timer at `time`, if there is one.
+    #[inline]
+    #[doc(alias = "deleteEventTimeTimer")]
+    pub fn delete_event_time_timer(&mut self, time: Timestamp) {
+        self.delete_timer(TimeDomain::Event, time);
+    }
+
+    /// Deletes the processing-time timer at `time`, if there is one.
+    #[inline]
+    #[doc(alias = "deleteProcessingTimeTimer")]
+    pub fn delete_processing_time_timer(&mut self, time: Timestamp) {
+        self.delete_timer(TimeDomain::Processing, time);
+    }
+
+    /// Sets a timer. Setting it twice runs it once. One in the past runs at the next advance of
+    /// its domain, or in this advance if a timer of that domain set it.
+    #[inline]
+    pub fn register_timer(&mut self, domain: TimeDomain, time: Timestamp) {
+        if self.timers.insert(domain, time, self.last) {
+            self.env.timers = self.env.timers.wrapping_add(1);
+            self.env.timers_changed = true;
+        }
+    }
+
+    /// Deletes a timer. The window's cleanup timer is not the trigger's, and stays.
+    #[inline]
+    pub fn delete_timer(&mut self, domain: TimeDomain, time: Timestamp) {
+        if self.timers.remove(domain, time, self.last) {
+            self.env.timers = self.env.timers.wrapping_sub(1);
+            self.env.timers_changed = true;
+        }
+    }
+
+    /// Deletes all of the window's timers, those of wrapping triggers too.
+    #[inline]
+    pub fn delete_all_timers(&mut self) {
+        if !self.timers.is_empty() {
+            self.env.timers = self.env.timers.wrapping_sub(mem::take(self.timers).len() as u64);
+            self.env.timers_changed = true;
+        }
+    }
+}
+
+/// The [`TriggerContext`] of a newly merged window, with the states of the windows it replaces.
+#[derive(Debug)]
+pub struct OnMergeContext<'a, S> {
+    ctx: TriggerContext<'a, S>,
+    merged: &'a mut [S],
+}
+
+impl<'a, S: Default> OnMergeContext<'a, S> {
+    /// For code that calls triggers. `merged` holds the old windows' states, in window order.
+    #[inline]
+    pub fn new(ctx: TriggerContext<'a, S>, merged: &'a mut [S]) -> Self {
+        Self { ctx, merged }
+    }
+
+    /// Moves the state of each old window, in window order, into the new window's by calling
+    /// `merge(new, old)`. The new state starts as the default.
+    #[inline]
+    #[doc(alias = "mergePartitionedState")]
+    pub fn merge_partitioned_state(&mut self, mut merge: impl FnMut(&mut S, S)) {
+        for old in &mut *self.merged {
+            merge(self.ctx.state, mem::take(old));
+        }
+    }
+
+    /// Runs `on_merge` with the context for a wrapped trigger whose state is a `part` of this one.
+    #[inline]
+    pub fn merge_nested<I: Default>(
+        &mut self,
+        part: impl Fn(&mut S) -> &mut I,
+        on_merge: impl FnOnce(&mut OnMergeContext<'_, I>),
+    ) {
+        let mut parts: SmallVec<[I; 2]> =
+            self.merged.iter_mut().map(|old| mem::take(part(old))).collect();
+        on_merge(&mut OnMergeContext::new(self.ctx.nested(&part), &mut parts));
+        // What the wrapped trigger left behind is still there for its `clear`.
+        self.merged.iter_mut().zip(parts).for_each(|(old, left)| *part(old) = left);
+    }
+}
+
+impl<'a, S> Deref for OnMergeContext<'a, S> {
+    type Target = TriggerContext<'a, S>;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        &self.ctx
+    }
+}
+
+impl<S> DerefMut for OnMergeContext<'_, S> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.ctx
+    }
+}

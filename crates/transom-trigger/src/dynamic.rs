@@ -1,0 +1,136 @@
+//! Triggers assembled at run time. Typed state rules out `dyn Trigger`, so they are an enum.
+
+use transom_core::{TimeDomain, Timestamp, Window};
+
+use crate::stock::*;
+use crate::{MergingTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult};
+
+/// Any stock trigger, chosen at run time.
+///
+/// Whether it can merge is known only then, so building a session job checks
+/// [`can_merge`](MergingTrigger::can_merge).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant is the trigger that it holds")]
+pub enum DynTrigger<T> {
+    EventTime(EventTimeTrigger),
+    ProcessingTime(ProcessingTimeTrigger),
+    Never(NeverTrigger),
+    Count(CountTrigger),
+    ContinuousEventTime(ContinuousEventTimeTrigger),
+    ContinuousProcessingTime(ContinuousProcessingTimeTrigger),
+    Delta(DeltaTrigger<fn(&T, &T) -> f64>),
+    Purging(Box<PurgingTrigger<Self>>),
+    ProcessingTimeout(Box<ProcessingTimeoutTrigger<Self>>),
+}
+
+/// The state of a [`DynTrigger`]: a place for that of each variant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DynState<T> {
+    none: (),
+    count: u64,
+    next: Option<Timestamp>,
+    reference: Option<T>,
+    timeout: Option<Box<TimeoutState<Self>>>,
+}
+
+impl<T> Default for DynState<T> {
+    fn default() -> Self {
+        Self { none: (), count: 0, next: None, reference: None, timeout: None }
+    }
+}
+
+/// Evaluates `$body` with the chosen `$trigger` and the function that finds its `$part` of the
+/// state. `DeltaTrigger` has its own body, for the methods that it lacks.
+macro_rules! dispatch {
+    ($this:expr, |$trigger:ident, $part:pat_param| $body:expr) => {
+        dispatch!($this, |$trigger, $part| $body, Delta($trigger) => {
+            let $part = part::<T, _>(|state| &mut state.reference);
+            $body
+        })
+    };
+    ($this:expr, |$trigger:ident, $part:pat_param| $body:expr, Delta($delta:pat) => $other:expr) => {{
+        macro_rules! with {
+            ($chosen:expr, $find:expr) => {{
+                let ($trigger, $part) = ($chosen, part::<T, _>($find));
+                $body
+            }};
+        }
+        match $this {
+            Self::EventTime(it) => with!(it, |state| &mut state.none),
+            Self::ProcessingTime(it) => with!(it, |state| &mut state.none),
+            Self::Never(it) => with!(it, |state| &mut state.none),
+            Self::Count(it) => with!(it, |state| &mut state.count),
+            Self::ContinuousEventTime(it) => with!(it, |state| &mut state.next),
+            Self::ContinuousProcessingTime(it) => with!(it, |state| &mut state.next),
+            Self::Delta($delta) => $other,
+            Self::Purging(it) => with!(&**it, |state| state),
+            Self::ProcessingTimeout(it) => {
+                with!(&**it, |state| &mut **state.timeout.get_or_insert_default())
+            }
+        }
+    }};
+}
+
+/// Gives a closure the signature of a projection.
+fn part<T, S>(find: fn(&mut DynState<T>) -> &mut S) -> fn(&mut DynState<T>) -> &mut S {
+    find
+}
+
+type Context<'a, T> = TriggerContext<'a, DynState<T>>;
+
+impl<T: Clone, W: Window> Trigger<T, W> for DynTrigger<T> {
+    type State = DynState<T>;
+
+    fn on_element(
+        &self,
+        element: &T,
+        timestamp: Timestamp,
+        window: &W,
+        ctx: &mut Context<'_, T>,
+    ) -> TriggerResult {
+        dispatch!(self, |it, part| it.on_element(element, timestamp, window, &mut ctx.nested(part)))
+    }
+
+    fn on_event_time(&self, at: Timestamp, window: &W, ctx: &mut Context<'_, T>) -> TriggerResult {
+        dispatch!(self, |it, part| {
+            Trigger::<T, W>::on_event_time(it, at, window, &mut ctx.nested(part))
+        })
+    }
+
+    fn on_processing_time(
+        &self,
+        at: Timestamp,
+        window: &W,
+        ctx: &mut Context<'_, T>,
+    ) -> TriggerResult {
+        dispatch!(self, |it, part| {
+            Trigger::<T, W>::on_processing_time(it, at, window, &mut ctx.nested(part))
+        })
+    }
+
+    fn on_close(&self, window: &W, ctx: &mut Context<'_, T>) -> TriggerResult {
+        dispatch!(self, |it, part| Trigger::<T, W>::on_close(it, window, &mut ctx.nested(part)))
+    }
+
+    fn clear(&self, window: &W, ctx: &mut Context<'_, T>) {
+        dispatch!(self, |it, part| Trigger::<T, W>::clear(it, window, &mut ctx.nested(part)));
+        *ctx.partitioned_state() = DynState::default();
+    }
+
+    fn waits_for_end(&self, domain: TimeDomain) -> bool {
+        dispatch!(self, |it, _| Trigger::<T, W>::waits_for_end(it, domain))
+    }
+}
+
+impl<T: Clone, W: Window> MergingTrigger<T, W> for DynTrigger<T> {
+    fn on_merge(&self, window: &W, ctx: &mut OnMergeContext<'_, DynState<T>>) {
+        dispatch!(self, |it, part| {
+            ctx.merge_nested(part, |ctx| MergingTrigger::<T, W>::on_merge(it, window, ctx));
+        }, Delta(_) => {});
+    }
+
+    fn can_merge(&self) -> bool {
+        dispatch!(self, |it, _| MergingTrigger::<T, W>::can_merge(it), Delta(_) => false)
+    }
+}

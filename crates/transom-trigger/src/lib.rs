@@ -1,0 +1,17 @@
+#![doc = include_str!("../README.md")]
+
+mod context;
+mod dynamic;
+mod environment;
+mod result;
+mod stock;
+mod timers;
+mod trigger;
+
+pub use context::{OnMergeContext, TriggerContext};
+pub use dynamic::{DynState, DynTrigger};
+pub use environment::{Environment, MetricGroup};
+pub use result::TriggerResult;
+pub use stock::*;
+pub use timers::Timers;
+pub use trigger::{MergingTrigger, Trigger};

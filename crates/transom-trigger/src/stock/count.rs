@@ -1,0 +1,46 @@
+use transom_core::{ConfigError, Timestamp, Window};
+
+use crate::{MergingTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult};
+
+/// Fires after every so many elements, and at no other time: a remainder is never emitted.
+///
+/// The counts of merging windows add up. A merge that reaches the limit fires with the element
+/// that caused it.
+#[derive(Clone, Copy, Debug)]
+pub struct CountTrigger {
+    limit: u64,
+}
+
+impl CountTrigger {
+    /// Fires after every `count` elements.
+    #[doc(alias = "of")]
+    pub fn new(count: u64) -> Result<Self, ConfigError> {
+        Ok(Self { limit: ConfigError::check_count("count", count)? })
+    }
+}
+
+impl<T, W: Window> Trigger<T, W> for CountTrigger {
+    /// Elements since the last firing.
+    type State = u64;
+
+    #[inline]
+    fn on_element(
+        &self,
+        _: &T,
+        _: Timestamp,
+        _: &W,
+        ctx: &mut TriggerContext<'_, u64>,
+    ) -> TriggerResult {
+        let count = ctx.partitioned_state();
+        let full = *count >= self.limit - 1;
+        *count = if full { 0 } else { *count + 1 };
+        TriggerResult::fire_if(full)
+    }
+}
+
+impl<T, W: Window> MergingTrigger<T, W> for CountTrigger {
+    #[inline]
+    fn on_merge(&self, _: &W, ctx: &mut OnMergeContext<'_, u64>) {
+        ctx.merge_partitioned_state(|sum, count| *sum = sum.saturating_add(count));
+    }
+}

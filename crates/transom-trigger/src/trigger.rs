@@ -1,0 +1,112 @@
+use transom_core::{TimeDomain, Timestamp, Window};
+
+use crate::{OnMergeContext, TriggerContext, TriggerResult};
+
+/// Decides when windows `W` of elements `T` fire and purge.
+///
+/// Windows that merge also need [`MergingTrigger`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a trigger for `{W}` windows of `{T}`",
+    note = "implement `Trigger<{T}, {W}>` for it"
+)]
+#[allow(unused_variables, reason = "the defaults' parameter names are documentation")]
+pub trait Trigger<T, W: Window> {
+    /// What the trigger remembers for each key and window. It starts as its default.
+    type State: Default;
+
+    /// Called after `element` was added to `window`.
+    #[doc(alias = "onElement")]
+    fn on_element(
+        &self,
+        element: &T,
+        timestamp: Timestamp,
+        window: &W,
+        ctx: &mut TriggerContext<'_, Self::State>,
+    ) -> TriggerResult;
+
+    /// Called when the watermark reaches one of the window's timers, its cleanup timer included.
+    #[inline]
+    #[doc(alias = "onEventTime")]
+    fn on_event_time(
+        &self,
+        time: Timestamp,
+        window: &W,
+        ctx: &mut TriggerContext<'_, Self::State>,
+    ) -> TriggerResult {
+        TriggerResult::Continue
+    }
+
+    /// Called when the clock reaches one of the window's timers, its cleanup timer included.
+    #[inline]
+    #[doc(alias = "onProcessingTime")]
+    fn on_processing_time(
+        &self,
+        time: Timestamp,
+        window: &W,
+        ctx: &mut TriggerContext<'_, Self::State>,
+    ) -> TriggerResult {
+        TriggerResult::Continue
+    }
+
+    /// The last chance to fire: called after the cleanup timer, or at the end of input for a
+    /// window that never ends.
+    #[inline]
+    fn on_close(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) -> TriggerResult {
+        TriggerResult::Continue
+    }
+
+    /// Resets the trigger for `window`. The default resets the state; a trigger that sets timers
+    /// should delete them too.
+    ///
+    /// A window that closes or merges away loses its state and timers whatever this does. It
+    /// matters when a wrapping trigger starts this one afresh.
+    #[inline]
+    fn clear(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) {
+        *ctx.partitioned_state() = Self::State::default();
+    }
+
+    /// A promise that, before a window's last moment in `domain`, `on_element` does no more than
+    /// set a timer there. The operator may then set that timer itself and skip the calls, as it
+    /// must to slice sliding windows.
+    #[inline]
+    fn waits_for_end(&self, domain: TimeDomain) -> bool {
+        false
+    }
+
+    /// Calls [`on_event_time`](Self::on_event_time) or
+    /// [`on_processing_time`](Self::on_processing_time). Not meant to be overridden.
+    #[inline]
+    fn on_timer(
+        &self,
+        domain: TimeDomain,
+        time: Timestamp,
+        window: &W,
+        ctx: &mut TriggerContext<'_, Self::State>,
+    ) -> TriggerResult {
+        match domain {
+            TimeDomain::Event => self.on_event_time(time, window, ctx),
+            TimeDomain::Processing => self.on_processing_time(time, window, ctx),
+        }
+    }
+}
+
+/// A trigger that can follow its windows when they merge.
+#[diagnostic::on_unimplemented(
+    message = "the trigger `{Self}` has no `on_merge`",
+    label = "these windows merge",
+    note = "sessions and other merging windows need one: implement `MergingTrigger<{T}, {W}>` for `{Self}`"
+)]
+pub trait MergingTrigger<T, W: Window>: Trigger<T, W> {
+    /// Called when windows unite into `window`, and so whenever a session grows.
+    ///
+    /// `window` starts with the default state and no timers. Carry the old windows' state over
+    /// with [`OnMergeContext::merge_partitioned_state`], and set the timers that are still wanted.
+    #[doc(alias = "onMerge")]
+    fn on_merge(&self, window: &W, ctx: &mut OnMergeContext<'_, Self::State>);
+
+    /// False for a trigger, assembled at run time, that has a part which cannot merge.
+    #[doc(alias = "canMerge")]
+    fn can_merge(&self) -> bool {
+        true
+    }
+}
