@@ -9,6 +9,13 @@ pub trait StateRow: Default {
     fn is_empty(&self) -> bool;
 }
 
+impl StateRow for () {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        true
+    }
+}
+
 /// A borrowed form of the key `K`: `K` itself, `str` for `String`, `[T]` for `Vec<T>`.
 pub trait KeyRef<K>: Hash + Eq + ToOwned<Owned = K> {
     /// Borrows a stored key in this form, to compare with.

@@ -112,6 +112,12 @@ impl Timers {
         }
         .into_iter()
     }
+
+    /// The timers that `other` lacks, in the order of [`iter`](Self::iter).
+    pub fn difference(&self, other: &Self, last: Timestamp) -> Vec<(TimeDomain, Timestamp)> {
+        let other = BTreeSet::from_iter(other.iter(last));
+        self.iter(last).filter(|timer| !other.contains(timer)).collect()
+    }
 }
 
 #[cold]

@@ -1,0 +1,9 @@
+//! Describing a job: [`Windows`] says how elements are grouped, [`Job`] what is made of them.
+
+mod choices;
+mod job;
+mod windows;
+
+pub use choices::{Chosen, DefaultTrigger, EvictorChoice, NoEvictor, TriggerChoice};
+pub use job::Job;
+pub use windows::Windows;

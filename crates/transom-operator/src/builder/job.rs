@@ -1,0 +1,131 @@
+use std::hash::Hash;
+use std::marker::PhantomData;
+
+use transom_assigner::WindowAssigner;
+use transom_core::{ConfigError, TimeDomain};
+use transom_state::{Backend, HeapBackend};
+use transom_trigger::{Environment, Trigger};
+
+use crate::contents::Contents;
+use crate::engine::{Layout, Parts, Plan, RowOf, Rules};
+use crate::function::{Apply, PassThrough};
+use crate::key::KeySelector;
+use crate::observer::Observer;
+use crate::{Counters, WindowFunction, WindowOperator};
+
+/// A job that is ready to [`build`](Self::build). [`Windows`](crate::Windows) makes one.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Job<T, A, Tr, S, C, F = PassThrough, O = ()> {
+    setup: Result<Setup<A, Tr, S, C>, ConfigError>,
+    function: F,
+    observer: O,
+    elements: PhantomData<fn(&T)>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Setup<A, Tr, S, C> {
+    pub(super) assigner: A,
+    pub(super) trigger: Tr,
+    pub(super) key: S,
+    pub(super) contents: C,
+    pub(super) lateness: i64,
+    pub(super) may_slice: bool,
+}
+
+impl<T, A, Tr, S, C, F, O> Parts for Job<T, A, Tr, S, C, F, O>
+where
+    A: WindowAssigner<T>,
+    Tr: Trigger<T, A::Window>,
+    S: KeySelector<T>,
+    C: Contents<T, A::Window>,
+    F: WindowFunction<S::Key, A::Window, C::Result>,
+    O: Observer<S::Key, A::Window>,
+{
+    type Element = T;
+    type Key = S::Key;
+    type Window = A::Window;
+    type KeySelector = S;
+    type Assigner = A;
+    type Trigger = Tr;
+    type Contents = C;
+    type Function = F;
+    type Observer = O;
+
+    fn assemble(self) -> Result<(S, A, Rules<Self>), ConfigError> {
+        let Setup { assigner, trigger, key, contents, lateness, may_slice } = self.setup?;
+        let domain = assigner.domain();
+        let rules = Rules {
+            trigger,
+            contents,
+            function: self.function,
+            observer: self.observer,
+            domain,
+            lateness: if domain == TimeDomain::Event { lateness } else { 0 },
+            may_slice,
+            env: Environment::new(domain),
+            counters: Counters::default(),
+            sliced_windows: 0,
+        };
+        Ok((key, assigner, rules))
+    }
+}
+
+impl<T, A, Tr, S, C> Job<T, A, Tr, S, C> {
+    pub(super) fn new(setup: Result<Setup<A, Tr, S, C>, ConfigError>) -> Self {
+        Self { setup, function: PassThrough, observer: (), elements: PhantomData }
+    }
+}
+
+impl<T, A, Tr, S, C, O> Job<T, A, Tr, S, C, PassThrough, O> {
+    /// Emits `function(key, window, result)` for each firing, in place of the result.
+    pub fn apply<F, V>(self, function: F) -> Job<T, A, Tr, S, C, Apply<F>, O>
+    where
+        A: WindowAssigner<T>,
+        S: KeySelector<T>,
+        C: Contents<T, A::Window>,
+        F: FnMut(&S::Key, &A::Window, &C::Result) -> V,
+    {
+        self.process(Apply(function))
+    }
+
+    /// Hands each firing's result to a [`WindowFunction`], which may keep state and emit any
+    /// number of values.
+    pub fn process<F>(self, function: F) -> Job<T, A, Tr, S, C, F, O> {
+        Job { setup: self.setup, function, observer: self.observer, elements: PhantomData }
+    }
+}
+
+impl<T, A, Tr, S, C, F, O> Job<T, A, Tr, S, C, F, O> {
+    /// Reports each step of the operator to an [`Observer`].
+    pub fn observe<New>(self, observer: New) -> Job<T, A, Tr, S, C, F, New> {
+        Job { setup: self.setup, function: self.function, observer, elements: PhantomData }
+    }
+
+    /// Gives each sliding window its own accumulator, even if the aggregate is order-free. The
+    /// results are the same, which is what tests use this for.
+    pub fn without_slicing(self) -> Self {
+        Self { setup: self.setup.map(|setup| Setup { may_slice: false, ..setup }), ..self }
+    }
+
+    /// Makes the operator, with its state on the heap.
+    ///
+    /// With merging windows, this compiles only if the trigger and the aggregate can merge.
+    pub fn build(self) -> Result<WindowOperator<Self>, ConfigError>
+    where
+        Self: Plan<Key: Hash + Eq>,
+    {
+        self.build_with(HeapBackend::default())
+    }
+
+    /// Makes the operator, with its state in `backend`, which must be empty.
+    pub fn build_with<B>(self, backend: B) -> Result<WindowOperator<Self, B>, ConfigError>
+    where
+        Self: Plan,
+        B: Backend<<Self as Parts>::Key, RowOf<Self>>,
+    {
+        let (key, assigner, rules) = self.assemble()?;
+        <Self as Plan>::Layout::check(&rules.trigger)?;
+        Ok(WindowOperator { key, assigner, rules, backend })
+    }
+}

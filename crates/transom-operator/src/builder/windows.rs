@@ -1,0 +1,225 @@
+use std::hash::Hash;
+
+use transom_assigner::{DynamicSession, Global, InProcessingTime, Session, Sliding, Tumbling};
+use transom_core::{AggregateFunction, ConfigError, IntoMillis, Reduce, ReduceFunction};
+use transom_trigger::{CountTrigger, PurgingTrigger};
+
+use super::choices::{Chosen, DefaultTrigger, EvictorChoice, NoEvictor, TriggerChoice};
+use super::job::{Job, Setup};
+use crate::CountEvictor;
+use crate::contents::{Aggregating, Buffering, Reducing};
+use crate::key::{ByRef, ByValue, KeySelector, Unkeyed};
+
+/// The start of every job: which windows, for which keys, fired when.
+///
+/// Go on with [`aggregate`](Self::aggregate), [`reduce`](Self::reduce) or [`buffer`](Self::buffer),
+/// then [`build`](Job::build), which reports any bad setting. Lengths of time are a
+/// [`Duration`](std::time::Duration) or milliseconds.
+#[derive(Clone, Debug)]
+#[must_use]
+#[doc(alias("WindowedStream", "AllWindowedStream"))]
+pub struct Windows<A, Tr = DefaultTrigger, S = Unkeyed, E = NoEvictor> {
+    assigner: Result<A, ConfigError>,
+    trigger: Result<Tr, ConfigError>,
+    evictor: Result<E, ConfigError>,
+    lateness: Result<i64, ConfigError>,
+    key: S,
+}
+
+impl<A> Windows<A> {
+    /// The windows of any [`WindowAssigner`](transom_assigner::WindowAssigner).
+    #[doc(alias = "window")]
+    pub fn new(assigner: A) -> Self {
+        Self::of(Ok(assigner))
+    }
+
+    fn of(assigner: Result<A, ConfigError>) -> Self {
+        let (trigger, evictor) = (Ok(DefaultTrigger), Ok(NoEvictor));
+        Self { assigner, trigger, evictor, lateness: Ok(0), key: Unkeyed }
+    }
+}
+
+impl Windows<Tumbling> {
+    /// Windows of `size`, back to back.
+    pub fn tumbling(size: impl IntoMillis) -> Self {
+        Self::of(Tumbling::new(size))
+    }
+}
+
+impl<Tr, S, E> Windows<Tumbling, Tr, S, E> {
+    /// Shifts the windows later by `offset`, or earlier if it is negative.
+    pub fn offset(self, offset: impl IntoMillis) -> Self {
+        self.map_assigner(|tumbling| tumbling.with_offset(offset))
+    }
+}
+
+impl Windows<Sliding> {
+    /// Windows of `size`, one starting every `slide`.
+    pub fn sliding(size: impl IntoMillis, slide: impl IntoMillis) -> Self {
+        Self::of(Sliding::new(size, slide))
+    }
+}
+
+impl<Tr, S, E> Windows<Sliding, Tr, S, E> {
+    /// Shifts the windows later by `offset`, or earlier if it is negative.
+    pub fn offset(self, offset: impl IntoMillis) -> Self {
+        self.map_assigner(|sliding| sliding.with_offset(offset))
+    }
+}
+
+impl Windows<Session> {
+    /// Sessions that end after `gap` of silence.
+    pub fn session(gap: impl IntoMillis) -> Self {
+        Self::of(Session::new(gap))
+    }
+}
+
+impl<F> Windows<DynamicSession<F>> {
+    /// Sessions in which each element brings its own gap.
+    pub fn dynamic_session<T, G: IntoMillis>(gap_of: F) -> Self
+    where
+        F: Fn(&T) -> G,
+    {
+        Self::new(DynamicSession::new(gap_of))
+    }
+}
+
+impl Windows<Global> {
+    /// One window for each key. It fires only if you give it a [`trigger`](Self::trigger).
+    pub fn global() -> Self {
+        Self::new(Global)
+    }
+
+    /// Every `size` elements of a key. As in Flink, a remainder is not emitted.
+    #[doc(alias = "countWindow")]
+    pub fn tumbling_count(size: u64) -> Windows<Global, Chosen<PurgingTrigger<CountTrigger>>> {
+        Self::global().try_trigger(CountTrigger::new(size).map(PurgingTrigger))
+    }
+
+    /// The last `size` elements of a key, after every `slide` of them.
+    #[doc(alias = "countWindow")]
+    pub fn sliding_count(
+        size: u64,
+        slide: u64,
+    ) -> Windows<Global, Chosen<CountTrigger>, Unkeyed, Chosen<CountEvictor>> {
+        Self::global().try_trigger(CountTrigger::new(slide)).try_evictor(CountEvictor::new(size))
+    }
+}
+
+/// The job that [`Windows`] becomes once it has its contents `C`.
+type Started<T, A, Tr, S, E, C> =
+    Job<T, A, <Tr as TriggerChoice<T, A>>::Trigger, S, <E as EvictorChoice>::Contents<C>>;
+
+impl<A, Tr, S, E> Windows<A, Tr, S, E> {
+    /// Goes by the clock in place of the elements' timestamps.
+    pub fn in_processing_time(self) -> Windows<InProcessingTime<A>, Tr, S, E> {
+        self.map_assigner(|assigner| Ok(InProcessingTime(assigner)))
+    }
+
+    /// Gives each key its own windows. Without a key, all elements share them.
+    #[doc(alias = "keyBy")]
+    pub fn key_by<T, K, F>(self, key_of: F) -> Windows<A, Tr, ByValue<F>, E>
+    where
+        K: Hash + Eq + Clone,
+        F: Fn(&T) -> K,
+    {
+        self.with_key(ByValue(key_of))
+    }
+
+    /// As [`key_by`](Self::key_by), for a key that is borrowed from the element, such as a `&str`.
+    /// It is copied only when it is new.
+    pub fn key_by_ref<T, Q, F>(self, key_of: F) -> Windows<A, Tr, ByRef<F>, E>
+    where
+        Q: Hash + Eq + ToOwned + ?Sized,
+        F: Fn(&T) -> &Q,
+    {
+        self.with_key(ByRef(key_of))
+    }
+
+    /// Replaces the assigner's default trigger.
+    pub fn trigger<New>(self, trigger: New) -> Windows<A, Chosen<New>, S, E> {
+        self.try_trigger(Ok(trigger))
+    }
+
+    /// Makes windows keep their elements, and `evictor` remove some at each firing.
+    pub fn evictor<New>(self, evictor: New) -> Windows<A, Tr, S, Chosen<New>> {
+        self.try_evictor(Ok(evictor))
+    }
+
+    /// Keeps event-time windows open for this long after their end. With the default trigger, each
+    /// element that comes in that time fires its window again.
+    #[doc(alias = "allowedLateness")]
+    pub fn allowed_lateness(self, lateness: impl IntoMillis) -> Self {
+        Self { lateness: lateness.non_negative_millis("allowed lateness"), ..self }
+    }
+
+    fn map_assigner<New>(
+        self,
+        change: impl FnOnce(A) -> Result<New, ConfigError>,
+    ) -> Windows<New, Tr, S, E> {
+        let Self { assigner, trigger, evictor, lateness, key } = self;
+        Windows { assigner: assigner.and_then(change), trigger, evictor, lateness, key }
+    }
+
+    fn with_key<New>(self, key: New) -> Windows<A, Tr, New, E> {
+        let Self { assigner, trigger, evictor, lateness, .. } = self;
+        Windows { assigner, trigger, evictor, lateness, key }
+    }
+
+    fn try_trigger<New>(self, trigger: Result<New, ConfigError>) -> Windows<A, Chosen<New>, S, E> {
+        let Self { assigner, evictor, lateness, key, .. } = self;
+        Windows { assigner, trigger: trigger.map(Chosen), evictor, lateness, key }
+    }
+
+    fn try_evictor<New>(self, evictor: Result<New, ConfigError>) -> Windows<A, Tr, S, Chosen<New>> {
+        let Self { assigner, trigger, lateness, key, .. } = self;
+        Windows { assigner, trigger, evictor: evictor.map(Chosen), lateness, key }
+    }
+}
+
+impl<A, Tr, S, E: EvictorChoice> Windows<A, Tr, S, E> {
+    /// Folds each window's elements with an aggregate.
+    pub fn aggregate<T, Agg>(self, aggregate: Agg) -> Started<T, A, Tr, S, E, Aggregating<Agg>>
+    where
+        S: KeySelector<T>,
+        Tr: TriggerChoice<T, A>,
+        Agg: AggregateFunction<T>,
+    {
+        self.start(Aggregating(aggregate))
+    }
+
+    /// Combines each window's elements into one.
+    pub fn reduce<T, F>(self, reduce: F) -> Started<T, A, Tr, S, E, Reducing<F>>
+    where
+        S: KeySelector<T>,
+        Tr: TriggerChoice<T, A>,
+        F: ReduceFunction<T>,
+    {
+        self.start(Reducing(Reduce(reduce)))
+    }
+
+    /// Keeps each window's elements, and hands them on as a slice in order of arrival.
+    pub fn buffer<T: Clone>(self) -> Started<T, A, Tr, S, E, Buffering>
+    where
+        S: KeySelector<T>,
+        Tr: TriggerChoice<T, A>,
+    {
+        self.start(Buffering)
+    }
+
+    fn start<T, C>(self, contents: C) -> Started<T, A, Tr, S, E, C>
+    where
+        Tr: TriggerChoice<T, A>,
+    {
+        Job::new(self.assigner.and_then(|assigner| {
+            Ok(Setup {
+                trigger: self.trigger?.into_trigger(&assigner),
+                assigner,
+                key: self.key,
+                contents: self.evictor?.into_contents(contents),
+                lateness: self.lateness?,
+                may_slice: true,
+            })
+        }))
+    }
+}

@@ -1,0 +1,204 @@
+//! What a window keeps of its elements, and what it hands to the window function.
+
+use transom_core::{AggregateFunction, MergeAggregate, Reduce, ReduceFunction, Timestamp};
+
+use crate::{Buffer, Evictor};
+
+/// How windows `W` store their elements `T`.
+pub trait Contents<T, W> {
+    /// What one window stores.
+    type State;
+    /// The window function's input.
+    type Result: ?Sized;
+
+    /// Whether [`combine`](Self::combine) may be called.
+    const ORDER_FREE: bool = false;
+
+    /// The state of no elements.
+    fn create(&self) -> Self::State;
+
+    /// Adds an element.
+    fn add(&self, state: &mut Self::State, element: &T, timestamp: Timestamp);
+
+    /// Fires: calls `read` with the result, and says whether any element is left afterwards.
+    fn fire(&self, state: &mut Self::State, window: &W, read: impl FnOnce(&Self::Result)) -> bool;
+
+    /// Fires a window that holds just `elements`, on behalf of an evictor that has kept them.
+    fn fire_elements(&self, elements: &[T], window: &W, read: impl FnOnce(&Self::Result)) {
+        let mut state = self.create();
+        elements.iter().for_each(|element| self.add(&mut state, element, 0));
+        self.fire(&mut state, window, read);
+    }
+
+    /// The elements of `into`, if any, and those of `other`, which stays as it is.
+    fn combine(&self, _into: Option<Self::State>, _other: &Self::State) -> Self::State {
+        unreachable!("only order-free contents are sliced")
+    }
+}
+
+/// Contents that can follow their windows when those merge.
+pub trait MergingContents<T, W>: Contents<T, W> {
+    /// Appends the elements of `later`.
+    fn merge(&self, earlier: &mut Self::State, later: Self::State);
+}
+
+/// Windows keep an accumulator of the aggregate `A`.
+#[derive(Clone, Copy, Debug)]
+pub struct Aggregating<A>(pub(crate) A);
+
+impl<T, W, A: AggregateFunction<T>> Contents<T, W> for Aggregating<A> {
+    type State = A::Accumulator;
+    type Result = A::Output;
+
+    const ORDER_FREE: bool = A::ORDER_FREE.is_some();
+
+    #[inline]
+    fn create(&self) -> A::Accumulator {
+        self.0.create_accumulator()
+    }
+
+    #[inline]
+    fn add(&self, state: &mut A::Accumulator, element: &T, _: Timestamp) {
+        self.0.add(state, element);
+    }
+
+    #[inline]
+    fn fire(&self, state: &mut A::Accumulator, _: &W, read: impl FnOnce(&A::Output)) -> bool {
+        read(&self.0.get_result(state));
+        true
+    }
+
+    #[inline]
+    fn combine(&self, into: Option<A::Accumulator>, other: &A::Accumulator) -> A::Accumulator {
+        combine(&self.0, into, other)
+    }
+}
+
+impl<T, W, A: MergeAggregate<T>> MergingContents<T, W> for Aggregating<A> {
+    #[inline]
+    fn merge(&self, earlier: &mut A::Accumulator, later: A::Accumulator) {
+        self.0.merge(earlier, later);
+    }
+}
+
+#[inline]
+fn combine<T, A: AggregateFunction<T>>(
+    aggregate: &A,
+    into: Option<A::Accumulator>,
+    other: &A::Accumulator,
+) -> A::Accumulator {
+    let promise = A::ORDER_FREE.expect("only order-free contents are sliced");
+    let other = promise.copy(other);
+    let Some(mut into) = into else { return other };
+    promise.merge(aggregate, &mut into, other);
+    into
+}
+
+/// Windows keep one value, reduced by `F`.
+#[derive(Clone, Copy, Debug)]
+pub struct Reducing<F>(pub(crate) Reduce<F>);
+
+impl<T: Clone, W, F: ReduceFunction<T>> Contents<T, W> for Reducing<F> {
+    type State = Option<T>;
+    type Result = T;
+
+    const ORDER_FREE: bool = F::ORDER_FREE;
+
+    #[inline]
+    fn create(&self) -> Option<T> {
+        None
+    }
+
+    #[inline]
+    fn add(&self, state: &mut Option<T>, element: &T, _: Timestamp) {
+        self.0.add(state, element);
+    }
+
+    #[inline]
+    fn fire(&self, state: &mut Option<T>, _: &W, read: impl FnOnce(&T)) -> bool {
+        state.as_ref().map(read).is_some()
+    }
+
+    #[inline]
+    fn combine(&self, into: Option<Option<T>>, other: &Option<T>) -> Option<T> {
+        combine(&self.0, into, other)
+    }
+}
+
+impl<T: Clone, W, F: ReduceFunction<T>> MergingContents<T, W> for Reducing<F> {
+    #[inline]
+    fn merge(&self, earlier: &mut Option<T>, later: Option<T>) {
+        self.0.merge(earlier, later);
+    }
+}
+
+/// Windows keep all their elements.
+#[derive(Clone, Copy, Debug)]
+pub struct Buffering;
+
+impl<T: Clone, W> Contents<T, W> for Buffering {
+    type State = Vec<T>;
+    type Result = [T];
+
+    #[inline]
+    fn create(&self) -> Vec<T> {
+        Vec::new()
+    }
+
+    #[inline]
+    fn add(&self, state: &mut Vec<T>, element: &T, _: Timestamp) {
+        state.push(element.clone());
+    }
+
+    #[inline]
+    fn fire(&self, state: &mut Vec<T>, _: &W, read: impl FnOnce(&[T])) -> bool {
+        read(state);
+        true
+    }
+
+    #[inline]
+    fn fire_elements(&self, elements: &[T], _: &W, read: impl FnOnce(&[T])) {
+        read(elements);
+    }
+}
+
+impl<T: Clone, W> MergingContents<T, W> for Buffering {
+    fn merge(&self, earlier: &mut Vec<T>, later: Vec<T>) {
+        earlier.extend(later);
+    }
+}
+
+/// Windows keep their elements for the evictor `E`, and `C` sees those that are left.
+#[derive(Clone, Copy, Debug)]
+pub struct Evicting<E, C> {
+    pub(crate) evictor: E,
+    pub(crate) inner: C,
+}
+
+impl<T: Clone, W, E: Evictor<T, W>, C: Contents<T, W>> Contents<T, W> for Evicting<E, C> {
+    type State = Buffer<T>;
+    type Result = C::Result;
+
+    #[inline]
+    fn create(&self) -> Buffer<T> {
+        Buffer::default()
+    }
+
+    #[inline]
+    fn add(&self, buffer: &mut Buffer<T>, element: &T, timestamp: Timestamp) {
+        buffer.push(element.clone(), timestamp);
+    }
+
+    fn fire(&self, buffer: &mut Buffer<T>, window: &W, read: impl FnOnce(&C::Result)) -> bool {
+        self.evictor.evict_before(buffer, window);
+        self.inner.fire_elements(buffer.elements(), window, read);
+        self.evictor.evict_after(buffer, window);
+        !buffer.elements().is_empty()
+    }
+}
+
+impl<T: Clone, W, E: Evictor<T, W>, C: Contents<T, W>> MergingContents<T, W> for Evicting<E, C> {
+    fn merge(&self, earlier: &mut Buffer<T>, later: Buffer<T>) {
+        earlier.append(later);
+    }
+}

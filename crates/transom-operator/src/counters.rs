@@ -1,0 +1,24 @@
+/// What an operator has done, and what it holds now.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counters {
+    /// Elements pushed.
+    pub elements: u64,
+    /// Elements that no window took because they came too late. The sink gets each of them.
+    #[doc(alias = "numLateRecordsDropped")]
+    pub late: u64,
+    /// Elements that came too late for some of their windows, but not for all.
+    pub partly_late: u64,
+    /// Elements that were not late but belong to no window, as between hopping windows.
+    pub between_windows: u64,
+    /// Times that a window with contents fired.
+    pub firings: u64,
+    /// Times that two open windows became one. A session that only grows does not count.
+    pub merges: u64,
+    /// Windows that were cleaned up with elements that no firing had seen.
+    pub unfired: u64,
+    /// Windows that are open now.
+    pub open_windows: u64,
+    /// Timers that triggers have set and that have yet to run. Cleanup timers are not counted.
+    pub timers: u64,
+}

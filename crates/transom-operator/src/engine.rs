@@ -1,0 +1,18 @@
+//! The inside of the operator. [`Rules`] says what happens to one window of one key; a [`Layout`]
+//! says how an element finds its windows in the key's row.
+
+mod agenda;
+mod layout;
+mod merging;
+mod plan;
+mod row;
+mod rules;
+mod sliced;
+mod slices;
+mod timers;
+
+pub use layout::Layout;
+pub use plan::{ContentsState, Output, Parts, Plan, RowOf, TriggerState};
+pub(crate) use row::Fill;
+pub use row::KeyRow;
+pub(crate) use rules::{Arrival, Rules, earliest};

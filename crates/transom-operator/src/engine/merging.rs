@@ -1,0 +1,160 @@
+//! The layout of sessions: a new window first unites with its neighbours in the row.
+
+use std::{mem, slice};
+
+use smallvec::SmallVec;
+use transom_assigner::{MergingAssigner, kind};
+use transom_core::ConfigError;
+use transom_trigger::{MergingTrigger, OnMergeContext, Timers, TriggerResult};
+
+use super::layout::{Layout, for_each_window};
+use super::plan::{OpenWindowsOf, Out, PaneOf, Parts, TriggerState, WindowState};
+use super::row::{Fill, KeyRow, TriggerSlot};
+use super::rules::{Arrival, Outcome, Rules};
+use crate::MergeState;
+use crate::contents::MergingContents;
+use crate::observer::{Callback, Event, Observer};
+
+impl<P: Parts> Layout<P> for kind::Merging
+where
+    P::Assigner: MergingAssigner<P::Element>,
+    P::Trigger: MergingTrigger<P::Element, P::Window>,
+    P::Contents: MergingContents<P::Element, P::Window>,
+    WindowState<P>: MergeState,
+{
+    type Shared = ();
+
+    fn check(trigger: &P::Trigger) -> Result<(), ConfigError> {
+        if trigger.can_merge() { Ok(()) } else { Err(ConfigError::TriggerCannotMerge) }
+    }
+
+    #[inline(always)]
+    fn place(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        arrival: Arrival<'_, P>,
+        KeyRow { windows, .. }: &mut KeyRow<OpenWindowsOf<P>, ()>,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        for_each_window(
+            assigner,
+            rules,
+            arrival,
+            #[inline(always)]
+            |rules, window| {
+                let mut union = window.clone();
+                let run = windows.panes.run_around(&window, |open| {
+                    assigner.merge_windows(open, &union).map(|wider| union = wider).is_some()
+                });
+                // Expiry is decided for the union, so a live session rescues a late element.
+                let pane = match run.filter(|_| !rules.is_expired(&union)) {
+                    Some((only, 1)) if *only != union => {
+                        rules.grow(arrival.key, only.clone(), &union, &mut windows.panes)
+                    }
+                    Some((first, count @ 2..)) => rules.bridge(
+                        arrival.key,
+                        first.clone(),
+                        count,
+                        union.clone(),
+                        &mut windows.panes,
+                    ),
+                    _ => return rules.offer(arrival, union, windows, out),
+                };
+                rules.add(arrival, &union, pane, &mut windows.key_state, out);
+                rules.env.take_timers_changed();
+                let deadlines = rules.deadlines(&union, pane);
+                Outcome::taken(windows.reschedule(&union, deadlines))
+            },
+        )
+    }
+}
+
+type Panes<P> = transom_state::Row<<P as Parts>::Window, PaneOf<P>>;
+
+impl<P: Parts> Rules<P>
+where
+    P::Trigger: MergingTrigger<P::Element, P::Window>,
+    P::Contents: MergingContents<P::Element, P::Window>,
+    WindowState<P>: MergeState,
+{
+    /// Replaces one open window by a wider one. It is [`bridge`](Self::bridge) without the lists.
+    #[inline(always)]
+    fn grow<'a>(
+        &mut self,
+        key: &P::Key,
+        old: P::Window,
+        union: &P::Window,
+        panes: &'a mut Panes<P>,
+    ) -> &'a mut PaneOf<P> {
+        let sources = slice::from_ref(&old);
+        let pane = self.merge_panes(union, sources, panes);
+        let TriggerSlot { state, timers } = mem::take(&mut pane.trigger);
+        self.merge_triggers(key, union, pane, sources, &mut [state], [timers]);
+        pane
+    }
+
+    /// Replaces the `count` open windows from `first` on by their union.
+    #[inline(never)]
+    fn bridge<'a>(
+        &mut self,
+        key: &P::Key,
+        first: P::Window,
+        count: usize,
+        union: P::Window,
+        panes: &'a mut Panes<P>,
+    ) -> &'a mut PaneOf<P> {
+        let sources: SmallVec<[_; 2]> =
+            panes.range(first..).take(count).map(|(window, _)| window.clone()).collect();
+        let (mut states, timers): (SmallVec<[_; 2]>, SmallVec<[_; 2]>) = (sources.iter())
+            .filter_map(|source| Some(mem::take(&mut panes.get_mut(source)?.trigger)))
+            .map(|TriggerSlot { state, timers }| (state, timers))
+            .unzip();
+        let pane = self.merge_panes(&union, &sources, panes);
+        self.merge_triggers(key, &union, pane, &sources, &mut states, timers);
+        pane
+    }
+
+    /// Moves all but the triggers' part of the `sources` into the pane of `union`.
+    #[inline(always)]
+    fn merge_panes<'a>(
+        &mut self,
+        union: &P::Window,
+        sources: &[P::Window],
+        panes: &'a mut Panes<P>,
+    ) -> &'a mut PaneOf<P> {
+        let merged = panes.merge_namespaces(union.clone(), sources, |earlier, later| {
+            match (earlier.fill, later.fill) {
+                (_, Fill::Empty) => {}
+                (Fill::Empty, _) => earlier.contents = later.contents,
+                _ => self.contents.merge(&mut earlier.contents, later.contents),
+            }
+            earlier.fill = earlier.fill.max(later.fill);
+            earlier.firings = earlier.firings.max(later.firings);
+            earlier.window_state.merge(later.window_state);
+            self.counters.merges += 1;
+            self.counters.open_windows -= 1;
+        });
+        merged.expect("the sources were found in this row")
+    }
+
+    /// Calls `on_merge` for the union, then clears the trigger of each old window.
+    #[inline(always)]
+    fn merge_triggers(
+        &mut self,
+        key: &P::Key,
+        union: &P::Window,
+        pane: &mut PaneOf<P>,
+        sources: &[P::Window],
+        states: &mut [TriggerState<P>],
+        timers: impl IntoIterator<Item = Timers>,
+    ) {
+        self.observer.observe(key, union, Event::Merged(sources));
+        let _ = self.ask(key, union, &mut pane.trigger, pane.fill, Callback::Merge, |it, ctx| {
+            it.on_merge(union, &mut OnMergeContext::new(ctx, states));
+            TriggerResult::Continue
+        });
+        for ((source, state), timers) in sources.iter().zip(states).zip(timers) {
+            self.clear_trigger(key, source, TriggerSlot { state: mem::take(state), timers });
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! What the operator stores.
+
+use transom_state::{Row, StateRow};
+use transom_trigger::Timers;
+
+use super::agenda::Agenda;
+
+/// Everything that an operator stores for one key. To a backend it is opaque.
+#[derive(Clone, Debug, Default)]
+pub struct KeyRow<Windows, Shared> {
+    pub(crate) windows: Windows,
+    /// What the layout stores for windows that have no pane yet.
+    pub(crate) shared: Shared,
+}
+
+impl<Windows: StateRow, Shared: StateRow> StateRow for KeyRow<Windows, Shared> {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.windows.is_empty() && self.shared.is_empty()
+    }
+}
+
+/// The windows of one key that have a pane.
+#[derive(Clone, Debug)]
+pub struct OpenWindows<W, P, KeyState> {
+    pub(crate) panes: Row<W, P>,
+    /// A cache, there only while the row is too long to scan for its next timer.
+    pub(super) agenda: Option<Box<Agenda<W>>>,
+    pub(super) key_state: KeyState,
+}
+
+impl<W, P, KeyState: Default> Default for OpenWindows<W, P, KeyState> {
+    #[inline]
+    fn default() -> Self {
+        Self { panes: Row::default(), agenda: None, key_state: KeyState::default() }
+    }
+}
+
+impl<W, P, KeyState: Default + PartialEq> StateRow for OpenWindows<W, P, KeyState> {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        StateRow::is_empty(&self.panes) && self.key_state == KeyState::default()
+    }
+}
+
+/// The state of one window of one key.
+#[derive(Clone, Debug)]
+pub struct Pane<Contents, TriggerState, WindowState> {
+    pub(crate) contents: Contents,
+    pub(crate) fill: Fill,
+    pub(super) firings: u32,
+    pub(crate) trigger: TriggerSlot<TriggerState>,
+    pub(super) window_state: WindowState,
+}
+
+/// What a pane's contents hold. An accumulator does not show it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Fill {
+    /// No elements.
+    Empty,
+    /// Only elements that a firing has seen.
+    Fired,
+    /// Elements that no firing has seen.
+    Pending,
+}
+
+/// The part of a pane that belongs to the trigger.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TriggerSlot<State> {
+    pub(crate) state: State,
+    pub(crate) timers: Timers,
+}

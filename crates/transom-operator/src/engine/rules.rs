@@ -1,0 +1,274 @@
+//! Lateness, firing and purging: what every layout does with a window, written once.
+
+use transom_assigner::WindowAssigner;
+use transom_core::{PerDomain, TimeDomain, Timestamp, Window};
+use transom_state::Wake;
+use transom_trigger::{Environment, Trigger, TriggerContext, TriggerResult};
+
+use super::plan::{KeyState, OpenWindowsOf, Out, PaneOf, Parts, TriggerState};
+use super::row::{Fill, Pane, TriggerSlot};
+use crate::contents::Contents;
+use crate::observer::{Callback, Event, Observer};
+use crate::{Counters, Firing, Timing, WindowContext, WindowFunction};
+
+/// The parts of a running job that are the same for all keys.
+///
+/// The assigner is not among them, because layouts call these rules from within its callback.
+pub struct Rules<P: Parts> {
+    pub(crate) trigger: P::Trigger,
+    pub(crate) contents: P::Contents,
+    pub(crate) function: P::Function,
+    pub(crate) observer: P::Observer,
+    /// The assigner's.
+    pub(crate) domain: TimeDomain,
+    /// 0 in processing time.
+    pub(crate) lateness: i64,
+    /// False if the job has asked for a pane for each window.
+    pub(crate) may_slice: bool,
+    pub(crate) env: Environment,
+    /// Without the timers, and without the windows in `sliced_windows`.
+    pub(crate) counters: Counters,
+    /// Open windows that have no pane yet. Each stands for one timer too.
+    pub(crate) sliced_windows: u64,
+}
+
+/// An element on its way into the windows of its key.
+pub struct Arrival<'a, P: Parts> {
+    pub(crate) key: &'a P::Key,
+    pub(crate) element: &'a P::Element,
+    pub(crate) timestamp: Timestamp,
+}
+
+impl<P: Parts> Clone for Arrival<'_, P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P: Parts> Copy for Arrival<'_, P> {}
+
+/// What became of an element in one or more of its windows.
+#[derive(Clone, Copy, Default)]
+pub struct Outcome {
+    pub(super) taken: bool,
+    pub(super) missed: bool,
+    pub(super) wake: Wake,
+}
+
+impl Outcome {
+    pub(super) const MISSED: Self =
+        Self { taken: false, missed: true, wake: Wake { event: None, processing: None } };
+
+    #[inline(always)]
+    pub(super) fn taken(wake: Wake) -> Self {
+        Self { taken: true, missed: false, wake }
+    }
+
+    #[inline(always)]
+    pub(super) fn and(self, other: Self) -> Self {
+        let wake = Wake::from_fn(|domain| earliest(self.wake[domain], other.wake[domain]));
+        Self { taken: self.taken | other.taken, missed: self.missed | other.missed, wake }
+    }
+}
+
+#[inline(always)]
+pub(crate) fn earliest(a: Option<Timestamp>, b: Option<Timestamp>) -> Option<Timestamp> {
+    match (a, b) {
+        (Some(a), Some(b)) => Some(a.min(b)),
+        _ => a.or(b),
+    }
+}
+
+impl<P: Parts> Rules<P> {
+    pub(crate) fn counters(&self) -> Counters {
+        Counters {
+            open_windows: self.counters.open_windows + self.sliced_windows,
+            timers: self.env.timers() + self.sliced_windows,
+            ..self.counters
+        }
+    }
+
+    /// The time by which an element is assigned.
+    #[inline(always)]
+    pub(super) fn time_of(&self, assigner: &P::Assigner, arrival: Arrival<'_, P>) -> Timestamp {
+        match assigner.domain() {
+            TimeDomain::Event => arrival.timestamp,
+            TimeDomain::Processing => self.env.now(TimeDomain::Processing),
+        }
+    }
+
+    /// Whether the watermark is past `time` by the allowed lateness.
+    #[inline(always)]
+    fn is_too_late(&self, time: Timestamp) -> bool {
+        let watermark = self.env.now(TimeDomain::Event);
+        time <= watermark
+            && self.domain == TimeDomain::Event
+            && time.saturating_add(self.lateness) <= watermark
+    }
+
+    /// Whether a window can take no more elements.
+    #[inline(always)]
+    pub(super) fn is_expired(&self, window: &P::Window) -> bool {
+        self.is_too_late(window.max_timestamp()) && window.max_timestamp() != Timestamp::MAX
+    }
+
+    /// Accounts for an element once it has been offered to all of its windows.
+    #[inline(always)]
+    pub(crate) fn settle(
+        &mut self,
+        arrival: Arrival<'_, P>,
+        outcome: Outcome,
+        out: &mut impl Out<P>,
+    ) -> Wake {
+        if outcome.taken {
+            if outcome.missed {
+                self.counters.partly_late += 1;
+            }
+        } else if self.is_too_late(arrival.timestamp) {
+            self.counters.late += 1;
+            out.late(arrival.element, arrival.timestamp);
+        } else {
+            self.counters.between_windows += 1;
+        }
+        outcome.wake
+    }
+
+    /// Adds an element to a window, opening it if need be, unless it has expired.
+    #[inline(always)]
+    pub(super) fn offer(
+        &mut self,
+        arrival: Arrival<'_, P>,
+        window: P::Window,
+        windows: &mut OpenWindowsOf<P>,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        if self.is_expired(&window) {
+            std::hint::cold_path();
+            self.observer.observe(arrival.key, &window, Event::Expired);
+            return Outcome::MISSED;
+        }
+        let mut is_new = false;
+        let pane = windows.panes.get_or_insert_with(window.clone(), || {
+            is_new = true;
+            self.open(arrival.key, window.clone())
+        });
+        self.add(arrival, &window, pane, &mut windows.key_state, out);
+        if !(self.env.take_timers_changed() | is_new) {
+            return Outcome::taken(Wake::default());
+        }
+        let deadlines = self.deadlines(&window, pane);
+        Outcome::taken(windows.reschedule(&window, deadlines))
+    }
+
+    #[inline]
+    pub(super) fn open(&mut self, key: &P::Key, window: P::Window) -> PaneOf<P> {
+        self.counters.open_windows += 1;
+        self.observer.observe(key, &window, Event::Opened(self.cleanup_time(&window)));
+        Pane {
+            contents: self.contents.create(),
+            fill: Fill::Empty,
+            firings: 0,
+            trigger: TriggerSlot::default(),
+            window_state: Default::default(),
+        }
+    }
+
+    /// Adds an element to an open window, and does what the trigger says.
+    #[inline(always)]
+    pub(super) fn add(
+        &mut self,
+        Arrival { key, element, timestamp }: Arrival<'_, P>,
+        window: &P::Window,
+        pane: &mut PaneOf<P>,
+        key_state: &mut KeyState<P>,
+        out: &mut impl Out<P>,
+    ) {
+        self.contents.add(&mut pane.contents, element, timestamp);
+        pane.fill = Fill::Pending;
+        let result = self.ask(
+            key,
+            window,
+            &mut pane.trigger,
+            pane.fill,
+            Callback::Element,
+            |it, mut ctx| it.on_element(element, timestamp, window, &mut ctx),
+        );
+        if result != TriggerResult::Continue {
+            let timing = self.timing_now(window);
+            self.act(result, timing, key, &window.clone(), pane, key_state, out);
+        }
+    }
+
+    /// The timing of a firing that no timer of the window's own domain caused.
+    #[inline]
+    pub(super) fn timing_now(&self, window: &P::Window) -> Timing {
+        let (last, watermark) = (window.max_timestamp(), self.env.now(TimeDomain::Event));
+        let has_ended = self.domain == TimeDomain::Event && last <= watermark;
+        if has_ended && last != Timestamp::MAX { Timing::Late } else { Timing::Early }
+    }
+
+    /// Calls the trigger. Every call goes through here, so that an observer sees them all.
+    #[inline(always)]
+    pub(super) fn ask(
+        &mut self,
+        key: &P::Key,
+        window: &P::Window,
+        TriggerSlot { state, timers }: &mut TriggerSlot<TriggerState<P>>,
+        fill: Fill,
+        callback: Callback,
+        call: impl FnOnce(&P::Trigger, TriggerContext<'_, TriggerState<P>>) -> TriggerResult,
+    ) -> TriggerResult {
+        let before = P::Observer::PRESENT.then(|| timers.clone());
+        let ctx = TriggerContext::new(window, state, timers, &mut self.env);
+        let result = call(&self.trigger, ctx.with_pending(fill == Fill::Pending));
+        if let Some(before) = before {
+            let mut observe = |event| self.observer.observe(key, window, event);
+            observe(Event::Triggered(callback, result));
+            let last = window.max_timestamp();
+            for (domain, time) in before.difference(timers, last) {
+                observe(Event::TimerDeleted(domain, time));
+            }
+            for (domain, time) in timers.difference(&before, last) {
+                observe(Event::TimerSet(domain, time));
+            }
+        }
+        result
+    }
+
+    /// Fires and purges as a trigger's `result` says.
+    #[inline]
+    #[expect(clippy::too_many_arguments, reason = "bundling them would cost each element stores")]
+    pub(super) fn act(
+        &mut self,
+        result: TriggerResult,
+        timing: Timing,
+        key: &P::Key,
+        window: &P::Window,
+        pane: &mut PaneOf<P>,
+        key_state: &mut KeyState<P>,
+        out: &mut impl Out<P>,
+    ) {
+        if result.is_fire() && pane.fill != Fill::Empty {
+            self.observer.observe(key, window, Event::Fired(timing));
+            self.counters.firings += 1;
+            let (index, now, window_state) = (pane.firings, self.now(), &mut pane.window_state);
+            let ctx =
+                &mut WindowContext { key, window, timing, index, now, window_state, key_state };
+            let any_left = self.contents.fire(&mut pane.contents, window, |input| {
+                let emit = |value: &_| out.fire(Firing { key, window, value, timing, index });
+                self.function.process(input, ctx, emit);
+            });
+            pane.fill = if any_left { Fill::Fired } else { Fill::Empty };
+            pane.firings = index.saturating_add(1);
+        }
+        if result.is_purge() {
+            self.observer.observe(key, window, Event::Purged);
+            (pane.contents, pane.fill) = (self.contents.create(), Fill::Empty);
+        }
+    }
+
+    #[inline]
+    pub(super) fn now(&self) -> PerDomain<Timestamp> {
+        PerDomain::from_fn(|domain| self.env.now(domain))
+    }
+}

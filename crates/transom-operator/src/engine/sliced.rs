@@ -1,0 +1,220 @@
+//! The layout of sliding windows: those that have not ended share their contents in slices.
+//!
+//! As a window ends it gets an ordinary pane, with the timer that its trigger would have set. So
+//! firing, lateness and cleanup need know nothing of slices.
+
+use std::ops::Range;
+
+use transom_assigner::{SlicingAssigner, WindowAssigner, kind};
+use transom_core::{Timestamp, Window};
+use transom_state::Wake;
+use transom_trigger::Trigger;
+
+use super::layout::{Layout, for_each_window};
+use super::plan::{ContentsState, OpenWindowsOf, Out, Parts};
+use super::row::{Fill, KeyRow};
+use super::rules::{Arrival, Outcome, Rules};
+use super::slices::Slices;
+use crate::contents::Contents;
+use crate::observer::Observer;
+
+type SlicedRow<P> = KeyRow<OpenWindowsOf<P>, Slices<ContentsState<P>>>;
+
+impl<P: Parts> Layout<P> for kind::Overlapping
+where
+    P::Assigner: SlicingAssigner<P::Element>,
+{
+    type Shared = Slices<ContentsState<P>>;
+
+    #[inline(always)]
+    fn place(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        arrival: Arrival<'_, P>,
+        row: &mut SlicedRow<P>,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        let time = rules.time_of(assigner, arrival);
+        let slice = if rules.slices(assigner) { assigner.slice_at(time) } else { None };
+        let Some(slice) = slice else {
+            return for_each_window(assigner, rules, arrival, |rules, window| {
+                rules.offer(arrival, window, &mut row.windows, out)
+            });
+        };
+        let (now, first) = (rules.env.now(assigner.domain()), *assigner.windows_of(slice).start());
+        if time > now || assigner.window(first).max_timestamp() > now {
+            rules.add_to_slice(assigner, arrival, slice, first, &mut row.shared)
+        } else {
+            rules.place_behind(assigner, arrival, slice, row, out)
+        }
+    }
+
+    #[inline]
+    fn unshare(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        key: &P::Key,
+        KeyRow { windows, shared }: &mut SlicedRow<P>,
+        until: Timestamp,
+    ) -> Option<Timestamp> {
+        while P::Contents::ORDER_FREE && !shared.by_number.is_empty() {
+            let (number, window) = (shared.next_window, assigner.window(shared.next_window));
+            if window.max_timestamp() > until {
+                return Some(window.max_timestamp());
+            }
+            let combine = |into, other: &_| rules.contents.combine(into, other);
+            let contents = shared.read(assigner.slices_of(number), combine);
+            if let Some(slice) = shared.drop_before(*assigner.slices_of(number + 1).start()) {
+                shared.next_window = (number + 1).max(*assigner.windows_of(slice).start());
+            }
+            rules.give_pane(key, window, contents.expect("the next window has a slice"), windows);
+        }
+        None
+    }
+
+    fn visit_shared(
+        assigner: &P::Assigner,
+        rules: &Rules<P>,
+        shared: &Self::Shared,
+        mut visit: impl FnMut(&P::Window, &ContentsState<P>),
+    ) {
+        let mut next = shared.next_window;
+        for (&slice, _) in shared.by_number.iter() {
+            let (first, last) = assigner.windows_of(slice).into_inner();
+            for number in next.max(first)..=last {
+                let slices = shared.by_number.range(assigner.slices_of(number));
+                let contents =
+                    slices.fold(None, |all, (_, s)| Some(rules.contents.combine(all, s)));
+                contents.inspect(|contents| visit(&assigner.window(number), contents));
+            }
+            next = next.max(last + 1);
+        }
+    }
+}
+
+impl<P: Parts> Rules<P>
+where
+    P::Assigner: SlicingAssigner<P::Element>,
+{
+    /// The one test of whether a job is sliced.
+    #[inline(always)]
+    fn slices(&self, assigner: &P::Assigner) -> bool {
+        P::Contents::ORDER_FREE
+            && !P::Observer::PRESENT
+            && self.may_slice
+            && self.trigger.waits_for_end(assigner.domain())
+    }
+
+    /// Adds an element to the windows of `slice` from `first` on, none of which has ended.
+    #[inline(always)]
+    fn add_to_slice(
+        &mut self,
+        assigner: &P::Assigner,
+        arrival: Arrival<'_, P>,
+        slice: i64,
+        first: i64,
+        slices: &mut Slices<ContentsState<P>>,
+    ) -> Outcome {
+        let mut wake = Wake::default();
+        let contents = match slices.by_number.get_mut(&slice) {
+            Some(contents) => contents,
+            None => {
+                wake[assigner.domain()] = self.open_windows_of(assigner, slice, first, slices);
+                slices.by_number.get_or_insert_with(slice, || self.contents.create())
+            }
+        };
+        self.contents.add(contents, arrival.element, arrival.timestamp);
+        Outcome::taken(wake)
+    }
+
+    /// Counts the windows that a new slice opens. If the key's next window is among them, returns
+    /// its end.
+    #[inline(never)]
+    fn open_windows_of(
+        &mut self,
+        assigner: &P::Assigner,
+        slice: i64,
+        first: i64,
+        slices: &mut Slices<ContentsState<P>>,
+    ) -> Option<Timestamp> {
+        let mut new = first..assigner.windows_of(slice).end() + 1;
+        slices.by_number.run_around(&slice, |&neighbour| {
+            let (first, last) = assigner.windows_of(neighbour).into_inner();
+            if neighbour < slice {
+                new.start = new.start.max(last + 1);
+            } else {
+                new.end = new.end.min(first);
+            }
+            false
+        });
+        self.sliced_windows += (new.end - new.start).max(0).unsigned_abs();
+        (first < slices.next_window).then(|| {
+            slices.next_window = first;
+            assigner.window(first).max_timestamp()
+        })
+    }
+
+    /// Places an element some of whose windows have ended. Those go the ordinary way.
+    #[inline(never)]
+    fn place_behind(
+        &mut self,
+        assigner: &P::Assigner,
+        arrival: Arrival<'_, P>,
+        slice: i64,
+        row: &mut SlicedRow<P>,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        let (now, (first, last)) =
+            (self.env.now(self.domain), assigner.windows_of(slice).into_inner());
+        let live = partition_point(first..last + 1, |n| self.is_expired(&assigner.window(n)));
+        let open = partition_point(live..last + 1, |n| assigner.window(n).max_timestamp() <= now);
+
+        let mut outcome = Outcome { missed: first < live, ..Outcome::default() };
+        if open <= last {
+            outcome =
+                outcome.and(self.add_to_slice(assigner, arrival, slice, open, &mut row.shared));
+            if let Some(partial) = row.shared.rewrite(slice) {
+                let partial = partial.get_or_insert_with(|| self.contents.create());
+                self.contents.add(partial, arrival.element, arrival.timestamp);
+            }
+        }
+        (live..open).rev().fold(outcome, |outcome, number| {
+            outcome.and(self.offer(arrival, assigner.window(number), &mut row.windows, out))
+        })
+    }
+
+    #[inline]
+    fn give_pane(
+        &mut self,
+        key: &P::Key,
+        window: P::Window,
+        contents: ContentsState<P>,
+        windows: &mut OpenWindowsOf<P>,
+    ) {
+        self.sliced_windows -= 1;
+        let pane =
+            windows.panes.get_or_insert_with(window.clone(), || self.open(key, window.clone()));
+        pane.contents = match pane.fill {
+            Fill::Empty => contents,
+            // It has elements that the assigner could not slice.
+            Fill::Fired | Fill::Pending => self.contents.combine(Some(contents), &pane.contents),
+        };
+        pane.fill = Fill::Pending;
+        let domain = self.domain;
+        self.context(&window, &mut pane.trigger).register_timer(domain, window.max_timestamp());
+        let deadlines = self.deadlines(&window, pane);
+        windows.reschedule(&window, deadlines);
+    }
+}
+
+/// The first number in `range` for which `is_before` is false, or the range's end.
+fn partition_point(
+    Range { mut start, mut end }: Range<i64>,
+    is_before: impl Fn(i64) -> bool,
+) -> i64 {
+    while start < end {
+        let middle = start + (end - start) / 2;
+        (start, end) = if is_before(middle) { (middle + 1, end) } else { (start, middle) };
+    }
+    start
+}

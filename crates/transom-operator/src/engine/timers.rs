@@ -1,0 +1,211 @@
+//! What happens as time advances: timers and cleanup.
+
+use std::cmp::Ordering;
+
+use transom_core::{TimeDomain, Timestamp, Window};
+use transom_state::Wake;
+use transom_trigger::{Timers, Trigger, TriggerContext, TriggerResult};
+
+use super::plan::{OpenWindowsOf, Out, PaneOf, Parts, TriggerState};
+use super::row::{Fill, TriggerSlot};
+use super::rules::{Rules, earliest};
+use crate::observer::{Callback, Event, Observer};
+use crate::{Timing, WindowContext, WindowFunction};
+
+impl<P: Parts> Rules<P> {
+    /// When a window is cleaned up. It is computed, not stored, so no trigger can delete it.
+    #[inline(always)]
+    pub(crate) fn cleanup_time(&self, window: &P::Window) -> Option<Timestamp> {
+        let last = window.max_timestamp();
+        (last != Timestamp::MAX).then(|| last.saturating_add(self.lateness))
+    }
+
+    /// A window's next timer of `domain`, its cleanup included.
+    #[inline(always)]
+    fn deadline(
+        &self,
+        domain: TimeDomain,
+        window: &P::Window,
+        pane: &PaneOf<P>,
+    ) -> Option<Timestamp> {
+        let cleanup = self.cleanup_time(window).filter(|_| domain == self.domain);
+        earliest(pane.trigger.timers.earliest(domain, window.max_timestamp()), cleanup)
+    }
+
+    #[inline(always)]
+    pub(super) fn deadlines(&self, window: &P::Window, pane: &PaneOf<P>) -> Wake {
+        Wake::from_fn(|domain| self.deadline(domain, window, pane))
+    }
+
+    /// Runs a key's timers of `domain` up to `until`, which is the time of the hint that woke it
+    /// and not the watermark: that keeps firings in time order across keys.
+    #[inline]
+    pub(crate) fn run_timers(
+        &mut self,
+        domain: TimeDomain,
+        until: Timestamp,
+        key: &P::Key,
+        windows: &mut OpenWindowsOf<P>,
+        out: &mut impl Out<P>,
+    ) -> Wake {
+        let mut wake = Wake::default();
+        loop {
+            match windows
+                .next_due(domain, |domain, window, pane| self.deadline(domain, window, pane))
+            {
+                Some((time, window)) if time <= until => {
+                    let changed = self.run_timer(domain, time, key, &window, windows, out);
+                    wake = Wake::from_fn(|domain| earliest(wake[domain], changed[domain]));
+                }
+                next => {
+                    wake[domain] = next.map(|(time, _)| time);
+                    return wake;
+                }
+            }
+        }
+    }
+
+    /// Runs one timer, and returns the window's deadlines afterwards.
+    #[inline]
+    fn run_timer(
+        &mut self,
+        domain: TimeDomain,
+        time: Timestamp,
+        key: &P::Key,
+        window: &P::Window,
+        windows: &mut OpenWindowsOf<P>,
+        out: &mut impl Out<P>,
+    ) -> Wake {
+        let pane = windows.panes.get_mut(window).expect("a window with a deadline is open");
+        self.context(window, &mut pane.trigger).delete_timer(domain, time);
+        let before = self.could_run_for_ever(domain, window).then(|| pane.trigger.timers.clone());
+        let callback = Callback::Timer(domain, time);
+        let result =
+            self.ask(key, window, &mut pane.trigger, pane.fill, callback, |it, mut ctx| {
+                it.on_timer(domain, time, window, &mut ctx)
+            });
+        if let Some(before) = before {
+            self.drop_endless_timers(domain, window, &mut pane.trigger, &before);
+        }
+
+        let is_own_domain = domain == self.domain;
+        let timing = match time.cmp(&window.max_timestamp()) {
+            _ if !is_own_domain => self.timing_now(window),
+            Ordering::Less => Timing::Early,
+            Ordering::Equal => Timing::OnTime,
+            Ordering::Greater => Timing::Late,
+        };
+        self.act(result, timing, key, window, pane, &mut windows.key_state, out);
+
+        if is_own_domain && Some(time) == self.cleanup_time(window) {
+            self.close(timing, key, window, windows, out);
+            return Wake::default();
+        }
+        self.env.take_timers_changed();
+        let deadlines = self.deadlines(window, pane);
+        windows.reschedule(window, deadlines)
+    }
+
+    /// At the end of time every timer is due. A trigger that always sets one more is then stopped
+    /// only by the window's cleanup, if that comes in the same domain.
+    #[inline]
+    fn could_run_for_ever(&self, domain: TimeDomain, window: &P::Window) -> bool {
+        self.env.now(domain) == Timestamp::MAX
+            && (domain != self.domain
+                || self.cleanup_time(window).is_none_or(|at| at == Timestamp::MAX))
+    }
+
+    /// Deletes the timers set since `before`, except those that lead up to the window's end.
+    #[cold]
+    fn drop_endless_timers(
+        &mut self,
+        domain: TimeDomain,
+        window: &P::Window,
+        trigger: &mut TriggerSlot<TriggerState<P>>,
+        before: &Timers,
+    ) {
+        let last = window.max_timestamp();
+        let has_end = domain == self.domain && last != Timestamp::MAX;
+        for (new_domain, time) in trigger.timers.difference(before, last) {
+            if new_domain == domain && !(has_end && time <= last) {
+                self.context(window, trigger).delete_timer(domain, time);
+            }
+        }
+    }
+
+    /// Closes all of a key's windows, at the end of input.
+    pub(crate) fn close_all(
+        &mut self,
+        key: &P::Key,
+        windows: &mut OpenWindowsOf<P>,
+        out: &mut impl Out<P>,
+    ) {
+        while let Some((window, _)) = windows.panes.first() {
+            self.close(Timing::OnTime, key, &window.clone(), windows, out);
+        }
+        windows.agenda = None;
+    }
+
+    /// Gives the trigger its last word, and removes all that is stored for a window.
+    #[inline]
+    fn close(
+        &mut self,
+        timing: Timing,
+        key: &P::Key,
+        window: &P::Window,
+        windows: &mut OpenWindowsOf<P>,
+        out: &mut impl Out<P>,
+    ) {
+        let Some(mut pane) = windows.panes.remove(window) else { return };
+        let key_state = &mut windows.key_state;
+        let result =
+            self.ask(key, window, &mut pane.trigger, pane.fill, Callback::Close, |it, mut ctx| {
+                it.on_close(window, &mut ctx)
+            });
+        if result != TriggerResult::Continue {
+            self.act(result, timing, key, window, &mut pane, key_state, out);
+        }
+        self.clear_trigger(key, window, pane.trigger);
+        self.env.take_timers_changed();
+
+        let (index, now, window_state) = (pane.firings, self.now(), &mut pane.window_state);
+        self.function.clear(&mut WindowContext {
+            key,
+            window,
+            timing,
+            index,
+            now,
+            window_state,
+            key_state,
+        });
+        let unfired = pane.fill == Fill::Pending;
+        self.counters.unfired += u64::from(unfired);
+        self.counters.open_windows -= 1;
+        self.observer.observe(key, window, Event::Closed { unfired });
+    }
+
+    /// Ends the trigger's dealings with a window that closes or merges away.
+    #[inline(always)]
+    pub(super) fn clear_trigger(
+        &mut self,
+        key: &P::Key,
+        window: &P::Window,
+        mut trigger: TriggerSlot<TriggerState<P>>,
+    ) {
+        let _ = self.ask(key, window, &mut trigger, Fill::Empty, Callback::Clear, |it, mut ctx| {
+            it.clear(window, &mut ctx);
+            ctx.delete_all_timers();
+            TriggerResult::Continue
+        });
+    }
+
+    /// A context through which the operator itself sets or deletes a timer, so that it is counted.
+    #[inline(always)]
+    pub(super) fn context<'a>(
+        &'a mut self,
+        window: &P::Window,
+        TriggerSlot { state, timers }: &'a mut TriggerSlot<TriggerState<P>>,
+    ) -> TriggerContext<'a, TriggerState<P>> {
+        TriggerContext::new(window, state, timers, &mut self.env)
+    }
+}

@@ -1,0 +1,28 @@
+use transom_core::ConfigError;
+
+/// Why a job could not be built or could not go on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting of the job is wrong.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// An element carries a wrong setting, such as a gap of 0. The operator is unchanged: it has
+    /// taken no element of the batch.
+    #[error("element {index} of the batch is refused: {reason}")]
+    Element {
+        /// Its position in the batch; 0 for a single element.
+        index: usize,
+        /// What is wrong with it.
+        reason: ConfigError,
+    },
+    /// The state backend failed, and the operator's state is unspecified.
+    #[error("the state backend failed")]
+    Backend(#[source] Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    pub(crate) fn backend(error: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::Backend(Box::new(error))
+    }
+}

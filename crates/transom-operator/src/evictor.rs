@@ -1,0 +1,153 @@
+use transom_core::{ConfigError, IntoMillis, Timestamp};
+
+/// Removes elements from a window when it fires. What it removes stays removed.
+///
+/// An evictor makes windows keep their elements, so an aggregate runs anew for each firing.
+#[allow(unused_variables, reason = "the defaults' parameter names are documentation")]
+pub trait Evictor<T, W> {
+    /// Runs before the window function, which is called even if nothing is left. Only a reduce
+    /// function has no result then.
+    #[doc(alias = "evictBefore")]
+    fn evict_before(&self, buffer: &mut Buffer<T>, window: &W) {}
+
+    /// Runs after the window function.
+    #[doc(alias = "evictAfter")]
+    fn evict_after(&self, buffer: &mut Buffer<T>, window: &W) {}
+}
+
+/// A window's elements and their timestamps, in order of arrival. A merged window has those of its
+/// earlier part first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Buffer<T> {
+    elements: Vec<T>,
+    timestamps: Vec<Timestamp>,
+}
+
+impl<T> Default for Buffer<T> {
+    fn default() -> Self {
+        Self { elements: Vec::new(), timestamps: Vec::new() }
+    }
+}
+
+impl<T> Buffer<T> {
+    /// The elements.
+    pub fn elements(&self) -> &[T] {
+        &self.elements
+    }
+
+    /// The timestamp of each element.
+    pub fn timestamps(&self) -> &[Timestamp] {
+        &self.timestamps
+    }
+
+    /// Adds an element at the end.
+    #[inline]
+    pub fn push(&mut self, element: T, timestamp: Timestamp) {
+        self.elements.push(element);
+        self.timestamps.push(timestamp);
+    }
+
+    /// Keeps the elements for which `keep` is true. It is called once for each, in order.
+    pub fn retain(&mut self, mut keep: impl FnMut(&T, Timestamp) -> bool) {
+        let (mut seen, mut kept) = (0, 0);
+        self.elements.retain(|element| {
+            let timestamp = self.timestamps[seen];
+            let keep = keep(element, timestamp);
+            self.timestamps[kept] = timestamp;
+            (seen, kept) = (seen + 1, kept + usize::from(keep));
+            keep
+        });
+        self.timestamps.truncate(kept);
+    }
+
+    /// Keeps the last `count` elements.
+    pub fn keep_last(&mut self, count: usize) {
+        let excess = self.elements.len().saturating_sub(count);
+        self.elements.drain(..excess);
+        self.timestamps.drain(..excess);
+    }
+
+    pub(crate) fn append(&mut self, later: Self) {
+        self.elements.extend(later.elements);
+        self.timestamps.extend(later.timestamps);
+    }
+}
+
+/// Keeps the last so many elements.
+#[derive(Clone, Copy, Debug)]
+pub struct CountEvictor {
+    count: usize,
+}
+
+impl CountEvictor {
+    /// Keeps the last `count` elements.
+    pub fn new(count: u64) -> Result<Self, ConfigError> {
+        let count = ConfigError::check_count("count", count)?;
+        Ok(Self { count: count.try_into().unwrap_or(usize::MAX) })
+    }
+}
+
+impl<T, W> Evictor<T, W> for CountEvictor {
+    fn evict_before(&self, buffer: &mut Buffer<T>, _: &W) {
+        buffer.keep_last(self.count);
+    }
+}
+
+/// Keeps the elements that are recent by their own timestamps, in processing-time windows too.
+#[derive(Clone, Copy, Debug)]
+pub struct TimeEvictor {
+    size: u64,
+}
+
+impl TimeEvictor {
+    /// Keeps the elements that are less than `size` older than the newest.
+    pub fn new(size: impl IntoMillis) -> Result<Self, ConfigError> {
+        Ok(Self { size: size.positive_millis("size")?.unsigned_abs() })
+    }
+}
+
+impl<T, W> Evictor<T, W> for TimeEvictor {
+    fn evict_before(&self, buffer: &mut Buffer<T>, _: &W) {
+        if let Some(&newest) = buffer.timestamps.iter().max() {
+            buffer.retain(|_, timestamp| newest.abs_diff(timestamp) < self.size);
+        }
+    }
+}
+
+/// Keeps the elements that are close to the last one.
+#[derive(Clone, Copy, Debug)]
+pub struct DeltaEvictor<F> {
+    threshold: f64,
+    delta: F,
+}
+
+impl<F> DeltaEvictor<F> {
+    /// Removes the elements with `delta(element, last) >= threshold`.
+    pub fn new<T>(threshold: f64, delta: F) -> Self
+    where
+        F: Fn(&T, &T) -> f64,
+    {
+        Self { threshold, delta }
+    }
+}
+
+impl<T: Clone, W, F: Fn(&T, &T) -> f64> Evictor<T, W> for DeltaEvictor<F> {
+    fn evict_before(&self, buffer: &mut Buffer<T>, _: &W) {
+        if let Some(last) = buffer.elements.last().cloned() {
+            let is_far = |element: &T| (self.delta)(element, &last) >= self.threshold;
+            buffer.retain(|element, _| !is_far(element));
+        }
+    }
+}
+
+/// Runs all of an evictor's work after the window function.
+#[derive(Clone, Copy, Debug)]
+#[doc(alias = "doEvictAfter")]
+pub struct EvictAfter<E>(pub E);
+
+impl<T, W, E: Evictor<T, W>> Evictor<T, W> for EvictAfter<E> {
+    fn evict_after(&self, buffer: &mut Buffer<T>, window: &W) {
+        self.0.evict_before(buffer, window);
+        self.0.evict_after(buffer, window);
+    }
+}

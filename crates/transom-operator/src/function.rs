@@ -1,0 +1,156 @@
+use transom_core::{PerDomain, Timestamp};
+
+use crate::Timing;
+
+/// Turns a firing window into any number of results.
+///
+/// Its `Input` is the result of the job's aggregate or reduce function, or else `[T]`, all of the
+/// window's elements. For one result and no state, pass a closure to [`apply`](crate::Job::apply).
+///
+/// ```
+/// use transom_core::TimeWindow;
+/// use transom_operator::{Collected, Operator, WindowContext, WindowFunction, Windows};
+///
+/// /// Reports a window only if it beats all earlier windows of its key.
+/// struct Records;
+///
+/// impl<K> WindowFunction<K, TimeWindow, u32> for Records {
+///     type Output = u32;
+///     type WindowState = ();
+///     type KeyState = u32;
+///
+///     fn process(
+///         &mut self,
+///         total: &u32,
+///         ctx: &mut WindowContext<'_, K, TimeWindow, (), u32>,
+///         mut emit: impl FnMut(&u32),
+///     ) {
+///         if total > ctx.key_state {
+///             *ctx.key_state = *total;
+///             emit(total);
+///         }
+///     }
+/// }
+///
+/// let mut records = Windows::tumbling(10).reduce(|a: u32, b: &u32| a + b).process(Records).build()?;
+/// let mut out = Collected::default();
+/// for (amount, time) in [(5, 0), (3, 10), (4, 20), (4, 21)] {
+///     records.push(amount, time, &mut out)?;
+/// }
+/// records.finish(&mut out)?;
+/// assert_eq!(Vec::from_iter(out.firings.iter().map(|firing| firing.value)), [5, 8]);
+/// # Ok::<(), transom_operator::Error>(())
+/// ```
+#[doc(alias = "ProcessWindowFunction")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a window function of `{Input}`",
+    note = "implement `WindowFunction<{K}, {W}, {Input}>` for it, or pass a closure to `apply`"
+)]
+pub trait WindowFunction<K, W, Input: ?Sized> {
+    /// What it emits.
+    type Output: ?Sized;
+    /// What it keeps for each window, until that is cleaned up. Merging windows need
+    /// [`MergeState`] of it.
+    type WindowState: Default;
+    /// What it keeps for each key, across windows. A key is forgotten once it has no open window
+    /// and this equals its default.
+    type KeyState: Default + PartialEq;
+
+    /// Called for each firing.
+    fn process(
+        &mut self,
+        input: &Input,
+        ctx: &mut WindowContext<'_, K, W, Self::WindowState, Self::KeyState>,
+        emit: impl FnMut(&Self::Output),
+    );
+
+    /// Called when a window is cleaned up, just before its state is dropped.
+    #[inline]
+    fn clear(&mut self, _ctx: &mut WindowContext<'_, K, W, Self::WindowState, Self::KeyState>) {}
+}
+
+/// What a [`WindowFunction`] knows about a firing.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct WindowContext<'a, K, W, WindowState, KeyState> {
+    /// The key.
+    pub key: &'a K,
+    /// The window.
+    pub window: &'a W,
+    /// See [`Firing::timing`](crate::Firing::timing).
+    pub timing: Timing,
+    /// See [`Firing::index`](crate::Firing::index).
+    pub index: u32,
+    /// The watermark and the clock.
+    pub now: PerDomain<Timestamp>,
+    /// The function's state for this key and window.
+    #[doc(alias = "windowState")]
+    pub window_state: &'a mut WindowState,
+    /// The function's state for this key.
+    #[doc(alias = "globalState")]
+    pub key_state: &'a mut KeyState,
+}
+
+/// Per-window state that can follow its windows when they merge.
+#[diagnostic::on_unimplemented(
+    message = "the window function's per-window state `{Self}` cannot merge",
+    label = "these windows merge",
+    note = "implement `MergeState` for it, on a type of your own if need be"
+)]
+pub trait MergeState {
+    /// Adds the state of a later window.
+    fn merge(&mut self, later: Self);
+}
+
+impl MergeState for () {
+    #[inline]
+    fn merge(&mut self, (): ()) {}
+}
+
+impl<T> MergeState for Vec<T> {
+    fn merge(&mut self, later: Self) {
+        self.extend(later);
+    }
+}
+
+/// The window function of a job that names none: it emits its input.
+#[derive(Clone, Copy, Debug)]
+pub struct PassThrough;
+
+impl<K, W, Input: ?Sized> WindowFunction<K, W, Input> for PassThrough {
+    type Output = Input;
+    type WindowState = ();
+    type KeyState = ();
+
+    #[inline]
+    fn process(
+        &mut self,
+        input: &Input,
+        _: &mut WindowContext<'_, K, W, (), ()>,
+        mut emit: impl FnMut(&Input),
+    ) {
+        emit(input);
+    }
+}
+
+/// The window function of [`apply`](crate::Job::apply).
+#[derive(Clone, Copy, Debug)]
+pub struct Apply<F>(pub(crate) F);
+
+impl<K, W, Input: ?Sized, V, F: FnMut(&K, &W, &Input) -> V> WindowFunction<K, W, Input>
+    for Apply<F>
+{
+    type Output = V;
+    type WindowState = ();
+    type KeyState = ();
+
+    #[inline]
+    fn process(
+        &mut self,
+        input: &Input,
+        ctx: &mut WindowContext<'_, K, W, (), ()>,
+        mut emit: impl FnMut(&V),
+    ) {
+        emit(&self.0(ctx.key, ctx.window, input));
+    }
+}

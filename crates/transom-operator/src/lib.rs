@@ -1,0 +1,39 @@
+#![doc = include_str!("../README.md")]
+
+mod boxed;
+mod builder;
+mod contents;
+mod counters;
+mod engine;
+mod error;
+mod evictor;
+mod function;
+mod key;
+pub mod observer;
+mod operator;
+mod sink;
+mod window_operator;
+
+pub use boxed::BoxedOperator;
+pub use builder::{Job, Windows};
+pub use counters::Counters;
+pub use error::Error;
+pub use evictor::{Buffer, CountEvictor, DeltaEvictor, EvictAfter, Evictor, TimeEvictor};
+pub use function::{MergeState, WindowContext, WindowFunction};
+pub use operator::Operator;
+pub use sink::{Collected, Firing, Sink, SinkFor, Timing};
+pub use window_operator::{OpenWindow, WindowOperator};
+
+/// The types and traits that the builder puts into a job's type. You need them only to write code
+/// that is generic over jobs; [`Operator`] is usually the easier way.
+pub mod parts {
+    pub use crate::builder::{Chosen, DefaultTrigger, EvictorChoice, NoEvictor, TriggerChoice};
+    pub use crate::contents::{
+        Aggregating, Buffering, Contents, Evicting, MergingContents, Reducing,
+    };
+    pub use crate::engine::{
+        ContentsState, KeyRow, Layout, Output, Parts, Plan, RowOf, TriggerState,
+    };
+    pub use crate::function::{Apply, PassThrough};
+    pub use crate::key::{ByRef, ByValue, KeySelector, Unkeyed};
+}

@@ -1,0 +1,76 @@
+//! Watching an operator work, step by step.
+
+use transom_core::{TimeDomain, Timestamp};
+use transom_trigger::TriggerResult;
+
+use crate::Timing;
+
+/// Is told of each step that the operator takes. A closure `|key: &K, window: &W, event: Event<W>|`
+/// is one.
+///
+/// An observed job is not sliced, so that each window's steps show. A job without an observer pays
+/// nothing.
+pub trait Observer<K, W> {
+    /// False only for `()`, the absent observer.
+    const PRESENT: bool = true;
+
+    /// Called as `event` happens to a window of a key.
+    fn observe(&mut self, key: &K, window: &W, event: Event<'_, W>);
+}
+
+impl<K, W> Observer<K, W> for () {
+    const PRESENT: bool = false;
+
+    #[inline(always)]
+    fn observe(&mut self, _: &K, _: &W, _: Event<'_, W>) {}
+}
+
+impl<K, W, F: FnMut(&K, &W, Event<'_, W>)> Observer<K, W> for F {
+    fn observe(&mut self, key: &K, window: &W, event: Event<'_, W>) {
+        self(key, window, event);
+    }
+}
+
+/// Something that happens to a window.
+#[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event<'a, W> {
+    /// The assigner put the current element into it.
+    Assigned,
+    /// It is past its cleanup time, and does not take the element.
+    Expired,
+    /// It is new. If it has a cleanup time, this is it.
+    Opened(Option<Timestamp>),
+    /// It replaces these open windows.
+    Merged(&'a [W]),
+    /// Its trigger was called, and answered.
+    Triggered(Callback, TriggerResult),
+    /// The last call of its trigger set a timer.
+    TimerSet(TimeDomain, Timestamp),
+    /// The last call of its trigger deleted a timer.
+    TimerDeleted(TimeDomain, Timestamp),
+    /// Its contents go to the window function.
+    Fired(Timing),
+    /// Its contents are dropped.
+    Purged,
+    /// It is cleaned up.
+    Closed {
+        /// Whether it held elements that no firing had seen.
+        unfired: bool,
+    },
+}
+
+/// A method of a trigger. Those without a result count as having answered `Continue`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callback {
+    /// `on_element`.
+    Element,
+    /// `on_event_time` or `on_processing_time`.
+    Timer(TimeDomain, Timestamp),
+    /// `on_merge`.
+    Merge,
+    /// `on_close`.
+    Close,
+    /// `clear`.
+    Clear,
+}

@@ -1,0 +1,102 @@
+use std::borrow::Borrow;
+
+use transom_core::{TimeDomain, Timestamp, Window};
+use transom_trigger::MetricGroup;
+
+use crate::{BoxedOperator, Counters, Error, SinkFor};
+
+/// A running window job. [`Windows`](crate::Windows) builds one.
+///
+/// The caller owns time: nothing happens except in these calls. Timers run in time order. Among
+/// keys that are due at the same time, the order is repeatable but unspecified.
+pub trait Operator {
+    /// What is pushed in.
+    type Element;
+    /// What elements are grouped by.
+    type Key;
+    /// The type of its windows.
+    type Window: Window;
+    /// The value of a firing.
+    type Output: ?Sized;
+
+    /// Adds an element to its windows. Processing-time windows go by the clock, not by `timestamp`.
+    #[doc(alias = "processElement")]
+    fn push(
+        &mut self,
+        element: impl Borrow<Self::Element>,
+        timestamp: Timestamp,
+        out: &mut impl SinkFor<Self>,
+    ) -> Result<(), Error>;
+
+    /// [`push`](Self::push) for each element in order, and faster when there are many keys.
+    fn push_batch(
+        &mut self,
+        elements: &[Self::Element],
+        timestamp_of: impl Fn(&Self::Element) -> Timestamp,
+        out: &mut impl SinkFor<Self>,
+    ) -> Result<(), Error>;
+
+    /// Moves the watermark or the clock to `time`, and runs the timers that are then due. Time
+    /// never goes back: an earlier `time` only runs what is due.
+    fn advance(
+        &mut self,
+        domain: TimeDomain,
+        time: Timestamp,
+        out: &mut impl SinkFor<Self>,
+    ) -> Result<(), Error>;
+
+    /// Ends the input: moves the watermark and then the clock to the end of time, and closes the
+    /// windows that never end.
+    #[doc(alias = "endInput")]
+    fn finish(&mut self, out: &mut impl SinkFor<Self>) -> Result<(), Error>;
+
+    /// The watermark, which starts at [`Timestamp::MIN`], or the clock, which starts at 0.
+    fn now(&self, domain: TimeDomain) -> Timestamp;
+
+    /// A time before which no timer of `domain` is due, or `None` if there is no timer. It can be
+    /// early when a timer was postponed or deleted: advance to it, then ask again.
+    fn next_timer(&self, domain: TimeDomain) -> Option<Timestamp>;
+
+    /// What the operator has done and what it holds.
+    fn counters(&self) -> Counters;
+
+    /// The counters that triggers have kept.
+    fn metric_group(&self) -> &MetricGroup;
+
+    /// [`advance`](Self::advance) in event time: promises that no element at or before `time` is
+    /// still to come.
+    #[inline]
+    #[doc(alias = "processWatermark")]
+    fn advance_watermark(
+        &mut self,
+        time: Timestamp,
+        out: &mut impl SinkFor<Self>,
+    ) -> Result<(), Error> {
+        self.advance(TimeDomain::Event, time, out)
+    }
+
+    /// [`advance`](Self::advance) in processing time.
+    #[inline]
+    fn advance_clock(&mut self, now: Timestamp, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
+        self.advance(TimeDomain::Processing, now, out)
+    }
+
+    /// [`now`](Self::now) in event time.
+    fn watermark(&self) -> Timestamp {
+        self.now(TimeDomain::Event)
+    }
+
+    /// When your event loop should next call [`advance_clock`](Self::advance_clock); see
+    /// [`next_timer`](Self::next_timer).
+    fn next_processing_timer(&self) -> Option<Timestamp> {
+        self.next_timer(TimeDomain::Processing)
+    }
+
+    /// Gives the operator a type that is easy to name, for one dynamic call per batch and firing.
+    fn boxed(self) -> BoxedOperator<Self::Element, Self::Key, Self::Window, Self::Output>
+    where
+        Self: Sized + Send + 'static,
+    {
+        BoxedOperator::new(self)
+    }
+}

@@ -1,0 +1,111 @@
+use std::fmt;
+
+use transom_core::Timestamp;
+
+use crate::Operator;
+
+/// A result of one window of one key. Sinks get it by reference, as `Firing<&K, &W, &V>`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Firing<K, W, V> {
+    /// The key; `()` for unkeyed windows.
+    pub key: K,
+    /// The window.
+    pub window: W,
+    /// What the aggregate or the window function made of it.
+    pub value: V,
+    /// When it fired, relative to the window's end.
+    pub timing: Timing,
+    /// How often the window fired before. A merged window goes on from the highest of its parts.
+    pub index: u32,
+}
+
+impl<K: Clone, W: Clone, V: ToOwned + ?Sized> Firing<&K, &W, &V> {
+    /// Clones what the firing borrows.
+    pub fn cloned(self) -> Firing<K, W, V::Owned> {
+        let Self { key, window, value, timing, index } = self;
+        Firing { key: key.clone(), window: window.clone(), value: value.to_owned(), timing, index }
+    }
+}
+
+/// When a window fired, relative to its last moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Timing {
+    /// Before time reached it.
+    Early,
+    /// As time reached it, or at the end of input for a window that never ends.
+    OnTime,
+    /// Afterwards, within the allowed lateness.
+    Late,
+}
+
+impl fmt::Display for Timing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Early => "early",
+            Self::OnTime => "on_time",
+            Self::Late => "late",
+        })
+    }
+}
+
+/// Takes an operator's output: values `V` of windows `W` of keys `K`, and late elements `T`.
+///
+/// A closure `|firing: Firing<&K, &W, &V>|` is a sink that ignores late elements.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a sink for this operator",
+    note = "pass a `Collected`, a closure `|firing: Firing<&{K}, &{W}, &{V}>|`, or your own `Sink`"
+)]
+pub trait Sink<T, K, W, V: ?Sized> {
+    /// Takes a result.
+    fn fire(&mut self, firing: Firing<&K, &W, &V>);
+
+    /// Takes an element that came too late for all of its windows.
+    #[inline]
+    #[doc(alias = "sideOutputLateData")]
+    fn late(&mut self, _element: &T, _timestamp: Timestamp) {}
+}
+
+/// A [`Sink`] that fits the operator `O`.
+pub trait SinkFor<O: Operator + ?Sized>: Sink<O::Element, O::Key, O::Window, O::Output> {}
+
+impl<O, S> SinkFor<O> for S
+where
+    O: Operator + ?Sized,
+    S: Sink<O::Element, O::Key, O::Window, O::Output>,
+{
+}
+
+impl<T, K, W, V: ?Sized, F: FnMut(Firing<&K, &W, &V>)> Sink<T, K, W, V> for F {
+    #[inline]
+    fn fire(&mut self, firing: Firing<&K, &W, &V>) {
+        self(firing);
+    }
+}
+
+/// A sink that keeps a copy of everything.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Collected<T, K, W, V> {
+    /// The firings, in order.
+    pub firings: Vec<Firing<K, W, V>>,
+    /// The late elements and their timestamps, in order.
+    pub late: Vec<(T, Timestamp)>,
+}
+
+impl<T, K, W, V> Default for Collected<T, K, W, V> {
+    fn default() -> Self {
+        Self { firings: Vec::new(), late: Vec::new() }
+    }
+}
+
+impl<T: Clone, K: Clone, W: Clone, V: ToOwned + ?Sized> Sink<T, K, W, V>
+    for Collected<T, K, W, V::Owned>
+{
+    #[inline]
+    fn fire(&mut self, firing: Firing<&K, &W, &V>) {
+        self.firings.push(firing.cloned());
+    }
+
+    fn late(&mut self, element: &T, timestamp: Timestamp) {
+        self.late.push((element.clone(), timestamp));
+    }
+}

@@ -1,0 +1,188 @@
+use std::borrow::Borrow;
+use std::{fmt, slice};
+
+use transom_assigner::WindowAssigner;
+use transom_core::{TimeDomain, Timestamp, Window};
+use transom_state::{Backend, HeapBackend, Wake};
+use transom_trigger::MetricGroup;
+
+use crate::engine::{
+    Arrival, ContentsState, Fill, Layout, Output, Parts, Plan, RowOf, Rules, TriggerState, earliest,
+};
+use crate::key::KeySelector;
+use crate::{Counters, Error, Operator, SinkFor};
+
+/// The [`Operator`] that runs a job `P` on a backend `B`.
+///
+/// Its type spells out the whole job. To name it, use `impl Operator<...>` or
+/// [`boxed`](Operator::boxed).
+pub struct WindowOperator<P: Plan, B = HeapBackend<<P as Parts>::Key, RowOf<P>>> {
+    pub(crate) key: P::KeySelector,
+    pub(crate) assigner: P::Assigner,
+    pub(crate) rules: Rules<P>,
+    pub(crate) backend: B,
+}
+
+impl<P: Plan, B> fmt::Debug for WindowOperator<P, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("WindowOperator").field(&self.rules.counters()).finish()
+    }
+}
+
+/// An open window, as [`WindowOperator::inspect`] shows it.
+#[non_exhaustive]
+pub struct OpenWindow<'a, P: Parts> {
+    /// Its key.
+    pub key: &'a P::Key,
+    /// The window.
+    pub window: &'a P::Window,
+    /// Its accumulator or elements, unless it is empty.
+    pub contents: Option<&'a ContentsState<P>>,
+    /// Its trigger's state.
+    pub trigger_state: &'a TriggerState<P>,
+    /// Its trigger's timers, event time first, each domain in time order.
+    pub timers: Vec<(TimeDomain, Timestamp)>,
+    /// When it is cleaned up, in the assigner's domain.
+    pub cleanup_time: Option<Timestamp>,
+}
+
+impl<P: Plan, B: Backend<P::Key, RowOf<P>>> WindowOperator<P, B> {
+    /// Shows each open window to `visit`, key by key. It is for tests and debugging.
+    pub fn inspect(&mut self, mut visit: impl FnMut(OpenWindow<'_, P>)) -> Result<(), Error> {
+        let Self { assigner, rules, backend, .. } = self;
+        let visit_row = |key: &P::Key, row: &mut RowOf<P>| {
+            let mut show = |window: &_, contents: Option<&_>, trigger_state: &_, timers| {
+                let cleanup_time = rules.cleanup_time(window);
+                visit(OpenWindow { key, window, contents, trigger_state, timers, cleanup_time });
+            };
+            for (window, pane) in row.windows.panes.iter() {
+                let contents = (pane.fill != Fill::Empty).then_some(&pane.contents);
+                let timers = pane.trigger.timers.iter(window.max_timestamp()).collect();
+                show(window, contents, &pane.trigger.state, timers);
+            }
+            P::Layout::visit_shared(assigner, rules, &row.shared, |window, contents| {
+                let timers = vec![(rules.domain, window.max_timestamp())];
+                show(window, Some(contents), &Default::default(), timers);
+            });
+            Wake::default()
+        };
+        backend.update_all(visit_row).map_err(Error::backend)
+    }
+
+    /// The observer that the job was given.
+    pub fn observer_mut(&mut self) -> &mut P::Observer {
+        &mut self.rules.observer
+    }
+
+    /// The backend.
+    pub fn backend(&self) -> &B {
+        &self.backend
+    }
+
+    /// Counts `elements` in, or refuses them all.
+    #[inline(always)]
+    fn admit(&mut self, elements: &[P::Element]) -> Result<(), Error> {
+        for (index, element) in elements.iter().enumerate() {
+            self.assigner.check(element).map_err(|reason| Error::Element { index, reason })?;
+        }
+        self.rules.counters.elements += elements.len() as u64;
+        Ok(())
+    }
+}
+
+impl<P: Plan, B: Backend<P::Key, RowOf<P>>> Operator for WindowOperator<P, B> {
+    type Element = P::Element;
+    type Key = P::Key;
+    type Window = P::Window;
+    type Output = Output<P>;
+
+    #[inline]
+    fn push(
+        &mut self,
+        element: impl Borrow<P::Element>,
+        timestamp: Timestamp,
+        out: &mut impl SinkFor<Self>,
+    ) -> Result<(), Error> {
+        let element = element.borrow();
+        self.admit(slice::from_ref(element))?;
+        let Self { key, assigner, rules, backend } = self;
+        let result = backend.update(
+            key.key(element),
+            #[inline(always)]
+            |key, row| {
+                let arrival = Arrival { key, element, timestamp };
+                let outcome = P::Layout::place(assigner, rules, arrival, row, out);
+                rules.settle(arrival, outcome, out)
+            },
+        );
+        result.map_err(Error::backend)
+    }
+
+    fn push_batch(
+        &mut self,
+        elements: &[P::Element],
+        timestamp_of: impl Fn(&P::Element) -> Timestamp,
+        out: &mut impl SinkFor<Self>,
+    ) -> Result<(), Error> {
+        self.admit(elements)?;
+        let Self { key, assigner, rules, backend } = self;
+        let key_of = |element| key.key(element);
+        let result = backend.update_batch(
+            elements,
+            key_of,
+            #[inline(always)]
+            |element, key, row| {
+                let arrival = Arrival { key, element, timestamp: timestamp_of(element) };
+                let outcome = P::Layout::place(assigner, rules, arrival, row, out);
+                rules.settle(arrival, outcome, out)
+            },
+        );
+        result.map_err(Error::backend)
+    }
+
+    #[inline]
+    fn advance(
+        &mut self,
+        domain: TimeDomain,
+        time: Timestamp,
+        out: &mut impl SinkFor<Self>,
+    ) -> Result<(), Error> {
+        let Self { assigner, rules, backend, .. } = self;
+        rules.env.advance(domain, time);
+        let result = backend.wake_due(domain, rules.env.now(domain), |until, key, row| {
+            let next_shared = (domain == assigner.domain())
+                .then(|| P::Layout::unshare(assigner, rules, key, row, until));
+            let mut wake = rules.run_timers(domain, until, key, &mut row.windows, out);
+            wake[domain] = earliest(wake[domain], next_shared.flatten());
+            wake
+        });
+        result.map_err(Error::backend)
+    }
+
+    fn finish(&mut self, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
+        for domain in TimeDomain::ALL {
+            self.advance(domain, Timestamp::MAX, out)?;
+        }
+        let result = self.backend.update_all(|key, row| {
+            self.rules.close_all(key, &mut row.windows, out);
+            Wake::default()
+        });
+        result.map_err(Error::backend)
+    }
+
+    fn now(&self, domain: TimeDomain) -> Timestamp {
+        self.rules.env.now(domain)
+    }
+
+    fn next_timer(&self, domain: TimeDomain) -> Option<Timestamp> {
+        self.backend.next_wake(domain).filter(|_| self.counters().open_windows > 0)
+    }
+
+    fn counters(&self) -> Counters {
+        self.rules.counters()
+    }
+
+    fn metric_group(&self) -> &MetricGroup {
+        self.rules.env.metric_group()
+    }
+}

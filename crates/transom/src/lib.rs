@@ -1,0 +1,16 @@
+#![doc = include_str!("../README.md")]
+
+#[doc(inline)]
+pub use {
+    transom_assigner as assigner, transom_core::*, transom_operator::*, transom_state as state,
+    transom_trigger as trigger,
+};
+
+/// What most jobs need: `use transom::prelude::*`.
+pub mod prelude {
+    pub use transom_core::{
+        AggregateFunction, GlobalWindow, MergeAggregate, OrderFree, ReduceFunction, TimeDomain,
+        TimeWindow, Timestamp, Window,
+    };
+    pub use transom_operator::{BoxedOperator, Collected, Firing, Operator, Sink, Timing, Windows};
+}
