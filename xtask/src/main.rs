@@ -1,0 +1,35 @@
+//! The project's own commands. Run `cargo xtask --help`.
+
+mod ci;
+mod compare;
+mod layers;
+mod workload;
+
+use std::path::Path;
+
+use clap::Parser;
+use xshell::Shell;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run rustfmt, clippy, the layering check, rustdoc and the tests
+    Ci,
+    /// Check that each crate depends only on those below it
+    Layers,
+    /// Time one workload: NAME [EVENTS [RUNS [SEED]]]
+    Workload { arguments: Vec<String> },
+    /// Time Transom and its peers in turn, and print a table
+    Compare(compare::Options),
+}
+
+fn main() -> anyhow::Result<()> {
+    let sh = Shell::new()?;
+    sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    match Task::parse() {
+        Task::Ci => ci::run(&sh),
+        Task::Layers => layers::check(&sh),
+        Task::Workload { arguments } => Ok(workload::ours(&sh).args(arguments).quiet().run()?),
+        Task::Compare(options) => compare::run(&sh, &options),
+    }
+}
