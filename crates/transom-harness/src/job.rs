@@ -1,0 +1,32 @@
+use transom_core::ConfigError;
+use transom_operator::parts::{Plan, RowOf};
+use transom_operator::{Job, WindowOperator};
+use transom_state::Backend;
+
+/// Any [`Job`], for code that does not want to spell out its type parameters.
+pub trait AnyJob: Plan {
+    /// [`Job::build_with`].
+    fn build_with<B>(self, backend: B) -> Result<WindowOperator<Self, B>, ConfigError>
+    where
+        B: Backend<Self::Key, RowOf<Self>>;
+
+    /// [`Job::without_slicing`].
+    #[must_use]
+    fn without_slicing(self) -> Self;
+}
+
+impl<T, A, Tr, S, C, F, O> AnyJob for Job<T, A, Tr, S, C, F, O>
+where
+    Self: Plan,
+{
+    fn build_with<B>(self, backend: B) -> Result<WindowOperator<Self, B>, ConfigError>
+    where
+        B: Backend<Self::Key, RowOf<Self>>,
+    {
+        Job::build_with(self, backend)
+    }
+
+    fn without_slicing(self) -> Self {
+        Job::without_slicing(self)
+    }
+}

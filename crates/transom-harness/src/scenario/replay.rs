@@ -1,0 +1,121 @@
+//! Running a scenario.
+
+use serde::{Deserialize, Serialize};
+use transom_core::Timestamp;
+use transom_operator::{Collected, Counters, Error, Firing, Operator};
+use transom_state::HeapBackend;
+
+use super::job::Meters;
+use super::{JobVisitor, LIMIT, Scenario, ScenarioError, ScenarioJob, Span, Tally, Total};
+use crate::Step;
+
+/// What a scenario gave. It has the form of a scenario's `expect`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outcome {
+    /// The firings, sorted.
+    pub firings: Vec<ReplayedFiring>,
+    /// The steps whose element was late.
+    pub late: Vec<usize>,
+    /// How often the aggregate's `merge` was called as sessions met.
+    #[serde(default)]
+    pub merges: u64,
+}
+
+/// A firing of a scenario.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ReplayedFiring {
+    /// The index of the step that caused it.
+    pub step: usize,
+    /// Its key.
+    pub key: String,
+    /// The window's start, unless it is the global window.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<Timestamp>,
+    /// The window's end, unless it is the global window.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub end: Option<Timestamp>,
+    /// The number of values.
+    pub count: u64,
+    /// Their sum.
+    pub sum: i128,
+}
+
+pub(super) type Output = Collected<Tally, String, Span, Total>;
+
+impl Scenario {
+    /// Runs the scenario on the real operator, with its state on the heap.
+    pub fn replay(&self) -> Result<Outcome, ScenarioError> {
+        let meters = &Meters::default();
+        self.with_metered_job(meters, OnHeap { scenario: self, meters })?
+    }
+
+    /// Runs the steps on an operator that was made of the job that
+    /// [`with_job`](Self::with_job) gave. It cannot see `merges`, and leaves them at 0.
+    pub fn replay_on(
+        &self,
+        operator: &mut impl Operator<Element = Tally, Key = String, Window = Span, Output = Total>,
+    ) -> Result<Outcome, ScenarioError> {
+        self.run(&Meters::default(), &mut |step, out| apply(step, operator, out))
+    }
+
+    /// Collects what `apply` makes of each step.
+    pub(super) fn run(&self, meters: &Meters, apply: Apply<'_>) -> Result<Outcome, ScenarioError> {
+        let (mut outcome, mut out) = (Outcome::default(), Output::default());
+        for (step, call) in self.steps.iter().enumerate() {
+            let counters = apply(call, &mut out).map_err(|error| refusal(step, error))?;
+            let sizes = [
+                (meters.timers_run.get(), "timers"),
+                (counters.firings, "firings"),
+                (counters.open_windows, "open windows"),
+            ];
+            if let Some((_, what)) = sizes.into_iter().find(|&(size, _)| size > LIMIT) {
+                return Err(ScenarioError::TooLarge { step, what });
+            }
+            outcome.late.extend(out.late.drain(..).map(|_| step));
+            outcome.firings.extend(out.firings.drain(..).map(|it| ReplayedFiring::new(step, it)));
+        }
+        outcome.firings.sort_unstable();
+        // Slicing merges too, as often as its caches happen to need.
+        outcome.merges = if self.window.kind.merges() { meters.merges.get() } else { 0 };
+        Ok(outcome)
+    }
+}
+
+type Apply<'a> = &'a mut dyn FnMut(&Step<Tally>, &mut Output) -> Result<Counters, Error>;
+
+pub(super) fn apply(
+    step: &Step<Tally>,
+    operator: &mut impl Operator<Element = Tally, Key = String, Window = Span, Output = Total>,
+    out: &mut Output,
+) -> Result<Counters, Error> {
+    step.apply(operator, out).map(|()| operator.counters())
+}
+
+fn refusal(step: usize, error: Error) -> ScenarioError {
+    let reason = match error {
+        Error::Element { reason, .. } => reason.into(),
+        other => other.into(),
+    };
+    ScenarioError::Step { step, reason }
+}
+
+impl ReplayedFiring {
+    fn new(step: usize, Firing { key, window, value, .. }: Firing<String, Span, Total>) -> Self {
+        let (start, end) = window.0.map(|window| (window.start, window.end)).unzip();
+        Self { step, key, start, end, count: value.count, sum: value.sum }
+    }
+}
+
+struct OnHeap<'a> {
+    scenario: &'a Scenario,
+    meters: &'a Meters,
+}
+
+impl JobVisitor for OnHeap<'_> {
+    type Output = Result<Outcome, ScenarioError>;
+
+    fn visit(self, job: impl ScenarioJob) -> Self::Output {
+        let mut operator = job.build_with(HeapBackend::default())?;
+        self.scenario.run(self.meters, &mut |step, out| apply(step, &mut operator, out))
+    }
+}

@@ -1,0 +1,3 @@
+//! The harness's own tests, and those of the operator that need the harness.
+
+mod replay;
