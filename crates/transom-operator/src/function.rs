@@ -91,6 +91,19 @@ pub struct WindowContext<'a, K, W, WindowState, KeyState> {
     pub key_state: &'a mut KeyState,
 }
 
+impl<'a, K, W, WindowState, KeyState> WindowContext<'a, K, W, WindowState, KeyState> {
+    /// For code that calls window functions.
+    pub fn new(
+        (key, window): (&'a K, &'a W),
+        (timing, index): (Timing, u32),
+        now: PerDomain<Timestamp>,
+        window_state: &'a mut WindowState,
+        key_state: &'a mut KeyState,
+    ) -> Self {
+        Self { key, window, timing, index, now, window_state, key_state }
+    }
+}
+
 /// Per-window state that can follow its windows when they merge.
 #[diagnostic::on_unimplemented(
     message = "the window function's per-window state `{Self}` cannot merge",

@@ -27,7 +27,9 @@ pub use window_operator::{OpenWindow, WindowOperator};
 /// The types and traits that the builder puts into a job's type. You need them only to write code
 /// that is generic over jobs; [`Operator`] is usually the easier way.
 pub mod parts {
-    pub use crate::builder::{Chosen, DefaultTrigger, EvictorChoice, NoEvictor, TriggerChoice};
+    pub use crate::builder::{
+        Blueprint, Chosen, DefaultTrigger, EvictorChoice, NoEvictor, TriggerChoice,
+    };
     pub use crate::contents::{
         Aggregating, Buffering, Contents, Evicting, MergingContents, Reducing,
     };
