@@ -54,8 +54,8 @@ pub trait MergeAggregate<T>: AggregateFunction<T> {
 /// It carries the aggregate's `merge` and its accumulator's `clone`, so code that knows only
 /// [`AggregateFunction`] can share partial results once the promise is there.
 pub struct OrderFree<A: AggregateFunction<T> + ?Sized, T> {
-    pub(crate) copy: fn(&A::Accumulator) -> A::Accumulator,
-    pub(crate) merge: fn(&A, &mut A::Accumulator, A::Accumulator),
+    copy: fn(&A::Accumulator) -> A::Accumulator,
+    merge: fn(&A, &mut A::Accumulator, A::Accumulator),
 }
 
 impl<A: MergeAggregate<T, Accumulator: Clone>, T> OrderFree<A, T> {
@@ -64,6 +64,24 @@ impl<A: MergeAggregate<T, Accumulator: Clone>, T> OrderFree<A, T> {
 }
 
 impl<A: AggregateFunction<T> + ?Sized, T> OrderFree<A, T> {
+    /// The promise of an aggregate that wraps others, and is order-free only if they are. Others
+    /// use [`PROMISED`](OrderFree::PROMISED).
+    pub const fn new(
+        copy: fn(&A::Accumulator) -> A::Accumulator,
+        merge: fn(&A, &mut A::Accumulator, A::Accumulator),
+    ) -> Self {
+        Self { copy, merge }
+    }
+
+    /// The promise that `A` has made.
+    ///
+    /// # Panics
+    /// If its [`ORDER_FREE`](AggregateFunction::ORDER_FREE) is `None`.
+    #[inline]
+    pub fn of() -> Self {
+        A::ORDER_FREE.expect("the caller has checked that the aggregate is order-free")
+    }
+
     /// Clones an accumulator.
     #[inline]
     pub fn copy(&self, accumulator: &A::Accumulator) -> A::Accumulator {

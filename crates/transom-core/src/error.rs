@@ -36,6 +36,14 @@ pub enum ConfigError {
         /// The most that is allowed.
         limit: i64,
     },
+    /// Any other value that is outside its bounds.
+    #[error("the {setting} must be {bounds}")]
+    OutOfBounds {
+        /// What the value was given for.
+        setting: &'static str,
+        /// What it may be.
+        bounds: &'static str,
+    },
     /// Merging windows with a trigger, assembled at run time, whose `can_merge` is false.
     #[error("these windows merge, but the trigger cannot")]
     TriggerCannotMerge,

@@ -2,12 +2,6 @@
 
 use crate::{AggregateFunction, MergeAggregate, OrderFree};
 
-/// The promise of one member of a tuple whose members have all made it.
-#[inline]
-fn promise<A: AggregateFunction<T>, T>() -> OrderFree<A, T> {
-    A::ORDER_FREE.expect("a tuple is order-free only if each member is")
-}
-
 macro_rules! aggregate_tuple {
     ($($A:ident $i:tt),+) => {
         impl<T, $($A: AggregateFunction<T>),+> AggregateFunction<T> for ($($A,)+) {
@@ -15,12 +9,12 @@ macro_rules! aggregate_tuple {
             type Output = ($($A::Output,)+);
 
             const ORDER_FREE: Option<OrderFree<Self, T>> = if $($A::ORDER_FREE.is_some())&&+ {
-                Some(OrderFree {
-                    copy: |all| ($(promise::<$A, T>().copy(&all.$i),)+),
-                    merge: |this, into, other| {
-                        $(promise::<$A, T>().merge(&this.$i, &mut into.$i, other.$i);)+
+                Some(OrderFree::<Self, T>::new(
+                    |all| ($(OrderFree::<$A, T>::of().copy(&all.$i),)+),
+                    |this, into, other| {
+                        $(OrderFree::<$A, T>::of().merge(&this.$i, &mut into.$i, other.$i);)+
                     },
-                })
+                ))
             } else {
                 None
             };

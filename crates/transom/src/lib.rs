@@ -2,12 +2,13 @@
 
 #[doc(inline)]
 pub use {
-    transom_assigner as assigner, transom_core::*, transom_operator::*, transom_state as state,
-    transom_trigger as trigger,
+    transom_aggregate as aggregate, transom_assigner as assigner, transom_core::*,
+    transom_operator::*, transom_state as state, transom_trigger as trigger,
 };
 
 /// What most jobs need: `use transom::prelude::*`.
 pub mod prelude {
+    pub use transom_aggregate::Project;
     pub use transom_core::{
         AggregateFunction, GlobalWindow, MergeAggregate, OrderFree, ReduceFunction, TimeDomain,
         TimeWindow, Timestamp, Window,

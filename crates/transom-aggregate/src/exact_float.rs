@@ -1,0 +1,119 @@
+//! Float addition rounds, so it depends on order. These sums do not.
+
+use num_bigint::{BigInt, Sign};
+use smallvec::SmallVec;
+
+/// An exact sum of floats: a fixed-point number that grows to cover the magnitudes it has seen.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct ExactFloat {
+    /// Digit i counts units of 2^(64 * (lowest + i)). Each has 63 spare bits, so none ever carries.
+    digits: SmallVec<[i128; 2]>,
+    lowest: i8,
+    /// Whether positive and negative infinity were added. NaN counts as both.
+    infinite: [bool; 2],
+}
+
+impl ExactFloat {
+    #[inline]
+    pub(crate) fn add(&mut self, value: f64) {
+        match decompose(value) {
+            Some((mantissa, exponent)) => self.add_scaled(mantissa, exponent),
+            None => self.add_infinite([value != f64::NEG_INFINITY, value != f64::INFINITY]),
+        }
+    }
+
+    /// Adds the square of `value`, if that is finite.
+    #[inline]
+    pub(crate) fn add_square(&mut self, value: f64) {
+        if let Some((mantissa, exponent)) = decompose(value) {
+            let square = i128::from(mantissa).pow(2);
+            self.add_scaled(square as i64 & ((1 << 53) - 1), 2 * exponent);
+            self.add_scaled((square >> 53) as i64, 2 * exponent + 53);
+        }
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.add_infinite(other.infinite);
+        if !other.digits.is_empty() {
+            let digits = self.digits_at(other.lowest, other.digits.len());
+            digits.iter_mut().zip(&other.digits).for_each(|(digit, other)| *digit += other);
+        }
+    }
+
+    /// The nearest `f64` to the sum divided by `divisor`.
+    pub(crate) fn divided_by(&self, divisor: u64) -> f64 {
+        match (self.to_integer(), self.infinite) {
+            (Some((integer, exponent)), _) => nearest(integer, exponent, divisor.into()),
+            (None, [true, false]) => f64::INFINITY,
+            (None, [false, true]) => f64::NEG_INFINITY,
+            (None, _) => f64::NAN,
+        }
+    }
+
+    /// The sum as `integer * 2^exponent`, if it is finite.
+    pub(crate) fn to_integer(&self) -> Option<(BigInt, i64)> {
+        let integer = self.digits.iter().rfold(BigInt::ZERO, |high, &digit| (high << 64) + digit);
+        (self.infinite == [false; 2]).then_some((integer, 64 * i64::from(self.lowest)))
+    }
+
+    fn add_infinite(&mut self, [positive, negative]: [bool; 2]) {
+        self.infinite = [self.infinite[0] | positive, self.infinite[1] | negative];
+    }
+
+    #[inline]
+    fn add_scaled(&mut self, mantissa: i64, exponent: i32) {
+        if mantissa != 0 {
+            let shifted = i128::from(mantissa) << exponent.rem_euclid(64);
+            let digits = self.digits_at(exponent.div_euclid(64) as i8, 2);
+            digits[0] += i128::from(shifted as u64);
+            digits[1] += shifted >> 64;
+        }
+    }
+
+    #[inline]
+    fn digits_at(&mut self, position: i8, len: usize) -> &mut [i128] {
+        let offset = |this: &Self| usize::from(position.abs_diff(this.lowest));
+        if position < self.lowest || offset(self) + len > self.digits.len() {
+            std::hint::cold_path();
+            if self.digits.is_empty() {
+                self.lowest = position;
+            } else if position < self.lowest {
+                self.digits.insert_many(0, std::iter::repeat_n(0, offset(self)));
+                self.lowest = position;
+            }
+            self.digits.resize(self.digits.len().max(offset(self) + len), 0);
+        }
+        let offset = offset(self);
+        &mut self.digits[offset..offset + len]
+    }
+}
+
+/// A finite float as `mantissa * 2^exponent`.
+#[inline]
+fn decompose(value: f64) -> Option<(i64, i32)> {
+    let bits = value.to_bits().cast_signed();
+    let (fraction, biased) = (bits & ((1 << 52) - 1), (bits >> 52 & 0x7ff) as i32);
+    let mantissa = if biased == 0 { fraction } else { fraction | 1 << 52 };
+    value.is_finite().then_some((if bits < 0 { -mantissa } else { mantissa }, biased.max(1) - 1075))
+}
+
+/// The nearest `f64` to `integer * 2^exponent / divisor`. Only a subnormal one is rounded twice.
+pub(crate) fn nearest(integer: BigInt, exponent: i64, divisor: u128) -> f64 {
+    let (sign, magnitude) = integer.into_parts();
+    if sign == Sign::NoSign {
+        return 0.0;
+    }
+    // A quotient of about 100 bits, the last of which says whether anything was cut off.
+    let shift = 100 + i64::from(divisor.ilog2()) - magnitude.bits().cast_signed();
+    let cut = magnitude.trailing_zeros().is_some_and(|zeros| zeros.cast_signed() < -shift);
+    let scaled = if shift >= 0 { magnitude << shift } else { magnitude >> -shift };
+    let inexact = cut || (&scaled % divisor).bits() > 0;
+    let quotient = u128::try_from(scaled / divisor).unwrap_or(u128::MAX) | u128::from(inexact);
+
+    // In two steps, because the whole power of two may not be a float.
+    let power = (exponent - shift).clamp(-2000, 2000);
+    let two_to = |power: i64| f64::from_bits((power + 1023).cast_unsigned() << 52);
+    let magnitude = quotient as f64 * two_to(power / 2) * two_to(power - power / 2);
+    if sign == Sign::Minus { -magnitude } else { magnitude }
+}

@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+
+mod collect;
+mod count;
+mod distinct;
+mod exact_float;
+mod extremes;
+mod first_last;
+mod project;
+#[cfg(feature = "sketches")]
+mod sketch;
+mod sum;
+mod variance;
+
+pub use collect::Collect;
+pub use count::Count;
+pub use distinct::Distinct;
+pub use exact_float::ExactFloat;
+pub use extremes::{Extreme, Max, Min, TopK};
+pub use first_last::{First, Last, Ranked};
+pub use project::{Filter, Of, OfRef, OfSome, Project};
+#[cfg(feature = "sketches")]
+pub use sketch::{ApproxDistinct, DistinctSketch, Quantile, QuantileSketch};
+pub use sum::{Average, Overflow, Sum, Summable};
+pub use variance::{Moments, Variance};

@@ -1,0 +1,7 @@
+//! Approximate aggregates on Apache DataSketches, chosen so that order does not change the result.
+
+mod distinct;
+mod quantile;
+
+pub use distinct::{ApproxDistinct, DistinctSketch};
+pub use quantile::{Quantile, QuantileSketch};

@@ -1,0 +1,78 @@
+use std::fmt;
+use std::hash::Hash;
+
+use datasketches::hll::{HllSketch, HllType, HllUnion};
+use transom_core::{AggregateFunction, MergeAggregate, OrderFree};
+
+use crate::Project;
+
+/// 2^12 registers: 4 KiB, and a standard error of 1.6%.
+const LOG_REGISTERS: u8 = 12;
+
+/// The approximate number of different values, by HyperLogLog. It is all but exact up to a few
+/// hundred, then has a standard error of 1.6%, and takes at most 4 KiB.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ApproxDistinct;
+
+impl Project for ApproxDistinct {}
+
+/// The accumulator of [`ApproxDistinct`].
+#[derive(Clone)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(into = "Vec<u8>", try_from = "Vec<u8>"))]
+pub struct DistinctSketch(HllUnion);
+
+impl Default for DistinctSketch {
+    fn default() -> Self {
+        Self(HllUnion::new(LOG_REGISTERS).expect("the size is within the sketch's bounds"))
+    }
+}
+
+impl fmt::Debug for DistinctSketch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("DistinctSketch").field(&self.0.composite_estimate()).finish()
+    }
+}
+
+impl From<DistinctSketch> for Vec<u8> {
+    fn from(sketch: DistinctSketch) -> Self {
+        sketch.0.serialize(HllType::Hll8)
+    }
+}
+
+impl TryFrom<Vec<u8>> for DistinctSketch {
+    type Error = String;
+
+    fn try_from(bytes: Vec<u8>) -> Result<Self, String> {
+        let mut sketch = Self::default();
+        sketch.0.update(&HllSketch::deserialize(&bytes).map_err(|error| error.to_string())?);
+        Ok(sketch)
+    }
+}
+
+impl<V: Hash> AggregateFunction<V> for ApproxDistinct {
+    type Accumulator = DistinctSketch;
+    type Output = u64;
+
+    const ORDER_FREE: Option<OrderFree<Self, V>> = OrderFree::PROMISED;
+
+    fn create_accumulator(&self) -> DistinctSketch {
+        DistinctSketch::default()
+    }
+
+    #[inline]
+    fn add(&self, sketch: &mut DistinctSketch, value: &V) {
+        sketch.0.update_value(value);
+    }
+
+    /// The library's default estimate is a little closer, but depends on the order of arrival.
+    fn get_result(&self, sketch: &DistinctSketch) -> u64 {
+        sketch.0.composite_estimate().round() as u64
+    }
+}
+
+impl<V: Hash> MergeAggregate<V> for ApproxDistinct {
+    fn merge(&self, earlier: &mut DistinctSketch, later: DistinctSketch) {
+        earlier.0.update(&later.0.to_sketch(HllType::Hll8));
+    }
+}
