@@ -1,6 +1,8 @@
 //! What a window keeps of its elements, and what it hands to the window function.
 
-use transom_core::{AggregateFunction, MergeAggregate, Reduce, ReduceFunction, Timestamp};
+use transom_core::{
+    AggregateFunction, MergeAggregate, OrderFree, Reduce, ReduceFunction, Timestamp,
+};
 
 use crate::{Buffer, Evictor};
 
@@ -87,7 +89,7 @@ fn combine<T, A: AggregateFunction<T>>(
     into: Option<A::Accumulator>,
     other: &A::Accumulator,
 ) -> A::Accumulator {
-    let promise = A::ORDER_FREE.expect("only order-free contents are sliced");
+    let promise = OrderFree::<A, T>::of();
     let other = promise.copy(other);
     let Some(mut into) = into else { return other };
     promise.merge(aggregate, &mut into, other);

@@ -9,7 +9,7 @@ use crate::Timing;
 ///
 /// ```
 /// use transom_core::TimeWindow;
-/// use transom_operator::{Collected, Operator, WindowContext, WindowFunction, Windows};
+/// use transom_operator::{Collected, Emitter, Operator, WindowContext, WindowFunction, Windows};
 ///
 /// /// Reports a window only if it beats all earlier windows of its key.
 /// struct Records;
@@ -23,11 +23,11 @@ use crate::Timing;
 ///         &mut self,
 ///         total: &u32,
 ///         ctx: &mut WindowContext<'_, K, TimeWindow, (), u32>,
-///         mut emit: impl FnMut(&u32),
+///         out: &mut impl Emitter<TimeWindow, u32>,
 ///     ) {
 ///         if total > ctx.key_state {
 ///             *ctx.key_state = *total;
-///             emit(total);
+///             out.emit(total);
 ///         }
 ///     }
 /// }
@@ -61,12 +61,22 @@ pub trait WindowFunction<K, W, Input: ?Sized> {
         &mut self,
         input: &Input,
         ctx: &mut WindowContext<'_, K, W, Self::WindowState, Self::KeyState>,
-        emit: impl FnMut(&Self::Output),
+        out: &mut impl Emitter<W, Self::Output>,
     );
 
     /// Called when a window is cleaned up, just before its state is dropped.
     #[inline]
     fn clear(&mut self, _ctx: &mut WindowContext<'_, K, W, Self::WindowState, Self::KeyState>) {}
+}
+
+/// Takes the results `V` of a [`WindowFunction`].
+#[doc(alias = "Collector")]
+pub trait Emitter<W, V: ?Sized> {
+    /// Emits a value of the window that is firing.
+    fn emit(&mut self, value: &V);
+
+    /// Takes back a value that was emitted for `window`, which may since have merged away.
+    fn retract(&mut self, window: &W, value: &V);
 }
 
 /// What a [`WindowFunction`] knows about a firing.
@@ -81,6 +91,8 @@ pub struct WindowContext<'a, K, W, WindowState, KeyState> {
     pub timing: Timing,
     /// See [`Firing::index`](crate::Firing::index).
     pub index: u32,
+    /// Whether the contents are dropped after this call.
+    pub purges: bool,
     /// The watermark and the clock.
     pub now: PerDomain<Timestamp>,
     /// The function's state for this key and window.
@@ -95,12 +107,22 @@ impl<'a, K, W, WindowState, KeyState> WindowContext<'a, K, W, WindowState, KeySt
     /// For code that calls window functions.
     pub fn new(
         (key, window): (&'a K, &'a W),
-        (timing, index): (Timing, u32),
+        (timing, index, purges): (Timing, u32, bool),
         now: PerDomain<Timestamp>,
         window_state: &'a mut WindowState,
         key_state: &'a mut KeyState,
     ) -> Self {
-        Self { key, window, timing, index, now, window_state, key_state }
+        Self { key, window, timing, index, purges, now, window_state, key_state }
+    }
+
+    /// The context for a wrapped function whose per-window state is a `part` of this one.
+    pub fn nested<Inner>(
+        &mut self,
+        part: impl FnOnce(&mut WindowState) -> &mut Inner,
+    ) -> WindowContext<'_, K, W, Inner, KeyState> {
+        let Self { key, window, timing, index, purges, now, .. } = *self;
+        let (window_state, key_state) = (part(self.window_state), &mut *self.key_state);
+        WindowContext { key, window, timing, index, purges, now, window_state, key_state }
     }
 }
 
@@ -140,9 +162,9 @@ impl<K, W, Input: ?Sized> WindowFunction<K, W, Input> for PassThrough {
         &mut self,
         input: &Input,
         _: &mut WindowContext<'_, K, W, (), ()>,
-        mut emit: impl FnMut(&Input),
+        out: &mut impl Emitter<W, Input>,
     ) {
-        emit(input);
+        out.emit(input);
     }
 }
 
@@ -162,8 +184,8 @@ impl<K, W, Input: ?Sized, V, F: FnMut(&K, &W, &Input) -> V> WindowFunction<K, W,
         &mut self,
         input: &Input,
         ctx: &mut WindowContext<'_, K, W, (), ()>,
-        mut emit: impl FnMut(&V),
+        out: &mut impl Emitter<W, V>,
     ) {
-        emit(&self.0(ctx.key, ctx.window, input));
+        out.emit(&self.0(ctx.key, ctx.window, input));
     }
 }

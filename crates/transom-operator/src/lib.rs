@@ -2,6 +2,7 @@
 
 mod boxed;
 mod builder;
+mod changelog;
 mod contents;
 mod counters;
 mod engine;
@@ -12,6 +13,7 @@ mod key;
 pub mod observer;
 mod operator;
 mod sink;
+pub mod watermark;
 mod window_operator;
 
 pub use boxed::BoxedOperator;
@@ -19,7 +21,7 @@ pub use builder::{Job, Windows};
 pub use counters::Counters;
 pub use error::Error;
 pub use evictor::{Buffer, CountEvictor, DeltaEvictor, EvictAfter, Evictor, TimeEvictor};
-pub use function::{MergeState, WindowContext, WindowFunction};
+pub use function::{Emitter, MergeState, WindowContext, WindowFunction};
 pub use operator::Operator;
 pub use sink::{Collected, Firing, Sink, SinkFor, Timing};
 pub use window_operator::{OpenWindow, WindowOperator};
@@ -30,6 +32,7 @@ pub mod parts {
     pub use crate::builder::{
         Blueprint, Chosen, DefaultTrigger, EvictorChoice, NoEvictor, TriggerChoice,
     };
+    pub use crate::changelog::{Changelog, ChangelogState};
     pub use crate::contents::{
         Aggregating, Buffering, Contents, Evicting, MergingContents, Reducing,
     };

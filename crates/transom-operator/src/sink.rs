@@ -17,13 +17,17 @@ pub struct Firing<K, W, V> {
     pub timing: Timing,
     /// How often the window fired before. A merged window goes on from the highest of its parts.
     pub index: u32,
+    /// Whether this takes back an earlier firing with the same key, window and value. Only a
+    /// [`changelog`](crate::Job::changelog) does so; timing and index are those of its replacement.
+    pub retraction: bool,
 }
 
 impl<K: Clone, W: Clone, V: ToOwned + ?Sized> Firing<&K, &W, &V> {
     /// Clones what the firing borrows.
     pub fn cloned(self) -> Firing<K, W, V::Owned> {
-        let Self { key, window, value, timing, index } = self;
-        Firing { key: key.clone(), window: window.clone(), value: value.to_owned(), timing, index }
+        let Self { key, window, value, timing, index, retraction } = self;
+        let (key, window, value) = (key.clone(), window.clone(), value.to_owned());
+        Firing { key, window, value, timing, index, retraction }
     }
 }
 

@@ -66,7 +66,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     fn insert(&mut self, hash: u64, key: K) -> Slot {
         let Self { index, hasher, slots, free, .. } = self;
         let slot = if let Some(slot) = free.pop() {
-            slots[slot as usize].0 = key;
+            slots[slot as usize] = (key, R::default());
             slot
         } else {
             let slot = Slot::try_from(slots.len()).expect("the heap backend holds 2^32 keys");

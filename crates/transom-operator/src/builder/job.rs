@@ -6,6 +6,7 @@ use transom_core::{ConfigError, TimeDomain};
 use transom_state::{Backend, HeapBackend};
 use transom_trigger::{Environment, Trigger};
 
+use crate::changelog::Changelog;
 use crate::contents::Contents;
 use crate::engine::{Layout, Parts, Plan, RowOf, Rules};
 use crate::function::{Apply, PassThrough};
@@ -97,6 +98,31 @@ impl<T, A, Tr, S, C, O> Job<T, A, Tr, S, C, PassThrough, O> {
 }
 
 impl<T, A, Tr, S, C, F, O> Job<T, A, Tr, S, C, F, O> {
+    /// Makes the output a changelog: before each firing, what the window emitted last is
+    /// [retracted](crate::Firing::retraction), as is what the windows that merged into it emitted.
+    /// Applying it leaves each window's latest result. A firing that purges is never retracted.
+    ///
+    /// ```
+    /// use transom_operator::{Collected, Operator, Windows};
+    ///
+    /// let sums = Windows::session(10).allowed_lateness(100).reduce(|a: i32, b: &i32| a + b);
+    /// let (mut sums, mut out) = (sums.changelog().build()?, Collected::default());
+    /// sums.push(1, 0, &mut out)?;
+    /// sums.push(2, 18, &mut out)?;
+    /// sums.advance_watermark(30, &mut out)?;
+    /// sums.push(4, 9, &mut out)?;
+    ///
+    /// let log = out.firings.iter().map(|firing| {
+    ///     format!("{}{}={}", if firing.retraction { '-' } else { '+' }, firing.window, firing.value)
+    /// });
+    /// assert!(log.eq(["+[0, 10)=1", "+[18, 28)=2", "-[0, 10)=1", "-[18, 28)=2", "+[0, 28)=7"]));
+    /// # Ok::<(), transom_operator::Error>(())
+    /// ```
+    pub fn changelog(self) -> Job<T, A, Tr, S, C, Changelog<F>, O> {
+        let Self { setup, function, observer, elements } = self;
+        Job { setup, function: Changelog(function), observer, elements }
+    }
+
     /// Reports each step of the operator to an [`Observer`].
     pub fn observe<New>(self, observer: New) -> Job<T, A, Tr, S, C, F, New> {
         Job { setup: self.setup, function: self.function, observer, elements: PhantomData }

@@ -5,11 +5,11 @@ use transom_core::{PerDomain, TimeDomain, Timestamp, Window};
 use transom_state::Wake;
 use transom_trigger::{Environment, Trigger, TriggerContext, TriggerResult};
 
-use super::plan::{KeyState, OpenWindowsOf, Out, PaneOf, Parts, TriggerState};
+use super::plan::{KeyState, OpenWindowsOf, Out, Output, PaneOf, Parts, TriggerState};
 use super::row::{Fill, Pane, TriggerSlot};
 use crate::contents::Contents;
 use crate::observer::{Callback, Event, Observer};
-use crate::{Counters, Firing, Timing, WindowContext, WindowFunction};
+use crate::{Counters, Emitter, Firing, Timing, WindowContext, WindowFunction};
 
 /// The parts of a running job that are the same for all keys.
 ///
@@ -252,11 +252,20 @@ impl<P: Parts> Rules<P> {
             self.observer.observe(key, window, Event::Fired(timing));
             self.counters.firings += 1;
             let (index, now, window_state) = (pane.firings, self.now(), &mut pane.window_state);
-            let ctx =
-                &mut WindowContext { key, window, timing, index, now, window_state, key_state };
+            let purges = result.is_purge();
+            let ctx = &mut WindowContext {
+                key,
+                window,
+                timing,
+                index,
+                purges,
+                now,
+                window_state,
+                key_state,
+            };
+            let out = &mut ToSink::<P, _> { key, window, timing, index, sink: out };
             let any_left = self.contents.fire(&mut pane.contents, window, |input| {
-                let emit = |value: &_| out.fire(Firing { key, window, value, timing, index });
-                self.function.process(input, ctx, emit);
+                self.function.process(input, ctx, out);
             });
             pane.fill = if any_left { Fill::Fired } else { Fill::Empty };
             pane.firings = index.saturating_add(1);
@@ -270,5 +279,28 @@ impl<P: Parts> Rules<P> {
     #[inline]
     pub(super) fn now(&self) -> PerDomain<Timestamp> {
         PerDomain::from_fn(|domain| self.env.now(domain))
+    }
+}
+
+/// Makes firings of what a window function emits.
+struct ToSink<'a, P: Parts, S> {
+    key: &'a P::Key,
+    window: &'a P::Window,
+    timing: Timing,
+    index: u32,
+    sink: &'a mut S,
+}
+
+impl<P: Parts, S: Out<P>> Emitter<P::Window, Output<P>> for ToSink<'_, P, S> {
+    #[inline]
+    fn emit(&mut self, value: &Output<P>) {
+        let Self { key, window, timing, index, .. } = *self;
+        self.sink.fire(Firing { key, window, value, timing, index, retraction: false });
+    }
+
+    #[inline]
+    fn retract(&mut self, window: &P::Window, value: &Output<P>) {
+        let Self { key, timing, index, .. } = *self;
+        self.sink.fire(Firing { key, window, value, timing, index, retraction: true });
     }
 }

@@ -174,6 +174,7 @@ impl<P: Parts> Rules<P> {
             window,
             timing,
             index,
+            purges: true,
             now,
             window_state,
             key_state,

@@ -1,0 +1,78 @@
+use std::borrow::Borrow;
+
+use crate::{Emitter, MergeState, WindowContext, WindowFunction};
+
+/// The window function of [`changelog`](crate::Job::changelog).
+#[derive(Clone, Copy, Debug)]
+pub struct Changelog<F>(pub(crate) F);
+
+/// The per-window state of a [`Changelog`].
+#[derive(Clone, Debug)]
+pub struct ChangelogState<S, W, V> {
+    inner: S,
+    /// What is downstream now, from this window and from those that merged into it.
+    standing: Vec<(W, V)>,
+}
+
+impl<S: Default, W, V> Default for ChangelogState<S, W, V> {
+    fn default() -> Self {
+        Self { inner: S::default(), standing: Vec::new() }
+    }
+}
+
+impl<S: MergeState, W, V> MergeState for ChangelogState<S, W, V> {
+    fn merge(&mut self, later: Self) {
+        self.inner.merge(later.inner);
+        self.standing.extend(later.standing);
+    }
+}
+
+impl<K, W: Clone, Input: ?Sized, F> WindowFunction<K, W, Input> for Changelog<F>
+where
+    F: WindowFunction<K, W, Input, Output: ToOwned>,
+{
+    type Output = F::Output;
+    type WindowState = ChangelogState<F::WindowState, W, <F::Output as ToOwned>::Owned>;
+    type KeyState = F::KeyState;
+
+    fn process(
+        &mut self,
+        input: &Input,
+        ctx: &mut WindowContext<'_, K, W, Self::WindowState, F::KeyState>,
+        out: &mut impl Emitter<W, F::Output>,
+    ) {
+        let mut standing = std::mem::take(&mut ctx.window_state.standing);
+        for (window, value) in standing.drain(..) {
+            out.retract(&window, value.borrow());
+        }
+        let standing_out = (!ctx.purges).then_some(&mut standing);
+        let out = &mut Recorder { window: ctx.window, standing: standing_out, out };
+        self.0.process(input, &mut ctx.nested(|state| &mut state.inner), out);
+        ctx.window_state.standing = standing;
+    }
+
+    fn clear(&mut self, ctx: &mut WindowContext<'_, K, W, Self::WindowState, F::KeyState>) {
+        self.0.clear(&mut ctx.nested(|state| &mut state.inner));
+    }
+}
+
+struct Recorder<'a, W, V, Out> {
+    window: &'a W,
+    standing: Option<&'a mut Vec<(W, V)>>,
+    out: &'a mut Out,
+}
+
+impl<W: Clone, V: ToOwned + ?Sized, Out: Emitter<W, V>> Emitter<W, V>
+    for Recorder<'_, W, V::Owned, Out>
+{
+    fn emit(&mut self, value: &V) {
+        if let Some(standing) = &mut self.standing {
+            standing.reserve_exact(usize::from(standing.is_empty()));
+            standing.push((self.window.clone(), value.to_owned()));
+        }
+        self.out.emit(value);
+    }
+
+    /// All that the wrapped function could take back has just been retracted.
+    fn retract(&mut self, _: &W, _: &V) {}
+}

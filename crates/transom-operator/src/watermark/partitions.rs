@@ -1,0 +1,142 @@
+use transom_core::{ConfigError, IntoMillis, Timestamp};
+
+/// The watermark of several inputs: the lowest of theirs. It never goes back.
+///
+/// A partition that has not spoken yet holds it, until it is idle. If all that are left are idle,
+/// the highest of them counts, so the order in which they fell silent does not matter.
+///
+/// Silence is measured on the clock that you pass in. Stop that clock while you are blocked or
+/// have a backlog, because then the inputs are not silent.
+///
+/// ```
+/// use transom_operator::watermark::Partitions;
+///
+/// let mut inputs = Partitions::new(2, 0).idle_after(1000)?;
+/// inputs.heard(0, 25, 0);
+/// inputs.heard(1, 12, 500);
+/// assert_eq!((inputs.watermark(1400), inputs.held_back_by()), (12, Some(1)));
+/// assert_eq!((inputs.watermark(1500), inputs.held_back_by()), (25, None));
+/// # Ok::<(), transom_core::ConfigError>(())
+/// ```
+///
+/// # Panics
+/// Methods panic on a partition number that is not below the count.
+#[derive(Clone, Debug)]
+pub struct Partitions {
+    partitions: Vec<Partition>,
+    idle_after: Option<i64>,
+    quiet_after: Option<i64>,
+    watermark: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Partition {
+    watermark: Timestamp,
+    heard_at: Timestamp,
+    status: Status,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Status {
+    Active,
+    Idle,
+    Ended,
+}
+
+impl Partitions {
+    /// `count` partitions, numbered from 0, which have been silent since the clock read `now`.
+    pub fn new(count: usize, now: Timestamp) -> Self {
+        let silent = Partition { watermark: Timestamp::MIN, heard_at: now, status: Status::Active };
+        let partitions = vec![silent; count];
+        Self { partitions, idle_after: None, quiet_after: None, watermark: Timestamp::MIN }
+    }
+
+    /// Leaves a partition out once it has been silent for this long, until it speaks again.
+    #[doc(alias = "withIdleness")]
+    pub fn idle_after(self, silence: impl IntoMillis) -> Result<Self, ConfigError> {
+        Ok(Self { idle_after: Some(silence.positive_millis("idle time")?), ..self })
+    }
+
+    /// Once all partitions have been silent for this long, takes event time to have moved on from
+    /// the highest watermark by the length of the silence.
+    pub fn advance_when_quiet(self, silence: impl IntoMillis) -> Result<Self, ConfigError> {
+        Ok(Self { quiet_after: Some(silence.positive_millis("quiet time")?), ..self })
+    }
+
+    /// Notes that a partition spoke when the clock read `now`, and has this `watermark`.
+    #[inline]
+    pub fn heard(&mut self, partition: usize, watermark: Timestamp, now: Timestamp) {
+        let it = &mut self.partitions[partition];
+        if it.status != Status::Ended {
+            let watermark = it.watermark.max(watermark);
+            *it = Partition { watermark, heard_at: now, status: Status::Active };
+        }
+    }
+
+    /// Leaves a partition out until it speaks again.
+    pub fn mark_idle(&mut self, partition: usize) {
+        let it = &mut self.partitions[partition];
+        if it.status == Status::Active {
+            it.status = Status::Idle;
+        }
+    }
+
+    /// Leaves a partition out for good. When all have ended, the watermark is the end of time.
+    pub fn end(&mut self, partition: usize) {
+        self.partitions[partition].status = Status::Ended;
+    }
+
+    /// The watermark when the clock reads `now`. It takes time in the number of partitions.
+    pub fn watermark(&mut self, now: Timestamp) -> Timestamp {
+        for partition in 0..self.partitions.len() {
+            if self.idle_at(&self.partitions[partition]).is_some_and(|at| at <= now) {
+                self.mark_idle(partition);
+            }
+        }
+        let spoken = match self.with(Status::Active).map(|it| it.watermark).min() {
+            Some(lowest) => lowest,
+            None if self.with(Status::Idle).next().is_some() => self.highest(),
+            None => Timestamp::MAX,
+        };
+        let quiet = self.silence().filter(|&(_, quiet_at)| quiet_at <= now);
+        let drifted =
+            quiet.map(|(since, _)| self.highest().saturating_add(now.saturating_sub(since)));
+        self.watermark = self.watermark.max(spoken).max(drifted.unwrap_or(Timestamp::MIN));
+        self.watermark
+    }
+
+    /// The partition with the lowest watermark, of those that are neither idle nor ended.
+    pub fn held_back_by(&self) -> Option<usize> {
+        let active =
+            self.partitions.iter().enumerate().filter(|(_, it)| it.status == Status::Active);
+        active.min_by_key(|(_, it)| it.watermark).map(|(partition, _)| partition)
+    }
+
+    /// When silence alone could next bring the watermark to `wanted`: the clock time at which to
+    /// ask again. Pass the operator's next event-time timer.
+    pub fn next_check(&self, wanted: Timestamp) -> Option<Timestamp> {
+        let drifted = self.silence().map(|(since, quiet_at)| {
+            quiet_at.max(since.saturating_add(wanted.saturating_sub(self.highest())))
+        });
+        self.with(Status::Active).filter_map(|it| self.idle_at(it)).chain(drifted).min()
+    }
+
+    fn with(&self, status: Status) -> impl Iterator<Item = &Partition> {
+        self.partitions.iter().filter(move |it| it.status == status)
+    }
+
+    fn highest(&self) -> Timestamp {
+        self.partitions.iter().map(|it| it.watermark).max().unwrap_or(Timestamp::MIN)
+    }
+
+    fn idle_at(&self, partition: &Partition) -> Option<Timestamp> {
+        Some(partition.heard_at.saturating_add(self.idle_after?))
+    }
+
+    /// Since when all are silent, and when that counts as quiet. Time that has not begun stays.
+    fn silence(&self) -> Option<(Timestamp, Timestamp)> {
+        let after = self.quiet_after.filter(|_| self.highest() > Timestamp::MIN)?;
+        let since = self.partitions.iter().map(|it| it.heard_at).max()?;
+        Some((since, since.saturating_add(after)))
+    }
+}
