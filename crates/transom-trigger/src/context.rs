@@ -1,5 +1,5 @@
-use std::mem;
 use std::ops::{Deref, DerefMut};
+use std::{mem, slice};
 
 use smallvec::SmallVec;
 use transom_core::{TimeDomain, Timestamp, Window};
@@ -54,6 +54,21 @@ impl<'a, S> TriggerContext<'a, S> {
     pub fn nested<I>(&mut self, part: impl FnOnce(&mut S) -> &mut I) -> TriggerContext<'_, I> {
         let Self { state, timers, env, last, pending } = self;
         TriggerContext { state: part(state), timers, env, last: *last, pending: *pending }
+    }
+
+    /// Runs `call` with the context for a wrapped trigger that has timers of its own, which are not
+    /// the window's and are not counted.
+    #[inline]
+    pub(crate) fn isolated<I, R>(
+        &mut self,
+        part: impl FnOnce(&mut S) -> (&mut I, &mut Timers),
+        call: impl FnOnce(TriggerContext<'_, I>) -> R,
+    ) -> R {
+        let counted = (self.env.timers, self.env.timers_changed);
+        let ((state, timers), last, pending) = (part(self.state), self.last, self.pending);
+        let result = call(TriggerContext { state, timers, env: self.env, last, pending });
+        (self.env.timers, self.env.timers_changed) = counted;
+        result
     }
 
     /// The watermark.
@@ -176,10 +191,35 @@ impl<'a, S: Default> OnMergeContext<'a, S> {
         part: impl Fn(&mut S) -> &mut I,
         on_merge: impl FnOnce(&mut OnMergeContext<'_, I>),
     ) {
+        self.lend(&part, |ctx, parts| on_merge(&mut OnMergeContext::new(ctx.nested(&part), parts)));
+    }
+
+    /// As [`merge_nested`](Self::merge_nested), for a trigger that has timers of its own.
+    #[inline]
+    pub(crate) fn merge_isolated<I: Default>(
+        &mut self,
+        part: impl Fn(&mut S) -> (&mut I, &mut Timers),
+        on_merge: impl FnOnce(&mut OnMergeContext<'_, I>),
+    ) {
+        self.lend(
+            |state| part(state).0,
+            |ctx, parts| ctx.isolated(&part, |ctx| on_merge(&mut OnMergeContext::new(ctx, parts))),
+        );
+    }
+
+    /// Lends one `part` of each old state to `call`. What it leaves is still there for `clear`.
+    #[inline]
+    fn lend<I: Default>(
+        &mut self,
+        part: impl Fn(&mut S) -> &mut I,
+        call: impl FnOnce(&mut TriggerContext<'a, S>, &mut [I]),
+    ) {
+        if let [only] = self.merged {
+            return call(&mut self.ctx, slice::from_mut(part(only)));
+        }
         let mut parts: SmallVec<[I; 2]> =
             self.merged.iter_mut().map(|old| mem::take(part(old))).collect();
-        on_merge(&mut OnMergeContext::new(self.ctx.nested(&part), &mut parts));
-        // What the wrapped trigger left behind is still there for its `clear`.
+        call(&mut self.ctx, &mut parts);
         self.merged.iter_mut().zip(parts).for_each(|(old, left)| *part(old) = left);
     }
 }

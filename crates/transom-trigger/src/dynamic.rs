@@ -2,6 +2,7 @@
 
 use transom_core::{TimeDomain, Timestamp, Window};
 
+use crate::composed::*;
 use crate::stock::*;
 use crate::{MergingTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult};
 
@@ -22,6 +23,10 @@ pub enum DynTrigger<T> {
     Delta(DeltaTrigger<fn(&T, &T) -> f64>),
     Purging(Box<PurgingTrigger<Self>>),
     ProcessingTimeout(Box<ProcessingTimeoutTrigger<Self>>),
+    AnyOf(Box<AnyOf<Self, Self>>),
+    AllOf(Box<AllOf<Self, Self>>),
+    AtWatermark(Box<AtWatermark<Self, Self>>),
+    FinalOnly(FinalOnly),
 }
 
 /// The state of a [`DynTrigger`]: a place for that of each variant.
@@ -32,11 +37,21 @@ pub struct DynState<T> {
     next: Option<Timestamp>,
     reference: Option<T>,
     timeout: Option<Box<TimeoutState<Self>>>,
+    pair: Option<Box<PairState<Self, Self>>>,
+    all_of: Option<Box<AllOfState<Self, Self>>>,
 }
 
 impl<T> Default for DynState<T> {
     fn default() -> Self {
-        Self { none: (), count: 0, next: None, reference: None, timeout: None }
+        Self {
+            none: (),
+            count: 0,
+            next: None,
+            reference: None,
+            timeout: None,
+            pair: None,
+            all_of: None,
+        }
     }
 }
 
@@ -68,6 +83,12 @@ macro_rules! dispatch {
             Self::ProcessingTimeout(it) => {
                 with!(&**it, |state| &mut **state.timeout.get_or_insert_default())
             }
+            Self::AnyOf(it) => with!(&**it, |state| &mut **state.pair.get_or_insert_default()),
+            Self::AllOf(it) => with!(&**it, |state| &mut **state.all_of.get_or_insert_default()),
+            Self::AtWatermark(it) => {
+                with!(&**it, |state| &mut **state.pair.get_or_insert_default())
+            }
+            Self::FinalOnly(it) => with!(it, |state| &mut state.none),
         }
     }};
 }

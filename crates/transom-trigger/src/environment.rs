@@ -38,6 +38,13 @@ impl Environment {
         self.now[domain] = self.now[domain].max(time);
     }
 
+    /// Sets the watermark, even backwards, and returns the old one. It is for applying an element
+    /// that was held back as if the watermark had not passed it yet.
+    #[inline]
+    pub fn replace_watermark(&mut self, watermark: Timestamp) -> Timestamp {
+        std::mem::replace(&mut self.now.event, watermark)
+    }
+
     /// The counters that triggers have kept.
     pub fn metric_group(&self) -> &MetricGroup {
         &self.metrics

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod composed;
 mod context;
 mod dynamic;
 mod environment;
@@ -8,6 +9,7 @@ mod stock;
 mod timers;
 mod trigger;
 
+pub use composed::*;
 pub use context::{OnMergeContext, TriggerContext};
 pub use dynamic::{DynState, DynTrigger};
 pub use environment::{Environment, MetricGroup};

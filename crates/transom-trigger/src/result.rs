@@ -1,8 +1,9 @@
 /// What a trigger wants done with its window's contents.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub enum TriggerResult {
     /// Nothing.
+    #[default]
     Continue,
     /// Emit the contents and keep them. Empty contents emit nothing.
     Fire,
@@ -28,6 +29,12 @@ impl TriggerResult {
     #[inline]
     pub const fn fire_if(condition: bool) -> Self {
         Self::new(condition, false)
+    }
+
+    /// The result that does what either does.
+    #[inline]
+    pub const fn or(self, other: Self) -> Self {
+        Self::new(self.is_fire() || other.is_fire(), self.is_purge() || other.is_purge())
     }
 
     /// Whether the contents are emitted.

@@ -6,12 +6,15 @@ use transom_core::{PerDomain, TimeDomain, Timestamp};
 ///
 /// The usual timer, at the window's last moment, is one flag. So every method takes that moment as
 /// `last`, and it must be the same each time. One more timer fits without allocating.
-#[derive(Clone, Debug)]
+///
+/// Equal `Timers` hold the same timers, but the same timers may be stored in unequal ways: compare
+/// with [`iter`](Self::iter).
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Timers(Storage);
 
 type Timer = (TimeDomain, Timestamp);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 enum Storage {
     /// `time` belongs to `other`; as fields of their own they fit into 16 bytes with the flags.
     Inline { at_last: PerDomain<bool>, other: Option<TimeDomain>, time: Timestamp },
@@ -62,7 +65,11 @@ impl Timers {
         match &mut self.0 {
             Storage::Inline { at_last, .. } if at == last => std::mem::take(&mut at_last[domain]),
             Storage::Inline { other, time, .. } => {
-                other.take_if(|other| (*other, *time) == (domain, at)).is_some()
+                let was_set = (*other, *time) == (Some(domain), at);
+                if was_set {
+                    (*other, *time) = (None, 0);
+                }
+                was_set
             }
             Storage::Spilled(all) => all.remove(&(domain, at)),
         }

@@ -65,8 +65,8 @@ pub trait Trigger<T, W: Window> {
         *ctx.partitioned_state() = Self::State::default();
     }
 
-    /// A promise that, before a window's last moment in `domain`, `on_element` does no more than
-    /// set a timer there. The operator may then set that timer itself and skip the calls, as it
+    /// A promise that, before a window's last moment in `domain`, `on_element` sets a timer there
+    /// and does nothing else. The operator may then set that timer itself and skip the calls, as it
     /// must to slice sliding windows.
     #[inline]
     fn waits_for_end(&self, domain: TimeDomain) -> bool {

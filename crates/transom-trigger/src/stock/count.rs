@@ -2,20 +2,28 @@ use transom_core::{ConfigError, Timestamp, Window};
 
 use crate::{MergingTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult};
 
-/// Fires after every so many elements, and at no other time: a remainder is never emitted.
+/// Fires after every so many elements, and at no other time. As in Flink, a remainder is not
+/// emitted, unless you ask [`with_remainder`](Self::with_remainder).
 ///
 /// The counts of merging windows add up. A merge that reaches the limit fires with the element
 /// that caused it.
 #[derive(Clone, Copy, Debug)]
 pub struct CountTrigger {
     limit: u64,
+    emits_remainder: bool,
 }
 
 impl CountTrigger {
     /// Fires after every `count` elements.
     #[doc(alias = "of")]
     pub fn new(count: u64) -> Result<Self, ConfigError> {
-        Ok(Self { limit: ConfigError::check_count("count", count)? })
+        Ok(Self { limit: ConfigError::check_count("count", count)?, emits_remainder: false })
+    }
+
+    /// Also fires when the window closes with elements that no firing has seen.
+    #[must_use]
+    pub fn with_remainder(self) -> Self {
+        Self { emits_remainder: true, ..self }
     }
 }
 
@@ -35,6 +43,11 @@ impl<T, W: Window> Trigger<T, W> for CountTrigger {
         let full = *count >= self.limit - 1;
         *count = if full { 0 } else { *count + 1 };
         TriggerResult::fire_if(full)
+    }
+
+    #[inline]
+    fn on_close(&self, _: &W, ctx: &mut TriggerContext<'_, u64>) -> TriggerResult {
+        TriggerResult::fire_if(self.emits_remainder && ctx.has_pending())
     }
 }
 

@@ -1,7 +1,7 @@
 use transom_core::{ConfigError, IntoMillis, TimeDomain, Timestamp, Window};
 
 use super::continuous::keep_earliest_timer;
-use crate::{MergingTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult};
+use crate::{MergingTrigger, NeverTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult};
 
 /// Fires when the wrapped trigger does, or when an element has waited too long on the clock.
 ///
@@ -25,6 +25,13 @@ pub struct TimeoutState<S> {
 impl<S> TimeoutState<S> {
     fn inner(&mut self) -> &mut S {
         &mut self.inner
+    }
+}
+
+impl ProcessingTimeoutTrigger<NeverTrigger> {
+    /// Fires `timeout` after the first element since the last firing.
+    pub fn after(timeout: impl IntoMillis) -> Result<Self, ConfigError> {
+        Self::new(NeverTrigger, timeout)
     }
 }
 

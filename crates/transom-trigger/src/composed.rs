@@ -1,0 +1,13 @@
+//! Triggers made of others. Unlike Flink's, each emits what is pending before its window closes.
+
+mod all_of;
+mod any_of;
+mod at_watermark;
+mod final_only;
+mod pair;
+
+pub use all_of::{AllOf, AllOfState};
+pub use any_of::{AnyOf, CountOrTimeout};
+pub use at_watermark::AtWatermark;
+pub use final_only::FinalOnly;
+pub use pair::PairState;

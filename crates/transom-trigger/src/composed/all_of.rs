@@ -1,0 +1,92 @@
+use transom_core::{TimeDomain, Timestamp, Window};
+
+use super::pair::{self, PairState, Stimulus, react_to_stimuli, tell, with_parts};
+use crate::{MergingTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult};
+
+/// Fires once both triggers have, and then starts both afresh. Nest it for more than two.
+///
+/// It purges then, if either asked to. It emits what is pending when the window closes. A trigger
+/// that has fired for one of several merging windows has fired for their union, unless it waits for
+/// the end of the window and that is now ahead again.
+#[derive(Clone, Copy, Debug)]
+#[doc(alias = "AfterAll")]
+pub struct AllOf<A, B>(pub A, pub B);
+
+/// The state of an [`AllOf`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct AllOfState<A, B> {
+    parts: PairState<A, B>,
+    /// What each part has asked for since the last firing.
+    asked: [TriggerResult; 2],
+}
+
+impl<A, B> AllOfState<A, B> {
+    fn parts(&mut self) -> &mut PairState<A, B> {
+        &mut self.parts
+    }
+}
+
+impl<A, B> AllOf<A, B> {
+    #[inline]
+    fn react<T, W: Window>(
+        &self,
+        stimulus: Stimulus<'_, T>,
+        window: &W,
+        ctx: &mut TriggerContext<'_, AllOfState<A::State, B::State>>,
+    ) -> TriggerResult
+    where
+        A: Trigger<T, W>,
+        B: Trigger<T, W>,
+    {
+        let [mut first, mut second] = ctx.partitioned_state().asked;
+        let both = with_parts(window, &mut ctx.nested(AllOfState::parts), |ctx| {
+            first = first.or(tell(&self.0, stimulus, window, ctx.nested(PairState::first)));
+            second = second.or(tell(&self.1, stimulus, window, ctx.nested(PairState::second)));
+            let both = first.is_fire() && second.is_fire();
+            if both {
+                pair::reset_both((&self.0, &self.1), window, ctx);
+            }
+            both
+        });
+        ctx.partitioned_state().asked = if both { Default::default() } else { [first, second] };
+        TriggerResult::new(both && ctx.has_pending(), both && first.or(second).is_purge())
+    }
+}
+
+impl<T, W: Window, A: Trigger<T, W>, B: Trigger<T, W>> Trigger<T, W> for AllOf<A, B> {
+    type State = AllOfState<A::State, B::State>;
+
+    react_to_stimuli!();
+
+    fn clear(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) {
+        pair::clear((&self.0, &self.1), window, &mut ctx.nested(AllOfState::parts));
+        ctx.partitioned_state().asked = Default::default();
+    }
+}
+
+impl<T, W: Window, A, B> MergingTrigger<T, W> for AllOf<A, B>
+where
+    A: MergingTrigger<T, W>,
+    B: MergingTrigger<T, W>,
+{
+    fn on_merge(&self, window: &W, ctx: &mut OnMergeContext<'_, Self::State>) {
+        ctx.merge_nested(AllOfState::parts, |ctx| pair::merge((&self.0, &self.1), window, ctx));
+        let domain = ctx.window_domain();
+        let end_is_ahead = window.max_timestamp() > ctx.now(domain);
+        let waits = [self.0.waits_for_end(domain), self.1.waits_for_end(domain)];
+        ctx.merge_nested(
+            |state| &mut state.asked,
+            |ctx| {
+                ctx.merge_partitioned_state(|asked, old| {
+                    for part in (0..2).filter(|&part| !(waits[part] && end_is_ahead)) {
+                        asked[part] = asked[part].or(old[part]);
+                    }
+                });
+            },
+        );
+    }
+
+    fn can_merge(&self) -> bool {
+        self.0.can_merge() && self.1.can_merge()
+    }
+}

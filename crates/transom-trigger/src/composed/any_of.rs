@@ -1,0 +1,73 @@
+use transom_core::{ConfigError, IntoMillis, TimeDomain, Timestamp, Window};
+
+use super::pair::{self, PairState, Stimulus, react_to_stimuli, tell, with_parts};
+use crate::{
+    CountTrigger, MergingTrigger, NeverTrigger, OnMergeContext, ProcessingTimeoutTrigger, Trigger,
+    TriggerContext, TriggerResult,
+};
+
+/// Fires when either trigger does, and then starts both afresh. Nest it for more than two.
+///
+/// It skips a window that has not changed since it last fired, and emits what is pending when the
+/// window closes.
+#[derive(Clone, Copy, Debug)]
+#[doc(alias = "AfterFirst")]
+pub struct AnyOf<A, B>(pub A, pub B);
+
+/// Fires after so many elements, or once the first of them has waited long enough on the clock.
+pub type CountOrTimeout = AnyOf<CountTrigger, ProcessingTimeoutTrigger<NeverTrigger>>;
+
+impl CountOrTimeout {
+    /// Fires at `count` elements, or `timeout` after the first. For batches, wrap it in a
+    /// [`PurgingTrigger`](crate::PurgingTrigger).
+    pub fn new(count: u64, timeout: impl IntoMillis) -> Result<Self, ConfigError> {
+        Ok(Self(CountTrigger::new(count)?, ProcessingTimeoutTrigger::after(timeout)?))
+    }
+}
+
+impl<A, B> AnyOf<A, B> {
+    #[inline]
+    fn react<T, W: Window>(
+        &self,
+        stimulus: Stimulus<'_, T>,
+        window: &W,
+        ctx: &mut TriggerContext<'_, PairState<A::State, B::State>>,
+    ) -> TriggerResult
+    where
+        A: Trigger<T, W>,
+        B: Trigger<T, W>,
+    {
+        with_parts(window, ctx, |ctx| {
+            let first = tell(&self.0, stimulus, window, ctx.nested(PairState::first));
+            let either = first.or(tell(&self.1, stimulus, window, ctx.nested(PairState::second)));
+            if either.is_fire() {
+                pair::reset_both((&self.0, &self.1), window, ctx);
+            }
+            TriggerResult::new(either.is_fire() && ctx.has_pending(), either.is_purge())
+        })
+    }
+}
+
+impl<T, W: Window, A: Trigger<T, W>, B: Trigger<T, W>> Trigger<T, W> for AnyOf<A, B> {
+    type State = PairState<A::State, B::State>;
+
+    react_to_stimuli!();
+
+    fn clear(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) {
+        pair::clear((&self.0, &self.1), window, ctx);
+    }
+}
+
+impl<T, W: Window, A, B> MergingTrigger<T, W> for AnyOf<A, B>
+where
+    A: MergingTrigger<T, W>,
+    B: MergingTrigger<T, W>,
+{
+    fn on_merge(&self, window: &W, ctx: &mut OnMergeContext<'_, Self::State>) {
+        pair::merge((&self.0, &self.1), window, ctx);
+    }
+
+    fn can_merge(&self) -> bool {
+        self.0.can_merge() && self.1.can_merge()
+    }
+}

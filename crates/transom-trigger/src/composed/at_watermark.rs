@@ -1,0 +1,132 @@
+use transom_core::{TimeDomain, Timestamp, Window};
+
+use super::pair::{self, PairState, Part, Stimulus, react_to_stimuli, tell, with_parts};
+use crate::{
+    EventTimeTrigger, MergingTrigger, NeverTrigger, OnMergeContext, Trigger, TriggerContext,
+    TriggerResult,
+};
+
+/// Fires when the watermark reaches the window's end, with early firings by one trigger before
+/// that and late firings by another after it. A processing-time window ends by the clock.
+///
+/// Early and late firings skip a window that has not changed. The one at the end always happens,
+/// and what is pending when the window closes is emitted.
+#[derive(Clone, Copy, Debug)]
+#[doc(alias = "AfterWatermark")]
+pub struct AtWatermark<Early = NeverTrigger, Late = EventTimeTrigger> {
+    early: Early,
+    late: Late,
+}
+
+impl AtWatermark {
+    /// No early firings, and a late firing for each late element.
+    pub fn new() -> Self {
+        Self { early: NeverTrigger, late: EventTimeTrigger }
+    }
+}
+
+impl Default for AtWatermark {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<Early, Late> AtWatermark<Early, Late> {
+    /// Also fires before the end, whenever `early` does.
+    #[doc(alias = "withEarlyFirings")]
+    pub fn early<New>(self, early: New) -> AtWatermark<New, Late> {
+        AtWatermark { early, late: self.late }
+    }
+
+    /// After the end, fires whenever `late` does.
+    #[doc(alias = "withLateFirings")]
+    pub fn late<New>(self, late: New) -> AtWatermark<Early, New> {
+        AtWatermark { early: self.early, late }
+    }
+
+    #[inline]
+    fn react<T, W: Window>(
+        &self,
+        stimulus: Stimulus<'_, T>,
+        window: &W,
+        ctx: &mut TriggerContext<'_, PairState<Early::State, Late::State>>,
+    ) -> TriggerResult
+    where
+        Early: Trigger<T, W>,
+        Late: Trigger<T, W>,
+    {
+        with_parts(window, ctx, |ctx| match stimulus {
+            Stimulus::Element(..) if await_end(window, ctx) => {
+                if_changed(&self.early, stimulus, window, ctx.nested(PairState::first))
+            }
+            Stimulus::Element(..) => {
+                if_changed(&self.late, stimulus, window, ctx.nested(PairState::second))
+            }
+            Stimulus::Timer(domain, time)
+                if (domain, time) == (ctx.window_domain(), window.max_timestamp()) =>
+            {
+                pair::reset_both((&self.early, &self.late), window, ctx);
+                TriggerResult::Fire
+            }
+            Stimulus::Timer(..) => {
+                let early = if_changed(&self.early, stimulus, window, ctx.nested(PairState::first));
+                early.or(if_changed(&self.late, stimulus, window, ctx.nested(PairState::second)))
+            }
+        })
+    }
+}
+
+/// Sets a timer at the window's last moment, or returns false if the window has ended.
+#[inline]
+pub(super) fn await_end<S>(window: &impl Window, ctx: &mut TriggerContext<'_, S>) -> bool {
+    let (domain, last) = (ctx.window_domain(), window.max_timestamp());
+    let ahead = domain == TimeDomain::Processing || last > ctx.current_watermark();
+    if ahead {
+        ctx.register_timer(domain, last);
+    }
+    ahead
+}
+
+/// A part that fires on an unchanged window is put to rest until the next element, so that a quiet
+/// window costs no timers.
+#[inline]
+fn if_changed<T, W: Window, Tr: Trigger<T, W>>(
+    trigger: &Tr,
+    stimulus: Stimulus<'_, T>,
+    window: &W,
+    mut ctx: TriggerContext<'_, Part<Tr::State>>,
+) -> TriggerResult {
+    let result = tell(trigger, stimulus, window, ctx.nested(|part| part));
+    if !result.is_fire() || ctx.has_pending() {
+        return result;
+    }
+    pair::reset(trigger, window, ctx);
+    TriggerResult::new(false, result.is_purge())
+}
+
+impl<T, W: Window, Early: Trigger<T, W>, Late: Trigger<T, W>> Trigger<T, W>
+    for AtWatermark<Early, Late>
+{
+    type State = PairState<Early::State, Late::State>;
+
+    react_to_stimuli!();
+
+    fn clear(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) {
+        pair::clear((&self.early, &self.late), window, ctx);
+    }
+}
+
+impl<T, W: Window, Early, Late> MergingTrigger<T, W> for AtWatermark<Early, Late>
+where
+    Early: MergingTrigger<T, W>,
+    Late: MergingTrigger<T, W>,
+{
+    fn on_merge(&self, window: &W, ctx: &mut OnMergeContext<'_, Self::State>) {
+        pair::merge((&self.early, &self.late), window, ctx);
+        await_end(window, ctx);
+    }
+
+    fn can_merge(&self) -> bool {
+        self.early.can_merge() && self.late.can_merge()
+    }
+}
