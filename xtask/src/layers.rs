@@ -53,7 +53,7 @@ fn faults(packages: &[Package]) -> Vec<String> {
             faults.push(format!("{name} has no layer"));
             continue;
         };
-        let upward = dependencies.iter().filter(|used| LAYERS[layer..].contains(&&*used.name));
+        let upward = dependencies.iter().filter(|used| LAYERS[layer + 1..].contains(&&*used.name));
         faults.extend(upward.map(|used| format!("{name} depends on {}", used.name)));
     }
     faults

@@ -1,6 +1,6 @@
 use std::ops::RangeInclusive;
 
-use transom_core::{ConfigError, TimeDomain, Timestamp, Window};
+use transom_core::{ConfigError, TimeDomain, TimeWindow, Timestamp, Window};
 use transom_trigger::Trigger;
 
 /// How an assigner's windows relate to one another, which decides what a job must provide.
@@ -18,6 +18,16 @@ pub mod kind {
     /// and a job with an order-free aggregate shares work between them.
     #[derive(Clone, Copy, Debug)]
     pub enum Overlapping {}
+
+    /// A window's bounds depend on the order of its elements, so the operator holds them back and
+    /// applies them in event-time order. The assigner is an
+    /// [`OrderedAssigner`](crate::OrderedAssigner), and a job needs what merging windows need.
+    #[derive(Clone, Copy, Debug)]
+    pub enum Ordered {}
+
+    /// The kind of [`Filled`](crate::Filled) windows of kind `K`.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Filled<K>(std::marker::PhantomData<K>);
 }
 
 /// Puts elements `T` into windows.
@@ -71,7 +81,7 @@ pub trait MergingAssigner<T>: WindowAssigner<T> {
 /// An assigner of the [`Overlapping`](kind::Overlapping) kind.
 ///
 /// Cutting time at every start and end of a window gives *slices*, and each window is a run of
-/// them. Windows and slices are numbered in time order, and a later window has a later last moment.
+/// them. Windows and slices are numbered in time order, and no window ends before an earlier one.
 pub trait SlicingAssigner<T>: WindowAssigner<T> {
     /// The slice that holds `time`. With `None`, the element goes to its windows one by one.
     fn slice_at(&self, time: Timestamp) -> Option<i64>;
@@ -85,3 +95,60 @@ pub trait SlicingAssigner<T>: WindowAssigner<T> {
     /// The window with this number.
     fn window(&self, number: i64) -> Self::Window;
 }
+
+/// An assigner of the [`Ordered`](kind::Ordered) kind. Each element of a key either joins the key's
+/// newest window, or opens the one that [`assign_windows`](WindowAssigner::assign_windows) gives.
+pub trait OrderedAssigner<T>: WindowAssigner<T, Window = TimeWindow> {
+    /// What `newest` becomes if the element joins it. No element in it is later than `time`.
+    fn join(&self, newest: &TimeWindow, element: &T, time: Timestamp) -> Option<TimeWindow>;
+
+    /// Whether this element seals its window. Only elements of the same time still join it then,
+    /// and leave its bounds as they are.
+    fn seals(&self, element: &T) -> bool;
+}
+
+/// An assigner whose windows are there whether or not any element falls into them.
+#[diagnostic::on_unimplemented(
+    message = "the windows of `{Self}` cannot be filled",
+    note = "only tumbling, sliding and calendar windows exist without elements"
+)]
+pub trait RegularAssigner {
+    /// Calls `each` with the first window that ends after `time`, and any other with the same end.
+    fn next_windows(&self, time: Timestamp, each: impl FnMut(TimeWindow));
+
+    /// How long after an element [`Filled`](crate::Filled) windows are filled; `None` for up to the
+    /// key's next element. Only wrappers need to pass it on.
+    #[inline]
+    fn fill_bound(&self) -> Option<i64> {
+        None
+    }
+}
+
+/// Implements [`SlicingAssigner`] for a wrapper whose field `.0` does.
+macro_rules! forward_slicing {
+    ($wrapper:ident) => {
+        impl<T, A: $crate::SlicingAssigner<T>> $crate::SlicingAssigner<T> for $wrapper<A> {
+            #[inline]
+            fn slice_at(&self, time: Timestamp) -> Option<i64> {
+                self.0.slice_at(time)
+            }
+
+            #[inline]
+            fn windows_of(&self, slice: i64) -> std::ops::RangeInclusive<i64> {
+                self.0.windows_of(slice)
+            }
+
+            #[inline]
+            fn slices_of(&self, window: i64) -> std::ops::RangeInclusive<i64> {
+                self.0.slices_of(window)
+            }
+
+            #[inline]
+            fn window(&self, number: i64) -> A::Window {
+                self.0.window(number)
+            }
+        }
+    };
+}
+
+pub(crate) use forward_slicing;

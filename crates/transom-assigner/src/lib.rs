@@ -1,6 +1,10 @@
 #![doc = include_str!("../README.md")]
 
 mod assigner;
+mod bounded_session;
+#[cfg(feature = "calendar")]
+pub mod calendar;
+mod filled;
 mod global;
 mod grid;
 mod processing_time;
@@ -8,7 +12,11 @@ mod session;
 mod sliding;
 mod tumbling;
 
-pub use assigner::{MergingAssigner, SlicingAssigner, WindowAssigner, kind};
+pub use assigner::{
+    MergingAssigner, OrderedAssigner, RegularAssigner, SlicingAssigner, WindowAssigner, kind,
+};
+pub use bounded_session::{BoundedSession, EndTest};
+pub use filled::Filled;
 pub use global::Global;
 pub use processing_time::InProcessingTime;
 pub use session::{DynamicSession, Session};

@@ -1,9 +1,8 @@
-use std::ops::RangeInclusive;
-
-use transom_core::{ConfigError, TimeDomain, Timestamp};
+use transom_core::{ConfigError, TimeDomain, TimeWindow, Timestamp};
 use transom_trigger::ProcessingTimeTrigger;
 
-use crate::{MergingAssigner, SlicingAssigner, WindowAssigner};
+use crate::assigner::forward_slicing;
+use crate::{MergingAssigner, OrderedAssigner, RegularAssigner, WindowAssigner};
 
 /// Any assigner, going by the clock in place of the elements' timestamps.
 #[derive(Clone, Copy, Debug)]
@@ -41,24 +40,28 @@ impl<T, A: MergingAssigner<T>> MergingAssigner<T> for InProcessingTime<A> {
     }
 }
 
-impl<T, A: SlicingAssigner<T>> SlicingAssigner<T> for InProcessingTime<A> {
+impl<T, A: OrderedAssigner<T>> OrderedAssigner<T> for InProcessingTime<A> {
     #[inline]
-    fn slice_at(&self, clock: Timestamp) -> Option<i64> {
-        self.0.slice_at(clock)
+    fn join(&self, newest: &TimeWindow, element: &T, clock: Timestamp) -> Option<TimeWindow> {
+        self.0.join(newest, element, clock)
     }
 
     #[inline]
-    fn windows_of(&self, slice: i64) -> RangeInclusive<i64> {
-        self.0.windows_of(slice)
-    }
-
-    #[inline]
-    fn slices_of(&self, window: i64) -> RangeInclusive<i64> {
-        self.0.slices_of(window)
-    }
-
-    #[inline]
-    fn window(&self, number: i64) -> A::Window {
-        self.0.window(number)
+    fn seals(&self, element: &T) -> bool {
+        self.0.seals(element)
     }
 }
+
+impl<A: RegularAssigner> RegularAssigner for InProcessingTime<A> {
+    #[inline]
+    fn next_windows(&self, clock: Timestamp, each: impl FnMut(TimeWindow)) {
+        self.0.next_windows(clock, each);
+    }
+
+    #[inline]
+    fn fill_bound(&self) -> Option<i64> {
+        self.0.fill_bound()
+    }
+}
+
+forward_slicing!(InProcessingTime);

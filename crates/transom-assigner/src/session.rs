@@ -8,7 +8,7 @@ use crate::{MergingAssigner, WindowAssigner, kind};
 #[derive(Clone, Copy, Debug)]
 #[doc(alias("EventTimeSessionWindows", "ProcessingTimeSessionWindows"))]
 pub struct Session {
-    gap: i64,
+    pub(crate) gap: i64,
 }
 
 impl Session {

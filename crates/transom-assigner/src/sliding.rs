@@ -4,7 +4,7 @@ use transom_core::{ConfigError, IntoMillis, TimeWindow, Timestamp};
 use transom_trigger::EventTimeTrigger;
 
 use crate::grid::{Grid, window_around};
-use crate::{SlicingAssigner, WindowAssigner, kind};
+use crate::{RegularAssigner, SlicingAssigner, WindowAssigner, kind};
 
 /// Windows of one size that start every slide, counted from 1970-01-01 00:00 UTC.
 ///
@@ -90,5 +90,18 @@ impl<T> SlicingAssigner<T> for Sliding {
     #[inline]
     fn window(&self, number: i64) -> TimeWindow {
         window_around(self.grid.start_of(number), 0, self.size)
+    }
+}
+
+impl RegularAssigner for Sliding {
+    #[inline]
+    fn next_windows(&self, time: Timestamp, mut each: impl FnMut(TimeWindow)) {
+        let (_, into) = self.grid.locate(time);
+        each(if into < self.size {
+            let oldest_age = self.size - 1 - (self.size - 1 - into) % self.grid.step();
+            window_around(time, oldest_age, self.size)
+        } else {
+            window_around(time.saturating_add(self.grid.step() - into), 0, self.size)
+        });
     }
 }

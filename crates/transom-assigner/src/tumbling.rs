@@ -2,7 +2,7 @@ use transom_core::{ConfigError, IntoMillis, TimeWindow, Timestamp};
 use transom_trigger::EventTimeTrigger;
 
 use crate::grid::{Grid, window_around};
-use crate::{WindowAssigner, kind};
+use crate::{RegularAssigner, WindowAssigner, kind};
 
 /// Windows of one size, back to back, counted from 1970-01-01 00:00 UTC.
 #[derive(Clone, Copy, Debug)]
@@ -42,5 +42,12 @@ impl<T> WindowAssigner<T> for Tumbling {
 
     fn default_trigger(&self) -> EventTimeTrigger {
         EventTimeTrigger
+    }
+}
+
+impl RegularAssigner for Tumbling {
+    #[inline]
+    fn next_windows(&self, time: Timestamp, mut each: impl FnMut(TimeWindow)) {
+        each(self.window_at(time));
     }
 }

@@ -2,8 +2,10 @@
 //! says how an element finds its windows in the key's row.
 
 mod agenda;
+mod filled;
 mod layout;
 mod merging;
+mod ordered;
 mod plan;
 mod row;
 mod rules;
@@ -15,4 +17,4 @@ pub use layout::Layout;
 pub use plan::{ContentsState, Output, Parts, Plan, RowOf, TriggerState};
 pub(crate) use row::Fill;
 pub use row::KeyRow;
-pub(crate) use rules::{Arrival, Rules, earliest};
+pub(crate) use rules::{Arrival, Rules, sooner};

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+pub mod adapter;
 mod boxed;
 mod builder;
 mod changelog;
@@ -9,6 +10,7 @@ mod engine;
 mod error;
 mod evictor;
 mod function;
+pub mod join;
 mod key;
 pub mod observer;
 mod operator;

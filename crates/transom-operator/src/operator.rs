@@ -53,8 +53,8 @@ pub trait Operator {
     /// The watermark, which starts at [`Timestamp::MIN`], or the clock, which starts at 0.
     fn now(&self, domain: TimeDomain) -> Timestamp;
 
-    /// A time before which no timer of `domain` is due, or `None` if there is no timer. It can be
-    /// early when a timer was postponed or deleted: advance to it, then ask again.
+    /// A time before which no timer of `domain` is due, or `None` if none ever is. Postponing or
+    /// deleting a timer does not move it, so nothing may happen then: advance to it, and ask again.
     fn next_timer(&self, domain: TimeDomain) -> Option<Timestamp>;
 
     /// What the operator has done and what it holds.

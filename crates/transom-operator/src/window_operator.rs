@@ -7,7 +7,8 @@ use transom_state::{Backend, HeapBackend, Wake};
 use transom_trigger::MetricGroup;
 
 use crate::engine::{
-    Arrival, ContentsState, Fill, Layout, Output, Parts, Plan, RowOf, Rules, TriggerState, earliest,
+    Arrival, ContentsState, Fill, KeyRow, Layout, Output, Parts, Plan, RowOf, Rules, TriggerState,
+    sooner,
 };
 use crate::key::KeySelector;
 use crate::{Counters, Error, Operator, SinkFor};
@@ -111,7 +112,14 @@ impl<P: Plan, B: Backend<P::Key, RowOf<P>>> Operator for WindowOperator<P, B> {
             #[inline(always)]
             |key, row| {
                 let arrival = Arrival { key, element, timestamp };
-                let outcome = P::Layout::place(assigner, rules, arrival, row, out);
+                let outcome = P::Layout::place(
+                    assigner,
+                    rules,
+                    arrival,
+                    &mut row.windows,
+                    &mut row.shared,
+                    out,
+                );
                 rules.settle(arrival, outcome, out)
             },
         );
@@ -133,7 +141,14 @@ impl<P: Plan, B: Backend<P::Key, RowOf<P>>> Operator for WindowOperator<P, B> {
             #[inline(always)]
             |element, key, row| {
                 let arrival = Arrival { key, element, timestamp: timestamp_of(element) };
-                let outcome = P::Layout::place(assigner, rules, arrival, row, out);
+                let outcome = P::Layout::place(
+                    assigner,
+                    rules,
+                    arrival,
+                    &mut row.windows,
+                    &mut row.shared,
+                    out,
+                );
                 rules.settle(arrival, outcome, out)
             },
         );
@@ -150,11 +165,13 @@ impl<P: Plan, B: Backend<P::Key, RowOf<P>>> Operator for WindowOperator<P, B> {
         let Self { assigner, rules, backend, .. } = self;
         rules.env.advance(domain, time);
         let result = backend.wake_due(domain, rules.env.now(domain), |until, key, row| {
-            let next_shared = (domain == assigner.domain())
-                .then(|| P::Layout::unshare(assigner, rules, key, row, until));
-            let mut wake = rules.run_timers(domain, until, key, &mut row.windows, out);
-            wake[domain] = earliest(wake[domain], next_shared.flatten());
-            wake
+            let KeyRow { windows, shared } = row;
+            let next_release = if domain == assigner.domain() {
+                P::Layout::release(assigner, rules, key, until, windows, shared, out)
+            } else {
+                Wake::default()
+            };
+            sooner(next_release, rules.run_timers(domain, until, key, windows, out))
         });
         result.map_err(Error::backend)
     }
@@ -175,7 +192,7 @@ impl<P: Plan, B: Backend<P::Key, RowOf<P>>> Operator for WindowOperator<P, B> {
     }
 
     fn next_timer(&self, domain: TimeDomain) -> Option<Timestamp> {
-        self.backend.next_wake(domain).filter(|_| self.counters().open_windows > 0)
+        self.backend.next_wake(domain)
     }
 
     fn counters(&self) -> Counters {

@@ -187,6 +187,16 @@ impl<N: Ord, S> Row<N, S> {
         }
     }
 
+    /// The last namespace and its state.
+    #[inline]
+    pub fn last(&self) -> Option<(&N, &S)> {
+        match &self.0 {
+            Empty | One(..) => self.first(),
+            Few(few) => few.back().map(|(namespace, state)| (namespace, state)),
+            Many(many) => many.last_key_value(),
+        }
+    }
+
     /// Calls `visit` with each namespace and its state, in order.
     #[inline]
     pub fn for_each<'a>(&'a self, mut visit: impl FnMut(&'a N, &'a S)) {

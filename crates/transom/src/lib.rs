@@ -1,5 +1,10 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(feature = "tokio")]
+mod tokio_clock;
+
+#[cfg(feature = "tokio")]
+pub use tokio_clock::TokioClock;
 #[doc(inline)]
 pub use {
     transom_aggregate as aggregate, transom_assigner as assigner, transom_core::*,
@@ -13,5 +18,7 @@ pub mod prelude {
         AggregateFunction, GlobalWindow, MergeAggregate, OrderFree, ReduceFunction, TimeDomain,
         TimeWindow, Timestamp, Window,
     };
+    pub use transom_operator::adapter::{Emitted, WindowedIterExt};
+    pub use transom_operator::watermark::Disorder;
     pub use transom_operator::{BoxedOperator, Collected, Firing, Operator, Sink, Timing, Windows};
 }

@@ -1,15 +1,11 @@
-//! The assigners against their definitions, computed in 128 bits.
+//! Tumbling and sliding windows, against arithmetic in 128 bits.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use transom_assigner::*;
 use transom_core::{ConfigError, TimeWindow};
 
-fn windows<A: WindowAssigner<()>>(assigner: &A, time: i64) -> Vec<A::Window> {
-    let mut windows = Vec::new();
-    assigner.assign_windows(&(), time, |window| windows.push(window));
-    windows
-}
+use crate::{check_capabilities, windows};
 
 fn by_definition(size: i64, slide: i64, offset: i64, time: i64) -> Vec<TimeWindow> {
     let [size, slide, offset, time] = [size, slide, offset, time].map(i128::from);
@@ -47,16 +43,7 @@ proptest! {
     fn slices_belong_to_the_windows_of_their_times(
         (size, slide) in size_and_slide(), offset in time(), time in time(),
     ) {
-        fn check(sliding: impl SlicingAssigner<(), Window = TimeWindow>, time: i64) {
-            let Some(slice) = sliding.slice_at(time) else { return };
-            let numbers = sliding.windows_of(slice);
-            let numbered = numbers.clone().rev().map(|number| sliding.window(number));
-            assert_eq!(numbered.collect::<Vec<_>>(), windows(&sliding, time));
-            for number in numbers.start() - 1..=numbers.end() + 1 {
-                assert_eq!(sliding.slices_of(number).contains(&slice), numbers.contains(&number));
-            }
-        }
-        check(Sliding::new(size, slide)?.with_offset(offset)?, time);
+        check_capabilities(&Sliding::new(size, slide)?.with_offset(offset)?, time);
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::{fmt, slice};
 
 use transom_core::{AggregateFunction, MergeAggregate, OrderFree, ReduceFunction};
-use transom_operator::{WindowContext, WindowFunction};
+use transom_operator::{Emitter, WindowContext, WindowFunction};
 
 /// How many values there are, and their sum.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -112,8 +112,10 @@ impl<K, W, Input: AsRef<[Tally]> + ?Sized> WindowFunction<K, W, Input> for Repor
         &mut self,
         input: &Input,
         _: &mut WindowContext<'_, K, W, (), ()>,
-        mut emit: impl FnMut(&Total),
+        out: &mut impl Emitter<W, Total>,
     ) {
-        emit(&input.as_ref().iter().map(|tally| tally.total).fold(Total::default(), Total::plus));
+        out.emit(
+            &input.as_ref().iter().map(|tally| tally.total).fold(Total::default(), Total::plus),
+        );
     }
 }

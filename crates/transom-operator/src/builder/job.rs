@@ -151,7 +151,7 @@ impl<T, A, Tr, S, C, F, O> Job<T, A, Tr, S, C, F, O> {
         B: Backend<<Self as Parts>::Key, RowOf<Self>>,
     {
         let (key, assigner, rules) = self.assemble()?;
-        <Self as Plan>::Layout::check(&rules.trigger)?;
+        <Self as Plan>::Layout::check(&rules)?;
         Ok(WindowOperator { key, assigner, rules, backend })
     }
 }

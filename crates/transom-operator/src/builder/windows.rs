@@ -1,8 +1,11 @@
 use std::hash::Hash;
 
-use transom_assigner::{DynamicSession, Global, InProcessingTime, Session, Sliding, Tumbling};
+use transom_assigner::{
+    BoundedSession, DynamicSession, Filled, Global, InProcessingTime, RegularAssigner, Session,
+    Sliding, Tumbling,
+};
 use transom_core::{AggregateFunction, ConfigError, IntoMillis, Reduce, ReduceFunction};
-use transom_trigger::{CountTrigger, PurgingTrigger};
+use transom_trigger::{CountTrigger, FinalOnly, PurgingTrigger};
 
 use super::choices::{Chosen, DefaultTrigger, EvictorChoice, NoEvictor, TriggerChoice};
 use super::job::{Job, Setup};
@@ -74,6 +77,80 @@ impl Windows<Session> {
     }
 }
 
+impl<Tr, S, E> Windows<Session, Tr, S, E> {
+    /// Ends a session at most `length` after its first element; one from then on starts the next.
+    /// See [`BoundedSession`].
+    ///
+    /// ```
+    /// use transom_operator::{Collected, Operator, Windows};
+    ///
+    /// let mut visits = Windows::session(10).max_length(20).buffer().build()?;
+    /// let mut out = Collected::default();
+    /// for time in [24, 0, 16, 8] {
+    ///     visits.push(time, time, &mut out)?;
+    /// }
+    /// visits.finish(&mut out)?;
+    /// let visits = out.firings.iter().map(|it| format!("{} {:?}", it.window, it.value));
+    /// assert!(visits.eq(["[0, 20) [0, 8, 16]", "[24, 34) [24]"]));
+    /// # Ok::<(), transom_operator::Error>(())
+    /// ```
+    pub fn max_length(self, length: impl IntoMillis) -> Windows<BoundedSession, Tr, S, E> {
+        self.map_assigner(|session| BoundedSession::from(session).with_max_length(length))
+    }
+
+    /// Ends a session with an element for which `is_end` is true. See [`BoundedSession`].
+    ///
+    /// ```
+    /// use transom_operator::{Collected, Operator, Windows};
+    ///
+    /// let logins = Windows::session(100).ended_by(|action: &&str| *action == "logout");
+    /// let (mut logins, mut out) = (logins.buffer().build()?, Collected::default());
+    /// for (action, time) in [("login", 7), ("logout", 5), ("login", 0)] {
+    ///     logins.push(action, time, &mut out)?;
+    /// }
+    /// logins.advance_watermark(5, &mut out)?;
+    /// assert_eq!(out.firings[0].window.to_string(), "[0, 6)");
+    /// assert_eq!(out.firings[0].value, ["login", "logout"]);
+    /// # Ok::<(), transom_operator::Error>(())
+    /// ```
+    pub fn ended_by<T, F: Fn(&T) -> bool>(self, is_end: F) -> Windows<BoundedSession<F>, Tr, S, E> {
+        self.map_assigner(|session| Ok(BoundedSession::from(session))).ended_by(is_end)
+    }
+}
+
+impl<Tr, S, E> Windows<BoundedSession, Tr, S, E> {
+    /// Also ends a session with an element for which `is_end` is true.
+    pub fn ended_by<T, F: Fn(&T) -> bool>(self, is_end: F) -> Windows<BoundedSession<F>, Tr, S, E> {
+        self.map_assigner(|session| Ok(session.ended_by(is_end)))
+    }
+}
+
+impl<A: RegularAssigner, Tr, S, E> Windows<A, Tr, S, E> {
+    /// Also fires a key's empty windows that start less than `bound` after one of its elements.
+    /// See [`Filled`].
+    ///
+    /// ```
+    /// use transom_operator::{Collected, Operator, Windows};
+    ///
+    /// let counts = Windows::tumbling(10).fill_empty(25).buffer::<&str>().apply(|_, _, all| all.len());
+    /// let (mut counts, mut out) = (counts.build()?, Collected::default());
+    /// counts.push("ping", 3, &mut out)?;
+    /// counts.advance_watermark(1000, &mut out)?;
+    /// let counts = out.firings.iter().map(|it| (it.window.start, it.value));
+    /// assert!(counts.eq([(0, 1), (10, 0), (20, 0)]));
+    /// # Ok::<(), transom_operator::Error>(())
+    /// ```
+    pub fn fill_empty(self, bound: impl IntoMillis) -> Windows<Filled<A>, Tr, S, E> {
+        self.map_assigner(|assigner| Filled::after_each_element(assigner, bound))
+    }
+
+    /// Also fires a key's empty windows between its first and its last. It is for finite input whose
+    /// watermark stays put until the end; for a stream, use [`fill_empty`](Self::fill_empty).
+    pub fn fill_gaps(self) -> Windows<Filled<A>, Tr, S, E> {
+        self.map_assigner(|assigner| Ok(Filled::between_elements(assigner)))
+    }
+}
+
 impl<F> Windows<DynamicSession<F>> {
     /// Sessions in which each element brings its own gap.
     pub fn dynamic_session<T, G: IntoMillis>(gap_of: F) -> Self
@@ -90,19 +167,22 @@ impl Windows<Global> {
         Self::new(Global)
     }
 
-    /// Every `size` elements of a key. As in Flink, a remainder is not emitted.
+    /// Every `size` elements of a key. The remainder comes at the end of input.
     #[doc(alias = "countWindow")]
     pub fn tumbling_count(size: u64) -> Windows<Global, Chosen<PurgingTrigger<CountTrigger>>> {
-        Self::global().try_trigger(CountTrigger::new(size).map(PurgingTrigger))
+        Self::global()
+            .try_trigger(CountTrigger::new(size).map(|it| PurgingTrigger(it.with_remainder())))
     }
 
-    /// The last `size` elements of a key, after every `slide` of them.
+    /// The last `size` elements of a key, after every `slide` of them, and at the end of input
+    /// if any came since.
     #[doc(alias = "countWindow")]
     pub fn sliding_count(
         size: u64,
         slide: u64,
     ) -> Windows<Global, Chosen<CountTrigger>, Unkeyed, Chosen<CountEvictor>> {
-        Self::global().try_trigger(CountTrigger::new(slide)).try_evictor(CountEvictor::new(size))
+        let trigger = CountTrigger::new(slide).map(CountTrigger::with_remainder);
+        Self::global().try_trigger(trigger).try_evictor(CountEvictor::new(size))
     }
 }
 
@@ -139,6 +219,12 @@ impl<A, Tr, S, E> Windows<A, Tr, S, E> {
     /// Replaces the assigner's default trigger.
     pub fn trigger<New>(self, trigger: New) -> Windows<A, Chosen<New>, S, E> {
         self.try_trigger(Ok(trigger))
+    }
+
+    /// Fires each window once, when the allowed lateness has passed, with all that it accepted.
+    /// It is the trigger [`FinalOnly`].
+    pub fn final_only(self) -> Windows<A, Chosen<FinalOnly>, S, E> {
+        self.trigger(FinalOnly)
     }
 
     /// Makes windows keep their elements, and `evictor` remove some at each firing.
@@ -207,7 +293,7 @@ impl<A, Tr, S, E: EvictorChoice> Windows<A, Tr, S, E> {
         self.start(Buffering)
     }
 
-    fn start<T, C>(self, contents: C) -> Started<T, A, Tr, S, E, C>
+    pub(crate) fn start<T, C>(self, contents: C) -> Started<T, A, Tr, S, E, C>
     where
         Tr: TriggerChoice<T, A>,
     {

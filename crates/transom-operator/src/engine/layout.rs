@@ -1,21 +1,20 @@
 use transom_assigner::{WindowAssigner, kind};
 use transom_core::{ConfigError, Timestamp};
-use transom_state::StateRow;
+use transom_state::{StateRow, Wake};
 
 use super::plan::{ContentsState, OpenWindowsOf, Out, Parts};
-use super::row::KeyRow;
 use super::rules::{Arrival, Outcome, Rules};
 use crate::observer::{Event, Observer};
 
 /// How the windows of one [kind](transom_assigner::kind) are kept in a key's row. Each kind has it
 /// for the jobs that can do what it demands.
 pub trait Layout<P: Parts> {
-    /// What a row holds for windows that have no pane yet.
+    /// What a row holds besides its panes.
     type Shared: StateRow;
 
     /// Refuses what only shows at run time.
     #[doc(hidden)]
-    fn check(_trigger: &P::Trigger) -> Result<(), ConfigError> {
+    fn check(_rules: &Rules<P>) -> Result<(), ConfigError> {
         Ok(())
     }
 
@@ -25,21 +24,25 @@ pub trait Layout<P: Parts> {
         assigner: &P::Assigner,
         rules: &mut Rules<P>,
         arrival: Arrival<'_, P>,
-        row: &mut KeyRow<OpenWindowsOf<P>, Self::Shared>,
+        windows: &mut OpenWindowsOf<P>,
+        shared: &mut Self::Shared,
         out: &mut impl Out<P>,
     ) -> Outcome;
 
-    /// Gives a pane to each shared window that ends by `until`, and returns the next such end.
+    /// Moves what is due by `until`, in the assigner's domain, from `shared` into panes, before
+    /// their timers run. Returns when more is due.
     #[doc(hidden)]
     #[inline(always)]
-    fn unshare(
+    fn release(
         _assigner: &P::Assigner,
         _rules: &mut Rules<P>,
         _key: &P::Key,
-        _row: &mut KeyRow<OpenWindowsOf<P>, Self::Shared>,
         _until: Timestamp,
-    ) -> Option<Timestamp> {
-        None
+        _windows: &mut OpenWindowsOf<P>,
+        _shared: &mut Self::Shared,
+        _out: &mut impl Out<P>,
+    ) -> Wake {
+        Wake::default()
     }
 
     /// Visits each shared window with its contents, in order.
@@ -62,7 +65,8 @@ impl<P: Parts> Layout<P> for kind::Separate {
         assigner: &P::Assigner,
         rules: &mut Rules<P>,
         arrival: Arrival<'_, P>,
-        row: &mut KeyRow<OpenWindowsOf<P>, ()>,
+        windows: &mut OpenWindowsOf<P>,
+        (): &mut (),
         out: &mut impl Out<P>,
     ) -> Outcome {
         for_each_window(
@@ -70,7 +74,7 @@ impl<P: Parts> Layout<P> for kind::Separate {
             rules,
             arrival,
             #[inline(always)]
-            |rules, window| rules.offer(arrival, window, &mut row.windows, out),
+            |rules, window| rules.offer(arrival, window, windows, out),
         )
     }
 }

@@ -9,7 +9,7 @@ use transom_trigger::{MergingTrigger, OnMergeContext, Timers, TriggerResult};
 
 use super::layout::{Layout, for_each_window};
 use super::plan::{OpenWindowsOf, Out, PaneOf, Parts, TriggerState, WindowState};
-use super::row::{Fill, KeyRow, TriggerSlot};
+use super::row::{Fill, TriggerSlot};
 use super::rules::{Arrival, Outcome, Rules};
 use crate::MergeState;
 use crate::contents::MergingContents;
@@ -24,8 +24,8 @@ where
 {
     type Shared = ();
 
-    fn check(trigger: &P::Trigger) -> Result<(), ConfigError> {
-        if trigger.can_merge() { Ok(()) } else { Err(ConfigError::TriggerCannotMerge) }
+    fn check(rules: &Rules<P>) -> Result<(), ConfigError> {
+        rules.check_trigger_merges()
     }
 
     #[inline(always)]
@@ -33,7 +33,8 @@ where
         assigner: &P::Assigner,
         rules: &mut Rules<P>,
         arrival: Arrival<'_, P>,
-        KeyRow { windows, .. }: &mut KeyRow<OpenWindowsOf<P>, ()>,
+        windows: &mut OpenWindowsOf<P>,
+        (): &mut (),
         out: &mut impl Out<P>,
     ) -> Outcome {
         for_each_window(
@@ -47,23 +48,12 @@ where
                     assigner.merge_windows(open, &union).map(|wider| union = wider).is_some()
                 });
                 // Expiry is decided for the union, so a live session rescues a late element.
-                let pane = match run.filter(|_| !rules.is_expired(&union)) {
-                    Some((only, 1)) if *only != union => {
-                        rules.grow(arrival.key, only.clone(), &union, &mut windows.panes)
+                match run.filter(|_| !rules.is_expired(&union)) {
+                    Some((first, count)) if count > 1 || *first != union => {
+                        rules.merge_and_add(arrival, (first.clone(), count), union, windows, out)
                     }
-                    Some((first, count @ 2..)) => rules.bridge(
-                        arrival.key,
-                        first.clone(),
-                        count,
-                        union.clone(),
-                        &mut windows.panes,
-                    ),
-                    _ => return rules.offer(arrival, union, windows, out),
-                };
-                rules.add(arrival, &union, pane, &mut windows.key_state, out);
-                rules.env.take_timers_changed();
-                let deadlines = rules.deadlines(&union, pane);
-                Outcome::taken(windows.reschedule(&union, deadlines))
+                    _ => rules.offer(arrival, union, windows, out),
+                }
             },
         )
     }
@@ -77,7 +67,31 @@ where
     P::Contents: MergingContents<P::Element, P::Window>,
     WindowState<P>: MergeState,
 {
-    /// Replaces one open window by a wider one. It is [`bridge`](Self::bridge) without the lists.
+    pub(super) fn check_trigger_merges(&self) -> Result<(), ConfigError> {
+        if self.trigger.can_merge() { Ok(()) } else { Err(ConfigError::TriggerCannotMerge) }
+    }
+
+    /// Replaces the `count` open windows from `first` on by `union`, and adds the element to that.
+    #[inline(always)]
+    pub(super) fn merge_and_add(
+        &mut self,
+        arrival: Arrival<'_, P>,
+        (first, count): (P::Window, usize),
+        union: P::Window,
+        windows: &mut OpenWindowsOf<P>,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        let pane = match count {
+            1 => self.grow(arrival.key, first, &union, &mut windows.panes),
+            _ => self.bridge(arrival.key, first, count, union.clone(), &mut windows.panes),
+        };
+        self.add(arrival, &union, pane, &mut windows.key_state, out);
+        self.env.take_timers_changed();
+        let deadlines = self.deadlines(&union, pane);
+        Outcome::taken(windows.reschedule(&union, deadlines))
+    }
+
+    /// Replaces one open window by another. It is [`bridge`](Self::bridge) without the lists.
     #[inline(always)]
     fn grow<'a>(
         &mut self,

@@ -9,7 +9,7 @@ use super::agenda::Agenda;
 #[derive(Clone, Debug, Default)]
 pub struct KeyRow<Windows, Shared> {
     pub(crate) windows: Windows,
-    /// What the layout stores for windows that have no pane yet.
+    /// What the layout stores besides.
     pub(crate) shared: Shared,
 }
 

@@ -66,13 +66,18 @@ impl Outcome {
 
     #[inline(always)]
     pub(super) fn and(self, other: Self) -> Self {
-        let wake = Wake::from_fn(|domain| earliest(self.wake[domain], other.wake[domain]));
+        let wake = sooner(self.wake, other.wake);
         Self { taken: self.taken | other.taken, missed: self.missed | other.missed, wake }
     }
 }
 
 #[inline(always)]
-pub(crate) fn earliest(a: Option<Timestamp>, b: Option<Timestamp>) -> Option<Timestamp> {
+pub(crate) fn sooner(a: Wake, b: Wake) -> Wake {
+    Wake::from_fn(|domain| earliest(a[domain], b[domain]))
+}
+
+#[inline(always)]
+pub(super) fn earliest(a: Option<Timestamp>, b: Option<Timestamp>) -> Option<Timestamp> {
     match (a, b) {
         (Some(a), Some(b)) => Some(a.min(b)),
         _ => a.or(b),

@@ -12,13 +12,10 @@ use transom_trigger::Trigger;
 
 use super::layout::{Layout, for_each_window};
 use super::plan::{ContentsState, OpenWindowsOf, Out, Parts};
-use super::row::{Fill, KeyRow};
 use super::rules::{Arrival, Outcome, Rules};
 use super::slices::Slices;
 use crate::contents::Contents;
 use crate::observer::Observer;
-
-type SlicedRow<P> = KeyRow<OpenWindowsOf<P>, Slices<ContentsState<P>>>;
 
 impl<P: Parts> Layout<P> for kind::Overlapping
 where
@@ -31,45 +28,51 @@ where
         assigner: &P::Assigner,
         rules: &mut Rules<P>,
         arrival: Arrival<'_, P>,
-        row: &mut SlicedRow<P>,
+        windows: &mut OpenWindowsOf<P>,
+        shared: &mut Slices<ContentsState<P>>,
         out: &mut impl Out<P>,
     ) -> Outcome {
         let time = rules.time_of(assigner, arrival);
         let slice = if rules.slices(assigner) { assigner.slice_at(time) } else { None };
         let Some(slice) = slice else {
             return for_each_window(assigner, rules, arrival, |rules, window| {
-                rules.offer(arrival, window, &mut row.windows, out)
+                rules.offer(arrival, window, windows, out)
             });
         };
         let (now, first) = (rules.env.now(assigner.domain()), *assigner.windows_of(slice).start());
         if time > now || assigner.window(first).max_timestamp() > now {
-            rules.add_to_slice(assigner, arrival, slice, first, &mut row.shared)
+            rules.add_to_slice(assigner, arrival, slice, first, shared)
         } else {
-            rules.place_behind(assigner, arrival, slice, row, out)
+            rules.place_behind(assigner, arrival, slice, windows, shared, out)
         }
     }
 
     #[inline]
-    fn unshare(
+    fn release(
         assigner: &P::Assigner,
         rules: &mut Rules<P>,
         key: &P::Key,
-        KeyRow { windows, shared }: &mut SlicedRow<P>,
         until: Timestamp,
-    ) -> Option<Timestamp> {
+        windows: &mut OpenWindowsOf<P>,
+        shared: &mut Self::Shared,
+        _: &mut impl Out<P>,
+    ) -> Wake {
+        let mut wake = Wake::default();
         while P::Contents::ORDER_FREE && !shared.by_number.is_empty() {
             let (number, window) = (shared.next_window, assigner.window(shared.next_window));
             if window.max_timestamp() > until {
-                return Some(window.max_timestamp());
+                wake[assigner.domain()] = Some(window.max_timestamp());
+                break;
             }
             let combine = |into, other: &_| rules.contents.combine(into, other);
             let contents = shared.read(assigner.slices_of(number), combine);
             if let Some(slice) = shared.drop_before(*assigner.slices_of(number + 1).start()) {
                 shared.next_window = (number + 1).max(*assigner.windows_of(slice).start());
             }
+            rules.sliced_windows -= 1;
             rules.give_pane(key, window, contents.expect("the next window has a slice"), windows);
         }
-        None
+        wake
     }
 
     fn visit_shared(
@@ -161,7 +164,8 @@ where
         assigner: &P::Assigner,
         arrival: Arrival<'_, P>,
         slice: i64,
-        row: &mut SlicedRow<P>,
+        windows: &mut OpenWindowsOf<P>,
+        shared: &mut Slices<ContentsState<P>>,
         out: &mut impl Out<P>,
     ) -> Outcome {
         let (now, (first, last)) =
@@ -171,39 +175,15 @@ where
 
         let mut outcome = Outcome { missed: first < live, ..Outcome::default() };
         if open <= last {
-            outcome =
-                outcome.and(self.add_to_slice(assigner, arrival, slice, open, &mut row.shared));
-            if let Some(partial) = row.shared.rewrite(slice) {
+            outcome = outcome.and(self.add_to_slice(assigner, arrival, slice, open, shared));
+            if let Some(partial) = shared.rewrite(slice) {
                 let partial = partial.get_or_insert_with(|| self.contents.create());
                 self.contents.add(partial, arrival.element, arrival.timestamp);
             }
         }
         (live..open).rev().fold(outcome, |outcome, number| {
-            outcome.and(self.offer(arrival, assigner.window(number), &mut row.windows, out))
+            outcome.and(self.offer(arrival, assigner.window(number), windows, out))
         })
-    }
-
-    #[inline]
-    fn give_pane(
-        &mut self,
-        key: &P::Key,
-        window: P::Window,
-        contents: ContentsState<P>,
-        windows: &mut OpenWindowsOf<P>,
-    ) {
-        self.sliced_windows -= 1;
-        let pane =
-            windows.panes.get_or_insert_with(window.clone(), || self.open(key, window.clone()));
-        pane.contents = match pane.fill {
-            Fill::Empty => contents,
-            // It has elements that the assigner could not slice.
-            Fill::Fired | Fill::Pending => self.contents.combine(Some(contents), &pane.contents),
-        };
-        pane.fill = Fill::Pending;
-        let domain = self.domain;
-        self.context(&window, &mut pane.trigger).register_timer(domain, window.max_timestamp());
-        let deadlines = self.deadlines(&window, pane);
-        windows.reschedule(&window, deadlines);
     }
 }
 

@@ -6,9 +6,10 @@ use transom_core::{TimeDomain, Timestamp, Window};
 use transom_state::Wake;
 use transom_trigger::{Timers, Trigger, TriggerContext, TriggerResult};
 
-use super::plan::{OpenWindowsOf, Out, PaneOf, Parts, TriggerState};
+use super::plan::{ContentsState, OpenWindowsOf, Out, PaneOf, Parts, TriggerState};
 use super::row::{Fill, TriggerSlot};
-use super::rules::{Rules, earliest};
+use super::rules::{Rules, earliest, sooner};
+use crate::contents::Contents;
 use crate::observer::{Callback, Event, Observer};
 use crate::{Timing, WindowContext, WindowFunction};
 
@@ -37,6 +38,29 @@ impl<P: Parts> Rules<P> {
         Wake::from_fn(|domain| self.deadline(domain, window, pane))
     }
 
+    /// Opens a window that is about to end, as if it had been there all along with `contents`.
+    #[inline]
+    pub(super) fn give_pane(
+        &mut self,
+        key: &P::Key,
+        window: P::Window,
+        contents: ContentsState<P>,
+        windows: &mut OpenWindowsOf<P>,
+    ) {
+        let pane =
+            windows.panes.get_or_insert_with(window.clone(), || self.open(key, window.clone()));
+        pane.contents = match pane.fill {
+            Fill::Empty => contents,
+            // It has elements that the assigner could not slice.
+            Fill::Fired | Fill::Pending => self.contents.combine(Some(contents), &pane.contents),
+        };
+        pane.fill = Fill::Pending;
+        let domain = self.domain;
+        self.context(&window, &mut pane.trigger).register_timer(domain, window.max_timestamp());
+        let deadlines = self.deadlines(&window, pane);
+        windows.reschedule(&window, deadlines);
+    }
+
     /// Runs a key's timers of `domain` up to `until`, which is the time of the hint that woke it
     /// and not the watermark: that keeps firings in time order across keys.
     #[inline]
@@ -55,7 +79,7 @@ impl<P: Parts> Rules<P> {
             {
                 Some((time, window)) if time <= until => {
                     let changed = self.run_timer(domain, time, key, &window, windows, out);
-                    wake = Wake::from_fn(|domain| earliest(wake[domain], changed[domain]));
+                    wake = sooner(wake, changed);
                 }
                 next => {
                     wake[domain] = next.map(|(time, _)| time);

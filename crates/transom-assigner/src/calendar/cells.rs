@@ -1,0 +1,100 @@
+//! Time cut at each multiple of a length on a local clock.
+
+use transom_core::{TimeWindow, Timestamp};
+
+use super::period::Length;
+use super::zone::Zone;
+
+/// The calendar is worked out up to 36 million years from now, and a time beyond that joins the
+/// window there, whose outer bound saturates.
+pub(super) const HORIZON: Timestamp = 1 << 60;
+
+#[inline]
+pub(super) fn within_horizon(time: Timestamp) -> Timestamp {
+    time.clamp(-HORIZON, HORIZON)
+}
+
+#[inline]
+pub(super) fn window(start: Timestamp, end: Timestamp) -> TimeWindow {
+    let start = if start <= -HORIZON { Timestamp::MIN } else { start };
+    TimeWindow::new(start, if end > HORIZON { Timestamp::MAX } else { end })
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Cells {
+    pub(super) zone: Zone,
+    pub(super) length: Length,
+}
+
+/// Where a cell starts.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Cut {
+    pub(super) time: Timestamp,
+    /// The multiple that it stands for, even if the clock skipped that.
+    pub(super) reading: i64,
+}
+
+impl Cells {
+    /// The last cut at or before `time`.
+    #[inline]
+    pub(super) fn cut_before(&self, mut time: Timestamp) -> Cut {
+        if !matches!(self.length, Length::Clock(_)) {
+            let cut = self.cut_of(self.length.floor(self.zone.reading_at(time)));
+            // The clock may have been past the next midnight already, and gone back.
+            let stretch = self.zone.stretch_at(time);
+            let is_repeated = time.saturating_sub(stretch.start) < -stretch.jump;
+            let next = is_repeated.then(|| self.cut_of(self.length.after(cut.reading)));
+            return next.filter(|next| next.time <= time).unwrap_or(cut);
+        }
+        loop {
+            let stretch = self.zone.stretch_at(time);
+            let reading = self.length.floor(time + stretch.offset);
+            if reading - stretch.offset >= stretch.start.saturating_sub(stretch.jump.max(0)) {
+                return Cut { time: stretch.start.max(reading - stretch.offset), reading };
+            }
+            time = stretch.start - 1;
+        }
+    }
+
+    /// The cut that follows `cut`.
+    #[inline]
+    pub(super) fn cut_after(&self, cut: Cut) -> Cut {
+        if !matches!(self.length, Length::Clock(_)) {
+            return self.cut_of(self.length.after(cut.reading));
+        }
+        let mut time = cut.time;
+        loop {
+            let stretch = self.zone.stretch_at(time);
+            let reading = self.length.after(self.length.floor(time + stretch.offset));
+            if reading - stretch.offset < stretch.end {
+                return Cut { time: reading - stretch.offset, reading };
+            }
+            time = stretch.end;
+            let next = self.cut_before(time);
+            if next.time == time {
+                return next;
+            }
+        }
+    }
+
+    /// The time `count` cuts after `cut`, for a length of `step` on the clock.
+    pub(super) fn skip(&self, mut cut: Cut, step: i64, mut count: i64) -> Timestamp {
+        while count > 0 {
+            cut = self.cut_after(cut);
+            count -= 1;
+            let stretch = self.zone.stretch_at(cut.time);
+            if cut.reading == cut.time + stretch.offset {
+                let at_once = count.min((stretch.end - 1).saturating_sub(cut.time) / step);
+                cut =
+                    Cut { time: cut.time + at_once * step, reading: cut.reading + at_once * step };
+                count -= at_once;
+            }
+        }
+        cut.time
+    }
+
+    #[inline]
+    fn cut_of(&self, reading: i64) -> Cut {
+        Cut { time: self.zone.first_time_of(reading), reading }
+    }
+}

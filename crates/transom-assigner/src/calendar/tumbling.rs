@@ -1,0 +1,73 @@
+use std::cell::Cell;
+
+use jiff::tz::TimeZone;
+use transom_core::{ConfigError, IntoMillis, TimeWindow, Timestamp};
+use transom_trigger::EventTimeTrigger;
+
+use super::cells::{Cells, window, within_horizon};
+use super::period::{Period, check_length};
+use super::zone::Zone;
+use crate::{RegularAssigner, WindowAssigner, kind};
+
+/// Tumbling windows in a time zone: its days, weeks, months or years, or a length on its clock.
+#[derive(Clone, Debug)]
+pub struct Calendar {
+    cells: Cells,
+    /// The last two windows, because disordered elements alternate between them.
+    recent: Cell<[TimeWindow; 2]>,
+}
+
+impl Calendar {
+    /// Windows of `size`, back to back.
+    pub fn tumbling(size: Period, zone: TimeZone) -> Result<Self, ConfigError> {
+        Ok(Self::of(Cells { zone: Zone::new(zone, 0), length: size.checked("size")? }))
+    }
+
+    /// Shifts the windows later on the local clock: days with an offset of 6 hours start at 06:00.
+    pub fn with_offset(self, offset: impl IntoMillis) -> Result<Self, ConfigError> {
+        let shift = check_length("offset", offset.into_millis("offset")?)?;
+        Ok(Self::of(Cells { zone: self.cells.zone.with_shift(shift), ..self.cells }))
+    }
+
+    fn of(cells: Cells) -> Self {
+        Self { cells, recent: Cell::new([TimeWindow::new(0, 0); 2]) }
+    }
+
+    /// The window that holds `time`.
+    #[inline]
+    pub fn window_at(&self, time: Timestamp) -> TimeWindow {
+        let recent = self.recent.get();
+        recent
+            .into_iter()
+            .find(|window| window.contains(time))
+            .unwrap_or_else(|| self.work_out(time))
+    }
+
+    fn work_out(&self, time: Timestamp) -> TimeWindow {
+        let start = self.cells.cut_before(within_horizon(time));
+        let window = window(start.time, self.cells.cut_after(start).time);
+        self.recent.set([window, self.recent.get()[0]]);
+        window
+    }
+}
+
+impl<T> WindowAssigner<T> for Calendar {
+    type Window = TimeWindow;
+    type Kind = kind::Separate;
+    type DefaultTrigger = EventTimeTrigger;
+
+    #[inline]
+    fn assign_windows(&self, _: &T, time: Timestamp, mut assign: impl FnMut(TimeWindow)) {
+        assign(self.window_at(time));
+    }
+
+    fn default_trigger(&self) -> EventTimeTrigger {
+        EventTimeTrigger
+    }
+}
+
+impl RegularAssigner for Calendar {
+    fn next_windows(&self, time: Timestamp, mut each: impl FnMut(TimeWindow)) {
+        each(self.window_at(time));
+    }
+}

@@ -1,0 +1,63 @@
+use transom_core::{ConfigError, IntoMillis, TimeDomain, TimeWindow, Timestamp};
+
+use crate::assigner::forward_slicing;
+use crate::{RegularAssigner, WindowAssigner, kind};
+
+/// Regular windows that also fire for a key that had no element in them.
+///
+/// An empty window appears as time reaches its end, with the result of no elements: an empty
+/// accumulator's, or an empty slice. A reduce function has none, and emits nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Filled<A>(A, Option<i64>);
+
+impl<A: RegularAssigner> Filled<A> {
+    /// Fills the windows that start less than `bound` after an element of the key.
+    pub fn after_each_element(assigner: A, bound: impl IntoMillis) -> Result<Self, ConfigError> {
+        Ok(Self(assigner, Some(bound.positive_millis("bound on filling")?)))
+    }
+
+    /// Fills the windows between a key's first and its last. It is for finite input whose watermark
+    /// stays put until the end: a key is forgotten once all of its windows have ended.
+    pub fn between_elements(assigner: A) -> Self {
+        Self(assigner, None)
+    }
+}
+
+impl<A: RegularAssigner> RegularAssigner for Filled<A> {
+    #[inline]
+    fn next_windows(&self, time: Timestamp, each: impl FnMut(TimeWindow)) {
+        self.0.next_windows(time, each);
+    }
+
+    #[inline]
+    fn fill_bound(&self) -> Option<i64> {
+        self.1
+    }
+}
+
+impl<T, A: WindowAssigner<T>> WindowAssigner<T> for Filled<A> {
+    type Window = A::Window;
+    type Kind = kind::Filled<A::Kind>;
+    type DefaultTrigger = A::DefaultTrigger;
+
+    #[inline]
+    fn assign_windows(&self, element: &T, time: Timestamp, assign: impl FnMut(A::Window)) {
+        self.0.assign_windows(element, time, assign);
+    }
+
+    fn default_trigger(&self) -> A::DefaultTrigger {
+        self.0.default_trigger()
+    }
+
+    #[inline]
+    fn domain(&self) -> TimeDomain {
+        self.0.domain()
+    }
+
+    #[inline]
+    fn check(&self, element: &T) -> Result<(), ConfigError> {
+        self.0.check(element)
+    }
+}
+
+forward_slicing!(Filled);

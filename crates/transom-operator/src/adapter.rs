@@ -1,0 +1,121 @@
+//! Running an operator over an `Iterator` or, with the feature `stream`, a `futures::Stream`.
+
+mod iter;
+#[cfg(feature = "stream")]
+mod stream;
+
+use std::collections::VecDeque;
+
+pub use iter::{WindowedIter, WindowedIterExt};
+#[cfg(feature = "stream")]
+pub use stream::{Clock, WindowedStream, WindowedStreamExt};
+use transom_core::{TimeDomain, Timestamp};
+
+use crate::watermark::Disorder;
+use crate::{Error, Firing, Operator, Sink};
+
+/// What an adapter yields.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Emitted<T, K, W, V> {
+    /// A result.
+    Firing(Firing<K, W, V>),
+    /// An element that came too late, and its timestamp.
+    Late(T, Timestamp),
+}
+
+impl<T, K, W, V> Emitted<T, K, W, V> {
+    /// The result, if this is one.
+    pub fn firing(self) -> Option<Firing<K, W, V>> {
+        match self {
+            Self::Firing(firing) => Some(firing),
+            Self::Late(..) => None,
+        }
+    }
+}
+
+/// An operator whose firings can be kept: its key is `Clone` and its output `ToOwned`.
+pub trait OwnedOutput: Operator<Key: Clone, Output: ToOwned> {}
+
+impl<O: Operator<Key: Clone, Output: ToOwned>> OwnedOutput for O {}
+
+/// What the adapters of the operator `O` yield.
+pub type Item<O> = Result<
+    Emitted<
+        <O as Operator>::Element,
+        <O as Operator>::Key,
+        <O as Operator>::Window,
+        <<O as Operator>::Output as ToOwned>::Owned,
+    >,
+    Error,
+>;
+
+/// What both adapters do with their input.
+struct Feeder<O: OwnedOutput, F> {
+    operator: O,
+    timestamp_of: F,
+    disorder: Disorder,
+    queue: Queue<O>,
+    has_ended: bool,
+}
+
+struct Queue<O: OwnedOutput> {
+    items: VecDeque<Item<O>>,
+    /// Set in place of queueing a late element, which the feeder owns and need not clone.
+    was_late: bool,
+}
+
+impl<O: OwnedOutput> Sink<O::Element, O::Key, O::Window, O::Output> for Queue<O> {
+    #[inline]
+    fn fire(&mut self, firing: Firing<&O::Key, &O::Window, &O::Output>) {
+        self.items.push_back(Ok(Emitted::Firing(firing.cloned())));
+    }
+
+    fn late(&mut self, _: &O::Element, _: Timestamp) {
+        self.was_late = true;
+    }
+}
+
+impl<O: OwnedOutput, F: FnMut(&O::Element) -> Timestamp> Feeder<O, F> {
+    fn new(operator: O, timestamp_of: F, disorder: Disorder) -> Self {
+        let queue = Queue { items: VecDeque::new(), was_late: false };
+        Self { operator, timestamp_of, disorder, queue, has_ended: false }
+    }
+
+    /// Takes the next element, or the end of input.
+    #[inline]
+    fn feed(&mut self, element: Option<O::Element>) {
+        let Some(element) = element else {
+            self.has_ended = true;
+            let result = self.operator.finish(&mut self.queue);
+            return self.report(result);
+        };
+        let (timestamp, watermark) = ((self.timestamp_of)(&element), self.disorder.watermark());
+        let is_admitted = self.disorder.admit(timestamp);
+        if is_admitted {
+            let result = self.operator.push(&element, timestamp, &mut self.queue);
+            self.report(result);
+        }
+        if !is_admitted || self.queue.was_late {
+            self.queue.was_late = false;
+            self.queue.items.push_back(Ok(Emitted::Late(element, timestamp)));
+        }
+        if self.disorder.watermark() > watermark {
+            self.advance(TimeDomain::Event, self.disorder.watermark());
+        }
+    }
+
+    #[inline]
+    fn advance(&mut self, domain: TimeDomain, time: Timestamp) {
+        let result = self.operator.advance(domain, time, &mut self.queue);
+        self.report(result);
+    }
+
+    /// A refused element leaves the operator as it was. Nothing can follow any other error.
+    #[inline]
+    fn report(&mut self, result: Result<(), Error>) {
+        if let Err(error) = result {
+            self.has_ended |= !matches!(error, Error::Element { .. });
+            self.queue.items.push_back(Err(error));
+        }
+    }
+}

@@ -1,0 +1,71 @@
+use transom_core::Timestamp;
+
+use super::{Feeder, Item, OwnedOutput};
+use crate::watermark::Disorder;
+
+/// Adds [`windowed`](Self::windowed) to every iterator.
+pub trait WindowedIterExt: Iterator + Sized {
+    /// Runs `operator` over the elements, with the watermark that `disorder` makes of their
+    /// timestamps, and finishes it when they end. The clock stands still until then.
+    ///
+    /// ```
+    /// use transom_operator::Windows;
+    /// use transom_operator::adapter::{Emitted, WindowedIterExt};
+    /// use transom_operator::watermark::Disorder;
+    ///
+    /// let sums = Windows::tumbling(10).reduce(|a: i64, b: &i64| a + b).build()?;
+    /// let mut seen = Vec::new();
+    /// for emitted in [1, 12, 8, 25, 3].into_iter().windowed(sums, |&n| n, Disorder::strict(5, 0)?) {
+    ///     seen.push(match emitted? {
+    ///         Emitted::Firing(firing) => format!("{}: {}", firing.window, firing.value),
+    ///         Emitted::Late(n, _) => format!("{n} is late"),
+    ///     });
+    /// }
+    /// assert_eq!(seen, ["[0, 10): 9", "3 is late", "[10, 20): 12", "[20, 30): 25"]);
+    /// # Ok::<(), transom_operator::Error>(())
+    /// ```
+    fn windowed<O, F>(
+        self,
+        operator: O,
+        timestamp_of: F,
+        disorder: Disorder,
+    ) -> WindowedIter<Self, O, F>
+    where
+        O: OwnedOutput<Element = Self::Item>,
+        F: FnMut(&Self::Item) -> Timestamp,
+    {
+        WindowedIter { input: self, feeder: Feeder::new(operator, timestamp_of, disorder) }
+    }
+}
+
+impl<I: Iterator> WindowedIterExt for I {}
+
+/// The iterator of [`windowed`](WindowedIterExt::windowed). It reads no further than it must.
+#[must_use = "iterators are lazy"]
+pub struct WindowedIter<I, O: OwnedOutput, F> {
+    input: I,
+    feeder: Feeder<O, F>,
+}
+
+impl<I, O: OwnedOutput, F> WindowedIter<I, O, F> {
+    /// The operator, for its counters.
+    pub fn operator(&self) -> &O {
+        &self.feeder.operator
+    }
+}
+
+impl<I, O, F> Iterator for WindowedIter<I, O, F>
+where
+    I: Iterator,
+    O: OwnedOutput<Element = I::Item>,
+    F: FnMut(&I::Item) -> Timestamp,
+{
+    type Item = Item<O>;
+
+    fn next(&mut self) -> Option<Item<O>> {
+        while self.feeder.queue.items.is_empty() && !self.feeder.has_ended {
+            self.feeder.feed(self.input.next());
+        }
+        self.feeder.queue.items.pop_front()
+    }
+}

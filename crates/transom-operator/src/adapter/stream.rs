@@ -1,0 +1,115 @@
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures_core::Stream;
+use transom_core::{ConfigError, IntoMillis, TimeDomain, Timestamp};
+
+use super::{Feeder, Item, OwnedOutput};
+use crate::watermark::{Disorder, Partitions};
+
+/// How many elements one poll takes without a result before it lets other tasks run.
+const BUDGET: usize = 1024;
+
+/// An async runtime's time. The `transom` crate has one for tokio.
+pub trait Clock {
+    /// The time. It must not go back.
+    fn now(&self) -> Timestamp;
+
+    /// Ready once [`now`](Self::now) is `time` or later. Until then, it wakes the task at that time.
+    fn poll_until(&mut self, time: Timestamp, cx: &mut Context<'_>) -> Poll<()>;
+}
+
+/// Adds [`windowed`](Self::windowed) to every stream.
+pub trait WindowedStreamExt: Stream + Sized {
+    /// Runs `operator` over the elements, with the watermark that `disorder` makes of their
+    /// timestamps, and finishes it when they end. Processing-time timers fire by `clock`, also
+    /// while the input is silent.
+    fn windowed<O, F, C>(
+        self,
+        operator: O,
+        timestamp_of: F,
+        disorder: Disorder,
+        clock: C,
+    ) -> WindowedStream<Self, O, F, C>
+    where
+        O: OwnedOutput<Element = Self::Item>,
+        F: FnMut(&Self::Item) -> Timestamp,
+        C: Clock,
+    {
+        WindowedStream {
+            input: Box::pin(self),
+            feeder: Feeder::new(operator, timestamp_of, disorder),
+            silence: Partitions::new(1, clock.now()),
+            clock,
+        }
+    }
+}
+
+impl<S: Stream> WindowedStreamExt for S {}
+
+/// The stream of [`windowed`](WindowedStreamExt::windowed). Dropping a future that waits for its next
+/// item loses nothing.
+#[must_use = "streams do nothing unless polled"]
+pub struct WindowedStream<S, O: OwnedOutput, F, C> {
+    input: Pin<Box<S>>,
+    feeder: Feeder<O, F>,
+    silence: Partitions,
+    clock: C,
+}
+
+/// Nothing but the boxed input is ever pinned.
+impl<S, O: OwnedOutput, F, C> Unpin for WindowedStream<S, O, F, C> {}
+
+impl<S, O: OwnedOutput, F, C> WindowedStream<S, O, F, C> {
+    /// Moves the watermark on with the clock once the input has been silent for this long, so that
+    /// the last event-time windows fire too. See [`Partitions::advance_when_quiet`].
+    pub fn advance_when_quiet(self, silence: impl IntoMillis) -> Result<Self, ConfigError> {
+        Ok(Self { silence: self.silence.advance_when_quiet(silence)?, ..self })
+    }
+
+    /// The operator, for its counters.
+    pub fn operator(&self) -> &O {
+        &self.feeder.operator
+    }
+}
+
+impl<S, O, F, C> Stream for WindowedStream<S, O, F, C>
+where
+    S: Stream,
+    O: OwnedOutput<Element = S::Item>,
+    F: FnMut(&S::Item) -> Timestamp,
+    C: Clock,
+{
+    type Item = Item<O>;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Item<O>>> {
+        let Self { input, feeder, silence, clock } = self.get_mut();
+        for _ in 0..BUDGET {
+            if !feeder.queue.items.is_empty() || feeder.has_ended {
+                return Poll::Ready(feeder.queue.items.pop_front());
+            }
+            let now = clock.now();
+            feeder.advance(TimeDomain::Processing, now);
+            if let Poll::Ready(element) = input.as_mut().poll_next(cx) {
+                feeder.feed(element);
+                silence.heard(0, feeder.disorder.watermark(), now);
+                continue;
+            }
+            // Only with no backlog left is the input silent.
+            feeder.disorder.catch_up(silence.watermark(now));
+            feeder.advance(TimeDomain::Event, feeder.disorder.watermark());
+            if feeder.queue.items.is_empty() {
+                let by_silence = feeder
+                    .operator
+                    .next_timer(TimeDomain::Event)
+                    .and_then(|time| silence.next_check(time));
+                let next =
+                    by_silence.into_iter().chain(feeder.operator.next_processing_timer()).min();
+                let Some(next) = next else { return Poll::Pending };
+                ready!(clock.poll_until(next, cx));
+            }
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    }
+}

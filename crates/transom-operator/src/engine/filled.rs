@@ -1,0 +1,132 @@
+//! A layout over another, which gives a key's empty windows a pane as they end.
+
+use transom_assigner::{RegularAssigner, WindowAssigner, kind};
+use transom_core::{ConfigError, TimeWindow, Timestamp, Window};
+use transom_state::{Row, StateRow, Wake};
+
+use super::layout::Layout;
+use super::plan::{ContentsState, OpenWindowsOf, Out, Parts};
+use super::rules::{Arrival, Outcome, Rules, earliest};
+use crate::contents::Contents;
+
+/// When a key was active, beside what the inner layout stores.
+#[derive(Clone, Debug)]
+pub struct Activity<Inner> {
+    inner: Inner,
+    /// Each window that overlaps one of these is filled. They are apart.
+    spans: Row<TimeWindow, ()>,
+    /// Windows that end by this time have had their turn.
+    filled_to: Timestamp,
+}
+
+impl<Inner: Default> Default for Activity<Inner> {
+    fn default() -> Self {
+        Self { inner: Inner::default(), spans: Row::default(), filled_to: Timestamp::MIN }
+    }
+}
+
+impl<Inner: StateRow> StateRow for Activity<Inner> {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.spans.is_empty() && self.inner.is_empty()
+    }
+}
+
+impl<Inner> Activity<Inner> {
+    /// Notes an element at `time`, and says whether filling may now begin earlier than it did.
+    #[inline]
+    fn note(&mut self, time: Timestamp, bound: Option<i64>) -> bool {
+        let own = TimeWindow::new(time, time.saturating_add(bound.unwrap_or(1)));
+        let begins_earlier = self.spans.first().is_none_or(|(first, ())| time < first.start);
+        let mut union = own;
+        let run = self.spans.run_around(&own, |span| {
+            let joins = bound.is_none() || span.intersects(&union);
+            union = if joins { union.cover(span) } else { union };
+            joins
+        });
+        match run {
+            Some((&only, 1)) => drop(self.spans.merge_namespaces(union, &[only], |(), ()| {})),
+            Some((&first, count)) => {
+                let sources = Vec::from_iter(self.spans.range(first..).take(count).map(|it| *it.0));
+                self.spans.merge_namespaces(union, &sources, |(), ()| {});
+            }
+            None => drop(self.spans.insert(own, ())),
+        }
+        begins_earlier
+    }
+}
+
+impl<P: Parts<Window = TimeWindow>, Inner: Layout<P>> Layout<P> for kind::Filled<Inner>
+where
+    P::Assigner: RegularAssigner,
+{
+    type Shared = Activity<Inner::Shared>;
+
+    fn check(rules: &Rules<P>) -> Result<(), ConfigError> {
+        Inner::check(rules)
+    }
+
+    #[inline]
+    fn place(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        arrival: Arrival<'_, P>,
+        windows: &mut OpenWindowsOf<P>,
+        activity: &mut Self::Shared,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        let mut outcome = Inner::place(assigner, rules, arrival, windows, &mut activity.inner, out);
+        let (domain, time) = (assigner.domain(), rules.time_of(assigner, arrival));
+        if outcome.taken {
+            activity.filled_to = activity.filled_to.max(rules.env.now(domain).saturating_add(1));
+            if activity.note(time, assigner.fill_bound()) {
+                let soonest = time.max(activity.filled_to);
+                outcome.wake[domain] = earliest(outcome.wake[domain], Some(soonest));
+            }
+        }
+        outcome
+    }
+
+    #[inline]
+    fn release(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        key: &P::Key,
+        until: Timestamp,
+        windows: &mut OpenWindowsOf<P>,
+        Activity { inner, spans, filled_to }: &mut Self::Shared,
+        out: &mut impl Out<P>,
+    ) -> Wake {
+        let mut wake = Inner::release(assigner, rules, key, until, windows, inner, out);
+        while let Some((&span, ())) = spans.first() {
+            let (from, mut end) = (span.start.max(*filled_to), None);
+            assigner.next_windows(from, |window| {
+                if window.start < span.end && window.end > from {
+                    end = Some(window);
+                    if window.max_timestamp() <= until && windows.panes.get(&window).is_none() {
+                        rules.give_pane(key, window, rules.contents.create(), windows);
+                    }
+                }
+            });
+            match end {
+                None => drop(spans.remove(&span)),
+                Some(window) if window.max_timestamp() <= until => *filled_to = window.end,
+                Some(window) => {
+                    let wake = &mut wake[assigner.domain()];
+                    *wake = earliest(*wake, Some(window.max_timestamp()));
+                    break;
+                }
+            }
+        }
+        wake
+    }
+
+    fn visit_shared(
+        assigner: &P::Assigner,
+        rules: &Rules<P>,
+        activity: &Self::Shared,
+        visit: impl FnMut(&TimeWindow, &ContentsState<P>),
+    ) {
+        Inner::visit_shared(assigner, rules, &activity.inner, visit);
+    }
+}

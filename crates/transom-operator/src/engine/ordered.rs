@@ -1,0 +1,144 @@
+//! The layout of bounded sessions: elements wait in their key's row, and join its windows in
+//! event-time order as the watermark reaches them.
+
+use transom_assigner::{OrderedAssigner, WindowAssigner, kind};
+use transom_core::{ConfigError, TimeDomain, TimeWindow, Timestamp};
+use transom_state::{Row, StateRow, Wake};
+use transom_trigger::MergingTrigger;
+
+use super::layout::{Layout, for_each_window};
+use super::plan::{OpenWindowsOf, Out, Parts, WindowState};
+use super::rules::{Arrival, Outcome, Rules, earliest};
+use crate::MergeState;
+use crate::contents::MergingContents;
+
+/// The elements of one key that are ahead of the watermark.
+#[derive(Clone, Debug)]
+pub struct Waiting<T> {
+    /// By timestamp, then order of arrival.
+    elements: Row<(Timestamp, u64), T>,
+    arrivals: u64,
+    /// The time of the last element that sealed a window.
+    sealed_at: Option<Timestamp>,
+}
+
+impl<T> Default for Waiting<T> {
+    fn default() -> Self {
+        Self { elements: Row::default(), arrivals: 0, sealed_at: None }
+    }
+}
+
+impl<T> StateRow for Waiting<T> {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.elements.is_empty()
+    }
+}
+
+/// An element is due 1 ms early: before the timer of the session that it only touches.
+#[inline]
+fn due_time(timestamp: Timestamp) -> Timestamp {
+    timestamp - 1
+}
+
+impl<P: Parts<Window = TimeWindow, Element: Clone>> Layout<P> for kind::Ordered
+where
+    P::Assigner: OrderedAssigner<P::Element>,
+    P::Trigger: MergingTrigger<P::Element, TimeWindow>,
+    P::Contents: MergingContents<P::Element, TimeWindow>,
+    WindowState<P>: MergeState,
+{
+    type Shared = Waiting<P::Element>;
+
+    fn check(rules: &Rules<P>) -> Result<(), ConfigError> {
+        if rules.lateness > 0 {
+            let bounds =
+                "0 for sessions with a maximum length or an end; delay the watermark instead";
+            return Err(ConfigError::OutOfBounds { setting: "allowed lateness", bounds });
+        }
+        rules.check_trigger_merges()
+    }
+
+    #[inline]
+    fn place(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        arrival: Arrival<'_, P>,
+        windows: &mut OpenWindowsOf<P>,
+        waiting: &mut Self::Shared,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        if assigner.domain() == TimeDomain::Processing {
+            return rules.join_newest(assigner, arrival, windows, &mut waiting.sealed_at, out);
+        }
+        if arrival.timestamp <= rules.env.now(TimeDomain::Event) {
+            return Outcome::MISSED;
+        }
+        waiting.elements.insert((arrival.timestamp, waiting.arrivals), arrival.element.clone());
+        waiting.arrivals += 1;
+        Outcome::taken(Wake { event: Some(due_time(arrival.timestamp)), processing: None })
+    }
+
+    #[inline]
+    fn release(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        key: &P::Key,
+        until: Timestamp,
+        windows: &mut OpenWindowsOf<P>,
+        waiting: &mut Self::Shared,
+        out: &mut impl Out<P>,
+    ) -> Wake {
+        let mut processing = None;
+        while let Some((&(timestamp, number), _)) = waiting.elements.first() {
+            if due_time(timestamp) > until {
+                return Wake { event: Some(due_time(timestamp)), processing };
+            }
+            let element = &waiting.elements.remove(&(timestamp, number)).expect("it is the first");
+            // To the trigger, the element is on time. One at the end of time has the moment before.
+            let watermark =
+                rules.env.replace_watermark(due_time(timestamp).min(Timestamp::MAX - 2));
+            let arrival = Arrival { key, element, timestamp };
+            let outcome =
+                rules.join_newest(assigner, arrival, windows, &mut waiting.sealed_at, out);
+            rules.env.replace_watermark(watermark);
+            processing = earliest(processing, outcome.wake.processing);
+        }
+        Wake { event: None, processing }
+    }
+}
+
+impl<P: Parts<Window = TimeWindow>> Rules<P>
+where
+    P::Assigner: OrderedAssigner<P::Element>,
+    P::Trigger: MergingTrigger<P::Element, TimeWindow>,
+    P::Contents: MergingContents<P::Element, TimeWindow>,
+    WindowState<P>: MergeState,
+{
+    /// Adds an element, which is the key's latest, to its newest window or to a new one.
+    #[inline]
+    fn join_newest(
+        &mut self,
+        assigner: &P::Assigner,
+        arrival: Arrival<'_, P>,
+        windows: &mut OpenWindowsOf<P>,
+        sealed_at: &mut Option<Timestamp>,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        let time = self.time_of(assigner, arrival);
+        let newest = windows.panes.last().map(|(&window, _)| window);
+        let joined = newest.and_then(|newest| match sealed_at.filter(|&at| newest.start <= at) {
+            Some(at) => (at == time).then_some(newest),
+            None => assigner.join(&newest, arrival.element, time),
+        });
+        if assigner.seals(arrival.element) {
+            *sealed_at = Some(time);
+        }
+        for_each_window(assigner, self, arrival, |rules, own| match newest.zip(joined) {
+            Some((newest, joined)) if newest != joined => {
+                rules.merge_and_add(arrival, (newest, 1), joined, windows, out)
+            }
+            _ => rules.offer(arrival, joined.unwrap_or(own), windows, out),
+        })
+    }
+}

@@ -1,0 +1,204 @@
+//! Windows over two inputs. As in Flink, they are one input of tagged elements.
+//!
+//! ```
+//! use transom_operator::join::{Side, TwoInputs};
+//! use transom_operator::{Collected, Windows};
+//!
+//! type Ad = (u32, &'static str);
+//! type Sale = (u32, u64);
+//!
+//! let sales_after_ads = Windows::tumbling(10)
+//!     .key_by_each(|ad: &Ad| ad.0, |sale: &Sale| sale.0)
+//!     .join(|ad: &Ad, sale: &Sale| (ad.1, sale.1));
+//! let (mut both, mut out) = (TwoInputs::new(sales_after_ads.build()?), Collected::default());
+//! both.push_left((1, "banner"), 2, &mut out)?;
+//! both.push_right((1, 99), 7, &mut out)?;
+//! both.push_right((2, 50), 8, &mut out)?;
+//!
+//! both.advance_watermark(Side::Left(20), &mut out)?;
+//! assert!(out.firings.is_empty(), "the right input may still bring a match");
+//! both.advance_watermark(Side::Right(9), &mut out)?;
+//! assert!(out.firings.iter().map(|firing| firing.value).eq([("banner", 99)]));
+//! # Ok::<(), transom_operator::Error>(())
+//! ```
+
+use std::hash::Hash;
+
+use transom_core::Timestamp;
+
+use crate::builder::{EvictorChoice, TriggerChoice};
+use crate::contents::{Contents, MergingContents};
+use crate::key::{ByValue, KeySelector};
+use crate::watermark::Partitions;
+use crate::{Emitter, Error, Job, Operator, SinkFor, WindowContext, WindowFunction, Windows};
+
+/// Something of the left input or of the right.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(alias = "TaggedUnion")]
+pub enum Side<L, R> {
+    /// Of the left input.
+    Left(L),
+    /// Of the right input.
+    Right(R),
+}
+
+/// A window's elements of each input, in order of arrival.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sides<L, R> {
+    /// Those of the left input.
+    pub left: Vec<L>,
+    /// Those of the right input.
+    pub right: Vec<R>,
+}
+
+type Grouped<L, R, A, Tr, S, E, F> = Job<
+    Side<L, R>,
+    A,
+    <Tr as TriggerChoice<Side<L, R>, A>>::Trigger,
+    S,
+    <E as EvictorChoice>::Contents<CoGrouping>,
+    F,
+>;
+
+impl<A, Tr, S, E: EvictorChoice> Windows<A, Tr, S, E> {
+    /// [`key_by`](Self::key_by) for two inputs.
+    #[doc(alias("where", "equalTo"))]
+    #[expect(clippy::type_complexity, reason = "the closure cannot be named in an alias")]
+    pub fn key_by_each<L, R, K: Hash + Eq + Clone>(
+        self,
+        left_key: impl Fn(&L) -> K,
+        right_key: impl Fn(&R) -> K,
+    ) -> Windows<A, Tr, ByValue<impl Fn(&Side<L, R>) -> K>, E> {
+        self.key_by(move |element| match element {
+            Side::Left(left) => left_key(left),
+            Side::Right(right) => right_key(right),
+        })
+    }
+
+    /// Keeps each window's elements of two inputs, and hands them on as [`Sides`], one of which may
+    /// be empty. Follow it with [`apply`](Job::apply) for an outer join.
+    #[doc(alias = "coGroup")]
+    pub fn co_group<L: Clone, R: Clone>(
+        self,
+    ) -> Grouped<L, R, A, Tr, S, E, crate::parts::PassThrough>
+    where
+        S: KeySelector<Side<L, R>>,
+        Tr: TriggerChoice<Side<L, R>, A>,
+    {
+        self.start(CoGrouping)
+    }
+
+    /// Emits `pair(left, right)` for every two elements that share a key and a window.
+    pub fn join<L: Clone, R: Clone, V, F>(self, pair: F) -> Grouped<L, R, A, Tr, S, E, Join<F>>
+    where
+        S: KeySelector<Side<L, R>>,
+        Tr: TriggerChoice<Side<L, R>, A>,
+        F: FnMut(&L, &R) -> V,
+    {
+        self.co_group().process(Join(pair))
+    }
+}
+
+/// The contents of [`co_group`](Windows::co_group).
+#[derive(Clone, Copy, Debug)]
+pub struct CoGrouping;
+
+impl<L: Clone, R: Clone, W> Contents<Side<L, R>, W> for CoGrouping {
+    type State = Sides<L, R>;
+    type Result = Sides<L, R>;
+
+    #[inline]
+    fn create(&self) -> Sides<L, R> {
+        Sides { left: Vec::new(), right: Vec::new() }
+    }
+
+    #[inline]
+    fn add(&self, sides: &mut Sides<L, R>, element: &Side<L, R>, _: Timestamp) {
+        match element {
+            Side::Left(left) => sides.left.push(left.clone()),
+            Side::Right(right) => sides.right.push(right.clone()),
+        }
+    }
+
+    #[inline]
+    fn fire(&self, sides: &mut Sides<L, R>, _: &W, read: impl FnOnce(&Sides<L, R>)) -> bool {
+        read(sides);
+        true
+    }
+}
+
+impl<L: Clone, R: Clone, W> MergingContents<Side<L, R>, W> for CoGrouping {
+    fn merge(&self, earlier: &mut Sides<L, R>, later: Sides<L, R>) {
+        earlier.left.extend(later.left);
+        earlier.right.extend(later.right);
+    }
+}
+
+/// The window function of [`join`](Windows::join).
+#[derive(Clone, Copy, Debug)]
+pub struct Join<F>(F);
+
+impl<K, W, L, R, V, F: FnMut(&L, &R) -> V> WindowFunction<K, W, Sides<L, R>> for Join<F> {
+    type Output = V;
+    type WindowState = ();
+    type KeyState = ();
+
+    fn process(
+        &mut self,
+        sides: &Sides<L, R>,
+        _: &mut WindowContext<'_, K, W, (), ()>,
+        out: &mut impl Emitter<W, V>,
+    ) {
+        for left in &sides.left {
+            sides.right.iter().for_each(|right| out.emit(&self.0(left, right)));
+        }
+    }
+}
+
+/// An operator over two inputs that have a watermark each. The lower one counts.
+#[derive(Debug)]
+pub struct TwoInputs<O> {
+    /// The operator, for all that does not depend on the side: the clock, `finish`, counters.
+    pub operator: O,
+    watermarks: Partitions,
+}
+
+impl<L, R, O: Operator<Element = Side<L, R>>> TwoInputs<O> {
+    /// Wraps the operator of a co-group or join.
+    pub fn new(operator: O) -> Self {
+        Self { operator, watermarks: Partitions::new(2, 0) }
+    }
+
+    /// Pushes an element of the left input.
+    pub fn push_left(
+        &mut self,
+        element: L,
+        time: Timestamp,
+        out: &mut impl SinkFor<O>,
+    ) -> Result<(), Error> {
+        self.operator.push(Side::Left(element), time, out)
+    }
+
+    /// Pushes an element of the right input.
+    pub fn push_right(
+        &mut self,
+        element: R,
+        time: Timestamp,
+        out: &mut impl SinkFor<O>,
+    ) -> Result<(), Error> {
+        self.operator.push(Side::Right(element), time, out)
+    }
+
+    /// Advances one input's watermark. When an input ends, advance it to [`Timestamp::MAX`].
+    pub fn advance_watermark(
+        &mut self,
+        watermark: Side<Timestamp, Timestamp>,
+        out: &mut impl SinkFor<O>,
+    ) -> Result<(), Error> {
+        match watermark {
+            Side::Left(time) => self.watermarks.heard(0, time, 0),
+            Side::Right(time) => self.watermarks.heard(1, time, 0),
+        }
+        self.operator.advance_watermark(self.watermarks.watermark(0), out)
+    }
+}
