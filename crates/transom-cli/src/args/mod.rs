@@ -1,0 +1,176 @@
+//! The command line.
+
+mod length;
+mod reading;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::builder::{RangedU64ValueParser, TypedValueParser};
+use clap::{Args, Parser, ValueEnum};
+use transom_io::OutputFormat;
+
+pub(crate) use self::length::{Length, show_millis};
+pub(crate) use self::reading::Reading;
+use crate::aggregate::Spec;
+
+const ABOUT: &str = "\
+Windows and sessions over event files and streams.
+
+Examples:
+  Visits, ended by 30 minutes of silence:
+    transom session 30m access.csv -k client -a count -a 'sum(bytes)'
+  Requests per hour and status, from a packed web server log:
+    transom tumble 1h access.log.gz -k status
+  A five-minute average, every minute, as Parquet:
+    transom slide 5m --every 1m events.jsonl -k user.id -a 'avg(ms)' -o out.parquet
+  What is in this file?
+    transom inspect events.parquet
+
+Rows may come in any order. Times, separators and formats are recognized; what is ambiguous is refused.";
+
+#[derive(Debug, Parser)]
+#[command(name = "transom", version, about = ABOUT, max_term_width = 110)]
+pub(crate) enum Command {
+    /// Windows of one size, back to back
+    #[command(
+        before_help = "Example: transom tumble 1h access.csv -k status -a count -a 'max(bytes)'"
+    )]
+    Tumble {
+        /// The length of a window: 500ms, 10s, 5m, 1h30m, 1d
+        size: Length,
+        #[command(flatten)]
+        grid: Grid,
+        #[command(flatten)]
+        job: JobArgs,
+    },
+    /// Windows that overlap, one starting at every step
+    #[command(
+        before_help = "Example: transom slide 6h --every 1h access.csv -k status -a 'avg(bytes)'"
+    )]
+    Slide {
+        /// The length of a window: 500ms, 10s, 5m, 1h30m, 1d
+        size: Length,
+        /// The time from one window's start to the next one's
+        #[arg(long, value_name = "STEP", help_heading = "Windows")]
+        every: Length,
+        #[command(flatten)]
+        grid: Grid,
+        #[command(flatten)]
+        job: JobArgs,
+    },
+    /// Bursts of activity, ended by silence
+    #[command(
+        before_help = "Example: transom session 30m access.csv -k client -a count -a 'sum(bytes)'"
+    )]
+    Session {
+        /// The silence that ends a session: 500ms, 10s, 30m, 1d
+        #[arg(value_parser = length::millis)]
+        gap: i64,
+        #[command(flatten)]
+        job: JobArgs,
+    },
+    /// Show an input's columns, time range and disorder
+    Inspect(InspectArgs),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// The options of windows that lie on a grid.
+#[derive(Clone, Debug, Args)]
+pub(crate) struct Grid {
+    /// Shift the windows later by this much, or earlier if it is negative
+    #[arg(long, value_name = "D", value_parser = length::signed_millis, allow_hyphen_values = true, help_heading = "Windows")]
+    pub(crate) offset: Option<i64>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct InspectArgs {
+    /// A file; - or nothing for standard input
+    pub(crate) input: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) reading: Reading,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct JobArgs {
+    /// Files, also packed with gzip or zstd; - or nothing for standard input
+    #[arg(value_name = "INPUT")]
+    pub(crate) inputs: Vec<PathBuf>,
+
+    /// A column whose values each get their own windows; repeatable. a.b is a nested field
+    #[arg(short, long = "key", value_name = "COLUMN", help_heading = "Columns")]
+    pub(crate) keys: Vec<String>,
+    /// What to compute for each window; repeatable. count, count(c), sum(c), min(c), max(c), avg(c)
+    #[arg(
+        short,
+        long = "agg",
+        value_name = "[NAME=]FUNCTION",
+        default_value = "count",
+        help_heading = "Columns"
+    )]
+    pub(crate) aggregates: Vec<Spec>,
+
+    #[command(flatten)]
+    pub(crate) reading: Reading,
+    /// Keep the rows that cannot be read in this file, as they came, and go on
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    pub(crate) bad_rows: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) writing: Writing,
+
+    /// How many threads to use [default: all cores]
+    #[arg(long, value_name = "N", value_parser = workers(), help_heading = "Running")]
+    pub(crate) workers: Option<NonZeroUsize>,
+    /// Show neither the progress bar nor the summary
+    #[arg(short, long, help_heading = "Running")]
+    pub(crate) quiet: bool,
+}
+
+fn workers() -> impl TypedValueParser<Value = NonZeroUsize> {
+    RangedU64ValueParser::<usize>::new().range(1..=256).try_map(NonZeroUsize::try_from)
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct Writing {
+    /// Write to this file, which appears whole or not at all
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+    /// The format [default: by extension, else a table on a terminal and CSV in a pipe]
+    #[arg(long, value_name = "FORMAT")]
+    pub(crate) to: Option<To>,
+    /// Also draw the first aggregate over time, for the largest keys
+    #[arg(long, value_name = "FILE.svg")]
+    pub(crate) plot: Option<PathBuf>,
+    /// Put no apostrophe before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub(crate) raw: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum To {
+    Csv,
+    Tsv,
+    #[value(aliases = ["json", "ndjson"])]
+    Jsonl,
+    #[value(alias = "pq")]
+    Parquet,
+    Table,
+}
+
+impl From<To> for OutputFormat {
+    fn from(to: To) -> Self {
+        match to {
+            To::Csv => Self::Csv,
+            To::Tsv => Self::Tsv,
+            To::Jsonl => Self::JsonLines,
+            To::Parquet => Self::Parquet,
+            To::Table => Self::Table,
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! The options that say how an input is written.
+
+use clap::{Args, ValueEnum};
+use encoding_rs::Encoding;
+use jiff::tz::TimeZone;
+use regex::bytes::Regex;
+use transom_io::{DecimalMark, Format, ReadOptions, TimeRules, TimeUnit};
+
+#[derive(Debug, Args)]
+pub(crate) struct Reading {
+    /// The column with each row's time [default: the one that holds written-out times]
+    #[arg(short, long, value_name = "COLUMN", help_heading = "Columns")]
+    pub(crate) time: Option<String>,
+
+    /// The strftime pattern of the times, such as '%d/%m/%Y %H:%M'
+    #[arg(long, value_name = "PATTERN", help_heading = "Time")]
+    time_format: Option<String>,
+    /// What times that are numbers count [default: by their size]
+    #[arg(long, value_name = "UNIT", conflicts_with = "time_format", help_heading = "Time")]
+    time_unit: Option<Unit>,
+
+    /// The format [default: by extension or content]
+    #[arg(long, help_heading = "Input")]
+    format: Option<FormatName>,
+    /// Take the columns from the named groups of a pattern, such as '(?<time>\S+) (?<user>\S+)'
+    #[arg(long, value_name = "PATTERN", value_parser = regex, conflicts_with = "format", help_heading = "Input")]
+    regex: Option<Regex>,
+    /// What separates the cells of CSV [default: a comma, semicolon, tab or |, by the header]
+    #[arg(long, value_name = "CHAR", value_parser = separator, help_heading = "Input")]
+    separator: Option<u8>,
+    /// Read quotes in CSV and TSV as plain text
+    #[arg(long, help_heading = "Input")]
+    no_quotes: bool,
+    /// The encoding of text that is not Unicode, such as windows-1252
+    #[arg(long, value_name = "NAME", value_parser = encoding, help_heading = "Input")]
+    encoding: Option<&'static Encoding>,
+    /// What marks fractions, where numbers such as 1,234 leave it open
+    #[arg(long, value_name = "MARK", help_heading = "Input")]
+    decimal_mark: Option<Mark>,
+    /// A text that stands for an empty cell, such as NA or NaN; repeatable
+    #[arg(long = "null", value_name = "TEXT", allow_hyphen_values = true, help_heading = "Input")]
+    nulls: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum FormatName {
+    Csv,
+    Tsv,
+    #[value(aliases = ["json", "ndjson"])]
+    Jsonl,
+    Parquet,
+    AccessLog,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Unit {
+    S,
+    Ms,
+    Us,
+    Ns,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Mark {
+    #[value(alias = ".")]
+    Point,
+    #[value(alias = ",")]
+    Comma,
+}
+
+impl Reading {
+    pub(crate) fn zone(&self) -> TimeZone {
+        TimeZone::UTC
+    }
+
+    pub(crate) fn options(&self) -> ReadOptions {
+        let format = self.format.map(|format| match format {
+            FormatName::Csv | FormatName::Tsv => Format::Csv,
+            FormatName::Jsonl => Format::Json,
+            FormatName::Parquet => Format::Parquet,
+            FormatName::AccessLog => Format::AccessLog,
+        });
+        let unit = self.time_unit.map(|unit| match unit {
+            Unit::S => TimeUnit::Seconds,
+            Unit::Ms => TimeUnit::Millis,
+            Unit::Us => TimeUnit::Micros,
+            Unit::Ns => TimeUnit::Nanos,
+        });
+        ReadOptions {
+            format: self.regex.clone().map(Format::Regex).or(format),
+            separator: self
+                .separator
+                .or(matches!(self.format, Some(FormatName::Tsv)).then_some(b'\t')),
+            no_quotes: self.no_quotes,
+            encoding: self.encoding,
+            times: TimeRules::new(self.zone(), self.time_format.clone(), unit),
+            decimal_mark: match self.decimal_mark {
+                None => DecimalMark::Unknown,
+                Some(Mark::Point) => DecimalMark::Point,
+                Some(Mark::Comma) => DecimalMark::Comma,
+            },
+            nulls: self.nulls.clone(),
+            ..ReadOptions::default()
+        }
+    }
+}
+
+fn regex(pattern: &str) -> Result<Regex, String> {
+    let regex = Regex::new(pattern).map_err(|error| error.to_string())?;
+    let has_names = regex.capture_names().flatten().next().is_some();
+    has_names
+        .then_some(regex)
+        .ok_or_else(|| "it has no named group, such as (?<time>\\S+)".to_owned())
+}
+
+fn separator(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err("give one ASCII character other than a quote, or 'tab'"),
+    }
+}
+
+fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(name.as_bytes())
+        .ok_or("known names include windows-1252, latin1, shift_jis and utf-16le")
+}

@@ -1,0 +1,61 @@
+//! The `transom` command: arguments and wiring. `docs/cli.md` is its manual.
+
+mod aggregate;
+mod args;
+mod error;
+mod inputs;
+mod inspect;
+mod job;
+mod key;
+mod ledger;
+mod outputs;
+mod progress;
+mod render;
+mod run;
+mod windows;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::args::Command;
+use crate::error::Error;
+use crate::windows::Shape;
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Tumble { size, grid, job } => run::run(Shape::Tumble { size, grid }, &job),
+        Command::Slide { size, every, grid, job } => {
+            run::run(Shape::Slide { size, every, grid }, &job)
+        }
+        Command::Session { gap, job } => run::run(Shape::Session { gap }, &job),
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Completions { shell } => completions(shell),
+    };
+    match result {
+        Err(error) if !error.is_broken_pipe() => {
+            tell(&error);
+            error.exit_code()
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<(), Error> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "transom", &mut script);
+    print(&script)
+}
+
+/// Writes to standard output. Unlike `print!`, it does not panic if that fails.
+fn print(text: &[u8]) -> Result<(), Error> {
+    let mut out = transom_io::Destination::stdout();
+    out.write_all(text).map_err(out.error())?;
+    Ok(out.commit()?)
+}
+
+/// Writes a line to standard error. If that fails, there is nobody left to tell.
+fn tell(message: &impl std::fmt::Display) {
+    _ = writeln!(io::stderr(), "transom: {message}");
+}

@@ -1,0 +1,135 @@
+//! The files that a job writes.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use same_file::is_same_file;
+use transom_io::{Destination, Location, OutputFormat, Receipt, RowWriter};
+use transom_timely::Output;
+
+use crate::Error;
+use crate::args::{JobArgs, To, Writing};
+use crate::job::FileJob;
+use crate::progress::Progress;
+
+impl Writing {
+    /// The file to write to, unless it is standard output.
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|path| *path != Path::new("-"))
+    }
+
+    pub(crate) fn is_terminal(&self) -> bool {
+        self.path().is_none() && io::stdout().is_terminal()
+    }
+
+    pub(crate) fn format(&self) -> Result<OutputFormat, Error> {
+        let extension =
+            self.path().and_then(Path::extension).and_then(|extension| extension.to_str());
+        if let Some(extension @ ("gz" | "zst" | "xlsx")) = extension {
+            return Error::usage(format!(
+                "the output cannot be a .{extension} file; write CSV, and pipe it on"
+            ));
+        }
+        let by_extension = extension.and_then(|extension| To::from_str(extension, true).ok());
+        match (self.to.or(by_extension), self.is_terminal()) {
+            (Some(To::Parquet), true) => {
+                Error::usage("Parquet is not for terminals; name a file with --output")
+            }
+            (Some(to), _) => Ok(to.into()),
+            (None, true) => Ok(OutputFormat::Table),
+            (None, false) => Ok(OutputFormat::Csv),
+        }
+    }
+}
+
+/// Refuses to write a file twice, or one that is being read.
+pub(crate) fn check_paths(args: &JobArgs, inputs: &[Location]) -> Result<(), Error> {
+    let results = args.writing.path().unwrap_or(Path::new("/dev/stdout"));
+    let others = [&args.bad_rows, &args.writing.plot].into_iter().flatten().map(PathBuf::as_path);
+    let is_file = |path: &&Path| path.metadata().map_or(true, |metadata| metadata.is_file());
+    let outputs: Vec<_> = others.chain([results]).filter(is_file).collect();
+    // A file that does not exist yet is known by its folder and its name.
+    let resolved = |path: &Path| {
+        let path = std::path::absolute(path).ok()?;
+        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+    };
+    let is_same = |a: &Path, b: &Path| {
+        is_same_file(a, b).unwrap_or_else(|_| resolved(a).is_some() && resolved(a) == resolved(b))
+    };
+    for (i, output) in outputs.iter().enumerate() {
+        if let Some(input) =
+            inputs.iter().find(|input| input.size().is_some() && is_same(input.path(), output))
+        {
+            return Error::usage(format!("{input} is an input, so it cannot also be an output"));
+        }
+        if outputs[i + 1..].iter().any(|other| is_same(other, output)) {
+            return Error::usage(format!("{} is named for two outputs", output.display()));
+        }
+    }
+    Ok(())
+}
+
+/// Opens a file. That of a stream grows as the job runs, because the job may never end.
+pub(crate) fn create(path: &Path, is_stream: bool) -> Result<Destination, Error> {
+    Ok(if is_stream { Destination::growing_file(path) } else { Destination::file(path) }?)
+}
+
+pub(crate) struct Results {
+    pub(crate) writer: RowWriter,
+    pub(crate) rows: u64,
+    pub(crate) is_stream: bool,
+    /// The bar, while it is on the terminal that the rows go to.
+    pub(crate) in_the_way: Option<Progress>,
+}
+
+impl Output<FileJob> for Results {
+    #[inline]
+    fn write(&mut self, row: &[u8]) -> Result<(), Error> {
+        if self.rows == 0 {
+            self.in_the_way.take().inspect(|bar| bar.clear());
+        }
+        self.rows += 1;
+        Ok(self.writer.write(row)?)
+    }
+
+    fn pause(&mut self) -> Result<(), Error> {
+        Ok(if self.is_stream { self.writer.flush() } else { Ok(()) }?)
+    }
+}
+
+/// A file of rows that were set aside, which can be read again as an input.
+pub(crate) struct Aside {
+    pub(crate) file: Destination,
+    /// The header that the last rows stand under.
+    header: Vec<u8>,
+    is_stream: bool,
+}
+
+impl Aside {
+    pub(crate) fn create(path: &Path, is_stream: bool) -> Result<Self, Error> {
+        Ok(Self { file: create(path, is_stream)?, header: Vec::new(), is_stream })
+    }
+
+    pub(crate) fn keep(
+        &mut self,
+        receipt: &mut Receipt,
+        rows: impl Iterator<Item = usize>,
+    ) -> Result<(), Error> {
+        for row in rows {
+            if self.header != receipt.origin.header {
+                self.header.clone_from(&receipt.origin.header);
+                self.write(&receipt.origin.header)?;
+            }
+            self.write(receipt.original(row)?)?;
+        }
+        if self.is_stream {
+            self.file.flush().map_err(self.file.error())?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        Ok(self.file.write_all(bytes).map_err(self.file.error())?)
+    }
+}

@@ -1,0 +1,226 @@
+//! Decoded rows, by column.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use transom_core::Timestamp;
+
+use crate::Number;
+
+/// The selected columns of some consecutive rows.
+///
+/// A bad row keeps its place, with meaningless values; the [`Receipt`](crate::Receipt) names it.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Batch {
+    pub(crate) times: Vec<Timestamp>,
+    pub(crate) keys: Texts,
+    pub(crate) numbers: Vec<Numbers>,
+    pub(crate) texts: Vec<Texts>,
+}
+
+impl Batch {
+    /// The time of each row.
+    #[inline]
+    pub fn times(&self) -> &[Timestamp] {
+        &self.times
+    }
+
+    /// A row's key columns as one string, which sorts as they do. [`key_parts`] takes it apart.
+    #[inline]
+    pub fn key(&self, row: usize) -> &[u8] {
+        self.keys.cells().get(row)
+    }
+
+    /// A cell of [`Selection::numbers`](crate::Selection::numbers), unless it is empty.
+    #[inline]
+    pub fn number(&self, column: usize, row: usize) -> Option<Number> {
+        self.numbers[column].get(row)
+    }
+
+    /// A cell of [`Selection::texts`](crate::Selection::texts), unless it is empty.
+    #[inline]
+    pub fn text(&self, column: usize, row: usize) -> Option<&[u8]> {
+        Some(self.texts[column].cells().get(row)).filter(|text| !text.is_empty())
+    }
+}
+
+/// Follows a zero byte that belongs to a key's text. UTF-8 never has it, so any other zero byte
+/// ends a part.
+const ESCAPE: u8 = 0xff;
+
+/// Joins the `columns` of each row into a key.
+pub(crate) fn join_keys(columns: &[Cells<'_>], rows: usize) -> Texts {
+    if let [only] = columns {
+        return only.iter().collect();
+    }
+    let has_zero = columns.iter().any(|cells| memchr::memchr(0, cells.bytes).is_some());
+    let mut keys = Texts::with_capacity(rows);
+    for row in 0..rows {
+        keys.push_with(|key| {
+            for (i, part) in columns.iter().map(|cells| cells.get(row)).enumerate() {
+                key.extend((i > 0).then_some(0));
+                if has_zero {
+                    key.extend(part.iter().flat_map(|b| {
+                        if *b == 0 { &[0, ESCAPE] } else { std::slice::from_ref(b) }
+                    }));
+                } else {
+                    key.extend_from_slice(part);
+                }
+            }
+        });
+    }
+    keys
+}
+
+/// The cells of a [`Batch::key`] that was made of so many `columns`.
+#[inline]
+pub fn key_parts(mut key: &[u8], columns: usize) -> impl Iterator<Item = Cow<'_, [u8]>> {
+    (0..columns).map(move |_| {
+        if columns == 1 {
+            return Cow::Borrowed(key);
+        }
+        let end = memchr::memchr_iter(0, key).find(|&at| key.get(at + 1) != Some(&ESCAPE));
+        let (part, rest) = key.split_at(end.unwrap_or(key.len()));
+        key = rest.get(1..).unwrap_or_default();
+        if part.contains(&ESCAPE) {
+            Cow::Owned(part.iter().copied().filter(|&byte| byte != ESCAPE).collect())
+        } else {
+            Cow::Borrowed(part)
+        }
+    })
+}
+
+/// A range of bytes in a chunk, which is always far shorter than 4 GiB.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    #[inline]
+    pub(crate) fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32 }
+    }
+
+    /// Where `part` lies in `whole`, of which it must be a slice.
+    #[inline]
+    pub(crate) fn locate(part: &[u8], whole: &[u8]) -> Self {
+        let start = part.as_ptr().addr() - whole.as_ptr().addr();
+        Self::new(start, start + part.len())
+    }
+
+    #[inline]
+    pub(crate) fn start(self) -> usize {
+        self.start as usize
+    }
+
+    #[inline]
+    pub(crate) fn end(self) -> usize {
+        self.end as usize
+    }
+
+    #[inline]
+    pub(crate) fn of(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.start()..self.end()]
+    }
+}
+
+/// A borrowed column of text.
+#[derive(Clone, Copy)]
+pub(crate) struct Cells<'a> {
+    pub(crate) bytes: &'a [u8],
+    pub(crate) spans: &'a [Span],
+}
+
+impl<'a> Cells<'a> {
+    #[inline]
+    pub(crate) fn get(self, row: usize) -> &'a [u8] {
+        self.spans[row].of(self.bytes)
+    }
+
+    #[inline]
+    pub(crate) fn iter(self) -> impl ExactSizeIterator<Item = &'a [u8]> + Clone {
+        self.spans.iter().map(move |span| span.of(self.bytes))
+    }
+}
+
+/// A column of text. Rows may share bytes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Texts {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) spans: Vec<Span>,
+}
+
+impl Texts {
+    pub(crate) fn with_capacity(rows: usize) -> Self {
+        Self { bytes: Vec::with_capacity(rows * 16), spans: Vec::with_capacity(rows) }
+    }
+
+    #[inline]
+    pub(crate) fn cells(&self) -> Cells<'_> {
+        Cells { bytes: &self.bytes, spans: &self.spans }
+    }
+
+    #[inline]
+    pub(crate) fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        let start = self.bytes.len();
+        write(&mut self.bytes);
+        self.spans.push(Span::new(start, self.bytes.len()));
+    }
+}
+
+impl<'a> FromIterator<&'a [u8]> for Texts {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = &'a [u8]>>(cells: I) -> Self {
+        let cells = cells.into_iter();
+        let mut texts = Self::with_capacity(cells.size_hint().0);
+        cells.for_each(|cell| texts.push_with(|bytes| bytes.extend_from_slice(cell)));
+        texts
+    }
+}
+
+/// A column of numbers, in 10 bytes a row.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Numbers {
+    units: Vec<i64>,
+    scales: Vec<i16>,
+    /// The numbers beyond 64 bits. Their `units` are indexes into this.
+    wide: Vec<Number>,
+}
+
+impl Numbers {
+    const EMPTY: i16 = i16::MIN;
+    const WIDE: i16 = i16::MAX;
+
+    /// A column without empty cells, all of one scale.
+    pub(crate) fn uniform(units: Vec<i64>, scale: i16) -> Self {
+        Self { scales: vec![scale; units.len()], units, wide: Vec::new() }
+    }
+
+    #[inline]
+    fn get(&self, row: usize) -> Option<Number> {
+        match self.scales[row] {
+            Self::EMPTY => None,
+            Self::WIDE => Some(self.wide[self.units[row] as usize]),
+            scale => Some(Number::new(self.units[row].into(), scale)),
+        }
+    }
+}
+
+impl FromIterator<Option<Number>> for Numbers {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = Option<Number>>>(numbers: I) -> Self {
+        let mut wide = Vec::new();
+        let pack = |number: Option<Number>| {
+            let Some(number) = number else { return (0, Self::EMPTY) };
+            let (units, scale) = number.parts();
+            i64::try_from(units).map(|units| (units, scale)).unwrap_or_else(|_| {
+                wide.push(number);
+                (wide.len() as i64 - 1, Self::WIDE)
+            })
+        };
+        let (units, scales) = numbers.into_iter().map(pack).unzip();
+        Self { units, scales, wide }
+    }
+}

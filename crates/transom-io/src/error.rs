@@ -1,0 +1,62 @@
+use std::io;
+
+/// Why an input cannot be read, or an output written. Each message starts with the file's name.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The system or a decompressor failed.
+    #[error("{file}: {source}")]
+    Io {
+        /// The file.
+        file: String,
+        /// What failed.
+        source: io::Error,
+    },
+    /// The input as a whole is not what it should be.
+    #[error("{file}: {reason}")]
+    Unreadable {
+        /// The file.
+        file: String,
+        /// What is wrong, and what helps.
+        reason: String,
+    },
+    /// A selected column is not there.
+    #[error("{file}: there is no column {}; the columns are {}", quoted(.column), list(.columns))]
+    UnknownColumn {
+        /// The file.
+        file: String,
+        /// The name that was asked for.
+        column: String,
+        /// The names that there are.
+        columns: Vec<String>,
+    },
+}
+
+impl Error {
+    pub(crate) fn io(file: &str) -> impl Fn(io::Error) -> Self {
+        move |source| Self::Io { file: file.to_owned(), source }
+    }
+
+    pub(crate) fn unreadable(file: &str, reason: impl ToString) -> Self {
+        Self::Unreadable { file: file.to_owned(), reason: reason.to_string() }
+    }
+
+    /// Whether the reader of a pipe went away.
+    pub fn is_broken_pipe(&self) -> bool {
+        matches!(self, Self::Io { source, .. } if source.kind() == io::ErrorKind::BrokenPipe)
+    }
+}
+
+/// Input text as a message shows it: quoted, short, and without control characters.
+pub(crate) fn quoted(text: impl AsRef<[u8]>) -> String {
+    const LIMIT: usize = 80;
+    let text = text.as_ref();
+    let shown = String::from_utf8_lossy(&text[..text.len().min(LIMIT)]);
+    format!("{shown:?}{}", if text.len() > LIMIT { "..." } else { "" })
+}
+
+pub(crate) fn list(names: &[String]) -> String {
+    const LIMIT: usize = 100;
+    let shown: Vec<_> = names.iter().take(LIMIT).map(quoted).collect();
+    shown.join(", ") + if names.len() > LIMIT { ", ..." } else { "" }
+}

@@ -1,0 +1,76 @@
+//! From a location to plain bytes.
+
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::Location;
+
+pub(super) type Stream = Box<dyn Read + Send>;
+
+/// An input, unpacked.
+pub(super) struct Opened {
+    pub(super) stream: Stream,
+    /// The first four bytes of `stream`, or all of a shorter one.
+    pub(super) magic: Vec<u8>,
+    pub(super) packing: Option<&'static str>,
+}
+
+/// Opens `location`, and adds to `taken` whatever is read from it.
+pub(super) fn open(location: &Location, taken: Arc<AtomicU64>) -> io::Result<Opened> {
+    let inner: Stream = match location {
+        Location::Stdin => Box::new(io::stdin()),
+        Location::Path(path) => Box::new(File::open(path)?),
+    };
+    let (magic, stream) = peek(Box::new(Counted { inner, taken }))?;
+    let buffered = |stream| BufReader::with_capacity(128 << 10, stream);
+    let (packing, inner): (_, Stream) = match magic[..] {
+        [0x1f, 0x8b, ..] => {
+            ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(buffered(stream))))
+        }
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            ("zstd", Box::new(zstd::Decoder::with_buffer(buffered(stream))?))
+        }
+        _ => return Ok(Opened { stream, magic, packing: None }),
+    };
+    let (magic, stream) = peek(Box::new(Unpacked { inner, packing }))?;
+    Ok(Opened { stream, magic, packing: Some(packing) })
+}
+
+fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
+    let mut magic = Vec::new();
+    stream.by_ref().take(4).read_to_end(&mut magic)?;
+    Ok((magic.clone(), Box::new(Cursor::new(magic).chain(stream))))
+}
+
+struct Counted {
+    inner: Stream,
+    taken: Arc<AtomicU64>,
+}
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.inner.read(buffer)?;
+        self.taken.fetch_add(length as u64, Ordering::Relaxed);
+        Ok(length)
+    }
+}
+
+/// Says in a decompressor's errors what they mean.
+struct Unpacked {
+    inner: Stream,
+    packing: &'static str,
+}
+
+impl Read for Unpacked {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.inner.read(buffer).map_err(|error| match error.raw_os_error() {
+            Some(_) => error,
+            None => io::Error::other(format!(
+                "the {} data is cut off or damaged ({error})",
+                self.packing
+            )),
+        })
+    }
+}

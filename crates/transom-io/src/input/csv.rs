@@ -1,0 +1,219 @@
+//! Delimited text.
+//!
+//! A quote opens a cell only at the cell's start, and must close it at its end. A record that
+//! breaks this rule is refused up to the end of the line on which the quote opened, and reading
+//! goes on with the next line. The CSV crates read on to some later quote instead, which swallows
+//! rows in silence.
+
+use memchr::{memchr, memchr_iter, memrchr};
+
+use super::grid::Grid;
+use super::marks::Marks;
+use crate::batch::Span;
+
+const QUOTE: u8 = b'"';
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Dialect {
+    pub(super) separator: u8,
+    pub(super) newline: u8,
+    pub(super) quotes: bool,
+}
+
+/// What follows an opening quote.
+enum Quoted {
+    /// A quote at this position ends the cell.
+    Closed(usize),
+    /// A quote that neither ends the cell nor is doubled.
+    Stray,
+    /// The bytes end too soon to tell.
+    Open,
+}
+
+impl Dialect {
+    #[inline]
+    fn is_boundary(self, byte: u8) -> bool {
+        byte == self.separator || byte == self.newline
+    }
+
+    #[inline]
+    fn is_padding(self, byte: u8) -> bool {
+        matches!(byte, b' ' | b'\t' | b'\r') && !self.is_boundary(byte)
+    }
+
+    #[inline]
+    fn opens_cell(self, bytes: &[u8], quote: usize) -> bool {
+        let before = bytes[..quote].iter().rfind(|&&byte| !self.is_padding(byte));
+        before.is_none_or(|&byte| self.is_boundary(byte))
+    }
+
+    /// Takes from `marks` up to the quote that answers an opening one.
+    #[inline(always)]
+    fn close(self, bytes: &[u8], marks: &mut impl Iterator<Item = usize>) -> Quoted {
+        while let Some(at) = marks.next() {
+            if bytes[at] != QUOTE {
+                continue;
+            }
+            if bytes.get(at + 1) == Some(&QUOTE) {
+                marks.next();
+                continue;
+            }
+            return match bytes[at + 1..].iter().find(|&&byte| !self.is_padding(byte)) {
+                Some(&byte) if self.is_boundary(byte) => Quoted::Closed(at),
+                Some(_) => Quoted::Stray,
+                None => Quoted::Open,
+            };
+        }
+        Quoted::Open
+    }
+
+    fn line_end(self, bytes: &[u8], from: usize) -> usize {
+        memchr(self.newline, &bytes[from..]).map_or(bytes.len(), |at| from + at)
+    }
+
+    /// The length of the whole records that `bytes` starts with.
+    pub(super) fn whole_records(self, bytes: &[u8]) -> usize {
+        let (mut quoted, mut limit) = (Vec::new(), bytes.len());
+        if let Some(first) = memchr(QUOTE, bytes).filter(|_| self.quotes) {
+            let mut quotes = Marks::new(bytes, [QUOTE]);
+            quotes.seek(first);
+            while let Some(open) = quotes.next() {
+                if !self.opens_cell(bytes, open) {
+                    continue;
+                }
+                match self.close(bytes, &mut quotes) {
+                    Quoted::Closed(close) => quoted.push(Span::new(open, close)),
+                    Quoted::Stray => quotes.seek(self.line_end(bytes, open)),
+                    Quoted::Open => {
+                        limit = open;
+                        break;
+                    }
+                }
+            }
+        }
+        while let Some(end) = memrchr(self.newline, &bytes[..limit]) {
+            match quoted[..quoted.partition_point(|cell| cell.start() < end)].last() {
+                Some(cell) if end < cell.end() => limit = cell.start(),
+                _ => return end + 1,
+            }
+        }
+        0
+    }
+
+    /// Fills `grid` with the given `fields` of records that should have `width` of them.
+    pub(super) fn split(self, bytes: &[u8], width: usize, fields: &[usize], grid: &mut Grid) {
+        let (mut records, mut all) = (Records::new(self, bytes), Vec::with_capacity(width));
+        while let Some(Record { span, is_sound, has_quotes }) = records.next(&mut all) {
+            let is_empty = |field: &Span| matches!(field.of(bytes).trim_ascii(), b"" | b"\"\"");
+            if !is_sound {
+                let reason = "has a quote that is not closed at the end of its cell; \
+                              if quotes are plain text in this file, add --no-quotes";
+                grid.refuse(span, reason.to_owned());
+            } else if all.iter().all(is_empty) {
+                continue;
+            } else if all.len() < width || !all[width..].iter().all(is_empty) {
+                grid.refuse(span, format!("has {} cells, but the header has {width}", all.len()));
+            } else {
+                if has_quotes && self.holds_rows(span.of(bytes), width) {
+                    grid.row_like.push(grid.records.len());
+                }
+                grid.records.push(span);
+                for (column, &field) in fields.iter().enumerate() {
+                    let cell = match self.content(all[field].of(bytes)) {
+                        (text, true) => grid.keep(|out| undouble(text, out)),
+                        (text, false) => Span::locate(text, bytes),
+                    };
+                    grid.columns[column].push(cell);
+                }
+            }
+        }
+    }
+
+    /// Whether a record has several lines, each of which would pass for a row. Two stray quotes
+    /// make such a record, and it is valid CSV.
+    fn holds_rows(self, record: &[u8], width: usize) -> bool {
+        let is_row = |line| memchr_iter(self.separator, line).count() + 1 == width;
+        memchr(self.newline, record).is_some()
+            && record.split(|&byte| byte == self.newline).all(is_row)
+    }
+
+    /// A field without its padding and its quotes, and whether quotes in it are doubled.
+    #[inline(always)]
+    fn content(self, field: &[u8]) -> (&[u8], bool) {
+        match field {
+            [first, .., last] if *first > QUOTE && *last > QUOTE => (field, false),
+            _ => match field.trim_ascii() {
+                [QUOTE, text @ .., QUOTE] if self.quotes => (text, text.contains(&QUOTE)),
+                text => (text, false),
+            },
+        }
+    }
+
+    /// The text of a field.
+    pub(super) fn text(self, field: &[u8]) -> Vec<u8> {
+        let mut out = Vec::new();
+        match self.content(field) {
+            (text, true) => undouble(text, &mut out),
+            (text, false) => out.extend_from_slice(text),
+        }
+        out
+    }
+}
+
+fn undouble(mut text: &[u8], out: &mut Vec<u8>) {
+    while let Some(at) = memchr(QUOTE, text) {
+        out.extend_from_slice(&text[..=at]);
+        text = text.get(at + 2..).unwrap_or_default();
+    }
+    out.extend_from_slice(text);
+}
+
+pub(super) struct Record {
+    pub(super) span: Span,
+    pub(super) is_sound: bool,
+    has_quotes: bool,
+}
+
+/// The records of bytes that end with a line break.
+pub(super) struct Records<'a> {
+    dialect: Dialect,
+    bytes: &'a [u8],
+    marks: Marks<'a, 3>,
+    start: usize,
+}
+
+impl<'a> Records<'a> {
+    #[inline]
+    pub(super) fn new(dialect: Dialect, bytes: &'a [u8]) -> Self {
+        let quote = if dialect.quotes { QUOTE } else { dialect.newline };
+        let marks = Marks::new(bytes, [dialect.separator, dialect.newline, quote]);
+        Self { dialect, bytes, marks, start: 0 }
+    }
+
+    /// The next record. Its `fields` keep their padding and quotes.
+    #[inline(always)]
+    pub(super) fn next(&mut self, fields: &mut Vec<Span>) -> Option<Record> {
+        let (dialect, bytes, start) = (self.dialect, self.bytes, self.start);
+        let (mut field, mut has_quotes) = (start, false);
+        fields.clear();
+        let (end, is_sound) = loop {
+            let at = self.marks.next()?;
+            if bytes[at] != QUOTE {
+                fields.push(Span::new(field, at));
+                field = at + 1;
+                if bytes[at] == dialect.newline {
+                    break (at, true);
+                }
+            } else if dialect.opens_cell(bytes, at) {
+                has_quotes = true;
+                if !matches!(dialect.close(bytes, &mut self.marks), Quoted::Closed(_)) {
+                    let end = dialect.line_end(bytes, at);
+                    self.marks.seek(end + 1);
+                    break (end, false);
+                }
+            }
+        };
+        self.start = end + 1;
+        Some(Record { span: Span::new(start, end), is_sound, has_quotes })
+    }
+}

@@ -1,0 +1,174 @@
+//! Cuts a stream of text into pieces of whole records, which can be parsed in any order.
+
+use std::io::{self, Cursor, Read};
+use std::mem;
+use std::sync::Arc;
+
+use memchr::{memchr, memrchr};
+use parking_lot::Mutex;
+
+use super::bytes::Stream;
+use super::csv::Dialect;
+
+/// The longest record, in bytes.
+pub(super) const MAX_RECORD: usize = 16 << 20;
+/// Small enough that a piece and its batch stay in a core's cache.
+const PIECE: usize = 256 << 10;
+
+/// Some bytes of the input.
+pub(super) struct Piece {
+    /// The bytes, and behind them room that the parser may use.
+    pub(super) buffer: Vec<u8>,
+    pub(super) length: usize,
+    pub(super) kind: PieceKind,
+    spares: Arc<Mutex<Vec<Vec<u8>>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum PieceKind {
+    /// Whole records, the last of which ends with a line break too.
+    Records,
+    /// The start of a line that is too long.
+    Oversize,
+    /// More of that line.
+    Overflow,
+}
+
+impl Drop for Piece {
+    fn drop(&mut self) {
+        if self.buffer.len() <= 2 * PIECE {
+            self.spares.lock().push(mem::take(&mut self.buffer));
+        }
+    }
+}
+
+pub(super) struct Framer {
+    stream: Stream,
+    /// What has been read but not handed on is `buffer[..filled]`.
+    buffer: Vec<u8>,
+    filled: usize,
+    ended: bool,
+    live: bool,
+    in_long_line: bool,
+    /// Buffers that came back. Reusing them saves zeroing new ones.
+    spares: Arc<Mutex<Vec<Vec<u8>>>>,
+    pub(super) newline: u8,
+    /// Set if a record may hold line breaks in quotes.
+    pub(super) quoting: Option<Dialect>,
+}
+
+impl Framer {
+    pub(super) fn new(stream: Stream, live: bool) -> Self {
+        Self {
+            stream,
+            buffer: Vec::new(),
+            filled: 0,
+            ended: false,
+            live,
+            in_long_line: false,
+            spares: Arc::default(),
+            newline: b'\n',
+            quoting: None,
+        }
+    }
+
+    /// The bytes that the next piece will start with.
+    pub(super) fn pending(&self) -> &[u8] {
+        &self.buffer[..self.filled]
+    }
+
+    pub(super) fn is_ended(&self) -> bool {
+        self.ended
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        self.live
+    }
+
+    /// Drops the first `length` pending bytes.
+    pub(super) fn skip(&mut self, length: usize) {
+        self.buffer.copy_within(length..self.filled, 0);
+        self.filled -= length;
+    }
+
+    /// Starts again, with the pending bytes and all that follows passed through `filter`.
+    pub(super) fn filtered(mut self, filter: impl FnOnce(Stream) -> Stream) -> Self {
+        self.buffer.truncate(self.filled);
+        let rest = if self.ended { Box::new(io::empty()) } else { self.stream };
+        Self::new(filter(Box::new(Cursor::new(self.buffer).chain(rest))), self.live)
+    }
+
+    /// Reads a piece's worth more, or on a live input what is there. Says whether it could.
+    pub(super) fn read_more(&mut self) -> io::Result<bool> {
+        let goal = (self.filled * 2).clamp(PIECE, MAX_RECORD + 1);
+        if self.ended || self.filled >= goal {
+            return Ok(false);
+        }
+        if self.buffer.len() < goal {
+            self.buffer.resize(goal, 0);
+        }
+        while self.filled < goal && !self.ended {
+            match self.stream.read(&mut self.buffer[self.filled..goal]) {
+                Ok(0) => self.ended = true,
+                Ok(length) => self.filled += length,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Err(error) => return Err(error),
+            }
+            if self.live {
+                break;
+            }
+        }
+        Ok(true)
+    }
+
+    /// The length of the whole records that `bytes` starts with.
+    pub(super) fn whole_records(&self, bytes: &[u8]) -> usize {
+        match self.quoting {
+            Some(dialect) => dialect.whole_records(bytes),
+            None => memrchr(self.newline, bytes).map_or(0, |at| at + 1),
+        }
+    }
+
+    pub(super) fn next(&mut self) -> io::Result<Option<Piece>> {
+        loop {
+            let line = || memchr(self.newline, self.pending()).map(|at| at + 1);
+            let (length, kind) = if self.ended && self.filled == 0 {
+                return Ok(None);
+            } else if self.in_long_line {
+                (line().unwrap_or(self.filled), PieceKind::Overflow)
+            } else if self.ended {
+                (self.filled, PieceKind::Records)
+            } else {
+                match self.whole_records(self.pending()) {
+                    // Either a quote is never closed, and the parser will refuse its line, or the
+                    // line itself is too long.
+                    0 if self.filled > MAX_RECORD => match line() {
+                        Some(length) => (length, PieceKind::Records),
+                        None => (self.filled, PieceKind::Oversize),
+                    },
+                    length => (length, PieceKind::Records),
+                }
+            };
+            if length > 0 {
+                return Ok(Some(self.cut(length, kind)));
+            }
+            self.read_more()?;
+        }
+    }
+
+    fn cut(&mut self, mut length: usize, kind: PieceKind) -> Piece {
+        let rest = &self.buffer[length..self.filled];
+        let mut next = self.spares.lock().pop().unwrap_or_default();
+        next.resize(next.len().max(rest.len()), 0);
+        next[..rest.len()].copy_from_slice(rest);
+        self.filled = rest.len();
+        let mut buffer = mem::replace(&mut self.buffer, next);
+        let ends_line = buffer[length - 1] == self.newline;
+        self.in_long_line = kind != PieceKind::Records && !ends_line;
+        if kind == PieceKind::Records && !ends_line {
+            buffer.insert(length, self.newline);
+            length += 1;
+        }
+        Piece { buffer, length, kind, spares: Arc::clone(&self.spares) }
+    }
+}

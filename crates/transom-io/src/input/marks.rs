@@ -1,0 +1,64 @@
+use wide::u8x16;
+
+/// The positions of any of `N` bytes. It searches 64 bytes at a time, so unlike `memchr` it stays
+/// fast when they come every few bytes.
+pub(super) struct Marks<'a, const N: usize> {
+    bytes: &'a [u8],
+    needles: [u8x16; N],
+    block: usize,
+    mask: u64,
+}
+
+impl<'a, const N: usize> Marks<'a, N> {
+    /// None of the `needles` may be zero.
+    #[inline]
+    pub(super) fn new(bytes: &'a [u8], needles: [u8; N]) -> Self {
+        let mut marks = Self { bytes, needles: needles.map(u8x16::splat), block: 0, mask: 0 };
+        marks.seek(0);
+        marks
+    }
+
+    /// Goes on from `position`.
+    #[inline]
+    pub(super) fn seek(&mut self, position: usize) {
+        self.block = position;
+        let rest = self.bytes.get(position..).unwrap_or_default();
+        self.mask = match rest.first_chunk() {
+            Some(block) => self.search(block),
+            None => self.search(&padded(rest)),
+        };
+    }
+
+    #[inline]
+    fn search(&self, block: &[u8; 64]) -> u64 {
+        block.as_chunks::<16>().0.iter().enumerate().fold(0, |mask, (i, lane)| {
+            let lane = u8x16::from_array(*lane);
+            let hits = self.needles.iter().fold(u8x16::ZERO, |hits, n| hits | lane.simd_eq(*n));
+            mask | u64::from(hits.to_bitmask()) << (16 * i)
+        })
+    }
+}
+
+#[cold]
+fn padded(rest: &[u8]) -> [u8; 64] {
+    let mut block = [0; 64];
+    block[..rest.len()].copy_from_slice(rest);
+    block
+}
+
+impl<const N: usize> Iterator for Marks<'_, N> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        while self.mask == 0 {
+            if self.block + 64 >= self.bytes.len() {
+                return None;
+            }
+            self.seek(self.block + 64);
+        }
+        let position = self.block + self.mask.trailing_zeros() as usize;
+        self.mask &= self.mask - 1;
+        Some(position)
+    }
+}

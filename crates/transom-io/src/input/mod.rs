@@ -1,0 +1,262 @@
+//! Reading takes three steps. [`Input::open`] looks at the first rows and settles how the input is
+//! written. [`Reader::next_chunk`] cuts it into chunks, in order. [`Chunk::decode`], on any thread,
+//! holds each row to what was settled: one that does not fit is a bad row, and never a guess.
+
+mod bytes;
+mod csv;
+mod frame;
+mod grid;
+mod header;
+mod json;
+mod log;
+mod marks;
+mod options;
+mod parquet;
+mod plan;
+mod receipt;
+mod text;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+pub use self::options::{Format, Location, ReadOptions, Selection};
+use self::plan::Plan;
+pub use self::receipt::{BadRow, Origin, Receipt};
+use crate::batch::Texts;
+use crate::error::{list, quoted};
+use crate::{Batch, DecimalMark, Error};
+
+/// An input whose first rows have been looked at.
+pub struct Input {
+    file: String,
+    packing: Option<&'static str>,
+    options: ReadOptions,
+    selection: Selection,
+    source: Source,
+}
+
+enum Source {
+    Text(Box<text::Source>),
+    Parquet(parquet::Source),
+}
+
+impl Input {
+    /// Opens `location`. As it is read, `progress` grows by its size.
+    pub fn open(
+        location: &Location,
+        options: &ReadOptions,
+        selection: &Selection,
+        progress: &Arc<AtomicU64>,
+    ) -> Result<Self, Error> {
+        let file = location.to_string();
+        let opened = bytes::open(location, Arc::clone(progress)).map_err(Error::io(&file))?;
+        let packing = opened.packing;
+        let is_parquet = match &options.format {
+            Some(format) => matches!(format, Format::Parquet),
+            None => opened.magic == b"PAR1",
+        };
+        let source = if is_parquet {
+            Source::Parquet(parquet::Source::open(location, opened, progress)?)
+        } else {
+            Source::Text(Box::new(text::Source::open(location, opened.stream, options, selection)?))
+        };
+        Ok(Self { file, packing, options: options.clone(), selection: selection.clone(), source })
+    }
+
+    /// The format in words, such as `CSV, separated by ';', gzip`.
+    pub fn format(&self) -> String {
+        let format = match &self.source {
+            Source::Text(source) => source.describe(),
+            Source::Parquet(_) => "Parquet".to_owned(),
+        };
+        self.packing.iter().fold(format, |format, packing| format!("{format}, {packing}"))
+    }
+
+    /// The names of the columns. For JSON, they are those of the first rows.
+    pub fn columns(&self) -> &[String] {
+        match &self.source {
+            Source::Text(source) => &source.columns,
+            Source::Parquet(source) => &source.columns,
+        }
+    }
+
+    /// For each column, its first cell that is not empty, if the first rows have one.
+    pub fn examples(&self) -> Result<Vec<String>, Error> {
+        let example = |sample: Texts| {
+            let cell = sample.cells().iter().find(|cell| !cell.is_empty());
+            String::from_utf8_lossy(cell.unwrap_or_default()).into_owned()
+        };
+        Ok(self.sample_all()?.into_iter().map(example).collect())
+    }
+
+    /// The columns that hold written-out times. Numbers are never taken for them.
+    pub fn time_columns(&self) -> Result<Vec<String>, Error> {
+        if matches!(&self.source, Source::Text(source) if source.is_access_log()) {
+            return Ok(vec!["time".to_owned()]);
+        }
+        self.columns_of(|cell| self.options.times.is_written_time(cell))
+    }
+
+    /// The columns of numbers that could be times.
+    pub fn epoch_columns(&self) -> Result<Vec<String>, Error> {
+        let times = &self.options.times;
+        self.columns_of(|cell| !times.is_written_time(cell) && times.parser().parse(cell).is_ok())
+    }
+
+    /// The columns in which half or more of the first cells pass `test`.
+    fn columns_of(&self, test: impl Fn(&[u8]) -> bool) -> Result<Vec<String>, Error> {
+        let passes = |sample: &Texts| {
+            let cells = sample.cells().iter().filter(|cell| !cell.is_empty()).take(20);
+            let passed = cells.clone().filter(|cell| test(cell)).count();
+            passed > 0 && passed * 2 >= cells.count()
+        };
+        let columns = self.columns().iter().zip(self.sample_all()?);
+        Ok(columns.filter(|(_, sample)| passes(sample)).map(|(name, _)| name.clone()).collect())
+    }
+
+    /// Selects another time column.
+    #[must_use]
+    pub fn with_time(mut self, column: String) -> Self {
+        self.selection.time = Some(column);
+        self
+    }
+
+    fn sample_all(&self) -> Result<Vec<Texts>, Error> {
+        let fields: Vec<usize> = (0..self.columns().len()).collect();
+        self.sample(self.columns(), &fields)
+    }
+
+    fn sample(&self, names: &[String], fields: &[usize]) -> Result<Vec<Texts>, Error> {
+        match &self.source {
+            Source::Text(source) => Ok(source.sample(names, fields)),
+            Source::Parquet(source) => fields.iter().map(|&field| source.sample(field)).collect(),
+        }
+    }
+
+    fn pick_time(&self) -> Result<String, Error> {
+        if let Source::Text(source) = &self.source
+            && !source.has_rows()
+        {
+            return Ok(self.columns().first().cloned().unwrap_or_default());
+        }
+        let reason = match &self.time_columns()?[..] {
+            [only] => return Ok(only.clone()),
+            [] if matches!(&self.source, Source::Parquet(source) if source.is_empty()) => {
+                return Ok(self.columns().first().cloned().unwrap_or_default());
+            }
+            [] => {
+                format!("no column holds written-out times; name one of {}", list(self.columns()))
+            }
+            several => format!("several columns hold times; name one of {}", list(several)),
+        };
+        Err(Error::unreadable(&self.file, format!("{reason} with --time")))
+    }
+
+    /// The position of the column `name`. JSON has no positions: its rows name their fields.
+    fn find(&self, name: &str, is_time: bool) -> Result<usize, Error> {
+        let columns = self.columns();
+        let matching = |same: fn(&str, &str) -> bool| -> Vec<usize> {
+            (0..columns.len()).filter(|&i| same(&columns[i], name)).collect()
+        };
+        let exact = Some(matching(|a, b| a == b)).filter(|found| !found.is_empty());
+        let is_open = match &self.source {
+            Source::Text(source) if source.is_json() => {
+                !is_time || self.options.keep_originals || !source.has_rows()
+            }
+            _ => columns.is_empty(),
+        };
+        match exact.unwrap_or_else(|| matching(options::same_name))[..] {
+            [only] => Ok(only),
+            _ if is_open => Ok(0),
+            [] => Err(Error::UnknownColumn {
+                file: self.file.clone(),
+                column: name.to_owned(),
+                columns: columns.to_vec(),
+            }),
+            _ => {
+                let reason = format!("more than one column is called {}", quoted(name));
+                Err(Error::unreadable(&self.file, reason))
+            }
+        }
+    }
+
+    /// Finds the selected columns, and settles how their times and numbers are written.
+    pub fn into_reader(self) -> Result<Reader, Error> {
+        let time = self.selection.time.clone().map_or_else(|| self.pick_time(), Ok)?;
+        let mut plan = Plan::new(time, &self.selection, &self.options);
+        let fields =
+            plan.names.iter().enumerate().map(|(i, name)| self.find(name, i == Plan::TIME));
+        plan.fields = fields.collect::<Result<_, _>>()?;
+        let sample = |column: usize| {
+            let sample = self.sample(&plan.names[column..=column], &plan.fields[column..=column]);
+            Ok::<_, Error>(sample?.pop().unwrap_or_default())
+        };
+        let times = self.options.times.clone().settle(sample(Plan::TIME)?.cells().iter());
+        let mut numbers = plan.numbers.clone();
+        for (column, mark) in numbers.iter_mut().filter(|(_, mark)| *mark == DecimalMark::Unknown) {
+            *mark = DecimalMark::seen_in(sample(*column)?.cells().iter());
+        }
+        (plan.times, plan.numbers) = (times, numbers);
+        let mut origin =
+            Origin::new(self.file.clone(), self.columns().to_vec(), plan.names.clone());
+        match &self.source {
+            Source::Text(source) => source.describe_in(&mut origin),
+            Source::Parquet(source) => source.describe_in(&mut origin, &plan)?,
+        }
+        plan.origin = Arc::new(origin);
+        Ok(Reader { plan: Arc::new(plan), source: self.source })
+    }
+}
+
+/// Cuts an input into chunks.
+pub struct Reader {
+    plan: Arc<Plan>,
+    source: Source,
+}
+
+impl Reader {
+    /// What is known about the input as a whole.
+    pub fn origin(&self) -> &Arc<Origin> {
+        &self.plan.origin
+    }
+
+    /// The next chunk, or `None` at the end. On a pipe, this waits for one.
+    pub fn next_chunk(&mut self) -> Result<Option<Chunk>, Error> {
+        let content = match &mut self.source {
+            Source::Text(source) => {
+                source.next().map_err(Error::io(&self.plan.origin.file))?.map(Content::Text)
+            }
+            Source::Parquet(source) => source.next().map(Content::Parquet),
+        };
+        Ok(content.map(|content| Chunk { plan: Arc::clone(&self.plan), content }))
+    }
+}
+
+/// Some consecutive rows, not yet parsed.
+pub struct Chunk {
+    plan: Arc<Plan>,
+    content: Content,
+}
+
+enum Content {
+    Text(text::Part),
+    Parquet(parquet::Part),
+}
+
+impl Chunk {
+    /// About how many bytes the chunk and its batch take.
+    pub fn weight(&self) -> usize {
+        match &self.content {
+            Content::Text(part) => part.length() * 2,
+            Content::Parquet(part) => part.rows() * self.plan.names.len() * 12,
+        }
+    }
+
+    /// Parses the selected columns.
+    pub fn decode(self) -> Result<(Batch, Receipt), Error> {
+        match self.content {
+            Content::Text(part) => Ok(part.decode(&self.plan)),
+            Content::Parquet(part) => part.decode(&self.plan),
+        }
+    }
+}

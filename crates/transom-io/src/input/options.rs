@@ -1,0 +1,104 @@
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use encoding_rs::Encoding;
+use regex::bytes::Regex;
+
+use crate::{DecimalMark, TimeRules};
+
+/// Where an input comes from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Location {
+    /// Standard input.
+    Stdin,
+    /// A file or a named pipe.
+    Path(PathBuf),
+}
+
+impl Location {
+    /// The size in bytes, if this is a regular file.
+    pub fn size(&self) -> Option<u64> {
+        let metadata = self.path().metadata().ok()?;
+        metadata.is_file().then_some(metadata.len())
+    }
+
+    /// The path, which for standard input is the one that Unix gives it.
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Stdin => Path::new("/dev/stdin"),
+            Self::Path(path) => path,
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stdin => f.write_str("standard input"),
+            Self::Path(path) => path.display().fmt(f),
+        }
+    }
+}
+
+/// How an input lays out its rows.
+#[derive(Clone, Debug)]
+pub enum Format {
+    /// Delimited text with a header.
+    Csv,
+    /// JSON objects: one a line, one after another, or in an array.
+    Json,
+    /// Apache Parquet.
+    Parquet,
+    /// The common and combined logs of Apache and nginx.
+    AccessLog,
+    /// Lines whose columns are the named groups of a pattern.
+    Regex(Regex),
+}
+
+/// How to read an input. Whatever is left open is settled by the input's first rows.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// The format.
+    pub format: Option<Format>,
+    /// What separates the cells of CSV.
+    pub separator: Option<u8>,
+    /// Whether a `"` in CSV is a character like any other.
+    pub no_quotes: bool,
+    /// The encoding of text without a byte-order mark, if it is not UTF-8.
+    pub encoding: Option<&'static Encoding>,
+    /// How to read times.
+    pub times: TimeRules,
+    /// How to read fractions.
+    pub decimal_mark: DecimalMark,
+    /// Texts that count as an empty cell.
+    pub nulls: Vec<String>,
+    /// Whether rows from a pipe are handed on as they come, not once a chunk is full.
+    pub live: bool,
+    /// Whether [`Receipt::original`](crate::Receipt::original) will be called.
+    pub keep_originals: bool,
+}
+
+/// The columns to read. Names match in any letter case, and `a.b` is a nested field.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// The time. `None` picks the one column that holds written-out times.
+    pub time: Option<String>,
+    /// The columns that make up the key.
+    pub keys: Vec<String>,
+    /// The columns to read as numbers.
+    pub numbers: Vec<String>,
+    /// The columns to read as text.
+    pub texts: Vec<String>,
+}
+
+impl Selection {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        let others = self.keys.iter().chain(&self.numbers).chain(&self.texts);
+        self.time.iter().chain(others).map(String::as_str)
+    }
+}
+
+/// Whether two column names are the same but for their letter case.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+}

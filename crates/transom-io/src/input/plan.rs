@@ -1,0 +1,134 @@
+//! Which columns to read, and the conversion of their cells that all formats share.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use transom_core::Timestamp;
+
+use super::{Origin, ReadOptions, Selection};
+use crate::batch::{Cells, Numbers, Span};
+use crate::error::quoted;
+use crate::{DecimalMark, Number, TimeError, TimeParser, TimeRules};
+
+/// A *column* here is an index into `names`, which has each selected name once.
+pub(super) struct Plan {
+    pub(super) origin: Arc<Origin>,
+    pub(super) names: Vec<String>,
+    /// Where the input has each column.
+    pub(super) fields: Vec<usize>,
+    pub(super) times: TimeRules,
+    pub(super) keys: Vec<usize>,
+    pub(super) numbers: Vec<(usize, DecimalMark)>,
+    pub(super) texts: Vec<usize>,
+    pub(super) keep_originals: bool,
+    nulls: Vec<String>,
+}
+
+impl Plan {
+    pub(super) const TIME: usize = 0;
+
+    pub(super) fn new(time: String, selection: &Selection, options: &ReadOptions) -> Self {
+        let mut names = vec![time];
+        let mut column = |name: &String| {
+            names.iter().position(|known| known == name).unwrap_or_else(|| {
+                names.push(name.clone());
+                names.len() - 1
+            })
+        };
+        Self {
+            keys: selection.keys.iter().map(&mut column).collect(),
+            numbers: selection
+                .numbers
+                .iter()
+                .map(|name| (column(name), options.decimal_mark))
+                .collect(),
+            texts: selection.texts.iter().map(&mut column).collect(),
+            names,
+            origin: Arc::default(),
+            fields: Vec::new(),
+            times: TimeRules::default(),
+            keep_originals: options.keep_originals,
+            nulls: options.nulls.clone(),
+        }
+    }
+
+    pub(super) fn has_nulls(&self) -> bool {
+        !self.nulls.is_empty()
+    }
+
+    /// Empties the cells that stand for a missing value.
+    pub(super) fn clear_nulls(&self, bytes: &[u8], spans: &mut [Span]) {
+        for null in &self.nulls {
+            let nulls = spans.iter_mut().filter(|span| span.of(bytes) == null.as_bytes());
+            nulls.for_each(|span| *span = Span::default());
+        }
+    }
+}
+
+/// Converts the columns of one chunk, and collects the faults of its rows.
+pub(super) struct Converter<'a> {
+    pub(super) plan: &'a Plan,
+    pub(super) parser: TimeParser<'a>,
+    /// A row may have several. The first counts.
+    pub(super) faults: Vec<(usize, String)>,
+}
+
+impl<'a> Converter<'a> {
+    pub(super) fn new(plan: &'a Plan, faults: Vec<(usize, String)>) -> Self {
+        Self { plan, parser: plan.times.parser(), faults }
+    }
+
+    #[cold]
+    pub(super) fn refuse(&mut self, row: usize, column: usize, cell: &[u8], why: impl Display) {
+        let (name, cell) = (quoted(&self.plan.names[column]), quoted(cell));
+        self.faults.push((row, format!("has {cell} in column {name}, which {why}")));
+    }
+
+    /// Reads the time of each of the `cells` with `read`. A message has it as `show` gives it.
+    #[inline]
+    pub(super) fn times_by<T: Copy, S: AsRef<[u8]>>(
+        &mut self,
+        cells: impl Iterator<Item = T>,
+        read: impl Fn(&mut TimeParser<'a>, T) -> Result<Timestamp, TimeError>,
+        show: impl Fn(T) -> S,
+    ) -> Vec<Timestamp> {
+        let time = |(row, cell)| {
+            read(&mut self.parser, cell).unwrap_or_else(|why| {
+                self.refuse(row, Plan::TIME, show(cell).as_ref(), why);
+                0
+            })
+        };
+        cells.enumerate().map(time).collect()
+    }
+
+    pub(super) fn times(&mut self, cells: Cells<'_>) -> Vec<Timestamp> {
+        self.times_by(cells.iter(), |parser, cell| parser.parse(cell), |cell| cell)
+    }
+
+    pub(super) fn numbers(
+        &mut self,
+        column: usize,
+        mark: DecimalMark,
+        cells: Cells<'_>,
+    ) -> Numbers {
+        let number = |(row, cell): (usize, &[u8])| match cell {
+            [] => None,
+            _ => match Number::parse(cell, mark) {
+                Ok(number) => Some(number),
+                Err(_) if cell.trim_ascii().is_empty() => None,
+                Err(why) => {
+                    self.refuse(row, column, cell, why);
+                    None
+                }
+            },
+        };
+        cells.iter().enumerate().map(number).collect()
+    }
+
+    /// One fault for each bad row, in order.
+    pub(super) fn take_faults(&mut self) -> Vec<(usize, String)> {
+        self.faults.sort_by_key(|(row, _)| *row);
+        self.faults.dedup_by_key(|(row, _)| *row);
+        std::mem::take(&mut self.faults)
+    }
+}

@@ -1,0 +1,100 @@
+//! All that decoding finds out besides the values.
+
+use std::sync::Arc;
+
+use super::parquet;
+use crate::Error;
+use crate::batch::Texts;
+
+/// What is known about an input as a whole.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Origin {
+    /// Its name in messages.
+    pub file: String,
+    /// Its columns. For JSON, they are those of the first rows.
+    pub columns: Vec<String>,
+    /// The selected columns, each once, and the time first.
+    pub selected: Vec<String>,
+    /// What its positions count: `line`, `record` or `row`.
+    pub position_unit: &'static str,
+    /// How many positions come before the first chunk.
+    pub positions_before: u64,
+    /// How many lines of text above the header were passed over.
+    pub title_lines: usize,
+    /// What a file of [original rows](Receipt::original) must start with to be read again.
+    pub header: Vec<u8>,
+}
+
+impl Origin {
+    pub(super) fn new(file: String, columns: Vec<String>, selected: Vec<String>) -> Self {
+        Self { file, columns, selected, ..Self::default() }
+    }
+}
+
+/// A row that cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BadRow {
+    /// Its index in the batch.
+    pub row: usize,
+    /// How many positions of the chunk come before it.
+    pub position: u64,
+    /// What is wrong, worded to follow "line 7".
+    pub reason: String,
+}
+
+/// The account of one chunk.
+pub struct Receipt {
+    /// The input that it is from.
+    pub origin: Arc<Origin>,
+    /// How many [positions](Origin::position_unit) it takes up.
+    pub positions: u64,
+    /// Its bad rows, in order.
+    pub bad_rows: Vec<BadRow>,
+    /// For a chunk without rows: more bytes of the overlong bad row before it.
+    pub overflow: Vec<u8>,
+    /// For each of [`Origin::selected`], whether it occurred. In JSON, it may not have.
+    pub seen: Vec<bool>,
+    /// The positions of valid records whose quotes hold lines that look like rows.
+    pub row_like: Vec<u64>,
+    /// How many local times daylight saving repeated.
+    pub repeated_times: u64,
+    /// How many local times daylight saving skipped.
+    pub skipped_times: u64,
+    pub(super) originals: Originals,
+}
+
+pub(super) enum Originals {
+    Kept(Texts),
+    /// Most chunks have no row that is asked for, so their other columns are read on demand.
+    Unread(parquet::Part),
+}
+
+impl Receipt {
+    pub(super) fn new(origin: &Arc<Origin>, positions: u64) -> Self {
+        Self {
+            origin: Arc::clone(origin),
+            positions,
+            bad_rows: Vec::new(),
+            overflow: Vec::new(),
+            seen: vec![true; origin.selected.len()],
+            row_like: Vec::new(),
+            repeated_times: 0,
+            skipped_times: 0,
+            originals: Originals::Kept(Texts::default()),
+        }
+    }
+
+    /// A row as it came, with its line break; a row of Parquet as a line of CSV.
+    ///
+    /// It is empty unless [`ReadOptions::keep_originals`](crate::ReadOptions) was set.
+    pub fn original(&mut self, row: usize) -> Result<&[u8], Error> {
+        if let Originals::Unread(part) = &self.originals {
+            self.originals = Originals::Kept(part.as_csv()?);
+        }
+        Ok(match &self.originals {
+            Originals::Kept(rows) if row < rows.spans.len() => rows.cells().get(row),
+            _ => &[],
+        })
+    }
+}

@@ -1,0 +1,341 @@
+//! Inputs that are text: which format one has, and the decoding of its pieces.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use memchr::{memchr, memchr_iter};
+use regex::bytes::Regex;
+
+use super::bytes::Stream;
+use super::csv::Dialect;
+use super::frame::{Framer, MAX_RECORD, Piece, PieceKind};
+use super::grid::{Grid, lines};
+use super::header::{self, Header};
+use super::plan::{Converter, Plan};
+use super::receipt::Originals;
+use super::{BadRow, Format, Location, Origin, ReadOptions, Receipt, Selection, json, log};
+use crate::batch::{Cells, Span, Texts, join_keys};
+use crate::error::quoted;
+use crate::{Batch, Error};
+
+const NOT_UTF8: &str = "is not UTF-8 text; name the encoding, as in --encoding windows-1252";
+const TOO_LONG: &str = "is longer than 16 MiB";
+
+#[derive(Clone)]
+enum Syntax {
+    Csv { dialect: Dialect, width: usize },
+    Json,
+    AccessLog,
+    Regex(Regex),
+}
+
+impl Syntax {
+    fn split(&self, bytes: &[u8], newline: u8, names: &[String], fields: &[usize]) -> Grid {
+        let mut grid = Grid::new(names.len(), bytes.len());
+        match self {
+            Self::Csv { dialect, width } => dialect.split(bytes, *width, fields, &mut grid),
+            Self::Json => json::split(bytes, newline, names, &mut grid),
+            Self::AccessLog => log::split_access(bytes, newline, fields, &mut grid),
+            Self::Regex(regex) => log::split_regex(regex, bytes, newline, fields, &mut grid),
+        }
+        grid
+    }
+}
+
+pub(super) struct Source {
+    pub(super) columns: Vec<String>,
+    framer: Framer,
+    syntax: Syntax,
+    /// The header of CSV, and the lines up to its end.
+    header: Option<(Vec<u8>, u64)>,
+    title_lines: usize,
+    /// Whether lines were rearranged, so that their numbers count records.
+    is_reflowed: bool,
+}
+
+impl Source {
+    pub(super) fn open(
+        location: &Location,
+        stream: Stream,
+        options: &ReadOptions,
+        selection: &Selection,
+    ) -> Result<Self, Error> {
+        let file = location.to_string();
+        let stream = DecodeReaderBytesBuilder::new()
+            .encoding(options.encoding.filter(|&encoding| encoding != encoding_rs::UTF_8))
+            .utf8_passthru(true)
+            .bom_override(true)
+            .strip_bom(true)
+            .build(stream);
+        let mut framer = Framer::new(Box::new(stream), options.live && location.size().is_none());
+        read_first_line(&mut framer).map_err(Error::io(&file))?;
+        let start = framer.pending().trim_ascii_start();
+        let first_line = start.split(|&byte| byte == framer.newline).next().unwrap_or_default();
+        if start.iter().take(4).any(|&byte| byte == 0) || start.starts_with(b"PK\x03\x04") {
+            let reason = "this is not text that can be read; save a workbook as CSV, unpack an \
+                          archive, or for UTF-16 without a byte-order mark add --encoding utf-16le";
+            return Err(Error::unreadable(&file, reason));
+        }
+        let syntax = match options.format.clone().unwrap_or_else(|| detect(location.path(), start))
+        {
+            Format::Json => Syntax::Json,
+            Format::AccessLog => Syntax::AccessLog,
+            Format::Regex(regex) => Syntax::Regex(regex),
+            Format::Csv | Format::Parquet => {
+                return Self::open_csv(&file, framer, options, selection);
+            }
+        };
+        // One cut-off line in JSON Lines is a bad row, and no reason to take the next into it.
+        let next_is_record = lines(start, framer.newline).nth(1).is_some_and(|(record, line)| {
+            record.of(start).starts_with(b"{") && !json::is_unfinished(line)
+        });
+        let is_reflowed = matches!(syntax, Syntax::Json)
+            && (start.starts_with(b"[") || (json::is_unfinished(first_line) && !next_is_record));
+        if is_reflowed {
+            framer = framer.filtered(|stream| Box::new(json::OnePerLine::new(stream)));
+            read_first_line(&mut framer).map_err(Error::io(&file))?;
+        }
+        let columns = match &syntax {
+            Syntax::Regex(regex) => regex.capture_names().flatten().map(str::to_owned).collect(),
+            Syntax::AccessLog => log::ACCESS_COLUMNS.map(str::to_owned).to_vec(),
+            _ => {
+                let (head, mut known) = (head(&framer), HashSet::new());
+                let rows = lines(&head, framer.newline).take(200);
+                let names = rows.flat_map(|(_, line)| json::field_names(line));
+                names.filter(|name| known.insert(name.clone())).take(1000).collect()
+            }
+        };
+        Ok(Self { columns, framer, syntax, header: None, title_lines: 0, is_reflowed })
+    }
+
+    fn open_csv(
+        file: &str,
+        mut framer: Framer,
+        options: &ReadOptions,
+        selection: &Selection,
+    ) -> Result<Self, Error> {
+        let (header, head) = loop {
+            let head = head(&framer);
+            let header = header::find(&head, framer.newline, options, selection);
+            if header.as_ref().is_some_and(|header| header.is_certain)
+                || !framer.read_more().map_err(Error::io(file))?
+            {
+                break (header, head);
+            }
+        };
+        let Some(Header { dialect, names, span, title_lines, looks_like_data, .. }) = header else {
+            if !framer.pending().trim_ascii().is_empty() && !framer.is_ended() {
+                return Err(Error::unreadable(file, format!("line 1 {TOO_LONG}")));
+            }
+            // With no header there are no rows, whatever the syntax.
+            framer.skip(framer.pending().len());
+            let (columns, syntax) = (Vec::new(), Syntax::Json);
+            return Ok(Self {
+                columns,
+                framer,
+                syntax,
+                header: None,
+                title_lines: 0,
+                is_reflowed: false,
+            });
+        };
+        let line = memchr_iter(framer.newline, &head[..=span.end()]).count() as u64;
+        if str::from_utf8(span.of(&head)).is_err() {
+            return Err(Error::unreadable(file, format!("line {line} {NOT_UTF8}")));
+        }
+        if looks_like_data
+            && selection
+                .names()
+                .next()
+                .is_none_or(|name| !names.iter().any(|n| super::options::same_name(n, name)))
+        {
+            let found = quoted(span.of(&head));
+            let reason = format!(
+                "there is no header that names the columns: line {line} is {found}; \
+                 add one, or name them with --regex"
+            );
+            return Err(Error::unreadable(file, reason));
+        }
+        framer.skip((span.end() + 1).min(framer.pending().len()));
+        framer.quoting = Some(dialect);
+        Ok(Self {
+            syntax: Syntax::Csv { dialect, width: names.len() },
+            columns: names,
+            framer,
+            header: Some((head[span.start()..=span.end()].to_vec(), line)),
+            title_lines,
+            is_reflowed: false,
+        })
+    }
+
+    pub(super) fn is_json(&self) -> bool {
+        matches!(self.syntax, Syntax::Json)
+    }
+
+    pub(super) fn is_access_log(&self) -> bool {
+        matches!(self.syntax, Syntax::AccessLog)
+    }
+
+    /// Whether the first rows have a sound one. If not, decoding has the better message.
+    pub(super) fn has_rows(&self) -> bool {
+        let grid = self.syntax.split(&head(&self.framer), self.framer.newline, &[], &[]);
+        grid.records.len() > grid.faults.len()
+    }
+
+    pub(super) fn describe(&self) -> String {
+        match &self.syntax {
+            Syntax::Csv { dialect, .. } => {
+                format!("CSV, separated by {:?}", char::from(dialect.separator))
+            }
+            Syntax::Json if self.framer.pending().is_empty() => "empty".to_owned(),
+            Syntax::Json if self.is_reflowed => "JSON".to_owned(),
+            Syntax::Json => "JSON Lines".to_owned(),
+            Syntax::AccessLog => "access log".to_owned(),
+            Syntax::Regex(_) => "lines that match --regex".to_owned(),
+        }
+    }
+
+    pub(super) fn describe_in(&self, origin: &mut Origin) {
+        (origin.header, origin.positions_before) = self.header.clone().unwrap_or_default();
+        origin.position_unit = if self.is_reflowed { "record" } else { "line" };
+        origin.title_lines = self.title_lines;
+    }
+
+    pub(super) fn sample(&self, names: &[String], fields: &[usize]) -> Vec<Texts> {
+        let mut bytes = head(&self.framer);
+        let grid = self.syntax.split(&bytes, self.framer.newline, names, fields);
+        bytes.extend(grid.unescaped);
+        grid.columns.iter().map(|spans| Cells { bytes: &bytes, spans }.iter().collect()).collect()
+    }
+
+    pub(super) fn next(&mut self) -> io::Result<Option<Part>> {
+        let newline = self.framer.newline;
+        Ok(self.framer.next()?.map(|piece| Part { piece, syntax: self.syntax.clone(), newline }))
+    }
+}
+
+/// Reads until there is a whole line that is not blank, and settles what ends a line.
+fn read_first_line(framer: &mut Framer) -> io::Result<()> {
+    while memchr(b'\n', framer.pending().trim_ascii_start()).is_none() {
+        let has_returns = memchr(b'\r', framer.pending().trim_ascii()).is_some();
+        let starts_array = !framer.is_live() && framer.pending().starts_with(b"[{");
+        if has_returns {
+            framer.newline = b'\r';
+        }
+        if has_returns || starts_array || !framer.read_more()? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// The whole records that have been read.
+fn head(framer: &Framer) -> Vec<u8> {
+    let pending = framer.pending();
+    match framer.is_ended() {
+        true => [pending, &[framer.newline]].concat(),
+        false => pending[..framer.whole_records(pending)].to_vec(),
+    }
+}
+
+/// The format that the extension names, or else the one that `start` looks like.
+fn detect(path: &Path, start: &[u8]) -> Format {
+    let name = path.to_string_lossy().to_lowercase();
+    let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
+    let after_bracket = start.get(1..).unwrap_or_default().trim_ascii_start();
+    let is_log = |line: &[u8]| log::access_cells(line.trim_ascii()).is_some();
+    match (name.rsplit_once('.').map(|(_, extension)| extension), start) {
+        (_, [b'{', ..]) | (Some("json" | "jsonl" | "ndjson"), _) => Format::Json,
+        (_, [b'[', ..]) if matches!(after_bracket, [] | [b'{' | b']', ..]) => Format::Json,
+        (Some("csv" | "tsv"), _) => Format::Csv,
+        _ if start.split(|&byte| byte == b'\n').take(5).any(is_log) => Format::AccessLog,
+        _ => Format::Csv,
+    }
+}
+
+pub(super) struct Part {
+    piece: Piece,
+    syntax: Syntax,
+    newline: u8,
+}
+
+impl Part {
+    pub(super) fn length(&self) -> usize {
+        self.piece.length
+    }
+
+    fn split(&self, plan: &Plan) -> Grid {
+        let bytes = &self.piece.buffer[..self.piece.length];
+        if self.piece.kind != PieceKind::Records {
+            let mut grid = Grid::new(plan.names.len(), bytes.len());
+            grid.seen.fill(false);
+            if self.piece.kind == PieceKind::Oversize {
+                grid.refuse(Span::new(0, bytes.len() - 1), TOO_LONG.to_owned());
+            }
+            return grid;
+        }
+        let mut grid = self.syntax.split(bytes, self.newline, &plan.names, &plan.fields);
+        if bytes.len() > MAX_RECORD || simdutf8::basic::from_utf8(bytes).is_err() {
+            let fault = |(row, record): (usize, &Span)| match record.of(bytes) {
+                record if record.len() > MAX_RECORD => Some((row, TOO_LONG.to_owned())),
+                record => str::from_utf8(record).is_err().then(|| (row, NOT_UTF8.to_owned())),
+            };
+            grid.faults.splice(..0, grid.records.iter().enumerate().filter_map(fault));
+        }
+        grid
+    }
+
+    pub(super) fn decode(mut self, plan: &Plan) -> (Batch, Receipt) {
+        let Grid { records, mut columns, faults, unescaped, seen, row_like, .. } = self.split(plan);
+        let length = self.piece.length;
+        if !unescaped.is_empty() {
+            self.piece.buffer.truncate(length);
+            self.piece.buffer.extend(unescaped);
+        }
+        let bytes = self.piece.buffer.as_slice();
+        columns.iter_mut().for_each(|spans| plan.clear_nulls(bytes, spans));
+        let cells = |column: usize| Cells { bytes, spans: &columns[column] };
+        let mut converter = Converter::new(plan, faults);
+        let batch = Batch {
+            times: converter.times(cells(Plan::TIME)),
+            keys: join_keys(
+                &plan.keys.iter().map(|&key| cells(key)).collect::<Vec<_>>(),
+                records.len(),
+            ),
+            numbers: plan
+                .numbers
+                .iter()
+                .map(|&(i, mark)| converter.numbers(i, mark, cells(i)))
+                .collect(),
+            texts: plan.texts.iter().map(|&column| cells(column).iter().collect()).collect(),
+        };
+
+        let count_lines = |text: &[u8]| memchr_iter(self.newline, text).count() as u64;
+        // Rows are asked for in order, so each call counts on from the one before.
+        let line_finder = || {
+            let (mut from, mut line, records) = (0, 0, &records);
+            move |row: usize| {
+                line += count_lines(&bytes[from..records[row].start()]);
+                from = records[row].start();
+                line
+            }
+        };
+        let mut receipt = Receipt::new(&plan.origin, count_lines(&bytes[..length]));
+        let mut line_of = line_finder();
+        let bad_row = |(row, reason)| BadRow { row, position: line_of(row), reason };
+        receipt.bad_rows = converter.take_faults().into_iter().map(bad_row).collect();
+        receipt.row_like = row_like.into_iter().map(line_finder()).collect();
+        receipt.seen = seen;
+        (receipt.repeated_times, receipt.skipped_times) =
+            (converter.parser.repeated, converter.parser.skipped);
+        if plan.keep_originals && self.piece.kind == PieceKind::Overflow {
+            receipt.overflow = bytes[..length].to_vec();
+        } else if plan.keep_originals {
+            let spans = records.iter().map(|row| Span::new(row.start(), row.end() + 1)).collect();
+            receipt.originals = Originals::Kept(Texts { bytes: bytes[..length].to_vec(), spans });
+        }
+        (batch, receipt)
+    }
+}

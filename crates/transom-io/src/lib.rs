@@ -1,0 +1,19 @@
+#![doc = include_str!("../README.md")]
+
+mod batch;
+mod error;
+mod input;
+mod number;
+mod output;
+mod time;
+
+pub use batch::{Batch, key_parts};
+pub use error::Error;
+pub use input::{
+    BadRow, Chunk, Format, Input, Location, Origin, ReadOptions, Reader, Receipt, Selection,
+};
+pub use number::{DecimalMark, Number, NumberError, Total};
+pub use output::{
+    Cell, Column, ColumnKind, Destination, Encoder, OutputFormat, Plot, RowWriter, printable,
+};
+pub use time::{TimeError, TimeParser, TimeRules, TimeUnit, TimeWriter};

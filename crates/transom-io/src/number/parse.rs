@@ -1,0 +1,132 @@
+use super::Number;
+
+/// What is known about how a column writes its fractions.
+///
+/// It decides only numbers such as `1,234` and `1.234`. Others, such as `1,5` or `1.234,5`, have
+/// one reading, which must not contradict a mark that the user gave.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DecimalMark {
+    /// Nothing: `1.234` is a fraction, and `1,234` is refused.
+    #[default]
+    Unknown,
+    /// Other cells have a decimal comma: `1,234` is a fraction, and `1.234` is refused.
+    SeenComma,
+    /// The user says that it is a point: `1,234` is a thousand and more.
+    Point,
+    /// The user says that it is a comma: `1.234` is a thousand and more.
+    Comma,
+}
+
+/// Why a text is not a [`Number`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NumberError {
+    /// It is something else.
+    #[error("is not a number; if it stands for a missing value, name it with --null")]
+    Malformed,
+    /// Its comma or point may mark a fraction or thousands.
+    #[error("may be a fraction or have a thousands separator; say --decimal-mark point or comma")]
+    Ambiguous,
+    /// It has the other decimal mark.
+    #[error("does not fit --decimal-mark")]
+    OtherMark,
+    /// It cannot be kept exactly.
+    #[error("has more than 38 digits, or an exponent beyond 400")]
+    TooLong,
+}
+
+impl DecimalMark {
+    /// What the first cells of a column show.
+    pub(crate) fn seen_in<'a>(cells: impl Iterator<Item = &'a [u8]>) -> Self {
+        let reads = |cell, mark| Number::parse(cell, mark).is_ok();
+        let (mut comma, mut point) = (false, false);
+        for cell in cells.filter(|cell| cell.contains(&b',') || cell.contains(&b'.')) {
+            let (as_comma, as_point) = (reads(cell, Self::Comma), reads(cell, Self::Point));
+            comma |= as_comma && !as_point;
+            point |= as_point && !as_comma;
+        }
+        if comma && !point { Self::SeenComma } else { Self::Unknown }
+    }
+}
+
+impl Number {
+    /// Reads an integer or a decimal, with an optional exponent and thousands separators.
+    #[inline]
+    pub fn parse(text: &[u8], mark: DecimalMark) -> Result<Self, NumberError> {
+        let point_is_plain = matches!(mark, DecimalMark::Unknown | DecimalMark::Point);
+        match plain(text) {
+            Some((units, scale)) if scale == 0 || point_is_plain => {
+                Ok(Self::new(units.into(), scale))
+            }
+            _ => written(text, mark),
+        }
+    }
+}
+
+/// The usual case: a sign, up to 18 digits and a point.
+#[inline]
+fn plain(text: &[u8]) -> Option<(i64, i16)> {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    if digits.is_empty() || digits.len() > 18 {
+        return None;
+    }
+    let (mut units, mut scale) = (0, 0);
+    for (i, &byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => units = units * 10 + i64::from(byte - b'0'),
+            b'.' if scale == 0 && i + 1 < digits.len() => scale = (digits.len() - i - 1) as i16,
+            _ => return None,
+        }
+    }
+    Some((if digits.len() < text.len() { -units } else { units }, scale))
+}
+
+fn written(text: &[u8], mark: DecimalMark) -> Result<Number, NumberError> {
+    let text = str::from_utf8(text).map_err(|_| NumberError::Malformed)?.trim();
+    let (negative, text) = match text.strip_prefix(['-', '\u{2212}']) {
+        Some(rest) => (true, rest),
+        None => (false, text.strip_prefix('+').unwrap_or(text)),
+    };
+    let (digits, exponent) = match text.split_once(['e', 'E']) {
+        Some((digits, exponent)) => {
+            (digits, exponent.parse::<i32>().map_err(|_| NumberError::Malformed)?)
+        }
+        None => (text, 0),
+    };
+    let (whole, fraction) = match (split(digits, '.'), split(digits, ','), mark) {
+        (None, None, _) => return Err(NumberError::Malformed),
+        (point, _, DecimalMark::Point) => point.ok_or(NumberError::OtherMark)?,
+        (_, comma, DecimalMark::Comma) => comma.ok_or(NumberError::OtherMark)?,
+        (Some(only), None, _) | (None, Some(only), _) => only,
+        (Some(point), Some(comma), _) if point == comma => point,
+        (Some(point), _, DecimalMark::Unknown) if !point.1.is_empty() => point,
+        (_, Some(comma), DecimalMark::SeenComma) if !comma.1.is_empty() => comma,
+        _ => return Err(NumberError::Ambiguous),
+    };
+    let fraction = fraction.trim_end_matches('0');
+    let mut digits = whole.bytes().chain(fraction.bytes()).filter(u8::is_ascii_digit);
+    let units = digits.try_fold(0_i128, |units, digit| {
+        (units < 10_i128.pow(37)).then(|| units * 10 + i128::from(digit - b'0'))
+    });
+    let scale = fraction.len() as i64 - i64::from(exponent);
+    match units {
+        Some(units) if scale.abs() <= Number::MAX_SCALE.into() => {
+            Ok(Number::new(if negative { -units } else { units }, scale as i16))
+        }
+        _ => Err(NumberError::TooLong),
+    }
+}
+
+/// The whole part and the fraction, if `digits` is a number with `mark` as its decimal mark.
+fn split(digits: &str, mark: char) -> Option<(&str, &str)> {
+    let all_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
+    let grouped = || {
+        let separator = whole.chars().find(|c| ".,' \u{a0}\u{202f}\u{2019}".contains(*c))?;
+        let mut groups = whole.split(separator);
+        let first = groups.next()?;
+        let leads = matches!(first.len(), 1..=3) && all_digits(first) && !first.starts_with('0');
+        Some(leads && groups.all(|group| group.len() == 3 && all_digits(group)))
+    };
+    let valid = all_digits(fraction) && (all_digits(whole) || grouped() == Some(true));
+    (valid && whole.len() + fraction.len() > 0).then_some((whole, fraction))
+}

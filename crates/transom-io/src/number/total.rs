@@ -1,0 +1,150 @@
+use std::fmt;
+
+use num_bigint::BigInt;
+
+use super::{Number, Units};
+
+/// A decimal of any size: sums and products of [`Number`]s, which neither round nor overflow.
+///
+/// It allocates only beyond 38 digits. It prints without an exponent or trailing zeros, so equal
+/// values print alike.
+#[derive(Clone, Debug)]
+pub struct Total(Repr);
+
+#[derive(Clone, Debug)]
+enum Repr {
+    Small { units: Units, scale: i16 },
+    Big { units: Box<BigInt>, scale: i16 },
+}
+
+impl Default for Total {
+    #[inline]
+    fn default() -> Self {
+        Number::default().into()
+    }
+}
+
+impl From<Number> for Total {
+    #[inline]
+    fn from(Number { units, scale }: Number) -> Self {
+        Self(Repr::Small { units, scale })
+    }
+}
+
+impl Total {
+    /// Adds `other`.
+    #[inline]
+    pub fn add(&mut self, other: &Self) {
+        if let Repr::Small { units, scale } = &mut self.0
+            && let Some((more, its_scale)) = other.small().map(Number::parts)
+            && its_scale == *scale
+            && let Some(sum) = { units.0 }.checked_add(more)
+        {
+            *units = Units(sum);
+        } else {
+            self.add_aligned(other);
+        }
+    }
+
+    fn add_aligned(&mut self, other: &Self) {
+        let scale = self.scale().max(other.scale());
+        let small = |total: &Self| total.small()?.units_at(scale);
+        *self = match small(self).zip(small(other)).and_then(|(a, b)| a.checked_add(b)) {
+            Some(sum) => Number::new(sum, scale).into(),
+            None => {
+                let units = Box::new(self.big_at(scale) + other.big_at(scale));
+                Self(Repr::Big { units, scale })
+            }
+        };
+    }
+
+    /// The product with `other`. The scales add up, so a few factors at most may be multiplied.
+    #[inline]
+    pub fn times(&self, other: &Self) -> Self {
+        let scale = self.scale() + other.scale();
+        let small = self.small().zip(other.small());
+        match small.and_then(|(a, b)| a.parts().0.checked_mul(b.parts().0)) {
+            Some(product) => Number::new(product, scale).into(),
+            None => {
+                let units = Box::new(self.big_at(self.scale()) * other.big_at(other.scale()));
+                Self(Repr::Big { units, scale })
+            }
+        }
+    }
+
+    /// The nearest `f64`, which is infinite beyond its range.
+    #[inline]
+    pub fn to_f64(&self) -> f64 {
+        match self.small().map(Number::parts) {
+            // Both operands are exact, so the quotient is rounded once.
+            Some((units, scale @ 0..=18)) if units.unsigned_abs() < 1 << 53 => {
+                units as i64 as f64 / 10_i64.pow(scale as u32) as f64
+            }
+            _ => self.to_string().parse().unwrap_or(f64::NAN),
+        }
+    }
+
+    /// Appends the digits.
+    #[inline]
+    pub(crate) fn write(&self, out: &mut Vec<u8>) {
+        let mut buffer = itoa::Buffer::new();
+        match &self.0 {
+            Repr::Small { units, scale } => match i64::try_from(units.0) {
+                Ok(units) if *scale == 0 => out.extend_from_slice(buffer.format(units).as_bytes()),
+                _ => write_scaled(buffer.format(units.0), *scale, out),
+            },
+            Repr::Big { units, scale } => write_scaled(&units.to_string(), *scale, out),
+        }
+    }
+
+    #[inline]
+    fn small(&self) -> Option<Number> {
+        match self.0 {
+            Repr::Small { units, scale } => Some(Number { units, scale }),
+            Repr::Big { .. } => None,
+        }
+    }
+
+    #[inline]
+    fn scale(&self) -> i16 {
+        let (Repr::Small { scale, .. } | Repr::Big { scale, .. }) = self.0;
+        scale
+    }
+
+    fn big_at(&self, scale: i16) -> BigInt {
+        let factor = BigInt::from(10).pow(scale.abs_diff(self.scale()).into());
+        match &self.0 {
+            Repr::Small { units, .. } => factor * units.0,
+            Repr::Big { units, .. } => factor * &**units,
+        }
+    }
+}
+
+fn write_scaled(units: &str, scale: i16, out: &mut Vec<u8>) {
+    let digits = units.trim_start_matches('-');
+    let places = usize::from(scale.unsigned_abs());
+    out.extend_from_slice(&units.as_bytes()[..units.len() - digits.len()]);
+    if digits == "0" {
+        return out.push(b'0');
+    }
+    if scale <= 0 {
+        out.extend_from_slice(digits.as_bytes());
+        return out.resize(out.len() + places, b'0');
+    }
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(places));
+    out.extend_from_slice(if whole.is_empty() { b"0" } else { whole.as_bytes() });
+    let significant = fraction.trim_end_matches('0');
+    if !significant.is_empty() {
+        out.push(b'.');
+        out.resize(out.len() + places - fraction.len(), b'0');
+        out.extend_from_slice(significant.as_bytes());
+    }
+}
+
+impl fmt::Display for Total {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut digits = Vec::new();
+        self.write(&mut digits);
+        f.write_str(&String::from_utf8_lossy(&digits))
+    }
+}

@@ -1,0 +1,171 @@
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+
+use super::{Cell, Column, OutputFormat};
+use crate::TimeWriter;
+
+/// Turns cells into the bytes of a row.
+#[derive(Clone, Debug)]
+pub struct Encoder {
+    format: OutputFormat,
+    columns: Arc<[Column]>,
+    /// For JSON, what stands before each cell.
+    prefixes: Vec<Vec<u8>>,
+    times: TimeWriter,
+    raw: bool,
+    /// The column of the next cell.
+    column: usize,
+    guarded: u64,
+}
+
+impl Encoder {
+    /// An encoder that writes times on the clock of `zone`.
+    ///
+    /// In CSV and TSV, text that a spreadsheet would run gets a leading apostrophe, unless `raw`.
+    pub fn new(format: OutputFormat, columns: Vec<Column>, zone: &TimeZone, raw: bool) -> Self {
+        let prefix = |(i, column): (usize, &Column)| {
+            let mut prefix = vec![if i == 0 { b'{' } else { b',' }];
+            write_json_text(column.name.as_bytes(), &mut prefix);
+            prefix.push(b':');
+            prefix
+        };
+        let prefixes = columns.iter().enumerate().map(prefix).collect();
+        let times = TimeWriter::new(zone);
+        Self { format, columns: columns.into(), prefixes, times, raw, column: 0, guarded: 0 }
+    }
+
+    pub(super) fn format(&self) -> OutputFormat {
+        self.format
+    }
+
+    pub(super) fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    pub(super) fn header(&self) -> Vec<u8> {
+        let (mut encoder, mut header) = (self.clone(), Vec::new());
+        for column in self.columns.iter().filter(|_| self.format != OutputFormat::JsonLines) {
+            encoder.push(&Cell::Text(column.name.as_bytes().into()), &mut header);
+        }
+        header
+    }
+
+    /// How many cells got an apostrophe.
+    pub fn guarded(&self) -> u64 {
+        self.guarded
+    }
+
+    /// Appends the cell of the next column. The last column's ends the row.
+    #[inline(always)]
+    pub fn push(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {
+        let column = self.column;
+        let is_last = column + 1 == self.columns.len();
+        self.column = if is_last { 0 } else { column + 1 };
+        match self.format {
+            OutputFormat::Csv | OutputFormat::Tsv => {
+                let separator = if self.format == OutputFormat::Csv { b',' } else { b'\t' };
+                match cell {
+                    Cell::Text(text) if !self.raw && is_formula(text) => {
+                        self.guarded += 1;
+                        write_csv_text(&[b"'", &**text].concat(), separator, out);
+                    }
+                    Cell::Text(text) => write_csv_text(text, separator, out),
+                    _ => self.write_plain(cell, out),
+                }
+                out.push(if is_last { b'\n' } else { separator });
+            }
+            OutputFormat::JsonLines => {
+                out.extend_from_slice(&self.prefixes[column]);
+                self.write_json(cell, out);
+                if is_last {
+                    out.extend_from_slice(b"}\n");
+                }
+            }
+            OutputFormat::Parquet | OutputFormat::Table => self.write_framed(cell, out),
+        }
+    }
+
+    #[inline(always)]
+    fn write_plain(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {
+        match cell {
+            Cell::Empty => {}
+            Cell::Text(text) => out.extend_from_slice(text),
+            Cell::Time(time) => self.times.write(*time, out),
+            Cell::Count(count) => {
+                out.extend_from_slice(itoa::Buffer::new().format(*count).as_bytes())
+            }
+            Cell::Exact(total) => total.write(out),
+            Cell::Float(float) => {
+                out.extend_from_slice(zmij::Buffer::new().format(*float).as_bytes())
+            }
+        }
+    }
+
+    fn write_json(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {
+        match cell {
+            Cell::Empty => out.extend_from_slice(b"null"),
+            Cell::Text(text) => write_json_text(text, out),
+            Cell::Float(float) if !float.is_finite() => {
+                write_json_text(float.to_string().as_bytes(), out)
+            }
+            Cell::Time(time) => {
+                out.push(b'"');
+                self.times.write(*time, out);
+                out.push(b'"');
+            }
+            _ => self.write_plain(cell, out),
+        }
+    }
+
+    /// Parquet takes what has a fixed width as its eight bytes.
+    fn write_framed(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {
+        out.extend_from_slice(&[0; 4]);
+        let start = out.len();
+        match (self.format, cell) {
+            (OutputFormat::Parquet, Cell::Time(time)) => out.extend_from_slice(&time.to_le_bytes()),
+            (OutputFormat::Parquet, Cell::Count(count)) => {
+                out.extend_from_slice(&count.to_le_bytes())
+            }
+            (OutputFormat::Parquet, Cell::Float(float)) => {
+                out.extend_from_slice(&float.to_le_bytes())
+            }
+            _ => self.write_plain(cell, out),
+        }
+        let length = (out.len() - start) as u32;
+        out[start - 4..start].copy_from_slice(&length.to_le_bytes());
+    }
+}
+
+/// Whether a spreadsheet would run `text`, even if it first trimmed it.
+#[inline]
+fn is_formula(text: &[u8]) -> bool {
+    match text.trim_ascii_start() {
+        [b'=', ..] => true,
+        [b'+' | b'-' | b'@', rest @ ..] => rest.iter().any(|byte| b"(|!".contains(byte)),
+        _ => false,
+    }
+}
+
+/// Appends `text`, in quotes if it would not be read back as it is.
+#[inline]
+pub(crate) fn write_csv_text(text: &[u8], separator: u8, out: &mut Vec<u8>) {
+    // A spreadsheet may take a semicolon or a tab for the separator, and run what follows it.
+    let is_special =
+        |byte: u8| (byte == separator) | matches!(byte, b'"' | b'\n' | b'\r' | b';' | b'\t');
+    if !text.iter().fold(false, |any, &byte| any | is_special(byte))
+        && text.trim_ascii().len() == text.len()
+    {
+        return out.extend_from_slice(text);
+    }
+    out.push(b'"');
+    for &byte in text {
+        out.extend((byte == b'"').then_some(byte));
+        out.push(byte);
+    }
+    out.push(b'"');
+}
+
+fn write_json_text(text: &[u8], out: &mut Vec<u8>) {
+    serde_json::to_writer(out, &String::from_utf8_lossy(text)).expect("a string is valid JSON");
+}

@@ -1,0 +1,158 @@
+//! Writing takes two steps. An [`Encoder`], on any thread, turns cells into the bytes of a row. A
+//! [`RowWriter`] takes such rows in their final order.
+
+mod destination;
+mod encoder;
+mod parquet;
+mod plot;
+mod table;
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use transom_core::Timestamp;
+
+pub use self::destination::Destination;
+pub use self::encoder::Encoder;
+pub(crate) use self::encoder::write_csv_text;
+pub use self::plot::Plot;
+pub use self::table::printable;
+use crate::{Error, Total};
+
+/// How rows are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OutputFormat {
+    /// Cells between commas, under a header.
+    Csv,
+    /// Cells between tabs, under a header.
+    Tsv,
+    /// A JSON object on each line.
+    JsonLines,
+    /// Apache Parquet.
+    Parquet,
+    /// Aligned columns, for people.
+    Table,
+}
+
+/// A column of the output.
+#[derive(Clone, Debug)]
+pub struct Column {
+    /// Its name.
+    pub name: String,
+    /// What its cells are, unless they are empty.
+    pub kind: ColumnKind,
+}
+
+/// Which [`Cell`] a column holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each is the cell of its name")]
+pub enum ColumnKind {
+    Text,
+    Time,
+    Count,
+    Exact,
+    Float,
+}
+
+/// A value of the output.
+#[derive(Clone, Debug)]
+pub enum Cell<'a> {
+    /// No value.
+    Empty,
+    /// UTF-8 text.
+    Text(Cow<'a, [u8]>),
+    /// An instant.
+    Time(Timestamp),
+    /// A count.
+    Count(u64),
+    /// A decimal, written with all its digits.
+    Exact(Total),
+    /// A number that has been rounded.
+    Float(f64),
+}
+
+impl Cell<'_> {
+    /// The nearest `f64`, if the cell is a number.
+    pub fn to_f64(&self) -> Option<f64> {
+        match self {
+            Self::Count(count) => Some(*count as f64),
+            Self::Exact(total) => Some(total.to_f64()),
+            Self::Float(float) => Some(*float),
+            Self::Empty | Self::Text(_) | Self::Time(_) => None,
+        }
+    }
+}
+
+/// The cells of a row that was encoded for a table or for Parquet. Each follows its length.
+fn framed_cells(mut row: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (length, rest) = row.split_first_chunk()?;
+        let cell;
+        (cell, row) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        Some(cell)
+    })
+}
+
+/// Writes the rows that an [`Encoder`] made.
+pub struct RowWriter {
+    destination: Destination,
+    layout: Layout,
+}
+
+enum Layout {
+    /// The header waits for the first row, so that a job that fails early prints nothing.
+    Lines {
+        header: Vec<u8>,
+    },
+    Table(table::Table),
+    Parquet(parquet::Spool),
+}
+
+impl RowWriter {
+    /// A writer for the rows of `encoder` and its clones.
+    pub fn new(encoder: &Encoder, destination: Destination) -> Self {
+        let layout = match encoder.format() {
+            OutputFormat::Table => Layout::Table(table::Table::new(encoder.columns())),
+            OutputFormat::Parquet => Layout::Parquet(parquet::Spool::new(encoder.columns())),
+            _ => Layout::Lines { header: encoder.header() },
+        };
+        Self { destination, layout }
+    }
+
+    /// Writes one row.
+    #[inline]
+    pub fn write(&mut self, row: &[u8]) -> Result<(), Error> {
+        let out = &mut self.destination;
+        let result = match &mut self.layout {
+            Layout::Lines { header } if header.is_empty() => out.write_all(row),
+            Layout::Lines { header } => write_header(header, out).and_then(|()| out.write_all(row)),
+            Layout::Table(table) => table.push(row, out),
+            Layout::Parquet(spool) => spool.push(row),
+        };
+        result.map_err(|error| self.destination.error()(error))
+    }
+
+    /// Lets whoever reads the output see the rows so far, if the format allows it.
+    pub fn flush(&mut self) -> Result<(), Error> {
+        if let Layout::Table(table) = &mut self.layout {
+            table.print(&mut self.destination).map_err(self.destination.error())?;
+        }
+        self.destination.flush().map_err(self.destination.error())
+    }
+
+    /// Writes what is left, and gives back the destination to be committed.
+    pub fn finish(self) -> Result<Destination, Error> {
+        let mut out = self.destination;
+        let result = match self.layout {
+            Layout::Lines { mut header } => write_header(&mut header, &mut out),
+            Layout::Table(table) => table.finish(&mut out),
+            Layout::Parquet(spool) => spool.finish(&mut out),
+        };
+        result.and_then(|()| out.flush()).map_err(out.error())?;
+        Ok(out)
+    }
+}
+
+fn write_header(header: &mut Vec<u8>, out: &mut Destination) -> io::Result<()> {
+    out.write_all(&std::mem::take(header))
+}

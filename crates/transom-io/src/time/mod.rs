@@ -1,0 +1,31 @@
+//! Times as text. Calendars and zones are jiff's; what is here keeps them off the hot path.
+
+mod clock;
+mod epoch;
+mod parse;
+mod write;
+
+use std::ops::RangeInclusive;
+
+pub use epoch::TimeUnit;
+use jiff::civil::{Date, date};
+pub use parse::{TimeError, TimeParser, TimeRules};
+use transom_core::Timestamp;
+pub use write::TimeWriter;
+
+pub(crate) const DAY: i64 = 86_400_000;
+const EPOCH: Date = date(1970, 1, 1);
+/// The years 0 to 9999, which RFC 3339 can write.
+const WRITABLE: RangeInclusive<Timestamp> = -62_167_219_200_000..=253_402_300_799_999;
+
+/// Milliseconds from 1970-01-01 to the start of `date`, on the same clock.
+#[inline]
+fn midnight(date: Date) -> i64 {
+    date.duration_since(EPOCH).as_secs() * 1000
+}
+
+/// The instant in jiff's range that is nearest to `time`, for asking a zone about it.
+pub(crate) fn nearest_instant(time: Timestamp) -> jiff::Timestamp {
+    let limit = if time < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX };
+    jiff::Timestamp::from_second(time.div_euclid(1000)).unwrap_or(limit)
+}

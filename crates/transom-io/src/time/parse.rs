@@ -1,0 +1,305 @@
+use jiff::civil::{Date, DateTime, Time};
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+use jiff::{SignedDuration, fmt::rfc2822};
+use transom_core::Timestamp;
+
+use super::{EPOCH, TimeUnit, WRITABLE, clock, epoch, midnight};
+use crate::{DecimalMark, Number};
+
+/// Dates that have one reading.
+const DATES: [&str; 13] = [
+    "%Y-%m-%d",
+    "%d/%b/%Y",
+    "%Y/%m/%d",
+    "%d.%m.%Y",
+    "%Y.%m.%d",
+    "%a, %d %b %Y",
+    "%d %b %Y",
+    "%d-%b-%Y",
+    "%b %d, %Y",
+    "%b %d %Y",
+    "%d %B %Y",
+    "%B %d, %Y",
+    "%A, %B %d, %Y",
+];
+const DAY_FIRST: [&str; 2] = ["%d/%m/%Y", "%d-%m-%Y"];
+const MONTH_FIRST: [&str; 2] = ["%m/%d/%Y", "%m-%d-%Y"];
+
+/// Why a text is not a time.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TimeError {
+    /// There is no text.
+    #[error("is empty, and every row needs a time")]
+    Missing,
+    /// It has none of the known forms.
+    #[error("is not a valid time in a known form; give its pattern with --time-format")]
+    Malformed,
+    /// It does not fit the pattern that the user gave.
+    #[error("does not fit --time-format: {0}")]
+    Mismatch(String),
+    /// Nothing shows whether the day or the month comes first.
+    #[error(
+        "may have the day or the month first; say which with --time-format, \
+         such as '%d/%m/%Y %H:%M' or '%m/%d/%Y'"
+    )]
+    DayOrMonth,
+    /// A number whose size does not show its unit.
+    #[error("is a number whose size does not show its unit; give --time-unit s, ms, us or ns")]
+    UnknownUnit,
+    /// Digits that are a date by this pattern, and also a count.
+    #[error("may be a date or a count since 1970; give --time-format '{0}' or --time-unit")]
+    DateOrCount(&'static str),
+    /// It is not in the years 0 to 9999.
+    #[error("is outside the years 0 to 9999; if it is a number, check --time-unit")]
+    OutOfRange,
+}
+
+/// How to read the times of one column.
+#[derive(Clone, Debug)]
+pub struct TimeRules {
+    zone: TimeZone,
+    pattern: Option<String>,
+    unit: Option<TimeUnit>,
+    /// The order of day and month that the first rows proved.
+    proven_dates: &'static [&'static str],
+    /// Whether the first rows all read as dates made of digits.
+    digits_are_dates: bool,
+}
+
+impl Default for TimeRules {
+    fn default() -> Self {
+        Self::new(TimeZone::UTC, None, None)
+    }
+}
+
+impl TimeRules {
+    /// Times without an offset are in `zone`. With a strftime `pattern`, no other form is read.
+    pub fn new(zone: TimeZone, pattern: Option<String>, unit: Option<TimeUnit>) -> Self {
+        Self { zone, pattern, unit, proven_dates: &[], digits_are_dates: false }
+    }
+
+    /// Settles, from the first `cells` of the column, what a single cell leaves open.
+    pub fn settle<'a>(mut self, cells: impl Iterator<Item = &'a [u8]> + Clone) -> Self {
+        let cells = cells.map(<[u8]>::trim_ascii).filter(|cell| !cell.is_empty());
+        let (mut day_first, mut month_first) = (false, false);
+        for cell in cells.clone().filter(|cell| cell.iter().take(3).any(|b| b"/-".contains(b))) {
+            let (day, month) = (date_by(&DAY_FIRST, cell), date_by(&MONTH_FIRST, cell));
+            day_first |= day.is_some() && month.is_none();
+            month_first |= month.is_some() && day.is_none();
+        }
+        self.proven_dates = match (day_first, month_first) {
+            (true, false) => &DAY_FIRST,
+            (false, true) => &MONTH_FIRST,
+            _ => &[],
+        };
+        let mut numbers = cells.filter(|cell| cell.iter().all(u8::is_ascii_digit)).peekable();
+        self.digits_are_dates =
+            numbers.peek().is_some() && numbers.all(|cell| epoch::date_pattern(cell).is_some());
+        self
+    }
+
+    /// A parser that follows these rules.
+    pub fn parser(&self) -> TimeParser<'_> {
+        TimeParser {
+            rules: self,
+            is_utc: self.zone == TimeZone::UTC,
+            iso_date: (*b"1970-01-01", 0),
+            other_date: (Vec::new(), 0),
+            local_second: None,
+            repeated: 0,
+            skipped: 0,
+        }
+    }
+
+    /// Whether `text` is a time that is written out, even if ambiguously. A number is not.
+    pub(crate) fn is_written_time(&self, text: &[u8]) -> bool {
+        let is_number = || Number::parse(text, DecimalMark::Point).is_ok();
+        text.iter().any(u8::is_ascii_digit)
+            && (self.pattern.is_some() || !is_number())
+            && matches!(self.parser().parse(text), Ok(_) | Err(TimeError::DayOrMonth))
+    }
+}
+
+/// Reads times. It remembers the last date and zone offset, which neighbouring rows share.
+#[derive(Debug)]
+pub struct TimeParser<'a> {
+    rules: &'a TimeRules,
+    is_utc: bool,
+    iso_date: ([u8; 10], i64),
+    other_date: (Vec<u8>, i64),
+    local_second: Option<(i64, AmbiguousOffset)>,
+    /// How many local times daylight saving repeated. They took the earlier offset.
+    pub repeated: u64,
+    /// How many local times daylight saving skipped. They moved forward.
+    pub skipped: u64,
+}
+
+impl TimeParser<'_> {
+    /// The instant that `text` names, rounded down to a millisecond.
+    #[inline]
+    pub fn parse(&mut self, text: &[u8]) -> Result<Timestamp, TimeError> {
+        if self.rules.pattern.is_none()
+            && let Some((date, rest)) = text.split_first_chunk()
+            && let Some(midnight) = self.iso_midnight(date)
+            && let Some((time, offset)) = clock::parse(rest)
+        {
+            return self.resolve(midnight + time, offset);
+        }
+        self.parse_other(text.trim_ascii())
+    }
+
+    /// The instant that a number names.
+    #[inline]
+    pub(crate) fn count(&self, count: Number) -> Result<Timestamp, TimeError> {
+        epoch::to_time(count, self.rules.unit)
+    }
+
+    /// Whether [`count`](Self::count) gives what [`parse`](Self::parse) gives for the digits.
+    pub(crate) fn reads_counts(&self) -> bool {
+        self.rules.pattern.is_none() && (self.rules.unit.is_some() || !self.rules.digits_are_dates)
+    }
+
+    /// The instant at which a clock shows `local`. With no `offset`, it is the zone's clock.
+    #[inline]
+    pub(crate) fn resolve(
+        &mut self,
+        local: i64,
+        offset: Option<i64>,
+    ) -> Result<Timestamp, TimeError> {
+        if !WRITABLE.contains(&local) {
+            return Err(TimeError::OutOfRange);
+        }
+        Ok(match offset {
+            Some(offset) => local - offset,
+            None if self.is_utc => local,
+            None => local - millis(self.zone_offset(local.div_euclid(1000))),
+        })
+    }
+
+    fn zone_offset(&mut self, second: i64) -> Offset {
+        let offset = match self.local_second {
+            Some((known, offset)) if known == second => offset,
+            _ => {
+                let local = DateTime::from(EPOCH).saturating_add(SignedDuration::from_secs(second));
+                self.rules.zone.to_ambiguous_timestamp(local).offset()
+            }
+        };
+        self.local_second = Some((second, offset));
+        match offset {
+            AmbiguousOffset::Unambiguous { offset } => offset,
+            AmbiguousOffset::Gap { before, .. } => {
+                self.skipped += 1;
+                before
+            }
+            AmbiguousOffset::Fold { before, .. } => {
+                self.repeated += 1;
+                before
+            }
+        }
+    }
+
+    #[inline]
+    fn iso_midnight(&mut self, text: &[u8; 10]) -> Option<i64> {
+        if *text != self.iso_date.0 {
+            let [c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2] = *text else { return None };
+            let year = clock::pair(c1, c2)? * 100 + clock::pair(y1, y2)?;
+            let (month, day) = (clock::pair(m1, m2)?, clock::pair(d1, d2)?);
+            self.iso_date = (*text, midnight(Date::new(year as i16, month as i8, day as i8).ok()?));
+        }
+        Some(self.iso_date.1)
+    }
+
+    fn parse_other(&mut self, text: &[u8]) -> Result<Timestamp, TimeError> {
+        if text.is_empty() {
+            return Err(TimeError::Missing);
+        }
+        if let Some(pattern) = &self.rules.pattern {
+            let parsed = by_pattern(pattern, text);
+            let (local, offset) = parsed.map_err(|why| TimeError::Mismatch(why.to_string()))?;
+            return self.resolve(local, offset);
+        }
+        if !self.other_date.0.is_empty()
+            && let Some(rest) = text.strip_prefix(self.other_date.0.as_slice())
+            && let Some((time, offset)) = clock::parse(rest)
+        {
+            return self.resolve(self.other_date.1 + time, offset);
+        }
+        if !text.contains(&b':')
+            && let Ok(count) = Number::parse(text, DecimalMark::Unknown)
+        {
+            return match (!self.reads_counts()).then(|| epoch::date_pattern(text)).flatten() {
+                Some(pattern) => Err(TimeError::DateOrCount(pattern)),
+                None => self.count(count),
+            };
+        }
+        if let Some((date, length)) =
+            date_by(self.rules.proven_dates, text).or_else(|| date_by(&DATES, text))
+            && let Some((time, offset)) = clock::parse(&text[length..])
+        {
+            self.other_date.0.clear();
+            self.other_date.0.extend_from_slice(&text[..length]);
+            self.other_date.1 = midnight(date);
+            return self.resolve(self.other_date.1 + time, offset);
+        }
+        if let Some((local, offset)) = by_standard(text) {
+            return self.resolve(local, offset);
+        }
+        match date_by(&DAY_FIRST, text).or(date_by(&MONTH_FIRST, text)) {
+            Some(_) => Err(TimeError::DayOrMonth),
+            None => Err(TimeError::Malformed),
+        }
+    }
+}
+
+/// The date that `text` starts with, and its length. A year of two digits is not guessed at.
+fn date_by(patterns: &[&str], text: &[u8]) -> Option<(Date, usize)> {
+    patterns.iter().find_map(|pattern| {
+        let (fields, length) = BrokenDownTime::parse_prefix(pattern, text).ok()?;
+        Some((fields.to_date().ok().filter(|date| date.year() >= 1000)?, length))
+    })
+}
+
+/// The rarer forms of ISO 8601 and RFC 2822, such as `20240310T140507Z` and the zone `EST`.
+fn by_standard(text: &[u8]) -> Option<(i64, Option<i64>)> {
+    if let Ok(pieces) = Pieces::parse(text) {
+        let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
+        let named = pieces.to_time_zone().ok()?;
+        let in_named = || named?.to_zoned_datetime(local).ok().map(|zoned| zoned.offset());
+        return Some((
+            local_millis(local),
+            pieces.to_numeric_offset().or_else(in_named).map(millis),
+        ));
+    }
+    // RFC 2822 reads a zone that it does not know, such as CET, as UTC.
+    let zone = text.rsplit(|&byte| byte == b' ').next()?;
+    let known = matches!(zone, [b'E' | b'C' | b'M' | b'P', b'S' | b'D', b'T'] | b"UT")
+        || zone.first().is_some_and(|sign| b"+-".contains(sign))
+        || zone.ends_with(b")");
+    let zoned = rfc2822::DateTimeParser::new().parse_zoned_datetime(text).ok().filter(|_| known)?;
+    Some((local_millis(zoned.datetime()), Some(millis(zoned.offset()))))
+}
+
+fn by_pattern(pattern: &str, text: &[u8]) -> Result<(i64, Option<i64>), jiff::Error> {
+    let mut fields = BrokenDownTime::parse(pattern, text)?;
+    if let Some(instant) = fields.timestamp() {
+        return Ok((local_millis(Offset::UTC.to_datetime(instant)), Some(0)));
+    }
+    if fields.month().is_some() && fields.day().is_none() {
+        fields.set_day(Some(1))?;
+    }
+    let offset = match fields.iana_time_zone() {
+        Some(_) => Some(fields.to_zoned_datetime()?.offset()),
+        None => fields.offset(),
+    };
+    Ok((local_millis(fields.to_datetime()?), offset.map(millis)))
+}
+
+fn local_millis(local: DateTime) -> i64 {
+    midnight(local.date()) + local.time().duration_since(Time::midnight()).as_millis() as i64
+}
+
+fn millis(offset: Offset) -> i64 {
+    i64::from(offset.seconds()) * 1000
+}

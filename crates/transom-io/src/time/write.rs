@@ -1,0 +1,80 @@
+use jiff::SignedDuration;
+use jiff::tz::TimeZone;
+use transom_core::Timestamp;
+
+use super::{DAY, EPOCH, nearest_instant};
+
+/// Writes times as RFC 3339 with milliseconds, on a zone's clock.
+///
+/// A year that RFC 3339 cannot write, such as the end of a window in 9999, takes ISO 8601's
+/// expanded form, `+010000`.
+#[derive(Clone, Debug)]
+pub struct TimeWriter {
+    /// `None` for UTC.
+    zone: Option<TimeZone>,
+    day: i64,
+    date: Vec<u8>,
+}
+
+impl TimeWriter {
+    /// A writer for `zone`.
+    pub fn new(zone: &TimeZone) -> Self {
+        let zone = (*zone != TimeZone::UTC).then(|| zone.clone());
+        Self { zone, day: 0, date: b"1970-01-01".to_vec() }
+    }
+
+    /// `time` as a string.
+    pub fn format(&mut self, time: Timestamp) -> String {
+        let mut text = Vec::new();
+        self.write(time, &mut text);
+        String::from_utf8_lossy(&text).into_owned()
+    }
+
+    /// Appends `time`.
+    #[inline]
+    pub fn write(&mut self, time: Timestamp, out: &mut Vec<u8>) {
+        // RFC 3339 has no offsets with seconds, which zones had before standard time.
+        let offset = self.zone.as_ref().map(|zone| zone.to_offset(nearest_instant(time)).seconds());
+        let minutes = offset.filter(|seconds| seconds % 60 == 0).map(|seconds| seconds / 60);
+        let local = time.saturating_add(i64::from(minutes.unwrap_or(0)) * 60_000);
+        let (day, millis) = (local.div_euclid(DAY), local.rem_euclid(DAY) as u32);
+        if day != self.day {
+            self.move_to(day);
+        }
+        let seconds = millis / 1000;
+        let ([h1, h2], [m1, m2]) = (pair(seconds / 3600), pair(seconds / 60 % 60));
+        let ([s1, s2], [f1, f2]) = (pair(seconds % 60), pair(millis % 1000 / 10));
+        let f3 = b'0' + (millis % 10) as u8;
+        match <&[u8; 10]>::try_from(self.date.as_slice()) {
+            Ok(date) => out.extend_from_slice(date),
+            Err(_) => out.extend_from_slice(&self.date),
+        }
+        out.extend_from_slice(&[b'T', h1, h2, b':', m1, m2, b':', s1, s2, b'.', f1, f2, f3]);
+        let Some(minutes) = minutes else { return out.push(b'Z') };
+        let (sign, minutes) = (if minutes < 0 { b'-' } else { b'+' }, minutes.unsigned_abs());
+        let ([h1, h2], [m1, m2]) = (pair(minutes / 60), pair(minutes % 60));
+        out.extend_from_slice(&[sign, h1, h2, b':', m1, m2]);
+    }
+
+    fn move_to(&mut self, day: i64) {
+        // The calendar repeats every 400 years, which brings any day into jiff's range.
+        const CYCLE: i64 = 146_097;
+        let date = EPOCH.saturating_add(SignedDuration::from_hours(day.rem_euclid(CYCLE) * 24));
+        let year = i64::from(date.year()) + day.div_euclid(CYCLE) * 400;
+        self.day = day;
+        self.date.clear();
+        match u32::try_from(year) {
+            Ok(year @ ..10_000) => {
+                self.date.extend([pair(year / 100), pair(year % 100)].as_flattened())
+            }
+            _ => self.date.extend(format!("{year:+07}").bytes()),
+        }
+        let ([m1, m2], [d1, d2]) = (pair(date.month() as u32), pair(date.day() as u32));
+        self.date.extend([b'-', m1, m2, b'-', d1, d2]);
+    }
+}
+
+#[inline]
+fn pair(value: u32) -> [u8; 2] {
+    [b'0' + (value / 10) as u8, b'0' + (value % 10) as u8]
+}

@@ -1,0 +1,181 @@
+//! What the caller supplies.
+
+use std::num::NonZeroUsize;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use transom_core::Timestamp;
+
+use crate::{Results, StartError};
+
+/// The part of a run that every worker does.
+pub trait Job: Send + Sync + 'static {
+    /// Input that has not been parsed. It never leaves the process that read it.
+    type Chunk: Send + 'static;
+    /// The rows of a chunk.
+    type Batch: Events;
+    /// What the [`Ledger`] needs to know of a chunk. It stays in the process too.
+    type Receipt: Send + 'static;
+    /// What a [`Shard`] has to tell at the end.
+    type Report: Send + 'static;
+    /// What stops the run.
+    type Error: From<StartError> + Send + 'static;
+
+    /// About how many bytes a chunk and its batch take. It bounds the chunks in flight.
+    fn weight(chunk: &Self::Chunk) -> usize;
+
+    /// Parses a chunk. Chunks come in any order.
+    fn decode(&self, chunk: Self::Chunk) -> Result<Decoded<Self>, Self::Error>;
+
+    /// Makes the windows of one worker.
+    fn shard(&self) -> Result<Box<dyn Shard<Self>>, Self::Error>;
+}
+
+/// Rows that have a time and a key.
+pub trait Events: Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// The time of each row.
+    fn times(&self) -> &[Timestamp];
+
+    /// The key of a row. Its bytes decide which worker gets the row.
+    fn key(&self, row: usize) -> &[u8];
+}
+
+/// A parsed chunk.
+pub struct Decoded<J: Job + ?Sized> {
+    /// Its rows.
+    pub batch: J::Batch,
+    /// The rows to leave out, in order. They do not move time either.
+    pub rejected: Vec<usize>,
+    /// For the [`Ledger`].
+    pub receipt: J::Receipt,
+}
+
+/// Inputs that are cut into chunks. It gets a thread of its own, so it may block.
+pub trait Source<J: Job>: Send + 'static {
+    /// How many inputs there are. Each has its own watermark.
+    fn partitions(&self) -> usize;
+
+    /// The next chunk of a partition, or `None` at its end.
+    fn read(&mut self, partition: usize) -> Result<Option<J::Chunk>, J::Error>;
+}
+
+/// The windows of some keys: an operator, and the encoding of what it fires.
+pub trait Shard<J: Job + ?Sized> {
+    /// Adds rows. Those of one key come in the order in which they were read.
+    fn push(&mut self, rows: &[Row<J::Batch>], out: &mut Results) -> Result<(), J::Error>;
+
+    /// A time before which advancing fires nothing, or `None` if it never will.
+    fn next_timer(&self) -> Option<Timestamp>;
+
+    /// Moves the watermark.
+    fn advance(&mut self, watermark: Timestamp, out: &mut Results) -> Result<(), J::Error>;
+
+    /// Fires what is left at the end of time.
+    fn finish(self: Box<Self>, out: &mut Results) -> Result<J::Report, J::Error>;
+}
+
+/// Accounts for the input, chunk by chunk and in order, before any row reaches a window.
+pub trait Ledger<J: Job>: Send + 'static {
+    /// Takes note of a chunk and of its rows that are dropped as `late`.
+    fn record(
+        &mut self,
+        partition: usize,
+        batch: &J::Batch,
+        receipt: J::Receipt,
+        late: &[LateRow],
+    ) -> Result<(), J::Error>;
+
+    /// All input has been recorded. The windows that are still open fire only if this succeeds.
+    fn close(&mut self) -> Result<(), J::Error>;
+}
+
+/// A row that was too far behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LateRow {
+    /// Its index in the batch.
+    pub row: usize,
+    /// How far it was behind the newest earlier row of its partition.
+    pub behind: i64,
+}
+
+/// Takes the results of all workers, in one order.
+pub trait Output<J: Job>: Send + 'static {
+    /// Takes one result.
+    fn write(&mut self, result: &[u8]) -> Result<(), J::Error>;
+
+    /// There are no more results for now.
+    fn pause(&mut self) -> Result<(), J::Error>;
+}
+
+/// How to run a job.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// How many threads share the work.
+    pub workers: NonZeroUsize,
+    /// How far, in milliseconds, a row may be behind the newest earlier one of its partition
+    /// before windows fire without it. With `None`, time stands still until the input ends.
+    pub max_delay: Option<i64>,
+    /// How much further it may be behind before it is dropped: the operator's allowed lateness.
+    pub lateness: i64,
+    /// Whether a row can itself fire a window. The watermark then moves from row to row, and not
+    /// from chunk to chunk, so that no result depends on where the chunks were cut.
+    pub row_by_row: bool,
+    /// Whether a partition can keep its reader waiting.
+    pub live: bool,
+}
+
+impl Default for Options {
+    /// One worker for each core, and no watermark.
+    fn default() -> Self {
+        let workers = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+        Self { workers, max_delay: None, lateness: 0, row_by_row: false, live: false }
+    }
+}
+
+/// One row of a batch `B`: the element that an operator gets. Keeping it keeps the batch.
+pub struct Row<B> {
+    pub(crate) origin: Rc<Origin<B>>,
+    pub(crate) index: u32,
+    pub(crate) time: Timestamp,
+}
+
+/// Behind an `Rc`, so that making a row is no atomic operation.
+pub(crate) struct Origin<B> {
+    pub(crate) batch: Arc<B>,
+    pub(crate) first_position: u64,
+}
+
+impl<B> Row<B> {
+    /// The batch that holds its values.
+    #[inline]
+    pub fn batch(&self) -> &B {
+        &self.origin.batch
+    }
+
+    /// Its index in the batch.
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.index as usize
+    }
+
+    /// Its time.
+    #[inline]
+    pub fn time(&self) -> Timestamp {
+        self.time
+    }
+
+    /// A number that orders all rows by partition, and within one as they were read.
+    #[inline]
+    pub fn position(&self) -> u64 {
+        self.origin.first_position + u64::from(self.index)
+    }
+}
+
+impl<B> Clone for Row<B> {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { origin: Rc::clone(&self.origin), index: self.index, time: self.time }
+    }
+}

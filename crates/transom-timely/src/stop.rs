@@ -1,0 +1,63 @@
+//! Ending a run early.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, Thread};
+
+use parking_lot::Mutex;
+
+/// The threads of a run could not be started.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot start the workers: {0}")]
+pub struct StartError(pub(crate) String);
+
+/// The first error of a run. Once it is there, every worker drops its work.
+pub(crate) struct Stop<E> {
+    is_set: AtomicBool,
+    error: Mutex<Option<E>>,
+    workers: Mutex<Vec<Thread>>,
+}
+
+impl<E> Stop<E> {
+    pub(crate) fn new() -> Self {
+        Self { is_set: AtomicBool::new(false), error: Mutex::new(None), workers: Mutex::default() }
+    }
+
+    pub(crate) fn is_set(&self) -> bool {
+        self.is_set.load(Ordering::Acquire)
+    }
+
+    /// Runs `work` unless the run has stopped, and stops it if `work` fails.
+    pub(crate) fn unless_set<T>(&self, work: impl FnOnce() -> Result<T, E>) -> Option<T> {
+        if self.is_set() {
+            return None;
+        }
+        let stop = |error| {
+            self.error.lock().get_or_insert(error);
+            self.set();
+        };
+        work().map_err(stop).ok()
+    }
+
+    fn set(&self) {
+        self.is_set.store(true, Ordering::Release);
+        self.workers.lock().iter().for_each(Thread::unpark);
+    }
+
+    /// Has this thread woken when the run stops, and stops the run if this thread panics.
+    pub(crate) fn enlist(&self) -> impl Drop {
+        struct Guard<'a, E>(&'a Stop<E>);
+        impl<E> Drop for Guard<'_, E> {
+            fn drop(&mut self) {
+                if thread::panicking() {
+                    self.0.set();
+                }
+            }
+        }
+        self.workers.lock().push(thread::current());
+        Guard(self)
+    }
+
+    pub(crate) fn take_error(&self) -> Option<E> {
+        self.error.lock().take()
+    }
+}

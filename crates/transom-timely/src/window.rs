@@ -1,0 +1,90 @@
+//! One worker's windows. Its work can be left off whenever a block of results is full.
+
+use std::rc::Rc;
+
+use transom_core::Timestamp;
+
+use crate::admit::Parcel;
+use crate::job::Origin;
+use crate::{Events, Job, Results, Row, Shard};
+
+/// How many rows are pushed at once.
+const PUSH: usize = 1024;
+
+pub(crate) struct Windower<J: Job> {
+    /// `None` once it has finished.
+    shard: Option<Box<dyn Shard<J>>>,
+    row_by_row: bool,
+    /// How many rows of the current parcel have been pushed.
+    pushed: usize,
+    rows: Vec<Row<J::Batch>>,
+    pub(crate) watermark: Timestamp,
+    pub(crate) report: Option<J::Report>,
+}
+
+impl<J: Job> Windower<J> {
+    pub(crate) fn new(shard: Box<dyn Shard<J>>, row_by_row: bool) -> Self {
+        let (shard, watermark) = (Some(shard), Timestamp::MIN);
+        Self { shard, row_by_row, pushed: 0, rows: Vec::new(), watermark, report: None }
+    }
+
+    /// Works on `parcel`. Says whether it is done; if not, the next call must bring it again.
+    pub(crate) fn work(
+        &mut self,
+        parcel: &Parcel<J::Batch>,
+        out: &mut Results,
+    ) -> Result<bool, J::Error> {
+        let shard = self.shard.as_deref_mut().expect("no parcel follows the last");
+        if let Some(batch) = &parcel.batch {
+            let origin =
+                Rc::new(Origin { batch: batch.clone(), first_position: parcel.first_position });
+            let times = batch.times();
+            let row = |&index: &u32| Row {
+                origin: Rc::clone(&origin),
+                index,
+                time: times[index as usize],
+            };
+            for indexes in parcel.rows[self.pushed..].chunks(if self.row_by_row { 1 } else { PUSH })
+            {
+                if let Some(&target) = parcel.watermarks.get(self.pushed)
+                    && !advance(shard, &mut self.watermark, target, out)?
+                {
+                    return Ok(false);
+                }
+                self.rows.extend(indexes.iter().map(row));
+                shard.push(&self.rows, out.at(self.watermark, indexes[0] + 1))?;
+                self.rows.clear();
+                self.pushed += indexes.len();
+            }
+        }
+        if !advance(shard, &mut self.watermark, parcel.watermark, out)? {
+            return Ok(false);
+        }
+        self.pushed = 0;
+        if let Some(shard) = self.shard.take_if(|_| parcel.is_last) {
+            self.report = Some(shard.finish(out.at(Timestamp::MAX, u32::MAX))?);
+        }
+        Ok(true)
+    }
+}
+
+/// Moves `watermark` towards `target`, and says whether it got there.
+///
+/// It goes from timer to timer. That tells when each result fired, and lets a jump that fires
+/// millions of windows wait for the output.
+#[inline]
+fn advance<J: Job>(
+    shard: &mut dyn Shard<J>,
+    watermark: &mut Timestamp,
+    target: Timestamp,
+    out: &mut Results,
+) -> Result<bool, J::Error> {
+    while *watermark < target {
+        if out.is_full() {
+            return Ok(false);
+        }
+        *watermark = shard.next_timer().map_or(target, |timer| timer.clamp(*watermark + 1, target));
+        shard.advance(*watermark, out.at(*watermark, 0))?;
+    }
+    Ok(true)
+}
