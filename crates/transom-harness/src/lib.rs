@@ -1,8 +1,23 @@
 #![doc = include_str!("../README.md")]
 
+mod diff;
+mod driver;
+mod inspect;
 mod job;
+#[cfg(feature = "proptest")]
+mod laws;
+mod model;
 pub mod scenario;
 mod script;
+#[cfg(feature = "proptest")]
+mod scripts;
+mod trigger_driver;
 
+pub use driver::Driver;
+pub use inspect::{Inspect, WindowView};
 pub use job::AnyJob;
+pub use model::{Model, Modelled};
 pub use script::Step;
+pub use trigger_driver::TriggerDriver;
+#[cfg(feature = "proptest")]
+pub use {laws::*, proptest, scripts::Scripts};

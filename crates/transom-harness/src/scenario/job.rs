@@ -15,7 +15,7 @@ use super::assigner::Assigner;
 use super::budget::Budgeted;
 use super::tally::{Report, Summing};
 use super::{EvictorSpec, Function, Scenario, ScenarioError, Span, Tally, TriggerSpec, WindowKind};
-use crate::AnyJob;
+use crate::{AnyJob, Modelled};
 
 /// The job of any scenario. Its operator emits [`Total`](super::Total)s.
 pub trait ScenarioJob:
@@ -26,7 +26,8 @@ pub trait ScenarioJob:
         Trigger: Trigger<Tally, Span, State = DynState<Tally>>,
         Contents: Contents<Tally, Span, Result: AsRef<[Tally]>>,
         Function = Report,
-    > + Clone
+    > + Modelled
+    + Clone
 {
 }
 
@@ -38,7 +39,8 @@ impl<J> ScenarioJob for J where
             Trigger: Trigger<Tally, Span, State = DynState<Tally>>,
             Contents: Contents<Tally, Span, Result: AsRef<[Tally]>>,
             Function = Report,
-        > + Clone
+        > + Modelled
+        + Clone
 {
 }
 

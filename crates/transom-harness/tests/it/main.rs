@@ -1,3 +1,10 @@
 //! The harness's own tests, and those of the operator that need the harness.
 
+mod aggregate_laws;
+mod backend_laws;
+mod drivers;
+mod job_laws;
+mod operator;
 mod replay;
+mod tree_backend;
+mod trigger_laws;

@@ -1,0 +1,49 @@
+use transom_core::{TimeDomain, Timestamp};
+use transom_operator::parts::{ContentsState, Plan, RowOf, TriggerState};
+use transom_operator::{Error, Operator, WindowOperator};
+use transom_state::Backend;
+
+/// An operator that shows its open windows. Implement it for a wrapper to test that as any other.
+pub trait Inspect: Operator {
+    /// What a window keeps of its elements.
+    type Contents;
+    /// What the trigger keeps for a window.
+    type TriggerState;
+
+    /// Calls `visit` with each open window, in any order.
+    fn visit_windows(&mut self, visit: impl FnMut(WindowView<'_, Self>)) -> Result<(), Error>;
+}
+
+/// An open window.
+pub struct WindowView<'a, O: Inspect + ?Sized> {
+    /// Its key.
+    pub key: &'a O::Key,
+    /// The window.
+    pub window: &'a O::Window,
+    /// Its accumulator or elements, unless it is empty.
+    pub contents: Option<&'a O::Contents>,
+    /// Its trigger's state.
+    pub trigger_state: &'a O::TriggerState,
+    /// Its trigger's timers, event time first, each domain in time order.
+    pub timers: Vec<(TimeDomain, Timestamp)>,
+    /// When it is cleaned up, in the assigner's domain.
+    pub cleanup_time: Option<Timestamp>,
+}
+
+impl<P: Plan, B: Backend<P::Key, RowOf<P>>> Inspect for WindowOperator<P, B> {
+    type Contents = ContentsState<P>;
+    type TriggerState = TriggerState<P>;
+
+    fn visit_windows(&mut self, mut visit: impl FnMut(WindowView<'_, Self>)) -> Result<(), Error> {
+        self.inspect(|open| {
+            visit(WindowView {
+                key: open.key,
+                window: open.window,
+                contents: open.contents,
+                trigger_state: open.trigger_state,
+                timers: open.timers,
+                cleanup_time: open.cleanup_time,
+            });
+        })
+    }
+}

@@ -1,0 +1,18 @@
+//! Property checks that users run on their own aggregates, triggers, jobs and backends.
+
+mod aggregate;
+mod backend;
+mod comparison;
+mod job;
+mod law;
+mod lockstep;
+mod search;
+mod trigger;
+
+pub use aggregate::{AggregateLaws, NoSerde};
+pub use backend::{BackendLaws, TestRow};
+pub use comparison::{Comparison, Equal, close_to};
+pub use job::{JobLaws, OperatorLaws};
+pub use law::{Law, Violation};
+pub use lockstep::Comparable;
+pub use trigger::TriggerLaws;

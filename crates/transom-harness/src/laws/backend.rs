@@ -1,0 +1,312 @@
+//! The contract of a state backend. The checks use one as the operator does: the truth about a
+//! key's timers is outside the backend, which gets only hints.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use proptest::prelude::*;
+use transom_core::{PerDomain, TimeDomain, Timestamp};
+use transom_state::{Backend, Row, Wake};
+
+use super::search::{Search, Verdict, contrast, settings};
+use super::{Law, Violation};
+
+/// The rows that [`BackendLaws`] stores under `String` keys: a list for each namespace.
+pub type TestRow = Row<u8, Vec<u32>>;
+
+/// The contract of [`Backend`], checked with random calls on a few keys and on thousands.
+#[must_use = "nothing is checked until `assert` or `check`"]
+pub struct BackendLaws<MakeBackend> {
+    backend: MakeBackend,
+    search: Search,
+}
+
+impl<B: Backend<String, TestRow>, MakeBackend: Fn() -> B> BackendLaws<MakeBackend> {
+    /// `backend` makes a new, empty one each time.
+    pub fn new(backend: MakeBackend) -> Self {
+        Self { backend, search: Search::default() }
+    }
+
+    settings!();
+
+    /// Searches for a broken law, on the smallest inputs first.
+    pub fn check(&self) -> Result<(), Violation> {
+        for (keys, longest, divisor) in [(3, 4, 1), (8, 40, 1), (3000, 12, 64)] {
+            let search = self.search.thinned(divisor);
+            for law in [Law::Rows, Law::MergeNamespaces, Law::Wakes] {
+                search.run(law, calls(law, keys, longest), |calls| self.run(calls).map(drop))?;
+            }
+            search.run(Law::RepeatableOrder, calls(Law::Wakes, keys, longest), |calls| {
+                let visits = [self.run(calls)?, self.run(calls)?];
+                contrast(visits[0] == visits[1], || {
+                    [("one run", &visits[0]), ("another", &visits[1])]
+                        .map(|(name, keys)| (name.into(), format!("the visits {keys:?}")))
+                })
+            })?;
+        }
+        let waves = (0..50).map(|wave| wave * 1000..(wave + 1) * 1000).flat_map(|keys| {
+            [Call::Batch(keys.clone(), Change::Add(0, 0)), Call::Batch(keys, Change::Clear)]
+        });
+        let once = Search { cases: 1, ..self.search.clone() };
+        once.run(Law::EmptyRowsGo, Just(Vec::<()>::new()), |_| self.forgets(waves.clone()))
+    }
+
+    /// Returns the keys in the order of their visits.
+    fn run(&self, calls: &[Call]) -> Result<Vec<String>, String> {
+        let (mut backend, mut truth) = ((self.backend)(), Truth::default());
+        for (index, call) in calls.iter().enumerate() {
+            truth
+                .call(&mut backend, call)
+                .map_err(|evidence| format!("step {index}: {evidence}"))?;
+        }
+        let keys = Vec::from_iter(truth.keys.keys().cloned());
+        keys.iter().try_for_each(|key| truth.get(&mut backend, key))?;
+        truth.call(&mut backend, &Call::UpdateAll(Change::Nothing))?;
+        for domain in TimeDomain::ALL {
+            truth.call(&mut backend, &Call::WakeDue(domain, Timestamp::MAX))?;
+        }
+        Ok(truth.visits)
+    }
+
+    fn forgets(&self, mut waves: impl Iterator<Item = Call>) -> Verdict {
+        let (mut backend, mut truth) = ((self.backend)(), Truth::default());
+        waves.try_for_each(|call| truth.call(&mut backend, &call))?;
+        let all = truth.keys.len();
+        let kept = truth.keys.keys().filter(|key| matches!(backend.get(*key), Ok(Some(_)))).count();
+        if kept <= all / 2 {
+            return Ok(());
+        }
+        Err(format!("{all} keys came and went, 1000 at a time, and `get` still finds {kept} rows"))
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Call {
+    Get(u32),
+    Update(u32, Change),
+    /// Each key twice, as a batch may repeat a key that it has just brought in.
+    Batch(Range<u32>, Change),
+    UpdateAll(Change),
+    WakeDue(TimeDomain, Timestamp),
+}
+
+#[derive(Clone, Debug)]
+enum Change {
+    Nothing,
+    Add(u8, u32),
+    Remove(u8),
+    Clear,
+    Merge { target: u8, sources: Vec<u8> },
+    SetTimer(TimeDomain, Timestamp),
+}
+
+/// Calls that exercise `law` and those before it.
+fn calls(law: Law, keys: u32, longest: usize) -> impl Strategy<Value = Vec<Call>> {
+    let (merges, wakes) = (u32::from(law != Law::Rows), u32::from(law == Law::Wakes));
+    let domain = || prop::sample::select(&TimeDomain::ALL);
+    let extremes = &[Timestamp::MIN, Timestamp::MAX];
+    let time =
+        || prop_oneof![8 => -5..30i64, 1 => any::<i64>(), 1 => prop::sample::select(extremes)];
+    let merge = (0..4u8, prop::collection::vec(0..4u8, 0..4));
+    let change = prop_oneof![
+        4 => (0..4u8, 0..100u32).prop_map(|(namespace, value)| Change::Add(namespace, value)),
+        1 => (0..4u8).prop_map(Change::Remove),
+        2 => Just(Change::Clear),
+        2 * merges => merge.prop_map(|(target, sources)| Change::Merge { target, sources }),
+        6 * wakes => (domain(), time()).prop_map(|(domain, time)| Change::SetTimer(domain, time)),
+    ];
+    let range = (0..keys, 0..=keys).prop_map(|(first, count)| first..first + count);
+    let call = prop_oneof![
+        1 => (0..keys).prop_map(Call::Get),
+        3 => (0..keys, change.clone()).prop_map(|(key, change)| Call::Update(key, change)),
+        3 => (range, change.clone()).prop_map(|(keys, change)| Call::Batch(keys, change)),
+        1 => change.prop_map(Call::UpdateAll),
+        2 * wakes => (domain(), time()).prop_map(|(domain, until)| Call::WakeDue(domain, until)),
+    ];
+    prop::collection::vec(call, 0..=longest)
+}
+
+/// Keys of all lengths, the empty one too, of which some are a prefix of others.
+fn key(number: u32) -> String {
+    if number == 0 {
+        String::new()
+    } else {
+        format!("{}{}", number / 2, "é".repeat(number as usize % 2))
+    }
+}
+
+/// What the backend should hold.
+#[derive(Default)]
+struct Truth {
+    keys: BTreeMap<String, KeyTruth>,
+    visits: Vec<String>,
+    /// The first fault seen within a callback.
+    fault: Option<String>,
+}
+
+#[derive(Default)]
+struct KeyTruth {
+    lists: BTreeMap<u8, Vec<u32>>,
+    timers: PerDomain<BTreeSet<Timestamp>>,
+}
+
+impl Truth {
+    fn call(&mut self, backend: &mut impl Backend<String, TestRow>, call: &Call) -> Verdict {
+        let result = match call {
+            Call::Get(number) => return self.get(backend, &key(*number)),
+            Call::Update(number, change) => {
+                let (asked, before) = (key(*number), self.visits.len());
+                let result = backend.update(Cow::Borrowed(asked.as_str()), |key, row| {
+                    self.change(key, row, change)
+                });
+                self.visited("`update`", before, &[asked], false);
+                result
+            }
+            Call::Batch(numbers, change) => {
+                let asked = Vec::from_iter(numbers.clone().chain(numbers.clone()).map(key));
+                let before = self.visits.len();
+                let key_of = |key: &String| Cow::<String>::Owned(key.clone());
+                let result = backend.update_batch(&asked, key_of, |item, key, row| {
+                    self.require(item == key, || format!("the item {item:?} got the key {key:?}"));
+                    self.change(key, row, change)
+                });
+                self.visited("`update_batch`", before, &asked, false);
+                result
+            }
+            Call::UpdateAll(change) => {
+                let filled = self.keys.iter().filter(|(_, truth)| !truth.lists.is_empty());
+                let (asked, before) =
+                    (Vec::from_iter(filled.map(|it| it.0.clone())), self.visits.len());
+                let result = backend.update_all(|key, row| self.change(key, row, change));
+                self.visited("`update_all`", before, &asked, true);
+                result
+            }
+            &Call::WakeDue(domain, until) => self.wake_due(backend, domain, until),
+        };
+        result.map_err(|error| format!("the backend failed: {error}"))?;
+        for domain in TimeDomain::ALL {
+            let (due, hint) = (self.earliest(domain), backend.next_wake(domain));
+            self.require(due.is_none() || hint.is_some_and(|hint| Some(hint) <= due), || {
+                format!("a key is due at {due:?} in {domain}, but `next_wake` gives {hint:?}")
+            });
+        }
+        self.fault.take().map_or(Ok(()), Err)
+    }
+
+    fn get(&mut self, backend: &mut impl Backend<String, TestRow>, key: &str) -> Verdict {
+        let row = backend.get(key).map_err(|error| format!("the backend failed: {error}"))?;
+        self.compare(key, row.unwrap_or(&Row::default()));
+        self.fault.take().map_or(Ok(()), Err)
+    }
+
+    fn wake_due<B: Backend<String, TestRow>>(
+        &mut self,
+        backend: &mut B,
+        domain: TimeDomain,
+        until: Timestamp,
+    ) -> Result<(), B::Error> {
+        let mut last = Timestamp::MIN;
+        backend.wake_due(domain, until, |time, key, row| {
+            let timers = &mut self.keys.entry(key.clone()).or_default().timers[domain];
+            let (due, is_timer) = (timers.first().copied(), timers.remove(&time));
+            let next = timers.first().copied();
+            self.require((last..=until).contains(&time), || {
+                format!("{key:?} was woken for {time}, after a key for {last} and with the limit {until}")
+            });
+            self.require(due.is_none_or(|due| time <= due), || {
+                format!("{key:?} was woken for {time}, but was due at {due:?}")
+            });
+            last = time;
+            if !is_timer || self.fault.is_some() {
+                // Waking too early is allowed, but the backend has then used its hint up.
+                let mut wake = self.change(key, row, &Change::Nothing);
+                wake[domain] = next.filter(|&next| next > time);
+                return wake;
+            }
+            // As a trigger might, some timers set one in processing time.
+            let change = match domain {
+                TimeDomain::Event if time % 2 == 0 => Change::SetTimer(TimeDomain::Processing, time),
+                _ => Change::Add(0, 1),
+            };
+            let mut wake = self.change(key, row, &change);
+            wake[domain] = next;
+            wake
+        })?;
+        let (due, hint) = (self.earliest(domain), backend.next_wake(domain));
+        self.require(due.is_none_or(|due| due > until), || {
+            format!("a key that is due at {due:?} in {domain} was not woken by {until}")
+        });
+        self.require(hint.is_none_or(|hint| hint > until), || {
+            format!("after waking all up to {until}, `next_wake` still gives {hint:?}")
+        });
+        Ok(())
+    }
+
+    /// Makes a change to both the row and the truth.
+    fn change(&mut self, key: &str, row: &mut TestRow, change: &Change) -> Wake {
+        self.visits.push(key.to_owned());
+        self.compare(key, row);
+        let (truth, mut wake) = (self.keys.entry(key.to_owned()).or_default(), Wake::default());
+        match *change {
+            Change::Nothing => {}
+            Change::Add(namespace, value) => {
+                row.get_or_insert_with(namespace, Vec::new).push(value);
+                truth.lists.entry(namespace).or_default().push(value);
+            }
+            Change::Remove(namespace) => {
+                row.remove(&namespace);
+                truth.lists.remove(&namespace);
+            }
+            Change::Clear => (*row, truth.lists) = Default::default(),
+            Change::Merge { target, ref sources } => {
+                row.merge_namespaces(target, sources, |into, from| into.extend(from));
+                let moved = sources.iter().filter_map(|source| truth.lists.remove(source));
+                for list in Vec::from_iter(moved) {
+                    truth.lists.entry(target).or_default().extend(list);
+                }
+            }
+            Change::SetTimer(domain, time) => {
+                // A timer is part of a row, so a row with one is not empty.
+                row.get_or_insert_with(0, Vec::new);
+                truth.lists.entry(0).or_default();
+                truth.timers[domain].insert(time);
+                wake[domain] = Some(time);
+            }
+        }
+        if truth.lists.is_empty() {
+            truth.timers = PerDomain::default();
+        }
+        wake
+    }
+
+    fn compare(&mut self, key: &str, row: &TestRow) {
+        let lists = self.keys.get(key).map(|truth| &truth.lists).into_iter().flatten();
+        if !row.iter().eq(lists.clone()) {
+            let [left, found] = [BTreeMap::from_iter(lists), BTreeMap::from_iter(row.iter())];
+            let fault =
+                format!("the row of {key:?} was left as {left:?}, and came back as {found:?}");
+            self.fault.get_or_insert(fault);
+        }
+    }
+
+    /// Requires that the visits from `first` on were to the keys `asked`, which are sorted if
+    /// `any_order` will do.
+    fn visited(&mut self, call: &str, first: usize, asked: &[String], any_order: bool) {
+        let mut visits = self.visits[first..].to_vec();
+        if any_order {
+            visits.sort();
+        }
+        self.require(visits == asked, || format!("{call} should visit {asked:?}, not {visits:?}"));
+    }
+
+    fn earliest(&self, domain: TimeDomain) -> Option<Timestamp> {
+        self.keys.values().filter_map(|truth| truth.timers[domain].first().copied()).min()
+    }
+
+    fn require(&mut self, holds: bool, fault: impl FnOnce() -> String) {
+        if !holds {
+            self.fault.get_or_insert_with(fault);
+        }
+    }
+}

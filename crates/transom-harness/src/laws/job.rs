@@ -1,0 +1,142 @@
+//! Holding a whole job, or any operator, against a model.
+
+use std::fmt::Debug;
+use std::hash::Hash;
+
+use proptest::strategy::Strategy;
+use transom_operator::WindowOperator;
+use transom_operator::parts::{Output, Parts, RowOf, TriggerState};
+use transom_state::{Backend, HeapBackend};
+
+use super::lockstep::{Comparable, Value, lockstep};
+use super::search::{Search, Verdict, settings};
+use super::{Comparison, Equal, Law, Violation};
+use crate::{AnyJob, Model, Modelled, Step};
+
+/// One by one, in small batches, and all that come between two advances at once.
+const BATCHES: [usize; 3] = [1, 3, usize::MAX];
+
+/// Holds a job against its [`Model`] on scripts from the strategy `S`: sliced and not, with single
+/// pushes and with batches.
+///
+/// They must agree on each key's firings in order, with timing and index; on late elements,
+/// errors, counters and metrics; and on each open window's trigger state and timers.
+#[must_use = "nothing is checked until `assert` or `check`"]
+pub struct JobLaws<MakeJob, S, MakeBackend, C = Equal> {
+    job: MakeJob,
+    scripts: S,
+    backend: MakeBackend,
+    comparison: C,
+    search: Search,
+}
+
+type OnHeap<J> = fn() -> HeapBackend<<J as Parts>::Key, RowOf<J>>;
+
+impl<J: AnyJob<Key: Hash + Eq>, MakeJob: Fn() -> J, S> JobLaws<MakeJob, S, OnHeap<J>> {
+    /// `job` makes the [`Job`](transom_operator::Job), up to but without `build`.
+    pub fn new(job: MakeJob, scripts: S) -> Self {
+        let search = Search::default();
+        Self { job, scripts, backend: HeapBackend::default, comparison: Equal, search }
+    }
+}
+
+impl<J, MakeJob, S, B, MakeBackend, C> JobLaws<MakeJob, S, MakeBackend, C>
+where
+    J: AnyJob<Element: Debug, Key: Debug> + Modelled,
+    Output<J>: ToOwned<Owned: Debug>,
+    TriggerState<J>: Debug,
+    MakeJob: Fn() -> J,
+    S: Strategy<Value = Vec<Step<J::Element>>>,
+    B: Backend<J::Key, RowOf<J>>,
+    MakeBackend: Fn() -> B,
+{
+    /// Runs the job on the empty backends that `backend` makes, in place of the heap.
+    pub fn on_backend<New, F>(self, backend: F) -> JobLaws<MakeJob, S, F, C>
+    where
+        New: Backend<J::Key, RowOf<J>>,
+        F: Fn() -> New,
+    {
+        let Self { job, scripts, comparison, search, .. } = self;
+        JobLaws { job, scripts, backend, comparison, search }
+    }
+
+    /// Counts the values of two firings as the same if `same` says so.
+    pub fn compare_with<F>(self, same: F) -> JobLaws<MakeJob, S, MakeBackend, F>
+    where
+        F: Fn(&Value<Model<J>>, &Value<Model<J>>) -> bool,
+    {
+        let Self { job, scripts, backend, search, .. } = self;
+        JobLaws { job, scripts, backend, comparison: same, search }
+    }
+
+    settings!(C: Comparison<Value<Model<J>>>);
+
+    /// Searches for a script on which they differ. Panics if the job cannot be built.
+    pub fn check(&self) -> Result<(), Violation>
+    where
+        C: Comparison<Value<Model<J>>>,
+    {
+        let model = || Model::new((self.job)()).expect("the job cannot be built");
+        let build = |job: J| -> WindowOperator<J, B> {
+            job.build_with((self.backend)()).expect("the job cannot be built")
+        };
+        model();
+        self.search.run(Law::Model, &self.scripts, |script| {
+            in_batches(|| build((self.job)()), model, script, &self.comparison)?;
+            let unsliced = build((self.job)().without_slicing());
+            lockstep(unsliced, model(), script, usize::MAX, &self.comparison)
+                .map_err(|evidence| format!("without slicing, {evidence}"))
+        })
+    }
+}
+
+/// As [`JobLaws`], for any two operators that should behave alike, such as a wrapper of yours
+/// around the real operator and around a [`Model`].
+#[must_use = "nothing is checked until `assert` or `check`"]
+pub struct OperatorLaws<MakeOperator, MakeModel, S> {
+    operator: MakeOperator,
+    model: MakeModel,
+    scripts: S,
+    search: Search,
+}
+
+impl<O, M, MakeOperator, MakeModel, S> OperatorLaws<MakeOperator, MakeModel, S>
+where
+    O: Comparable,
+    M: Comparable<Element = O::Element, Key = O::Key, Window = O::Window, Output = O::Output>,
+    Value<O>: PartialEq,
+    MakeOperator: Fn() -> O,
+    MakeModel: Fn() -> M,
+    S: Strategy<Value = Vec<Step<O::Element>>>,
+{
+    /// `operator` and `model` each make a new one.
+    pub fn new(operator: MakeOperator, model: MakeModel, scripts: S) -> Self {
+        Self { operator, model, scripts, search: Search::default() }
+    }
+
+    settings!();
+
+    /// Searches for a script on which they differ.
+    pub fn check(&self) -> Result<(), Violation> {
+        let test = |script: &Vec<_>| in_batches(&self.operator, &self.model, script, &Equal);
+        self.search.run(Law::Model, &self.scripts, test)
+    }
+}
+
+fn in_batches<O, M>(
+    operator: impl Fn() -> O,
+    model: impl Fn() -> M,
+    script: &[Step<O::Element>],
+    comparison: &impl Comparison<Value<O>>,
+) -> Verdict
+where
+    O: Comparable,
+    M: Comparable<Element = O::Element, Key = O::Key, Window = O::Window, Output = O::Output>,
+{
+    BATCHES.into_iter().try_for_each(|batch| {
+        lockstep(operator(), model(), script, batch, comparison).map_err(|evidence| match batch {
+            1 => evidence,
+            _ => format!("with `push_batch`, {evidence}"),
+        })
+    })
+}

@@ -1,0 +1,150 @@
+//! Taking an operator and a model through one script, and comparing them all the way.
+
+use std::fmt::Debug;
+use std::mem;
+
+use transom_core::{TimeDomain, Timestamp, Window};
+use transom_operator::{Collected, Error, Firing, Operator, Timing};
+
+use super::Comparison;
+use super::search::Verdict;
+use crate::diff::{diff, lines};
+use crate::{Inspect, Step};
+
+pub(super) type Value<O> = <<O as Operator>::Output as ToOwned>::Owned;
+type Out<O> =
+    Collected<<O as Operator>::Element, <O as Operator>::Key, <O as Operator>::Window, Value<O>>;
+
+/// An operator whose behaviour can be compared and printed.
+pub trait Comparable:
+    Inspect<
+        Element: Clone + Debug,
+        Key: Ord + Clone + Debug,
+        Output: ToOwned<Owned: Debug>,
+        TriggerState: Debug,
+    >
+{
+}
+
+impl<O> Comparable for O where
+    O: Inspect<
+            Element: Clone + Debug,
+            Key: Ord + Clone + Debug,
+            Output: ToOwned<Owned: Debug>,
+            TriggerState: Debug,
+        >
+{
+}
+
+/// Elements go in by `push` if `batch` is 1, and otherwise by `push_batch`, up to so many at once.
+pub(super) fn lockstep<O, M>(
+    mut operator: O,
+    mut model: M,
+    script: &[Step<O::Element>],
+    batch: usize,
+    comparison: &impl Comparison<Value<O>>,
+) -> Verdict
+where
+    O: Comparable,
+    M: Comparable<Element = O::Element, Key = O::Key, Window = O::Window, Output = O::Output>,
+{
+    // A batch finds its timestamps by the elements' addresses, which need a size to differ.
+    let batch = if size_of::<O::Element>() == 0 { 1 } else { batch };
+    let runs = script.chunk_by(|a, b| matches!((a, b), (Step::Element(..), Step::Element(..))));
+    let mut taken = 0;
+    for run in runs {
+        let mut calls = run.chunks(batch).peekable();
+        while let Some(steps) = calls.next() {
+            taken += steps.len();
+            let at = |evidence| format!("after step {}, {evidence}", taken - 1);
+            let (expected, actual) =
+                (call(&mut model, steps, batch), call(&mut operator, steps, batch));
+            same_output::<O>(expected, actual, comparison).map_err(at)?;
+            if calls.peek().is_none() {
+                same_state(&mut model, &mut operator).map_err(at)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn call<O: Comparable>(
+    operator: &mut O,
+    steps: &[Step<O::Element>],
+    batch: usize,
+) -> (Result<(), Error>, Out<O>) {
+    let mut out = Collected::default();
+    if batch == 1 || !matches!(steps[0], Step::Element(..)) {
+        return (steps[0].apply(operator, &mut out), out);
+    }
+    let (elements, timestamps): (Vec<_>, Vec<Timestamp>) = (steps.iter().cloned())
+        .filter_map(|step| if let Step::Element(it, time) = step { Some((it, time)) } else { None })
+        .unzip();
+    let timestamp_of = |it: &_| timestamps[elements.element_offset(it).expect("one of the batch")];
+    (operator.push_batch(&elements, timestamp_of, &mut out), out)
+}
+
+fn same_output<O: Comparable>(
+    (expected_result, mut expected): (Result<(), Error>, Out<O>),
+    (actual_result, mut actual): (Result<(), Error>, Out<O>),
+    comparison: &impl Comparison<Value<O>>,
+) -> Verdict {
+    same_print("errors", expected_result.err().as_slice(), actual_result.err().as_slice())?;
+    same_print("late elements", &expected.late, &actual.late)?;
+
+    // Keys that are due at the same time may come in any order, but time must not go back.
+    let [expected_ends, actual_ends] = [&expected, &actual].map(|out| {
+        let on_time = out.firings.iter().filter(|it| it.timing == Timing::OnTime && !it.retraction);
+        Vec::from_iter(on_time.map(|firing| firing.window.max_timestamp()))
+    });
+    let [expected, actual] = [&mut expected, &mut actual].map(|out| {
+        out.firings.sort_by(|a, b| a.key.cmp(&b.key));
+        mem::take(&mut out.firings)
+    });
+    let same = |(a, b): (&Firing<_, _, _>, &Firing<_, _, _>)| {
+        (&a.key, &a.window, a.timing, a.index, a.retraction)
+            == (&b.key, &b.window, b.timing, b.index, b.retraction)
+            && comparison.same(&a.value, &b.value)
+    };
+    if expected.len() != actual.len() || !expected.iter().zip(&actual).all(same) {
+        return differ("firings", &expected, &actual);
+    }
+    same_print("times of the on-time firings", &expected_ends, &actual_ends)
+}
+
+fn same_state(model: &mut impl Comparable, operator: &mut impl Comparable) -> Verdict {
+    same_print("open windows", &open_windows(model)?, &open_windows(operator)?)?;
+    same_print("counters", &[model.counters()], &[operator.counters()])?;
+    same_print("metrics", &[model.metric_group()], &[operator.metric_group()])?;
+    TimeDomain::ALL.into_iter().try_for_each(|domain| {
+        same_print("times", &[(domain, model.now(domain))], &[(domain, operator.now(domain))])?;
+        match (model.next_timer(domain), operator.next_timer(domain)) {
+            (Some(due), hint) if hint.is_none_or(|hint| hint > due) => {
+                Err(format!("a timer in {domain} is due at {due}, but `next_timer` gives {hint:?}"))
+            }
+            _ => Ok(()),
+        }
+    })
+}
+
+/// Contents are compared when they fire: the model has elements where the operator has accumulators.
+fn open_windows<O: Comparable>(operator: &mut O) -> Result<Vec<impl Debug + use<O>>, String> {
+    let mut windows = Vec::new();
+    let visited = operator.visit_windows(|open| {
+        let (state, timers, cleanup) = (open.trigger_state, open.timers, open.cleanup_time);
+        let contents = if open.contents.is_some() { "filled" } else { "empty" };
+        let rest = format!("{contents}, state {state:?}, timers {timers:?}, cleanup {cleanup:?}");
+        windows.push((open.key.clone(), open.window.clone(), rest));
+    });
+    visited.map_err(|error| error.to_string())?;
+    windows.sort();
+    Ok(windows)
+}
+
+fn same_print(what: &str, expected: &[impl Debug], actual: &[impl Debug]) -> Verdict {
+    if lines(expected) == lines(actual) { Ok(()) } else { differ(what, expected, actual) }
+}
+
+fn differ(what: &str, expected: &[impl Debug], actual: &[impl Debug]) -> Verdict {
+    Err(format!("the {what} differ (- model, + operator):\n{}", diff(expected, actual)))
+}

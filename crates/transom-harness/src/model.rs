@@ -1,0 +1,315 @@
+//! The window semantics, written to be obvious and not to be fast.
+
+mod parts;
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+
+use transom_assigner::WindowAssigner;
+use transom_core::{ConfigError, PerDomain, TimeDomain, Timestamp, Window};
+use transom_operator::parts::{Blueprint, KeySelector, Output, Parts, TriggerState};
+use transom_operator::{
+    Buffer, Counters, Error, Firing, Operator, SinkFor, Timing, WindowContext, WindowFunction,
+};
+use transom_trigger::{Environment, MetricGroup, Trigger, TriggerResult};
+
+pub use self::parts::Modelled;
+use self::parts::{Emit, KeyState, Merging, Pane, Refold};
+use crate::{Inspect, WindowView};
+
+/// A second opinion on a job: an [`Operator`] that shares none of the real one's engine.
+///
+/// Each window is a list of its elements, which is folded anew for each firing. So the model never
+/// calls an aggregate's `merge`, never slices, and finds the next timer by looking at all of them.
+pub struct Model<J: Modelled> {
+    job: Blueprint<J>,
+    env: Environment,
+    panes: BTreeMap<Id<J>, Pane<J>>,
+    key_states: BTreeMap<J::Key, KeyState<J>>,
+    counters: Counters,
+}
+
+type Id<J> = (<J as Parts>::Key, <J as Parts>::Window);
+
+impl<J: Modelled> Model<J> {
+    /// The model of a [`Job`](transom_operator::Job).
+    pub fn new(job: J) -> Result<Self, ConfigError> {
+        let job = Blueprint::of(job)?;
+        J::Kind::check(&job)?;
+        let env = Environment::new(job.assigner.domain());
+        let (panes, key_states) = (BTreeMap::new(), BTreeMap::new());
+        Ok(Self { job, env, panes, key_states, counters: Counters::default() })
+    }
+
+    fn domain(&self) -> TimeDomain {
+        self.job.assigner.domain()
+    }
+
+    fn cleanup_time(&self, window: &J::Window) -> Option<Timestamp> {
+        let last = window.max_timestamp();
+        (last < Timestamp::MAX).then(|| last.saturating_add(self.job.lateness))
+    }
+
+    /// Whether the windows are in event time, and the watermark has reached `time`.
+    fn is_past(&self, time: Timestamp) -> bool {
+        self.domain() == TimeDomain::Event && time <= self.watermark()
+    }
+
+    fn accept(&mut self, element: &J::Element, timestamp: Timestamp, out: &mut impl SinkFor<Self>) {
+        let key = self.job.key.key(element).into_owned();
+        let time = match self.domain() {
+            TimeDomain::Event => timestamp,
+            TimeDomain::Processing => self.now(TimeDomain::Processing),
+        };
+        let mut windows = Vec::new();
+        self.job.assigner.assign_windows(element, time, |window| windows.push(window));
+
+        let (mut taken, mut missed) = (false, false);
+        for window in windows {
+            let (window, sources) = self.unite(&key, window);
+            if self.cleanup_time(&window).is_some_and(|cleanup| self.is_past(cleanup)) {
+                missed = true;
+                continue;
+            }
+            taken = true;
+            let id = (key.clone(), window);
+            let mut pane = self.take_pane(&id, sources);
+            pane.elements.push(element.clone(), timestamp);
+            pane.trigger.pending = true;
+            let ctx = &mut pane.trigger.context(&id.1, &mut self.env);
+            let result = self.job.trigger.on_element(element, timestamp, &id.1, ctx);
+            self.act(result, self.timing(&id.1, None), &id, &mut pane, out);
+            self.panes.insert(id, pane);
+        }
+
+        self.counters.elements += 1;
+        if taken {
+            self.counters.partly_late += u64::from(missed);
+        } else if self.is_past(timestamp.saturating_add(self.job.lateness)) {
+            self.counters.late += 1;
+            out.late(element, timestamp);
+        } else {
+            self.counters.between_windows += 1;
+        }
+    }
+
+    /// What `window` becomes by merging, and the key's open windows that are then part of it.
+    fn unite(&self, key: &J::Key, mut window: J::Window) -> (J::Window, Vec<J::Window>) {
+        let mut sources = Vec::new();
+        while let Some((source, union)) = (self.panes.keys())
+            .filter(|(other, open)| other == key && !sources.contains(open))
+            .find_map(|(_, open)| Some((open, J::Kind::unite(&self.job, open, &window)?)))
+        {
+            sources.push(source.clone());
+            window = union;
+        }
+        sources.sort();
+        (window, sources)
+    }
+
+    /// Takes out the pane of a window: its own, a new one, or one merged from `sources`.
+    fn take_pane(&mut self, id: &Id<J>, sources: Vec<J::Window>) -> Pane<J> {
+        if sources.iter().all(|source| *source == id.1) {
+            return self.panes.remove(id).unwrap_or_default();
+        }
+        self.counters.merges += sources.len() as u64 - 1;
+        let take = |source| self.panes.remove_entry(&(id.0.clone(), source));
+        let sources = sources.into_iter().filter_map(take).map(|((_, old), pane)| (old, pane));
+        J::Kind::merge(&self.job, sources.collect(), &id.1, &mut self.env)
+    }
+
+    /// The timing of a firing that `timer`, or else an element, causes.
+    fn timing(&self, window: &J::Window, timer: Option<(TimeDomain, Timestamp)>) -> Timing {
+        let last = window.max_timestamp();
+        match timer.filter(|&(domain, _)| domain == self.domain()) {
+            Some((_, time)) if time == last => Timing::OnTime,
+            Some((_, time)) if time > last => Timing::Late,
+            None if last < Timestamp::MAX && self.is_past(last) => Timing::Late,
+            _ => Timing::Early,
+        }
+    }
+
+    fn act(
+        &mut self,
+        result: TriggerResult,
+        timing: Timing,
+        (key, window): &Id<J>,
+        pane: &mut Pane<J>,
+        out: &mut impl SinkFor<Self>,
+    ) {
+        if result.is_fire() && !pane.elements.elements().is_empty() {
+            let (index, now) = (pane.firings, PerDomain::from_fn(|domain| self.now(domain)));
+            let (state, shared) =
+                (&mut pane.state, self.key_states.entry(key.clone()).or_default());
+            let firing = (timing, index, result.is_purge());
+            let ctx = &mut WindowContext::new((key, window), firing, now, state, shared);
+            self.job.contents.refold(&mut pane.elements, window, |input| {
+                let mut emit = |other: Option<&_>, value: &_| {
+                    let (window, retraction) = (other.unwrap_or(window), other.is_some());
+                    out.fire(Firing { key, window, value, timing, index, retraction });
+                };
+                self.job.function.process(input, ctx, &mut Emit(&mut emit));
+            });
+            pane.firings += 1;
+            self.counters.firings += 1;
+        }
+        if result.is_purge() {
+            pane.elements = Buffer::default();
+        }
+        pane.trigger.pending &= result == TriggerResult::Continue;
+    }
+
+    /// The earliest timer of `domain`, cleanup timers included.
+    fn first_timer(&self, domain: TimeDomain) -> Option<(Timestamp, &Id<J>)> {
+        let timers = self.panes.iter().flat_map(|(id, pane)| {
+            let set = pane.trigger.timers.earliest(domain, id.1.max_timestamp());
+            let cleanup = self.cleanup_time(&id.1).filter(|_| domain == self.domain());
+            set.into_iter().chain(cleanup).map(move |time| (time, id))
+        });
+        timers.min()
+    }
+
+    fn run_timer(
+        &mut self,
+        (domain, time): (TimeDomain, Timestamp),
+        id: Id<J>,
+        out: &mut impl SinkFor<Self>,
+    ) {
+        let (window, last) = (&id.1, id.1.max_timestamp());
+        let cleanup = self.cleanup_time(window).filter(|_| domain == self.domain());
+        let mut pane = self.panes.remove(&id).expect("a window with a timer is open");
+        pane.trigger.timers.remove(domain, time, last);
+        let before = pane.trigger.timers.clone();
+        let ctx = &mut pane.trigger.context(window, &mut self.env);
+        let result = self.job.trigger.on_timer(domain, time, window, ctx);
+
+        // At the end of time every timer is due, so a new one may stay only if an end is in sight.
+        for (new_domain, new) in pane.trigger.timers.difference(&before, last) {
+            let ends = cleanup.is_some_and(|cleanup| cleanup < Timestamp::MAX || new <= last);
+            if new_domain == domain && self.now(domain) == Timestamp::MAX && !ends {
+                pane.trigger.timers.remove(domain, new, last);
+            }
+        }
+
+        let timing = self.timing(window, Some((domain, time)));
+        self.act(result, timing, &id, &mut pane, out);
+        if cleanup == Some(time) {
+            self.close(timing, &id, pane, out);
+        } else {
+            self.panes.insert(id, pane);
+        }
+    }
+
+    fn close(
+        &mut self,
+        timing: Timing,
+        id: &Id<J>,
+        mut pane: Pane<J>,
+        out: &mut impl SinkFor<Self>,
+    ) {
+        let (key, window) = id;
+        let ctx = &mut pane.trigger.context(window, &mut self.env);
+        let result = self.job.trigger.on_close(window, ctx);
+        self.act(result, timing, id, &mut pane, out);
+        self.counters.unfired += u64::from(pane.trigger.pending);
+        pane.trigger.pending = false;
+        self.job.trigger.clear(window, &mut pane.trigger.context(window, &mut self.env));
+
+        let (index, now) = (pane.firings, PerDomain::from_fn(|domain| self.now(domain)));
+        let (state, shared) = (&mut pane.state, self.key_states.entry(key.clone()).or_default());
+        let ctx = &mut WindowContext::new((key, window), (timing, index, true), now, state, shared);
+        self.job.function.clear(ctx);
+    }
+}
+
+impl<J: Modelled> Operator for Model<J> {
+    type Element = J::Element;
+    type Key = J::Key;
+    type Window = J::Window;
+    type Output = Output<J>;
+
+    fn push(
+        &mut self,
+        element: impl Borrow<J::Element>,
+        timestamp: Timestamp,
+        out: &mut impl SinkFor<Self>,
+    ) -> Result<(), Error> {
+        self.push_batch(std::slice::from_ref(element.borrow()), |_| timestamp, out)
+    }
+
+    fn push_batch(
+        &mut self,
+        elements: &[J::Element],
+        timestamp_of: impl Fn(&J::Element) -> Timestamp,
+        out: &mut impl SinkFor<Self>,
+    ) -> Result<(), Error> {
+        for (index, element) in elements.iter().enumerate() {
+            self.job.assigner.check(element).map_err(|reason| Error::Element { index, reason })?;
+        }
+        elements.iter().for_each(|element| self.accept(element, timestamp_of(element), out));
+        Ok(())
+    }
+
+    fn advance(
+        &mut self,
+        domain: TimeDomain,
+        time: Timestamp,
+        out: &mut impl SinkFor<Self>,
+    ) -> Result<(), Error> {
+        self.env.advance(domain, time);
+        while let Some((time, id)) = self.first_timer(domain)
+            && time <= self.now(domain)
+        {
+            self.run_timer((domain, time), id.clone(), out);
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
+        self.advance_watermark(Timestamp::MAX, out)?;
+        self.advance_clock(Timestamp::MAX, out)?;
+        while let Some((id, pane)) = self.panes.pop_first() {
+            self.close(Timing::OnTime, &id, pane, out);
+        }
+        Ok(())
+    }
+
+    fn now(&self, domain: TimeDomain) -> Timestamp {
+        self.env.now(domain)
+    }
+
+    /// Exact, where the real operator's may be early.
+    fn next_timer(&self, domain: TimeDomain) -> Option<Timestamp> {
+        self.first_timer(domain).map(|(time, _)| time)
+    }
+
+    fn counters(&self) -> Counters {
+        let mut counters = self.counters;
+        counters.open_windows = self.panes.len() as u64;
+        counters.timers = self.panes.values().map(|pane| pane.trigger.timers.len() as u64).sum();
+        counters
+    }
+
+    fn metric_group(&self) -> &MetricGroup {
+        self.env.metric_group()
+    }
+}
+
+impl<J: Modelled> Inspect for Model<J> {
+    type Contents = Buffer<J::Element>;
+    type TriggerState = TriggerState<J>;
+
+    fn visit_windows(&mut self, mut visit: impl FnMut(WindowView<'_, Self>)) -> Result<(), Error> {
+        for ((key, window), pane) in &self.panes {
+            visit(WindowView {
+                key,
+                window,
+                contents: Some(&pane.elements).filter(|buffer| !buffer.elements().is_empty()),
+                trigger_state: &pane.trigger.state,
+                timers: pane.trigger.timers.iter(window.max_timestamp()).collect(),
+                cleanup_time: self.cleanup_time(window),
+            });
+        }
+        Ok(())
+    }
+}

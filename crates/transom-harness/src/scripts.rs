@@ -1,0 +1,60 @@
+use proptest::prelude::*;
+use transom_core::Timestamp;
+
+use crate::Step;
+
+/// The shape of random, out-of-order scripts. [`of`](Self::of) makes the strategy.
+///
+/// Steps happen at random moments of a span of time. An element's timestamp and each watermark lag
+/// behind that moment by a random amount of their own, so some elements are late and some
+/// watermarks repeat or go back. The clock shows the time since the start. Half of the scripts end
+/// with [`Step::Finish`].
+#[derive(Clone, Copy, Debug)]
+pub struct Scripts {
+    /// The most steps in a script.
+    pub steps: usize,
+    /// The event time at which scripts start.
+    pub start: Timestamp,
+    /// How many milliseconds they cover.
+    pub span: u64,
+    /// The most that a timestamp or a watermark lags, in milliseconds.
+    pub disorder: u64,
+    /// How many elements there are to each watermark, and to each move of the clock.
+    pub elements_per_advance: u32,
+}
+
+impl Scripts {
+    /// Scripts that suit windows, or session gaps, of about `millis`.
+    pub fn for_windows_of(millis: u64) -> Self {
+        let (span, disorder) = (millis.saturating_mul(12), millis.saturating_mul(4));
+        Self { steps: 60, start: 0, span, disorder, elements_per_advance: 5 }
+    }
+
+    /// The strategy for such scripts of `elements`.
+    pub fn of<S>(self, elements: S) -> impl Strategy<Value = Vec<Step<S::Value>>>
+    where
+        S: Strategy<Value: Clone>,
+    {
+        let lag =
+            move || (0..=self.disorder).prop_map(|lag| -i64::try_from(lag).unwrap_or(i64::MAX));
+        let lagging = prop_oneof![
+            self.elements_per_advance => (elements, lag()).prop_map(|(it, lag)| Step::Element(it, lag)),
+            1 => lag().prop_map(Step::Watermark),
+            1 => Just(Step::Clock(0)),
+        ];
+        // Each step has its own moment, so that shrinking can drop one without moving the rest.
+        let steps = prop::collection::vec((0..=self.span, lagging), 0..=self.steps);
+        (steps, any::<bool>()).prop_map(move |(mut steps, finish)| {
+            steps.sort_by_key(|&(moment, _)| moment);
+            let steps = steps.into_iter().map(|(moment, step)| {
+                let time = |lag| self.start.saturating_add_unsigned(moment).saturating_add(lag);
+                match step {
+                    Step::Element(element, lag) => Step::Element(element, time(lag)),
+                    Step::Watermark(lag) => Step::Watermark(time(lag)),
+                    _ => Step::Clock(0i64.saturating_add_unsigned(moment)),
+                }
+            });
+            steps.chain(finish.then_some(Step::Finish)).collect()
+        })
+    }
+}

@@ -1,0 +1,30 @@
+use transom_harness::{BackendLaws, Law};
+use transom_state::HeapBackend;
+
+use crate::tree_backend::{Flaw, TreeBackend};
+
+#[test]
+fn the_heap_backend_conforms() {
+    BackendLaws::new(HeapBackend::default).assert();
+}
+
+#[test]
+fn so_does_one_that_is_built_differently() {
+    BackendLaws::new(|| TreeBackend::new(None)).cases(64).assert();
+}
+
+#[test]
+fn each_flaw_breaks_its_law() {
+    let flaws = [
+        (Flaw::EvictsWithoutWritingBack, Law::Rows),
+        (Flaw::KeepsEmptyRows, Law::EmptyRowsGo),
+        (Flaw::KeepsTheLatestHint, Law::Wakes),
+        (Flaw::MissesHintsAtTheLimit, Law::Wakes),
+        (Flaw::WakesInKeyOrder, Law::Wakes),
+        (Flaw::VisitsInHashOrder, Law::RepeatableOrder),
+    ];
+    for (flaw, law) in flaws {
+        let laws = BackendLaws::new(|| TreeBackend::new(Some(flaw))).cases(128);
+        assert_eq!(laws.check().map_err(|violation| violation.law), Err(law), "{flaw:?}");
+    }
+}

@@ -1,0 +1,175 @@
+//! What users do with the model: jobs of concrete types, sound and not.
+
+use transom_core::{TimeWindow, Timestamp};
+use transom_harness::proptest::prelude::*;
+use transom_harness::{JobLaws, Law, Model, OperatorLaws, Scripts, Step};
+use transom_operator::{Emitter, Timing, WindowContext, WindowFunction, Windows};
+use transom_trigger::{
+    CountTrigger, MergingTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult,
+};
+
+use crate::aggregate_laws::{Fold, last, sum};
+use crate::tree_backend::{Flaw, TreeBackend};
+
+fn scripts() -> impl Strategy<Value = Vec<Step<i64>>> {
+    Scripts::for_windows_of(10).of(0..100i64)
+}
+
+fn parity(value: &i64) -> i64 {
+    value % 2
+}
+
+#[test]
+fn sound_jobs_agree_with_their_model() {
+    let sliding = || Windows::sliding(10, 3).key_by(parity);
+    JobLaws::new(|| sliding().aggregate(last()), scripts()).cases(32).assert();
+    let by_clock = || sliding().in_processing_time().aggregate(sum().order_free());
+    JobLaws::new(by_clock, scripts()).cases(32).assert();
+    JobLaws::new(|| Windows::sliding_count(4, 2).buffer(), scripts()).cases(32).assert();
+    // A gap of 0 is refused, and its batch with it.
+    let sessions = || Windows::dynamic_session(|value: &i64| value % 12).buffer();
+    JobLaws::new(sessions, scripts()).cases(32).assert();
+}
+
+/// Uses all that a trigger can: purges alone, past timers, both domains, metrics and `on_close`.
+#[derive(Clone, Copy)]
+struct Erratic;
+
+type Context<'a> = TriggerContext<'a, i64>;
+
+fn answer(choice: i64, ctx: &mut Context<'_>) -> TriggerResult {
+    let pending = u64::from(ctx.has_pending());
+    ctx.metric_group().add("pending", pending);
+    TriggerResult::new(choice % 3 == 0, choice % 7 == 0)
+}
+
+impl Trigger<i64, TimeWindow> for Erratic {
+    type State = i64;
+
+    fn on_element(
+        &self,
+        &value: &i64,
+        time: Timestamp,
+        _: &TimeWindow,
+        ctx: &mut Context<'_>,
+    ) -> TriggerResult {
+        *ctx.partitioned_state() += value;
+        match value % 5 {
+            0 | 1 => ctx.register_event_time_timer(time + value / 4 - 10),
+            2 => ctx.register_processing_time_timer(value),
+            3 => (0..10).for_each(|ahead| ctx.delete_event_time_timer(time + ahead)),
+            _ => {}
+        }
+        answer(value, ctx)
+    }
+
+    fn on_event_time(&self, at: Timestamp, _: &TimeWindow, ctx: &mut Context<'_>) -> TriggerResult {
+        ctx.register_processing_time_timer(at + 3);
+        answer(at + *ctx.partitioned_state(), ctx)
+    }
+
+    fn on_processing_time(
+        &self,
+        at: Timestamp,
+        _: &TimeWindow,
+        ctx: &mut Context<'_>,
+    ) -> TriggerResult {
+        ctx.register_event_time_timer(at - 5);
+        if at % 4 != 0 {
+            ctx.register_processing_time_timer(at + 1);
+        }
+        answer(at, ctx)
+    }
+
+    fn on_close(&self, _: &TimeWindow, ctx: &mut Context<'_>) -> TriggerResult {
+        answer(*ctx.partitioned_state(), ctx)
+    }
+}
+
+impl MergingTrigger<i64, TimeWindow> for Erratic {
+    fn on_merge(&self, window: &TimeWindow, ctx: &mut OnMergeContext<'_, i64>) {
+        ctx.merge_partitioned_state(|all, part| *all = (3 * *all + part) % 1000);
+        ctx.register_event_time_timer(window.start + 4);
+        let _ = answer(0, ctx);
+    }
+}
+
+/// Emits all that a window function can know.
+struct Witness;
+
+type Seen = (i64, Vec<(Timing, u32)>, u64, Timestamp);
+
+impl WindowFunction<i64, TimeWindow, i64> for Witness {
+    type Output = Seen;
+    type WindowState = Vec<(Timing, u32)>;
+    type KeyState = u64;
+
+    fn process(
+        &mut self,
+        &sum: &i64,
+        ctx: &mut WindowContext<'_, i64, TimeWindow, Self::WindowState, u64>,
+        out: &mut impl Emitter<TimeWindow, Seen>,
+    ) {
+        ctx.window_state.push((ctx.timing, ctx.index));
+        out.emit(&(sum, ctx.window_state.clone(), *ctx.key_state, ctx.now.event));
+    }
+
+    fn clear(&mut self, ctx: &mut WindowContext<'_, i64, TimeWindow, Self::WindowState, u64>) {
+        *ctx.key_state = (*ctx.key_state + 1 + u64::from(ctx.index)) % 4;
+    }
+}
+
+#[test]
+fn so_do_jobs_with_an_erratic_trigger_and_a_function_with_state() {
+    macro_rules! check {
+        ($windows:expr) => {
+            let windows = || $windows.key_by(parity).allowed_lateness(8);
+            let job = || windows().aggregate(sum().order_free()).process(Witness).changelog();
+            JobLaws::new(job, scripts()).cases(64).assert();
+        };
+    }
+    check!(Windows::session(6).trigger(Erratic));
+    check!(Windows::tumbling(20).in_processing_time().trigger(Erratic));
+    check!(Windows::sliding(20, 7).trigger(Erratic));
+    check!(Windows::sliding(20, 7));
+}
+
+#[test]
+fn a_wrong_merge_shows_when_two_sessions_meet() {
+    let job = || Windows::session(10).aggregate(Fold { merge: |_, _| {}, ..sum() });
+    let violation = JobLaws::new(job, scripts()).check().unwrap_err();
+    assert_eq!((violation.law, violation.size), (Law::Model, 4), "{violation}");
+    assert!(violation.evidence.contains("the firings differ"), "{violation}");
+}
+
+#[test]
+fn a_false_promise_shows_in_sliding_windows() {
+    let job = || Windows::sliding(10, 2).aggregate(last().order_free());
+    assert_eq!(JobLaws::new(job, scripts()).check().unwrap_err().size, 3);
+}
+
+#[test]
+fn a_flawed_backend_shows_in_a_job() {
+    let job = || Windows::tumbling(10).key_by(|value: &i64| value % 5).aggregate(sum());
+    for flaw in [Flaw::KeepsTheLatestHint, Flaw::MissesHintsAtTheLimit, Flaw::WakesInKeyOrder] {
+        let laws = JobLaws::new(job, scripts()).on_backend(|| TreeBackend::new(Some(flaw)));
+        assert!(laws.check().is_err(), "{flaw:?}");
+    }
+}
+
+#[test]
+fn any_two_operators_can_be_compared_down_to_their_state() {
+    let job = |count| Windows::global().trigger(CountTrigger::new(count).unwrap()).aggregate(sum());
+    let check = |ours, theirs| {
+        let (operator, model) =
+            (|| job(ours).build().unwrap(), || Model::new(job(theirs)).unwrap());
+        OperatorLaws::new(operator, model, scripts()).cases(32).check()
+    };
+    assert_eq!(check(3, 3), Ok(()));
+    assert_eq!(check(3, 4).unwrap_err().size, 3);
+
+    let job = |lateness| Windows::tumbling(10).allowed_lateness(lateness).aggregate(sum());
+    let (operator, model) = (|| job(1).build().unwrap(), || Model::new(job(2)).unwrap());
+    let violation = OperatorLaws::new(operator, model, scripts()).check().unwrap_err();
+    assert!(violation.size == 1 && violation.evidence.contains("open windows"), "{violation}");
+}
