@@ -3,6 +3,7 @@
 //! `TRANSOM_SEED=n cargo test` tries other scripts.
 
 use serde_json::{Value, json};
+use transom_core::Timestamp;
 use transom_harness::proptest::prelude::*;
 use transom_harness::scenario::{JobVisitor, Outcome, Scenario, ScenarioJob, Tally};
 use transom_harness::{JobLaws, Model, Scripts, Step};
@@ -149,6 +150,38 @@ fn slices_of_every_shape() {
         .flat_map(|window| [0, 15].map(|lateness| json!({"window": window, "lateness": lateness})));
     let scripts = Scripts { steps: 80, elements_per_advance: 3, ..Scripts::for_windows_of(8) };
     check(jobs, 8, scripts.of(elements(1)).boxed());
+}
+
+/// Two scripts in a row, each at an end of time or where slicing stops. The first may `finish`.
+fn extreme(moves_clock: bool) -> impl Strategy<Value = Script> {
+    let starts = [Timestamp::MIN, -(1 << 60) - 30, (1 << 60) - 30, Timestamp::MAX - 40];
+    prop::sample::select(starts.to_vec()).prop_flat_map(move |start| {
+        let scripts = Scripts { start, steps: 30, span: 70, ..Scripts::for_windows_of(5) };
+        let shift = move |step| match step {
+            Step::Clock(time) if moves_clock => Step::Clock(start.saturating_add(time)),
+            other => other,
+        };
+        scripts.of(elements(2)).prop_map(move |script| script.into_iter().map(shift).collect())
+    })
+}
+
+#[test]
+fn extreme_timestamps_and_steps_after_the_end() {
+    let twice = (extreme(true), extreme(true)).prop_map(|(first, second)| [first, second].concat());
+    let mut bounded = jobs(&windows(), &bounded_triggers());
+    bounded.iter_mut().step_by(5).for_each(|job| job["lateness"] = json!(Timestamp::MAX));
+    check(bounded, 4, twice.boxed());
+    // A jump from one extreme to another would have these tick all the way.
+    check(jobs(&windows(), &continuous_triggers()), 4, extreme(false).boxed());
+}
+
+#[test]
+fn windows_that_straddle_the_end_of_slicing() {
+    for start in [-(1 << 60) - 10, (1 << 60) - 10] {
+        let job = json!({"window": {"type": "sliding", "size": 12, "slide": 5}, "lateness": 4});
+        let scripts = Scripts { start, steps: 20, ..Scripts::for_windows_of(3) };
+        check([job], 32, scripts.of(elements(1)).boxed());
+    }
 }
 
 #[test]

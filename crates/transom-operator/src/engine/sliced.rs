@@ -34,8 +34,20 @@ where
     ) -> Outcome {
         let time = rules.time_of(assigner, arrival);
         let slice = if rules.slices(assigner) { assigner.slice_at(time) } else { None };
-        let Some(slice) = slice else {
+        // No window is both shared and in a pane. That is at stake where slicing stops.
+        let Some(slice) = slice.filter(|&it| !rules.meets_pane(assigner, it, windows)) else {
             return for_each_window(assigner, rules, arrival, |rules, window| {
+                if P::Contents::ORDER_FREE && rules.is_among_shared(assigner, &window, shared) {
+                    Self::release(
+                        assigner,
+                        rules,
+                        arrival.key,
+                        Timestamp::MAX,
+                        windows,
+                        shared,
+                        out,
+                    );
+                }
                 rules.offer(arrival, window, windows, out)
             });
         };
@@ -106,6 +118,30 @@ where
             && !P::Observer::PRESENT
             && self.may_slice
             && self.trigger.waits_for_end(assigner.domain())
+    }
+
+    /// Whether a window of `slice` has a pane although it has not ended.
+    #[inline(always)]
+    fn meets_pane(&self, assigner: &P::Assigner, slice: i64, windows: &OpenWindowsOf<P>) -> bool {
+        let is_ahead =
+            |(window, _): (&P::Window, _)| window.max_timestamp() > self.env.now(assigner.domain());
+        windows.panes.last().is_some_and(is_ahead) && {
+            let (first, last) = assigner.windows_of(slice).into_inner();
+            windows.panes.range(assigner.window(first)..=assigner.window(last)).any(is_ahead)
+        }
+    }
+
+    /// Whether `window` is between the first shared window and the last.
+    fn is_among_shared(
+        &self,
+        assigner: &P::Assigner,
+        window: &P::Window,
+        slices: &Slices<ContentsState<P>>,
+    ) -> bool {
+        slices.by_number.last().is_some_and(|(&slice, _)| {
+            let last = *assigner.windows_of(slice).end();
+            (assigner.window(slices.next_window)..=assigner.window(last)).contains(window)
+        })
     }
 
     /// Adds an element to the windows of `slice` from `first` on, none of which has ended.
