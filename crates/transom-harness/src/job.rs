@@ -1,5 +1,5 @@
 use transom_core::ConfigError;
-use transom_operator::parts::{Plan, RowOf};
+use transom_operator::parts::{KeyRow, Plan};
 use transom_operator::{Job, WindowOperator};
 use transom_state::Backend;
 
@@ -8,7 +8,7 @@ pub trait AnyJob: Plan {
     /// [`Job::build_with`].
     fn build_with<B>(self, backend: B) -> Result<WindowOperator<Self, B>, ConfigError>
     where
-        B: Backend<Self::Key, RowOf<Self>>;
+        B: Backend<Self::Key, KeyRow<Self>>;
 
     /// [`Job::without_slicing`].
     #[must_use]
@@ -21,7 +21,7 @@ where
 {
     fn build_with<B>(self, backend: B) -> Result<WindowOperator<Self, B>, ConfigError>
     where
-        B: Backend<Self::Key, RowOf<Self>>,
+        B: Backend<Self::Key, KeyRow<Self>>,
     {
         Job::build_with(self, backend)
     }

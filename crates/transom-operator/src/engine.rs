@@ -14,7 +14,7 @@ mod slices;
 mod timers;
 
 pub use layout::Layout;
-pub use plan::{ContentsState, Output, Parts, Plan, RowOf, TriggerState};
+pub use plan::{ContentsState, Output, Parts, Plan, TriggerState};
 pub(crate) use row::Fill;
 pub use row::KeyRow;
 pub(crate) use rules::{Arrival, Rules, sooner};

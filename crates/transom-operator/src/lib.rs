@@ -38,9 +38,7 @@ pub mod parts {
     pub use crate::contents::{
         Aggregating, Buffering, Contents, Evicting, MergingContents, Reducing,
     };
-    pub use crate::engine::{
-        ContentsState, KeyRow, Layout, Output, Parts, Plan, RowOf, TriggerState,
-    };
+    pub use crate::engine::{ContentsState, KeyRow, Layout, Output, Parts, Plan, TriggerState};
     pub use crate::function::{Apply, PassThrough};
     pub use crate::key::{ByRef, ByValue, KeySelector, Unkeyed};
 }

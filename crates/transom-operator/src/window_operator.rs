@@ -7,8 +7,7 @@ use transom_state::{Backend, HeapBackend, Wake};
 use transom_trigger::MetricGroup;
 
 use crate::engine::{
-    Arrival, ContentsState, Fill, KeyRow, Layout, Output, Parts, Plan, RowOf, Rules, TriggerState,
-    sooner,
+    Arrival, ContentsState, Fill, KeyRow, Layout, Output, Parts, Plan, Rules, TriggerState, sooner,
 };
 use crate::key::KeySelector;
 use crate::{Counters, Error, Operator, SinkFor};
@@ -17,7 +16,7 @@ use crate::{Counters, Error, Operator, SinkFor};
 ///
 /// Its type spells out the whole job. To name it, use `impl Operator<...>` or
 /// [`boxed`](Operator::boxed).
-pub struct WindowOperator<P: Plan, B = HeapBackend<<P as Parts>::Key, RowOf<P>>> {
+pub struct WindowOperator<P: Plan, B = HeapBackend<<P as Parts>::Key, KeyRow<P>>> {
     pub(crate) key: P::KeySelector,
     pub(crate) assigner: P::Assigner,
     pub(crate) rules: Rules<P>,
@@ -47,11 +46,11 @@ pub struct OpenWindow<'a, P: Parts> {
     pub cleanup_time: Option<Timestamp>,
 }
 
-impl<P: Plan, B: Backend<P::Key, RowOf<P>>> WindowOperator<P, B> {
+impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> WindowOperator<P, B> {
     /// Shows each open window to `visit`, key by key. It is for tests and debugging.
     pub fn inspect(&mut self, mut visit: impl FnMut(OpenWindow<'_, P>)) -> Result<(), Error> {
         let Self { assigner, rules, backend, .. } = self;
-        let visit_row = |key: &P::Key, row: &mut RowOf<P>| {
+        let visit_row = |key: &P::Key, row: &mut KeyRow<P>| {
             let mut show = |window: &_, contents: Option<&_>, trigger_state: &_, timers| {
                 let cleanup_time = rules.cleanup_time(window);
                 visit(OpenWindow { key, window, contents, trigger_state, timers, cleanup_time });
@@ -91,7 +90,7 @@ impl<P: Plan, B: Backend<P::Key, RowOf<P>>> WindowOperator<P, B> {
     }
 }
 
-impl<P: Plan, B: Backend<P::Key, RowOf<P>>> Operator for WindowOperator<P, B> {
+impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
     type Element = P::Element;
     type Key = P::Key;
     type Window = P::Window;

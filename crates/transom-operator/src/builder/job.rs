@@ -8,7 +8,7 @@ use transom_trigger::{Environment, Trigger};
 
 use crate::changelog::Changelog;
 use crate::contents::Contents;
-use crate::engine::{Layout, Parts, Plan, RowOf, Rules};
+use crate::engine::{KeyRow, Layout, Parts, Plan, Rules};
 use crate::function::{Apply, PassThrough};
 use crate::key::KeySelector;
 use crate::observer::Observer;
@@ -137,9 +137,12 @@ impl<T, A, Tr, S, C, F, O> Job<T, A, Tr, S, C, F, O> {
     /// Makes the operator, with its state on the heap.
     ///
     /// With merging windows, this compiles only if the trigger and the aggregate can merge.
-    pub fn build(self) -> Result<WindowOperator<Self>, ConfigError>
+    // `K` keeps projections out of the signature. With one there, rustc says only that the method's
+    // bounds are not met, and drops the message of the trait that is missing.
+    pub fn build<K>(self) -> Result<WindowOperator<Self, HeapBackend<K, KeyRow<Self>>>, ConfigError>
     where
-        Self: Plan<Key: Hash + Eq>,
+        Self: Plan<Key = K>,
+        K: Hash + Eq,
     {
         self.build_with(HeapBackend::default())
     }
@@ -148,7 +151,7 @@ impl<T, A, Tr, S, C, F, O> Job<T, A, Tr, S, C, F, O> {
     pub fn build_with<B>(self, backend: B) -> Result<WindowOperator<Self, B>, ConfigError>
     where
         Self: Plan,
-        B: Backend<<Self as Parts>::Key, RowOf<Self>>,
+        B: Backend<<Self as Parts>::Key, KeyRow<Self>>,
     {
         let (key, assigner, rules) = self.assemble()?;
         <Self as Plan>::Layout::check(&rules)?;

@@ -4,7 +4,7 @@ use transom_assigner::WindowAssigner;
 use transom_core::{ConfigError, Window};
 use transom_trigger::Trigger;
 
-use super::row::{KeyRow, OpenWindows, Pane};
+use super::row::{OpenWindows, Pane};
 use super::{Layout, Rules};
 use crate::contents::Contents;
 use crate::key::KeySelector;
@@ -68,8 +68,7 @@ pub(super) type PaneOf<P> = Pane<ContentsState<P>, TriggerState<P>, WindowState<
 
 pub(super) type OpenWindowsOf<P> = OpenWindows<Win<P>, PaneOf<P>, KeyState<P>>;
 
-/// What the job stores for each key: the row type of its [`Backend`](transom_state::Backend).
-pub type RowOf<P> = KeyRow<OpenWindowsOf<P>, <<P as Plan>::Layout as Layout<P>>::Shared>;
+pub(super) type Shared<P> = <<P as Plan>::Layout as Layout<P>>::Shared;
 
 /// A sink for the job.
 pub trait Out<P: Parts>: Sink<P::Element, P::Key, P::Window, Output<P>> {}

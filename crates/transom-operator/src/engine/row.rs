@@ -4,16 +4,24 @@ use transom_state::{Row, StateRow};
 use transom_trigger::Timers;
 
 use super::agenda::Agenda;
+use super::plan::{OpenWindowsOf, Plan, Shared};
 
-/// Everything that an operator stores for one key. To a backend it is opaque.
-#[derive(Clone, Debug, Default)]
-pub struct KeyRow<Windows, Shared> {
-    pub(crate) windows: Windows,
+/// Everything that the job `P` stores for one key: the row type of its
+/// [`Backend`](transom_state::Backend), to which it is opaque.
+pub struct KeyRow<P: Plan> {
+    pub(crate) windows: OpenWindowsOf<P>,
     /// What the layout stores besides.
-    pub(crate) shared: Shared,
+    pub(crate) shared: Shared<P>,
 }
 
-impl<Windows: StateRow, Shared: StateRow> StateRow for KeyRow<Windows, Shared> {
+impl<P: Plan> Default for KeyRow<P> {
+    #[inline]
+    fn default() -> Self {
+        Self { windows: Default::default(), shared: Default::default() }
+    }
+}
+
+impl<P: Plan> StateRow for KeyRow<P> {
     #[inline]
     fn is_empty(&self) -> bool {
         self.windows.is_empty() && self.shared.is_empty()
