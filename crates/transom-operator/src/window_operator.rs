@@ -1,4 +1,5 @@
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
 use std::{fmt, slice};
 
 use transom_assigner::WindowAssigner;
@@ -6,6 +7,7 @@ use transom_core::{TimeDomain, Timestamp, Window};
 use transom_state::{Backend, HeapBackend, Wake};
 use transom_trigger::MetricGroup;
 
+use crate::contents::Contents;
 use crate::engine::{
     Arrival, ContentsState, Fill, KeyRow, Layout, Output, Parts, Plan, Rules, TriggerState, sooner,
 };
@@ -55,15 +57,22 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> WindowOperator<P, B> {
                 let cleanup_time = rules.cleanup_time(window);
                 visit(OpenWindow { key, window, contents, trigger_state, timers, cleanup_time });
             };
-            for (window, pane) in row.windows.panes.iter() {
-                let contents = (pane.fill != Fill::Empty).then_some(&pane.contents);
-                let timers = pane.trigger.timers.iter(window.max_timestamp()).collect();
-                show(window, contents, &pane.trigger.state, timers);
-            }
+            let mut shared = BTreeMap::new();
             P::Layout::visit_shared(assigner, rules, &row.shared, |window, contents| {
+                shared.insert(window, contents);
+            });
+            for (window, pane) in row.windows.panes.iter() {
+                let own = (pane.fill != Fill::Empty).then_some(&pane.contents);
+                let both = shared
+                    .remove(window)
+                    .map(|it| rules.contents.combine(Some(it), &pane.contents));
+                let timers = pane.trigger.timers.iter(window.max_timestamp()).collect();
+                show(window, both.as_ref().or(own), &pane.trigger.state, timers);
+            }
+            for (window, contents) in &shared {
                 let timers = vec![(rules.domain, window.max_timestamp())];
                 show(window, Some(contents), &Default::default(), timers);
-            });
+            }
             Wake::default()
         };
         backend.update_all(visit_row).map_err(Error::backend)

@@ -125,7 +125,7 @@ where
         assigner: &P::Assigner,
         rules: &Rules<P>,
         activity: &Self::Shared,
-        visit: impl FnMut(&TimeWindow, &ContentsState<P>),
+        visit: impl FnMut(TimeWindow, ContentsState<P>),
     ) {
         Inner::visit_shared(assigner, rules, &activity.inner, visit);
     }

@@ -45,13 +45,13 @@ pub trait Layout<P: Parts> {
         Wake::default()
     }
 
-    /// Visits each shared window with its contents, in order.
+    /// Visits each window that has contents in `shared`, with those, in order.
     #[doc(hidden)]
     fn visit_shared(
         _assigner: &P::Assigner,
         _rules: &Rules<P>,
         _shared: &Self::Shared,
-        _visit: impl FnMut(&P::Window, &ContentsState<P>),
+        _visit: impl FnMut(P::Window, ContentsState<P>),
     ) {
     }
 }

@@ -1,7 +1,8 @@
 //! The layout of sliding windows: those that have not ended share their contents in slices.
 //!
 //! As a window ends it gets an ordinary pane, with the timer that its trigger would have set. So
-//! firing, lateness and cleanup need know nothing of slices.
+//! firing, lateness and cleanup need know nothing of slices. An element that the assigner cannot
+//! slice gives its windows a pane early, and their slices join it when they end.
 
 use std::ops::Range;
 
@@ -34,26 +35,19 @@ where
     ) -> Outcome {
         let time = rules.time_of(assigner, arrival);
         let slice = if rules.slices(assigner) { assigner.slice_at(time) } else { None };
-        // No window is both shared and in a pane. That is at stake where slicing stops.
-        let Some(slice) = slice.filter(|&it| !rules.meets_pane(assigner, it, windows)) else {
+        let Some(slice) = slice else {
             return for_each_window(assigner, rules, arrival, |rules, window| {
-                if P::Contents::ORDER_FREE && rules.is_among_shared(assigner, &window, shared) {
-                    Self::release(
-                        assigner,
-                        rules,
-                        arrival.key,
-                        Timestamp::MAX,
-                        windows,
-                        shared,
-                        out,
-                    );
+                if P::Contents::ORDER_FREE
+                    && is_only_in_slices::<P>(assigner, &window, windows, shared)
+                {
+                    rules.sliced_windows -= 1;
                 }
                 rules.offer(arrival, window, windows, out)
             });
         };
         let (now, first) = (rules.env.now(assigner.domain()), *assigner.windows_of(slice).start());
         if time > now || assigner.window(first).max_timestamp() > now {
-            rules.add_to_slice(assigner, arrival, slice, first, shared)
+            rules.add_to_slice(assigner, arrival, slice, first, windows, shared)
         } else {
             rules.place_behind(assigner, arrival, slice, windows, shared, out)
         }
@@ -81,7 +75,7 @@ where
             if let Some(slice) = shared.drop_before(*assigner.slices_of(number + 1).start()) {
                 shared.next_window = (number + 1).max(*assigner.windows_of(slice).start());
             }
-            rules.sliced_windows -= 1;
+            rules.sliced_windows -= u64::from(windows.panes.get(&window).is_none());
             rules.give_pane(key, window, contents.expect("the next window has a slice"), windows);
         }
         wake
@@ -91,7 +85,7 @@ where
         assigner: &P::Assigner,
         rules: &Rules<P>,
         shared: &Self::Shared,
-        mut visit: impl FnMut(&P::Window, &ContentsState<P>),
+        mut visit: impl FnMut(P::Window, ContentsState<P>),
     ) {
         let mut next = shared.next_window;
         for (&slice, _) in shared.by_number.iter() {
@@ -100,7 +94,7 @@ where
                 let slices = shared.by_number.range(assigner.slices_of(number));
                 let contents =
                     slices.fold(None, |all, (_, s)| Some(rules.contents.combine(all, s)));
-                contents.inspect(|contents| visit(&assigner.window(number), contents));
+                contents.into_iter().for_each(|contents| visit(assigner.window(number), contents));
             }
             next = next.max(last + 1);
         }
@@ -120,30 +114,6 @@ where
             && self.trigger.waits_for_end(assigner.domain())
     }
 
-    /// Whether a window of `slice` has a pane although it has not ended.
-    #[inline(always)]
-    fn meets_pane(&self, assigner: &P::Assigner, slice: i64, windows: &OpenWindowsOf<P>) -> bool {
-        let is_ahead =
-            |(window, _): (&P::Window, _)| window.max_timestamp() > self.env.now(assigner.domain());
-        windows.panes.last().is_some_and(is_ahead) && {
-            let (first, last) = assigner.windows_of(slice).into_inner();
-            windows.panes.range(assigner.window(first)..=assigner.window(last)).any(is_ahead)
-        }
-    }
-
-    /// Whether `window` is between the first shared window and the last.
-    fn is_among_shared(
-        &self,
-        assigner: &P::Assigner,
-        window: &P::Window,
-        slices: &Slices<ContentsState<P>>,
-    ) -> bool {
-        slices.by_number.last().is_some_and(|(&slice, _)| {
-            let last = *assigner.windows_of(slice).end();
-            (assigner.window(slices.next_window)..=assigner.window(last)).contains(window)
-        })
-    }
-
     /// Adds an element to the windows of `slice` from `first` on, none of which has ended.
     #[inline(always)]
     fn add_to_slice(
@@ -152,13 +122,15 @@ where
         arrival: Arrival<'_, P>,
         slice: i64,
         first: i64,
+        windows: &OpenWindowsOf<P>,
         slices: &mut Slices<ContentsState<P>>,
     ) -> Outcome {
         let mut wake = Wake::default();
         let contents = match slices.by_number.get_mut(&slice) {
             Some(contents) => contents,
             None => {
-                wake[assigner.domain()] = self.open_windows_of(assigner, slice, first, slices);
+                wake[assigner.domain()] =
+                    self.open_windows_of(assigner, slice, first, windows, slices);
                 slices.by_number.get_or_insert_with(slice, || self.contents.create())
             }
         };
@@ -174,6 +146,7 @@ where
         assigner: &P::Assigner,
         slice: i64,
         first: i64,
+        windows: &OpenWindowsOf<P>,
         slices: &mut Slices<ContentsState<P>>,
     ) -> Option<Timestamp> {
         let mut new = first..assigner.windows_of(slice).end() + 1;
@@ -186,7 +159,12 @@ where
             }
             false
         });
-        self.sliced_windows += (new.end - new.start).max(0).unsigned_abs();
+        self.sliced_windows += if windows.panes.is_empty() {
+            (new.end - new.start).max(0).unsigned_abs()
+        } else {
+            new.filter(|&number| windows.panes.get(&assigner.window(number)).is_none()).count()
+                as u64
+        };
         (first < slices.next_window).then(|| {
             slices.next_window = first;
             assigner.window(first).max_timestamp()
@@ -211,7 +189,8 @@ where
 
         let mut outcome = Outcome { missed: first < live, ..Outcome::default() };
         if open <= last {
-            outcome = outcome.and(self.add_to_slice(assigner, arrival, slice, open, shared));
+            outcome =
+                outcome.and(self.add_to_slice(assigner, arrival, slice, open, windows, shared));
             if let Some(partial) = shared.rewrite(slice) {
                 let partial = partial.get_or_insert_with(|| self.contents.create());
                 self.contents.add(partial, arrival.element, arrival.timestamp);
@@ -221,6 +200,22 @@ where
             outcome.and(self.offer(arrival, assigner.window(number), windows, out))
         })
     }
+}
+
+/// Whether `window` has slices, and no pane yet.
+fn is_only_in_slices<P: Parts<Assigner: SlicingAssigner<P::Element>>>(
+    assigner: &P::Assigner,
+    window: &P::Window,
+    windows: &OpenWindowsOf<P>,
+    slices: &Slices<ContentsState<P>>,
+) -> bool {
+    let newest = slices.by_number.last().filter(|_| windows.panes.get(window).is_none());
+    newest.is_some_and(|(&slice, _)| {
+        let last = *assigner.windows_of(slice).end();
+        let number = partition_point(slices.next_window..last, |n| assigner.window(n) < *window);
+        assigner.window(number) == *window
+            && slices.by_number.range(assigner.slices_of(number)).next().is_some()
+    })
 }
 
 /// The first number in `range` for which `is_before` is false, or the range's end.

@@ -9,6 +9,7 @@ use transom_trigger::{Timers, Trigger, TriggerContext, TriggerResult};
 use super::plan::{ContentsState, OpenWindowsOf, Out, PaneOf, Parts, TriggerState};
 use super::row::{Fill, TriggerSlot};
 use super::rules::{Rules, earliest, sooner};
+use crate::contents::Contents;
 use crate::observer::{Callback, Event, Observer};
 use crate::{Timing, WindowContext, WindowFunction};
 
@@ -48,7 +49,12 @@ impl<P: Parts> Rules<P> {
     ) {
         let pane =
             windows.panes.get_or_insert_with(window.clone(), || self.open(key, window.clone()));
-        (pane.contents, pane.fill) = (contents, Fill::Pending);
+        pane.contents = match pane.fill {
+            Fill::Empty => contents,
+            // It has elements that the assigner could not slice.
+            Fill::Fired | Fill::Pending => self.contents.combine(Some(contents), &pane.contents),
+        };
+        pane.fill = Fill::Pending;
         let domain = self.domain;
         self.context(&window, &mut pane.trigger).register_timer(domain, window.max_timestamp());
         let deadlines = self.deadlines(&window, pane);
