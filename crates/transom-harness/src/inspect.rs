@@ -1,5 +1,5 @@
 use transom_core::{TimeDomain, Timestamp};
-use transom_operator::parts::{ContentsState, Plan, RowOf, TriggerState};
+use transom_operator::parts::{ContentsState, KeyRow, Plan, TriggerState};
 use transom_operator::{Error, Operator, WindowOperator};
 use transom_state::Backend;
 
@@ -30,7 +30,7 @@ pub struct WindowView<'a, O: Inspect + ?Sized> {
     pub cleanup_time: Option<Timestamp>,
 }
 
-impl<P: Plan, B: Backend<P::Key, RowOf<P>>> Inspect for WindowOperator<P, B> {
+impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Inspect for WindowOperator<P, B> {
     type Contents = ContentsState<P>;
     type TriggerState = TriggerState<P>;
 

@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use proptest::strategy::Strategy;
 use transom_operator::WindowOperator;
-use transom_operator::parts::{Output, Parts, RowOf, TriggerState};
+use transom_operator::parts::{KeyRow, Output, Parts, TriggerState};
 use transom_state::{Backend, HeapBackend};
 
 use super::lockstep::{Comparable, Value, lockstep};
@@ -30,7 +30,7 @@ pub struct JobLaws<MakeJob, S, MakeBackend, C = Equal> {
     search: Search,
 }
 
-type OnHeap<J> = fn() -> HeapBackend<<J as Parts>::Key, RowOf<J>>;
+type OnHeap<J> = fn() -> HeapBackend<<J as Parts>::Key, KeyRow<J>>;
 
 impl<J: AnyJob<Key: Hash + Eq>, MakeJob: Fn() -> J, S> JobLaws<MakeJob, S, OnHeap<J>> {
     /// `job` makes the [`Job`](transom_operator::Job), up to but without `build`.
@@ -47,13 +47,13 @@ where
     TriggerState<J>: Debug,
     MakeJob: Fn() -> J,
     S: Strategy<Value = Vec<Step<J::Element>>>,
-    B: Backend<J::Key, RowOf<J>>,
+    B: Backend<J::Key, KeyRow<J>>,
     MakeBackend: Fn() -> B,
 {
     /// Runs the job on the empty backends that `backend` makes, in place of the heap.
     pub fn on_backend<New, F>(self, backend: F) -> JobLaws<MakeJob, S, F, C>
     where
-        New: Backend<J::Key, RowOf<J>>,
+        New: Backend<J::Key, KeyRow<J>>,
         F: Fn() -> New,
     {
         let Self { job, scripts, comparison, search, .. } = self;
