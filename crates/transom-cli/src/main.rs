@@ -3,6 +3,7 @@
 mod aggregate;
 mod args;
 mod error;
+mod explain;
 mod inputs;
 mod inspect;
 mod job;
@@ -11,6 +12,7 @@ mod ledger;
 mod outputs;
 mod progress;
 mod render;
+mod replay;
 mod run;
 mod windows;
 
@@ -31,6 +33,8 @@ fn main() -> ExitCode {
         }
         Command::Session { gap, job } => run::run(Shape::Session { gap }, &job),
         Command::Inspect(args) => inspect::run(&args),
+        Command::Replay(args) => replay::run(&args),
+        Command::Explain(args) => explain::run(&args),
         Command::Completions { shell } => completions(shell),
     };
     match result {

@@ -1,16 +1,21 @@
 //! Window jobs and their input as JSON, in a form that Apache Flink can run too.
 //!
-//! [`read`] parses them, and [`Scenario::replay`] runs one on the real operator.
+//! [`read`] parses them, [`Scenario::replay`] runs one on the real operator, and
+//! [`Scenario::explain`] shows each thing that the operator does with it.
 
 mod assigner;
 mod budget;
+mod explain;
 mod job;
+mod picture;
 mod read;
 mod replay;
 mod spec;
 mod tally;
+mod words;
 
 pub use assigner::Span;
+pub use explain::Trace;
 pub use job::{JobVisitor, ScenarioJob};
 pub use read::{ReadError, read};
 pub use replay::{Outcome, ReplayedFiring};
@@ -41,11 +46,13 @@ pub enum ScenarioError {
         /// What was wrong with it.
         reason: Box<dyn std::error::Error + Send + Sync>,
     },
-    /// The scenario went past [`LIMIT`].
-    #[error("step {step}: a scenario is limited to {LIMIT} {what}")]
+    /// The scenario went past [`LIMIT`], or past the lower limit of a trace or a picture.
+    #[error("step {step}: a scenario is limited to {limit} {what}")]
     TooLarge {
         /// The step's index.
         step: usize,
+        /// The limit.
+        limit: u64,
         /// What there was too much of.
         what: &'static str,
     },

@@ -72,6 +72,10 @@ pub(crate) enum Command {
     },
     /// Show an input's columns, time range and disorder
     Inspect(InspectArgs),
+    /// Run window scenarios, and print a line of results for each
+    Replay(crate::replay::Args),
+    /// Show step by step what a window scenario does, and draw it
+    Explain(crate::explain::Args),
     /// Print a completion script for a shell
     Completions {
         /// The shell

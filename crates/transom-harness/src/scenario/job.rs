@@ -144,8 +144,9 @@ impl TriggerSpec {
     }
 }
 
-#[derive(Clone)]
-pub(super) struct AnyEvictor(Rc<dyn Evictor<Tally, Span>>);
+/// A stock evictor. The default evicts nothing.
+#[derive(Clone, Default)]
+pub(super) struct AnyEvictor(Option<Rc<dyn Evictor<Tally, Span>>>);
 
 impl AnyEvictor {
     pub(super) fn new(spec: EvictorSpec) -> Result<Self, ConfigError> {
@@ -159,16 +160,16 @@ impl AnyEvictor {
     }
 
     fn of(evictor: impl Evictor<Tally, Span> + 'static, after: bool) -> Self {
-        Self(if after { Rc::new(EvictAfter(evictor)) } else { Rc::new(evictor) })
+        Self(Some(if after { Rc::new(EvictAfter(evictor)) } else { Rc::new(evictor) }))
     }
 }
 
 impl Evictor<Tally, Span> for AnyEvictor {
     fn evict_before(&self, buffer: &mut Buffer<Tally>, window: &Span) {
-        self.0.evict_before(buffer, window);
+        self.0.iter().for_each(|evictor| evictor.evict_before(buffer, window));
     }
 
     fn evict_after(&self, buffer: &mut Buffer<Tally>, window: &Span) {
-        self.0.evict_after(buffer, window);
+        self.0.iter().for_each(|evictor| evictor.evict_after(buffer, window));
     }
 }

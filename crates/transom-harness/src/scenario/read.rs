@@ -15,6 +15,8 @@ pub struct ReadError {
     pub id: String,
     /// The line on which it starts, from 1.
     pub line: usize,
+    /// Whether it is JSON at least.
+    pub is_json: bool,
     /// What is wrong.
     pub reason: String,
 }
@@ -38,13 +40,15 @@ pub fn read(json: &[u8]) -> impl Iterator<Item = Result<Scenario, ReadError>> {
         let name = |id: Option<String>| {
             id.filter(|id| !id.is_empty()).unwrap_or_else(|| format!("line {line}"))
         };
+        let is_json = value.is_ok();
         match value.and_then(|value| value.get().parse::<Scenario>()) {
             Ok(mut scenario) => {
                 scenario.id = name(Some(scenario.id));
                 Ok(scenario)
             }
             Err(error) => {
-                Err(ReadError { id: name(id_of(&json[start..])), line, reason: reason(&error) })
+                let id = name(id_of(&json[start..]));
+                Err(ReadError { id, line, is_json, reason: reason(&error, is_json) })
             }
         }
     })
@@ -83,8 +87,8 @@ fn id_of(json: &[u8]) -> Option<String> {
 }
 
 /// serde_json's message without its position, which counts from the scenario and not the file.
-fn reason(error: &serde_json::Error) -> String {
+fn reason(error: &serde_json::Error, is_json: bool) -> String {
     let position = format!(" at line {} column {}", error.line(), error.column());
-    let prefix = if error.is_data() { "" } else { "this is not JSON: " };
+    let prefix = if is_json { "" } else { "this is not JSON: " };
     format!("{prefix}{}", error.to_string().trim_end_matches(&position))
 }

@@ -59,18 +59,10 @@ impl Scenario {
     }
 
     /// Collects what `apply` makes of each step.
-    pub(super) fn run(&self, meters: &Meters, apply: Apply<'_>) -> Result<Outcome, ScenarioError> {
+    fn run(&self, meters: &Meters, apply: Apply<'_>) -> Result<Outcome, ScenarioError> {
         let (mut outcome, mut out) = (Outcome::default(), Output::default());
         for (step, call) in self.steps.iter().enumerate() {
-            let counters = apply(call, &mut out).map_err(|error| refusal(step, error))?;
-            let sizes = [
-                (meters.timers_run.get(), "timers"),
-                (counters.firings, "firings"),
-                (counters.open_windows, "open windows"),
-            ];
-            if let Some((_, what)) = sizes.into_iter().find(|&(size, _)| size > LIMIT) {
-                return Err(ScenarioError::TooLarge { step, what });
-            }
+            meters.judge(step, apply(call, &mut out))?;
             outcome.late.extend(out.late.drain(..).map(|_| step));
             outcome.firings.extend(out.firings.drain(..).map(|it| ReplayedFiring::new(step, it)));
         }
@@ -91,12 +83,27 @@ pub(super) fn apply(
     step.apply(operator, out).map(|()| operator.counters())
 }
 
-fn refusal(step: usize, error: Error) -> ScenarioError {
-    let reason = match error {
-        Error::Element { reason, .. } => reason.into(),
-        other => other.into(),
-    };
-    ScenarioError::Step { step, reason }
+impl Meters {
+    /// Whether a scenario can go on after a step that had this `result`.
+    pub(super) fn judge(
+        &self,
+        step: usize,
+        result: Result<Counters, Error>,
+    ) -> Result<(), ScenarioError> {
+        let counters = result.map_err(|error| match error {
+            Error::Element { reason, .. } => ScenarioError::Step { step, reason: reason.into() },
+            other => ScenarioError::Step { step, reason: other.into() },
+        })?;
+        let sizes = [
+            (self.timers_run.get(), "timers"),
+            (counters.firings, "firings"),
+            (counters.open_windows, "open windows"),
+        ];
+        match sizes.into_iter().find(|&(size, _)| size > LIMIT) {
+            Some((_, what)) => Err(ScenarioError::TooLarge { step, limit: LIMIT, what }),
+            None => Ok(()),
+        }
+    }
 }
 
 impl ReplayedFiring {

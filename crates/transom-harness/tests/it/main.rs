@@ -3,6 +3,7 @@
 mod aggregate_laws;
 mod backend_laws;
 mod drivers;
+mod explain;
 mod job_laws;
 mod operator;
 mod replay;

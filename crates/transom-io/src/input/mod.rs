@@ -15,6 +15,7 @@ mod parquet;
 mod plan;
 mod receipt;
 mod text;
+mod whole;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;

@@ -1,0 +1,78 @@
+//! `transom explain`: what the operator does with a scenario, as text and as a timeline.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use same_file::is_same_file;
+use transom_harness::scenario::{self, ReadError, Scenario};
+use transom_io::{Destination, Location, printable};
+
+use crate::{Error, inputs};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// A file of scenarios, one JSON object a line; - or nothing for standard input
+    scenarios: Option<PathBuf>,
+    /// Explain only the scenario with this id
+    #[arg(long)]
+    id: Option<String>,
+    /// Also draw the scenario as a timeline; needs --id if there are several
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+}
+
+type Read = Result<Scenario, ReadError>;
+
+pub(crate) fn run(args: &Args) -> Result<(), Error> {
+    let location = inputs::locate(args.scenarios.as_slice())?.remove(0);
+    let chosen = choose(args, &location, scenario::read(&location.read_text()?).collect())?;
+    let (mut failure, mut separator) = (None, "");
+    for read in chosen {
+        match explain(read, args.svg.as_deref(), separator) {
+            Ok(()) => separator = "\n",
+            // The other scenarios are still explained. The last failure is the command's own.
+            Err(Error::BadRow(reason)) => {
+                let error = Error::BadRow(printable(&format!("{location}, {reason}")));
+                failure.replace(error).inspect(crate::tell);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    failure.map_or(Ok(()), Err)
+}
+
+fn choose(args: &Args, location: &Location, all: Vec<Read>) -> Result<Vec<Read>, Error> {
+    fn id(read: &Read) -> &str {
+        read.as_ref().map_or_else(|error| &error.id, |scenario| &scenario.id)
+    }
+    if all.is_empty() {
+        return Err(Error::BadRow(format!("{location} holds no scenario")));
+    }
+    let ids = Vec::from_iter(all.iter().take(10).map(|read| printable(id(read)))).join(", ");
+    let ids = if all.len() > 10 { format!("{ids} and {} more", all.len() - 10) } else { ids };
+    let is_wanted = |read: &Read| args.id.as_ref().is_none_or(|wanted| wanted == id(read));
+    let chosen = Vec::from_iter(all.into_iter().filter(is_wanted));
+    match (&args.svg, chosen.len()) {
+        (_, 0) => Error::usage(format!("{location} has no scenario with that id; it has {ids}")),
+        (Some(_), 2..) => {
+            Error::usage(format!("--svg draws one scenario; pick it with --id from {ids}"))
+        }
+        (Some(svg), _) if is_same_file(svg, location.path()).unwrap_or(false) => {
+            Error::usage(format!("{location} is an input, so it cannot also be an output"))
+        }
+        _ => Ok(chosen),
+    }
+}
+
+fn explain(read: Read, svg: Option<&Path>, separator: &str) -> Result<(), Error> {
+    let scenario = read.map_err(|error| Error::BadRow(error.to_string()))?;
+    let failed = |error| Error::BadRow(format!("{}: {error}", scenario.id));
+    let trace = scenario.explain().map_err(failed)?;
+    // The picture comes first, so that it is there even if the reader of the text goes away.
+    if let Some(path) = svg {
+        let (picture, mut file) = (trace.svg().map_err(failed)?, Destination::file(path)?);
+        file.write_all(picture.as_bytes()).map_err(file.error())?;
+        file.commit()?;
+    }
+    crate::print(format!("{separator}{trace}").as_bytes())
+}

@@ -1,0 +1,46 @@
+//! `transom replay`: a line of results for each scenario.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use transom_harness::scenario::{self, Outcome};
+use transom_io::Destination;
+
+use crate::{Error, inputs};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// A file of scenarios, one JSON object a line; - or nothing for standard input
+    scenarios: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Line {
+    id: String,
+    #[serde(flatten)]
+    outcome: Option<Outcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+/// A scenario that cannot be built has its error as its result. Only text that is not even JSON
+/// makes the command fail, and that after all the rest has run.
+pub(crate) fn run(args: &Args) -> Result<(), Error> {
+    let location = inputs::locate(args.scenarios.as_slice())?.remove(0);
+    let (mut out, mut broken) = (Destination::stdout(), None);
+    for read in scenario::read(&location.read_text()?) {
+        let (id, result) = match read {
+            Ok(scenario) => (scenario.id.clone(), scenario.replay().map_err(|it| it.to_string())),
+            Err(error) => {
+                broken = broken.or_else(|| (!error.is_json).then(|| error.to_string()));
+                (error.id.clone(), Err(error.to_string()))
+            }
+        };
+        let line = Line { id, error: result.as_ref().err().cloned(), outcome: result.ok() };
+        let written = serde_json::to_writer(&mut out, &line).map_err(Into::into);
+        written.and_then(|()| writeln!(out)).map_err(out.error())?;
+    }
+    out.commit()?;
+    broken.map_or(Ok(()), |error| Err(Error::BadRow(format!("{location}, {error}"))))
+}
