@@ -42,13 +42,20 @@ pub enum Timing {
     Late,
 }
 
-impl fmt::Display for Timing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
+impl Timing {
+    /// `early`, `on_time` or `late`.
+    pub const fn as_str(self) -> &'static str {
+        match self {
             Self::Early => "early",
             Self::OnTime => "on_time",
             Self::Late => "late",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Timing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
     }
 }
 
