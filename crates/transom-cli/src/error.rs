@@ -11,6 +11,8 @@ pub(crate) enum Error {
     Io(#[from] transom_io::Error),
     #[error("{0}")]
     BadRow(String),
+    #[error("{0}")]
+    LateRows(String),
     #[error(transparent)]
     Operator(#[from] transom::Error),
     #[error(transparent)]
@@ -29,6 +31,7 @@ impl Error {
     pub(crate) fn exit_code(&self) -> ExitCode {
         ExitCode::from(match self {
             Self::Usage(_) | Self::Config(_) => 2,
+            Self::LateRows(_) => 3,
             _ => 1,
         })
     }

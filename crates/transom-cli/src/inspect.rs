@@ -68,8 +68,7 @@ fn facts(
             match behind {
                 0 => "none: the rows are in order".to_owned(),
                 _ => format!(
-                    "{behind} rows ({share:.1}%) are behind an earlier one, by up to {most}"
-                ),
+                    "{behind} rows ({share:.1}%) are behind an earlier one, by up to {most}; --max-delay {most} keeps all"),
             },
         ));
     }

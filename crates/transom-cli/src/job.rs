@@ -1,5 +1,6 @@
 //! A job on files, as the driver wants it.
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use transom::prelude::*;
 use transom_io::{Batch, Chunk, Receipt};
@@ -7,8 +8,9 @@ use transom_timely::{Decoded, Events, Job, Shard};
 
 use crate::Error;
 use crate::aggregate::Aggregates;
+use crate::args::Firings;
 use crate::render::{Renderer, Report};
-use crate::windows::Shape;
+use crate::windows::{self, Shape};
 
 /// What the operator gets.
 pub(crate) type Row = transom_timely::Row<Rows>;
@@ -30,6 +32,8 @@ impl Events for Rows {
 
 pub(crate) struct FileJob {
     pub(crate) shape: Shape,
+    pub(crate) firings: Firings,
+    pub(crate) zone: TimeZone,
     pub(crate) aggregates: Aggregates,
     pub(crate) renderer: Renderer,
 }
@@ -52,6 +56,6 @@ impl Job for FileJob {
     }
 
     fn shard(&self) -> Result<Box<dyn Shard<Self>>, Error> {
-        self.shape.shard(self)
+        windows::shard(self)
     }
 }

@@ -17,6 +17,8 @@ const ROWS_BEFORE_WARNING: u64 = 1000;
 pub(crate) struct Tally {
     pub(crate) read: u64,
     pub(crate) late: u64,
+    /// How far the latest row was behind.
+    pub(crate) most_behind: i64,
     pub(crate) bad: u64,
     pub(crate) repeated_times: u64,
     pub(crate) skipped_times: u64,
@@ -26,6 +28,7 @@ pub(crate) struct Tally {
 pub(crate) struct Ledger {
     pub(crate) tally: Tally,
     pub(crate) bad_rows: Option<Aside>,
+    pub(crate) late_rows: Option<Aside>,
     progress: Progress,
     is_stream: bool,
     /// For each input that has begun, how many of its lines have been recorded.
@@ -38,7 +41,7 @@ pub(crate) struct Ledger {
 impl Ledger {
     pub(crate) fn new(
         inputs: usize,
-        bad_rows: Option<Aside>,
+        [bad_rows, late_rows]: [Option<Aside>; 2],
         progress: Progress,
         is_stream: bool,
     ) -> Self {
@@ -46,6 +49,7 @@ impl Ledger {
         Self {
             tally,
             bad_rows,
+            late_rows,
             progress,
             is_stream,
             positions,
@@ -96,6 +100,9 @@ impl transom_timely::Ledger<FileJob> for Ledger {
                 bad.reason
             )));
         }
+        if let Some(aside) = &mut self.late_rows {
+            aside.keep(&mut receipt, late.iter().map(|late| late.row))?;
+        }
         if let Some(&position) = receipt.row_like.first()
             && !std::mem::replace(&mut self.has_warned_of_quotes, true)
         {
@@ -108,6 +115,8 @@ impl transom_timely::Ledger<FileJob> for Ledger {
         let (read_before, rows) = (self.tally.read, batch.times().len() as u64);
         self.tally.read += rows;
         self.tally.late += late.len() as u64;
+        self.tally.most_behind =
+            late.iter().fold(self.tally.most_behind, |most, late| most.max(late.behind));
         self.tally.bad += bad_rows.len() as u64;
         self.tally.repeated_times += receipt.repeated_times;
         self.tally.skipped_times += receipt.skipped_times;

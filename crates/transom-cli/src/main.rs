@@ -21,17 +21,22 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::args::Command;
+use crate::args::{Command, Firings};
 use crate::error::Error;
 use crate::windows::Shape;
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
-        Command::Tumble { size, grid, job } => run::run(Shape::Tumble { size, grid }, &job),
-        Command::Slide { size, every, grid, job } => {
-            run::run(Shape::Slide { size, every, grid }, &job)
+        Command::Tumble { size, grid, job, firings } => {
+            run::run(Shape::Grid { size, every: None, grid }, firings, &job)
         }
-        Command::Session { gap, job } => run::run(Shape::Session { gap }, &job),
+        Command::Slide { size, every, grid, job, firings } => {
+            run::run(Shape::Grid { size, every: Some(every), grid }, firings, &job)
+        }
+        Command::Session { gap, max_length, job, firings } => {
+            run::run(Shape::Session { gap, max_length }, firings, &job)
+        }
+        Command::Count { rows, job } => run::run(Shape::Count { rows }, Firings::default(), &job),
         Command::Inspect(args) => inspect::run(&args),
         Command::Replay(args) => replay::run(&args),
         Command::Explain(args) => explain::run(&args),

@@ -46,7 +46,10 @@ impl Writing {
 /// Refuses to write a file twice, or one that is being read.
 pub(crate) fn check_paths(args: &JobArgs, inputs: &[Location]) -> Result<(), Error> {
     let results = args.writing.path().unwrap_or(Path::new("/dev/stdout"));
-    let others = [&args.bad_rows, &args.writing.plot].into_iter().flatten().map(PathBuf::as_path);
+    let others = [&args.bad_rows, &args.streaming.late, &args.writing.plot]
+        .into_iter()
+        .flatten()
+        .map(PathBuf::as_path);
     let is_file = |path: &&Path| path.metadata().map_or(true, |metadata| metadata.is_file());
     let outputs: Vec<_> = others.chain([results]).filter(is_file).collect();
     // A file that does not exist yet is known by its folder and its name.
@@ -78,7 +81,7 @@ pub(crate) fn create(path: &Path, is_stream: bool) -> Result<Destination, Error>
 pub(crate) struct Results {
     pub(crate) writer: RowWriter,
     pub(crate) rows: u64,
-    pub(crate) is_stream: bool,
+    pub(crate) is_live: bool,
     /// The bar, while it is on the terminal that the rows go to.
     pub(crate) in_the_way: Option<Progress>,
 }
@@ -94,7 +97,7 @@ impl Output<FileJob> for Results {
     }
 
     fn pause(&mut self) -> Result<(), Error> {
-        Ok(if self.is_stream { self.writer.flush() } else { Ok(()) }?)
+        Ok(if self.is_live { self.writer.flush() } else { Ok(()) }?)
     }
 }
 

@@ -6,15 +6,25 @@ use transom_timely::{Results, Shard};
 
 use crate::Error;
 use crate::aggregate::Cells;
+use crate::args::Emit;
 use crate::job::{FileJob, Row};
 use crate::key::Key;
 
 /// The columns of the output, in the order in which a [`Renderer`] fills them.
-pub(crate) fn columns(keys: &[String], aggregates: &[Column]) -> Result<Vec<Column>, Error> {
+pub(crate) fn columns(
+    keys: &[String],
+    aggregates: &[Column],
+    emit: Emit,
+) -> Result<Vec<Column>, Error> {
     let column = |name: &str, kind| Column { name: name.to_owned(), kind };
     let mut columns: Vec<_> = keys.iter().map(|key| column(key, ColumnKind::Text)).collect();
     columns.extend(["window_start", "window_end"].map(|name| column(name, ColumnKind::Time)));
     columns.extend_from_slice(aggregates);
+    match emit {
+        Emit::Final => {}
+        Emit::Updates => columns.push(column("timing", ColumnKind::Text)),
+        Emit::Changelog => columns.push(column("op", ColumnKind::Text)),
+    }
     for (i, Column { name, .. }) in columns.iter().enumerate() {
         if columns[..i].iter().any(|earlier| earlier.name == *name) {
             return Error::usage(format!(
@@ -28,6 +38,7 @@ pub(crate) fn columns(keys: &[String], aggregates: &[Column]) -> Result<Vec<Colu
 #[derive(Clone)]
 pub(crate) struct Renderer {
     pub(crate) encoder: Encoder,
+    pub(crate) emit: Emit,
     pub(crate) key_columns: usize,
     pub(crate) plot: Option<Plot>,
 }
@@ -39,27 +50,64 @@ pub(crate) struct Report {
     pub(crate) plot: Option<Plot>,
 }
 
+/// The value of a firing of a window `W`.
+pub(crate) trait Value<W> {
+    fn bounds_and_cells(&self, window: &W) -> (TimeWindow, &Cells);
+}
+
+impl Value<TimeWindow> for Cells {
+    #[inline]
+    fn bounds_and_cells(&self, window: &TimeWindow) -> (TimeWindow, &Cells) {
+        (*window, self)
+    }
+}
+
+/// A window of so many rows has the times of the first and the last as its bounds.
+impl Value<GlobalWindow> for (Option<Timestamp>, Option<Timestamp>, Cells) {
+    #[inline]
+    fn bounds_and_cells(&self, _: &GlobalWindow) -> (TimeWindow, &Cells) {
+        let (start, end) = self.0.zip(self.1).expect("a window that fires has rows");
+        (TimeWindow::new(start, end), &self.2)
+    }
+}
+
 impl Renderer {
     pub(crate) fn shard<O>(self, operator: O) -> Box<dyn Shard<FileJob>>
     where
-        O: Operator<Element = Row, Key = Key, Window = TimeWindow, Output = Cells> + 'static,
+        O: Operator<Element = Row, Key = Key, Output: Value<O::Window>> + 'static,
     {
         Box::new(Rendered { operator, renderer: self })
     }
 
-    fn write(&mut self, key: &[u8], window: TimeWindow, cells: &Cells, out: &mut Results) {
-        out.push(window.end, key, |out| {
+    fn write(&mut self, firing: Firing<&[u8], TimeWindow, &Cells>, out: &mut Results) {
+        let Firing { key, window, value: cells, timing, retraction, .. } = firing;
+        let (rank, label) = match (self.emit, retraction) {
+            (Emit::Final, _) => (window.end, None),
+            (Emit::Updates, false) => (0, Some(timing.as_str())),
+            (Emit::Changelog, _) => (0, Some(if retraction { "-" } else { "+" })),
+            (Emit::Updates, true) => return self.draw(firing),
+        };
+        out.push(rank, key, |out| {
             for part in key_parts(key, self.key_columns) {
                 self.encoder.push(&Cell::Text(part), out);
             }
             self.encoder.push(&Cell::Time(window.start), out);
             self.encoder.push(&Cell::Time(window.end), out);
             cells.iter().for_each(|cell| self.encoder.push(cell, out));
+            label.inspect(|label| self.encoder.push(&Cell::Text(label.as_bytes().into()), out));
         });
+        self.draw(firing);
+    }
+
+    #[inline]
+    fn draw(
+        &mut self,
+        Firing { key, window, value, retraction, .. }: Firing<&[u8], TimeWindow, &Cells>,
+    ) {
         if let Some(plot) = &mut self.plot
-            && let Some(value) = cells[0].to_f64()
+            && let Some(value) = value[0].to_f64()
         {
-            plot.add(key, window, value);
+            if retraction { plot.remove(key, window) } else { plot.add(key, window, value) }
         }
     }
 }
@@ -71,16 +119,20 @@ struct Rendered<O> {
 
 struct Writer<'a>(&'a mut Renderer, &'a mut Results);
 
-impl Sink<Row, Key, TimeWindow, Cells> for Writer<'_> {
+impl<W, V: Value<W> + ?Sized> Sink<Row, Key, W, V> for Writer<'_> {
     #[inline]
-    fn fire(&mut self, firing: Firing<&Key, &TimeWindow, &Cells>) {
-        self.0.write(firing.key.bytes(), *firing.window, firing.value, self.1);
+    fn fire(
+        &mut self,
+        Firing { key, window, value, timing, index, retraction }: Firing<&Key, &W, &V>,
+    ) {
+        let ((window, value), key) = (value.bounds_and_cells(window), key.bytes());
+        self.0.write(Firing { key, window, value, timing, index, retraction }, self.1);
     }
 }
 
 impl<O> Shard<FileJob> for Rendered<O>
 where
-    O: Operator<Element = Row, Key = Key, Window = TimeWindow, Output = Cells>,
+    O: Operator<Element = Row, Key = Key, Output: Value<O::Window>>,
 {
     fn push(&mut self, rows: &[Row], out: &mut Results) -> Result<(), Error> {
         Ok(self.operator.push_batch(rows, Row::time, &mut Writer(&mut self.renderer, out))?)

@@ -3,13 +3,14 @@
 use std::io::Write;
 use std::num::NonZeroUsize;
 
+use transom::watermark::Disorder;
 use transom_io::{
     ColumnKind, Destination, Encoder, Location, Plot, ReadOptions, RowWriter, Selection,
 };
 use transom_timely::{Finished, Job, Options};
 
 use crate::aggregate::Aggregates;
-use crate::args::JobArgs;
+use crate::args::{Emit, Firings, JobArgs, show_millis};
 use crate::inputs::{self, Inputs};
 use crate::job::FileJob;
 use crate::ledger::{Ledger, Tally};
@@ -22,19 +23,20 @@ use crate::{Error, tell};
 /// Input of fewer bytes is done before more threads would have started.
 const SMALL_INPUT: u64 = 64 << 10;
 
-pub(crate) fn run(shape: Shape, args: &JobArgs) -> Result<(), Error> {
+pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), Error> {
     let mut selection = Selection {
         time: args.reading.time.clone(),
         keys: args.keys.clone(),
         ..Selection::default()
     };
-    let job = plan(shape, args, &mut selection)?;
+    let job = plan(shape, firings, args, &mut selection)?;
+    let mut options = timing(&job, args)?;
     let locations = inputs::locate(&args.inputs)?;
     outputs::check_paths(args, &locations)?;
 
     let size: Option<u64> = locations.iter().map(Location::size).sum();
-    let is_stream = false;
-    let mut options = Options::default();
+    options.live &= size.is_none();
+    let is_stream = options.live && args.streaming.max_delay.is_some();
     let is_small = size.is_some_and(|size| size < SMALL_INPUT);
     options.workers =
         args.workers.unwrap_or(if is_small { NonZeroUsize::MIN } else { options.workers });
@@ -42,7 +44,12 @@ pub(crate) fn run(shape: Shape, args: &JobArgs) -> Result<(), Error> {
     let progress = Progress::new(&locations, args.quiet);
     let aside =
         |path: &Option<_>| path.as_deref().map(|path| Aside::create(path, is_stream)).transpose();
-    let ledger = Ledger::new(locations.len(), aside(&args.bad_rows)?, progress.clone(), is_stream);
+    let ledger = Ledger::new(
+        locations.len(),
+        [aside(&args.bad_rows)?, aside(&args.streaming.late)?],
+        progress.clone(),
+        is_stream,
+    );
     let picture = args.writing.plot.as_deref().map(Destination::file).transpose()?;
     let destination = args
         .writing
@@ -51,12 +58,12 @@ pub(crate) fn run(shape: Shape, args: &JobArgs) -> Result<(), Error> {
     let results = Results {
         writer: RowWriter::new(&job.renderer.encoder, destination),
         rows: 0,
-        is_stream,
+        is_live: options.live,
         in_the_way: args.writing.is_terminal().then(|| progress.clone()),
     };
     let reading = ReadOptions {
         live: options.live,
-        keep_originals: args.bad_rows.is_some(),
+        keep_originals: args.bad_rows.is_some() || args.streaming.late.is_some(),
         ..args.reading.options()
     };
     let inputs = Inputs::new(locations, reading, selection, progress.bytes_read.clone());
@@ -66,7 +73,7 @@ pub(crate) fn run(shape: Shape, args: &JobArgs) -> Result<(), Error> {
     let Finished { ledger, output, mut reports } = finished?;
     // Everything is written before anything appears, so that a full disk leaves no file at all.
     let mut files = vec![output.writer.finish()?];
-    files.extend(ledger.bad_rows.map(|aside| aside.file));
+    files.extend([ledger.bad_rows, ledger.late_rows].into_iter().flatten().map(|aside| aside.file));
     if let Some(mut file) = picture {
         let mut plot = Plot::default();
         reports
@@ -82,16 +89,54 @@ pub(crate) fn run(shape: Shape, args: &JobArgs) -> Result<(), Error> {
     if !args.quiet {
         tell(&summary(&ledger.tally, &reports, output.rows));
     }
+    let Tally { late, most_behind, .. } = ledger.tally;
+    if late > 0 && args.streaming.late.is_none() {
+        let enough = show_millis(most_behind - firings.allowed_lateness.unwrap_or(0));
+        return Err(Error::LateRows(format!(
+            "late rows were dropped: {late}. --max-delay {enough} would have kept all; --late FILE sets them aside"
+        )));
+    }
     Ok(())
 }
 
+/// How time moves for `job`.
+fn timing(job: &FileJob, args: &JobArgs) -> Result<Options, Error> {
+    let is_count = matches!(job.shape, Shape::Count { .. });
+    let is_final = job.firings.emit() == Emit::Final;
+    let options =
+        Options { row_by_row: is_count || !is_final, live: is_count, ..Options::default() };
+    let lateness = job.firings.allowed_lateness.unwrap_or(0);
+    let disorder = match (args.streaming.max_delay, &job.shape) {
+        (None, _) if job.firings.need_watermark() => {
+            return Error::usage(
+                "early firings and --allowed-lateness need --max-delay; without it, time stands still until the input ends",
+            );
+        }
+        (None, _) => return Ok(options),
+        (Some(_), Shape::Grid { grid, .. }) if grid.fill_empty == Some(None) => {
+            return Error::usage(
+                "with --max-delay, say for how long a silent key is filled, as in --fill-empty=1h",
+            );
+        }
+        // A final row is written once the lateness has passed too, so that is only more delay.
+        (Some(delay), _) if is_final => Disorder::strict(delay + lateness, 0)?,
+        (Some(delay), _) => Disorder::strict(delay, lateness)?,
+    };
+    Ok(Options { disorder, interleave: !is_count, live: true, ..options })
+}
+
 /// Makes the job and checks it, and adds the columns that it needs to `selection`.
-fn plan(shape: Shape, args: &JobArgs, selection: &mut Selection) -> Result<FileJob, Error> {
+fn plan(
+    shape: Shape,
+    firings: Firings,
+    args: &JobArgs,
+    selection: &mut Selection,
+) -> Result<FileJob, Error> {
     let aggregates = Aggregates::new(&args.aggregates, selection);
     if args.writing.plot.is_some() && aggregates.columns[0].kind == ColumnKind::Text {
         return Error::usage("--plot draws the first aggregate, so that must be a number");
     }
-    let columns = render::columns(&args.keys, &aggregates.columns)?;
+    let columns = render::columns(&args.keys, &aggregates.columns, firings.emit())?;
     let renderer = Renderer {
         encoder: Encoder::new(
             args.writing.format()?,
@@ -99,10 +144,11 @@ fn plan(shape: Shape, args: &JobArgs, selection: &mut Selection) -> Result<FileJ
             &args.reading.zone(),
             args.writing.raw,
         ),
+        emit: firings.emit(),
         key_columns: args.keys.len(),
         plot: args.writing.plot.as_ref().map(|_| Plot::default()),
     };
-    let job = FileJob { shape, aggregates, renderer };
+    let job = FileJob { shape, firings, zone: args.reading.zone(), aggregates, renderer };
     job.shard()?;
     Ok(job)
 }

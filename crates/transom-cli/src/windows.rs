@@ -1,19 +1,101 @@
 //! From a command to the library's operator.
 
+use jiff::tz::TimeZone;
+use transom::aggregate::{Max, Min};
+use transom::assigner::calendar::{Calendar, Period, SlidingCalendar};
 use transom::prelude::*;
+use transom::trigger::{
+    AnyOf, AtWatermark, ContinuousEventTimeTrigger, CountTrigger, DynTrigger, NeverTrigger,
+};
 use transom_timely::Shard;
 
 use crate::Error;
-use crate::args::{Grid, Length};
+use crate::args::{Emit, Firings, Grid, Length};
 use crate::job::{FileJob, Row};
 use crate::key::KeyBytes;
 
 /// The windows that a command asks for.
 #[derive(Clone, Debug)]
 pub(crate) enum Shape {
-    Tumble { size: Length, grid: Grid },
-    Slide { size: Length, every: Length, grid: Grid },
-    Session { gap: i64 },
+    /// Sliding if it has a step, and otherwise tumbling.
+    Grid {
+        size: Length,
+        every: Option<Length>,
+        grid: Grid,
+    },
+    Session {
+        gap: i64,
+        max_length: Option<i64>,
+    },
+    Count {
+        rows: u64,
+    },
+}
+
+/// Builds `$job` on `$windows`. It is a macro because each kind of window has a type of its own.
+macro_rules! build {
+    ($job:ident, final $windows:expr) => {{
+        let job = $windows.key_by_ref(key_of).aggregate($job.aggregates.clone());
+        $job.renderer.clone().shard(job.build()?)
+    }};
+    ($job:ident, $windows:expr) => {
+        if $job.firings.emit() == Emit::Final {
+            build!($job, final $windows)
+        } else {
+            let lateness = $job.firings.allowed_lateness.unwrap_or(0);
+            let windows = $windows.trigger(trigger(&$job.firings)?).allowed_lateness(lateness);
+            // Updates are a changelog without its retractions.
+            let job = windows.key_by_ref(key_of).aggregate($job.aggregates.clone()).changelog();
+            $job.renderer.clone().shard(job.build()?)
+        }
+    };
+    ($job:ident, $windows:expr, filled by $grid:ident) => {
+        match ($windows, $grid.fill_empty) {
+            (windows, None) => build!($job, windows),
+            (windows, Some(None)) => build!($job, windows.fill_gaps()),
+            (windows, Some(Some(bound))) => build!($job, windows.fill_empty(bound)),
+        }
+    };
+}
+
+pub(crate) fn shard(job: &FileJob) -> Result<Box<dyn Shard<FileJob>>, Error> {
+    Ok(match job.shape {
+        Shape::Grid { size, every, ref grid } => {
+            let (offset, zone) = (grid.offset.unwrap_or(0), job.zone.clone());
+            // The calendar does every job, and the plain grids do the usual ones faster.
+            let is_plain = zone == TimeZone::UTC
+                && grid.fill_empty.is_none()
+                && job.firings.emit() == Emit::Final;
+            let plain = |length| match length {
+                Length::Millis(_) | Length::Days(_) if is_plain => length.millis().ok(),
+                _ => None,
+            };
+            match (plain(size), every.map(|every| (plain(every), every))) {
+                (Some(size), None) => build!(job, final Windows::tumbling(size).offset(offset)),
+                (Some(size), Some((Some(every), _))) => {
+                    build!(job, final Windows::sliding(size, every).offset(offset))
+                }
+                (_, None) => {
+                    let calendar = Calendar::tumbling(period(size), zone)?.with_offset(offset)?;
+                    build!(job, Windows::new(calendar), filled by grid)
+                }
+                (_, Some((_, every))) => {
+                    let calendar = SlidingCalendar::new(period(size), period(every), zone)?
+                        .with_offset(offset)?;
+                    build!(job, Windows::new(calendar), filled by grid)
+                }
+            }
+        }
+        Shape::Session { gap, max_length: None } => build!(job, Windows::session(gap)),
+        Shape::Session { gap, max_length: Some(length) } => {
+            build!(job, Windows::session(gap).max_length(length))
+        }
+        Shape::Count { rows } => {
+            let with_bounds = (Min.of(Row::time), Max.of(Row::time), job.aggregates.clone());
+            let windows = Windows::tumbling_count(rows).key_by_ref(key_of);
+            job.renderer.clone().shard(windows.aggregate(with_bounds).build()?)
+        }
+    })
 }
 
 #[inline]
@@ -21,28 +103,20 @@ fn key_of(row: &Row) -> &KeyBytes {
     KeyBytes::new(row.batch().0.key(row.index()))
 }
 
-fn fixed(length: Length) -> Result<i64, Error> {
+fn period(length: Length) -> Period {
     match length {
-        Length::Weeks(_) => Error::usage("give the length in days"),
-        length => length.millis().map_err(Error::Usage),
+        Length::Millis(millis) => Period::Millis(millis),
+        Length::Days(days) => Period::Days(days),
+        Length::Weeks(weeks) => Period::Weeks(weeks),
+        Length::Months(months) => Period::Months(months),
     }
 }
 
-impl Shape {
-    pub(crate) fn shard(&self, job: &FileJob) -> Result<Box<dyn Shard<FileJob>>, Error> {
-        let (aggregates, renderer) = (job.aggregates.clone(), job.renderer.clone());
-        Ok(match self {
-            Self::Tumble { size, grid } => {
-                let windows = Windows::tumbling(fixed(*size)?).offset(grid.offset.unwrap_or(0));
-                renderer.shard(windows.key_by_ref(key_of).aggregate(aggregates).build()?)
-            }
-            Self::Slide { size, every, grid } => {
-                let windows = Windows::sliding(fixed(*size)?, fixed(*every)?)
-                    .offset(grid.offset.unwrap_or(0));
-                renderer.shard(windows.key_by_ref(key_of).aggregate(aggregates).build()?)
-            }
-            Self::Session { gap } => renderer
-                .shard(Windows::session(*gap).key_by_ref(key_of).aggregate(aggregates).build()?),
-        })
-    }
+fn trigger(firings: &Firings) -> Result<AtWatermark<DynTrigger<Row>>, Error> {
+    let every = firings.early_every.map(ContinuousEventTimeTrigger::new).transpose()?;
+    let count = firings.early_count.map(CountTrigger::new).transpose()?;
+    let early =
+        every.map(DynTrigger::ContinuousEventTime).into_iter().chain(count.map(DynTrigger::Count));
+    let early = early.reduce(|a, b| DynTrigger::AnyOf(Box::new(AnyOf(a, b))));
+    Ok(AtWatermark::new().early(early.unwrap_or(DynTrigger::Never(NeverTrigger))))
 }

@@ -5,6 +5,7 @@ use std::sync::mpsc::Sender;
 
 use serde::{Deserialize, Serialize};
 use transom_core::Timestamp;
+use transom_operator::watermark::{Disorder, Partitions};
 
 use crate::decode::{Routed, remove};
 use crate::feed::{Step, interleaves};
@@ -29,14 +30,26 @@ pub(crate) struct Parcel<B> {
 
 pub(crate) struct Admitter {
     options: Options,
-    rows_read: Vec<u64>,
+    inputs: Vec<Input>,
+    /// No partition goes idle, so its clock stays at 0.
+    lowest: Partitions,
     to_feeder: Option<Sender<Timestamp>>,
+}
+
+#[derive(Clone)]
+struct Input {
+    disorder: Disorder,
+    rows_read: u64,
 }
 
 impl Admitter {
     pub(crate) fn new(options: Options, partitions: usize, to_feeder: Sender<Timestamp>) -> Self {
-        let to_feeder = interleaves(&options, partitions).then_some(to_feeder);
-        Self { options, rows_read: vec![0; partitions], to_feeder }
+        Self {
+            options,
+            inputs: vec![Input { disorder: options.disorder, rows_read: 0 }; partitions],
+            lowest: Partitions::new(partitions, 0),
+            to_feeder: interleaves(&options, partitions).then_some(to_feeder),
+        }
     }
 
     /// A parcel for each worker.
@@ -45,30 +58,58 @@ impl Admitter {
         step: Step<Routed<J>, J::Error>,
         ledger: &mut impl Ledger<J>,
     ) -> Result<Vec<Parcel<J::Batch>>, J::Error> {
-        let (partition, routed) = match step {
-            Step::Rows { partition, rows } => (partition, rows),
-            Step::Ended { .. } => return Ok(self.empty_parcels(false)),
-            Step::AllEnded => return ledger.close().map(|()| self.empty_parcels(true)),
-            Step::Failed(error) => return Err(error),
-        };
-        let Routed { decoded: Decoded { batch, receipt, .. }, mut rows_of } = routed;
-        let late: Vec<LateRow> = Vec::new();
+        match step {
+            Step::Rows { partition, rows } => self.admit_rows(partition, rows, ledger),
+            Step::Ended { partition } => {
+                self.lowest.end(partition);
+                let watermark = self.hear(partition);
+                // The end of time waits for the ledger to close.
+                let watermark =
+                    if watermark == Timestamp::MAX { Timestamp::MIN } else { watermark };
+                Ok(self.empty_parcels(watermark, false))
+            }
+            Step::AllEnded => ledger.close().map(|()| self.empty_parcels(Timestamp::MAX, true)),
+            Step::Failed(error) => Err(error),
+        }
+    }
+
+    fn admit_rows<J: Job>(
+        &mut self,
+        partition: usize,
+        Routed { decoded: Decoded { batch, rejected, receipt }, mut rows_of }: Routed<J>,
+        ledger: &mut impl Ledger<J>,
+    ) -> Result<Vec<Parcel<J::Batch>>, J::Error> {
+        let input = &mut self.inputs[partition];
+        let first_position = ((partition as u64) << POSITION_BITS) + input.rows_read;
+        input.rows_read += batch.times().len() as u64;
+        let (late, before) = screen(&mut input.disorder, batch.times(), &rejected, &self.options);
         remove(&mut rows_of, &late, |late| late.row);
         ledger.record(partition, &batch, receipt, &late)?;
-        let _ = &self.to_feeder;
 
-        let first_position = ((partition as u64) << POSITION_BITS) + self.rows_read[partition];
-        self.rows_read[partition] += batch.times().len() as u64;
-        let (batch, mut parcels) = (Arc::new(batch), self.empty_parcels(false));
+        let watermark = self.hear(partition);
+        let (batch, mut parcels) = (Arc::new(batch), self.empty_parcels(watermark, false));
         for (parcel, rows) in parcels.iter_mut().zip(rows_of).filter(|(_, rows)| !rows.is_empty()) {
-            (parcel.batch, parcel.first_position, parcel.rows) =
-                (Some(Arc::clone(&batch)), first_position, rows);
+            if !before.is_empty() {
+                parcel
+                    .watermarks
+                    .extend(rows.iter().map(|&row| before[row as usize].min(watermark)));
+            }
+            (parcel.batch, parcel.rows) = (Some(Arc::clone(&batch)), rows);
+            parcel.first_position = first_position;
         }
         Ok(parcels)
     }
 
-    fn empty_parcels<B>(&self, is_last: bool) -> Vec<Parcel<B>> {
-        let watermark = if is_last { Timestamp::MAX } else { Timestamp::MIN };
+    /// Takes note of a partition's watermark after a round, and gives the lowest.
+    fn hear(&mut self, partition: usize) -> Timestamp {
+        let watermark = self.inputs[partition].disorder.watermark();
+        // The feeder may have read all that there is, and be gone.
+        self.to_feeder.iter().for_each(|feeder| _ = feeder.send(watermark));
+        self.lowest.heard(partition, watermark, 0);
+        self.lowest.watermark(0)
+    }
+
+    fn empty_parcels<B>(&self, watermark: Timestamp, is_last: bool) -> Vec<Parcel<B>> {
         let parcel = |worker| Parcel {
             worker,
             batch: None,
@@ -80,4 +121,27 @@ impl Admitter {
         };
         (0..self.options.workers.get()).map(parcel).collect()
     }
+}
+
+/// The late rows, and if it moves row by row, the partition's watermark before each row.
+fn screen(
+    disorder: &mut Disorder,
+    times: &[Timestamp],
+    rejected: &[usize],
+    options: &Options,
+) -> (Vec<LateRow>, Vec<Timestamp>) {
+    let (mut late, mut before) = (Vec::new(), Vec::new());
+    if options.disorder == Disorder::unbounded() {
+        return (late, before);
+    }
+    let mut rejected = rejected.iter().peekable();
+    for (row, &time) in times.iter().enumerate() {
+        if options.row_by_row {
+            before.push(disorder.watermark());
+        }
+        if rejected.next_if_eq(&&row).is_none() && !disorder.admit(time) {
+            late.push(LateRow { row, behind: disorder.newest().saturating_sub(time) });
+        }
+    }
+    (late, before)
 }

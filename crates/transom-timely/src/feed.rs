@@ -37,7 +37,7 @@ pub(crate) struct Feeder<J: Job> {
 
 /// Whether partitions are read side by side, so that the lowest watermark moves.
 pub(crate) fn interleaves(options: &Options, partitions: usize) -> bool {
-    options.max_delay.is_some() && partitions > 1
+    options.interleave && partitions > 1
 }
 
 impl<J: Job> Feeder<J> {

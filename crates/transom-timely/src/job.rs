@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use transom_core::Timestamp;
+use transom_operator::watermark::Disorder;
 
 use crate::{Results, StartError};
 
@@ -114,11 +115,11 @@ pub trait Output<J: Job>: Send + 'static {
 pub struct Options {
     /// How many threads share the work.
     pub workers: NonZeroUsize,
-    /// How far, in milliseconds, a row may be behind the newest earlier one of its partition
-    /// before windows fire without it. With `None`, time stands still until the input ends.
-    pub max_delay: Option<i64>,
-    /// How much further it may be behind before it is dropped: the operator's allowed lateness.
-    pub lateness: i64,
+    /// Which rows of a partition are late, and how its watermark follows the others.
+    pub disorder: Disorder,
+    /// Whether partitions are read side by side, which lets the lowest watermark move. If not,
+    /// they are read one after another.
+    pub interleave: bool,
     /// Whether a row can itself fire a window. The watermark then moves from row to row, and not
     /// from chunk to chunk, so that no result depends on where the chunks were cut.
     pub row_by_row: bool,
@@ -130,7 +131,13 @@ impl Default for Options {
     /// One worker for each core, and no watermark.
     fn default() -> Self {
         let workers = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-        Self { workers, max_delay: None, lateness: 0, row_by_row: false, live: false }
+        Self {
+            workers,
+            disorder: Disorder::unbounded(),
+            interleave: false,
+            row_by_row: false,
+            live: false,
+        }
     }
 }
 

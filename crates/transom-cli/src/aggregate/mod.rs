@@ -1,11 +1,13 @@
 //! The aggregates that the command line asks for, as one aggregate.
 
+mod slot;
 mod spec;
 
 use smallvec::SmallVec;
 use transom::prelude::*;
-use transom_io::{Cell, Column, ColumnKind, Number, Selection, Total};
+use transom_io::{Cell, Column, ColumnKind, Selection};
 
+use self::slot::{Kind, Slot};
 use self::spec::Function;
 pub(crate) use self::spec::Spec;
 use crate::job::Row;
@@ -13,24 +15,17 @@ use crate::job::Row;
 #[derive(Clone, Debug)]
 pub(crate) struct Aggregates {
     pub(crate) columns: Vec<Column>,
-    /// For each slot, its function, and its column among the numbers or the texts.
-    inputs: Vec<(Function, usize)>,
-    /// For each output column, its slot. `None` is the count of rows.
-    outputs: Vec<Option<usize>>,
+    /// For each slot, what it keeps, and its column among the numbers or the texts.
+    inputs: Vec<(Kind, usize)>,
+    /// For each output column, its function and its slot. `None` is the count of rows.
+    outputs: Vec<Option<(Function, usize)>>,
 }
 
+/// The count of rows and one slot take no allocation.
 #[derive(Clone, Debug)]
 pub(crate) struct Accumulator {
     rows: u64,
     slots: SmallVec<[Slot; 1]>,
-}
-
-#[derive(Clone, Debug)]
-enum Slot {
-    Count(u64),
-    Sum(Total, u64),
-    Min(Option<Number>),
-    Max(Option<Number>),
 }
 
 pub(crate) type Cells = SmallVec<[Cell<'static>; 3]>;
@@ -40,19 +35,16 @@ impl Aggregates {
     pub(crate) fn new(specs: &[Spec], selection: &mut Selection) -> Self {
         let mut all = Self { columns: Vec::new(), inputs: Vec::new(), outputs: Vec::new() };
         for Spec { name, call } in specs {
-            let kind = match call {
-                None | Some((Function::Count, _)) => ColumnKind::Count,
-                Some((Function::Avg, _)) => ColumnKind::Float,
-                Some(_) => ColumnKind::Exact,
-            };
+            let kind = call.as_ref().map_or(ColumnKind::Count, |(function, _)| function.gives());
             all.columns.push(Column { name: name.clone(), kind });
             all.outputs.push(call.as_ref().map(|(function, column)| {
-                let read_as = if *function == Function::Count {
-                    &mut selection.texts
-                } else {
+                let kind = function.keeps();
+                let read_as = if kind.takes_numbers() {
                     &mut selection.numbers
+                } else {
+                    &mut selection.texts
                 };
-                index_of(&mut all.inputs, (*function, index_of(read_as, column.clone())))
+                (*function, index_of(&mut all.inputs, (kind, index_of(read_as, column.clone()))))
             }));
         }
         all
@@ -67,22 +59,6 @@ fn index_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
     })
 }
 
-impl Slot {
-    #[inline]
-    fn merge(&mut self, later: Self) {
-        match (self, later) {
-            (Self::Count(count), Self::Count(more)) => *count += more,
-            (Self::Sum(sum, count), Self::Sum(more, its_count)) => {
-                sum.add(&more);
-                *count += its_count;
-            }
-            (Self::Min(min), Self::Min(other)) => *min = min.iter().copied().chain(other).min(),
-            (Self::Max(max), Self::Max(other)) => *max = other.max(*max),
-            _ => unreachable!("all accumulators of a job have the same slots"),
-        }
-    }
-}
-
 impl AggregateFunction<Row> for Aggregates {
     type Accumulator = Accumulator;
     type Output = Cells;
@@ -91,49 +67,26 @@ impl AggregateFunction<Row> for Aggregates {
 
     #[inline]
     fn create_accumulator(&self) -> Accumulator {
-        let slot = |(function, _): &(Function, usize)| match function {
-            Function::Count => Slot::Count(0),
-            Function::Sum | Function::Avg => Slot::Sum(Total::default(), 0),
-            Function::Min => Slot::Min(None),
-            Function::Max => Slot::Max(None),
+        let slots = match self.inputs[..] {
+            [(only, _)] => SmallVec::from_buf([Slot::new(only)]),
+            _ => self.inputs.iter().map(|(kind, _)| Slot::new(*kind)).collect(),
         };
-        Accumulator { rows: 0, slots: self.inputs.iter().map(slot).collect() }
+        Accumulator { rows: 0, slots }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&self, accumulator: &mut Accumulator, row: &Row) {
         accumulator.rows += 1;
-        let (batch, index) = (&row.batch().0, row.index());
         for (slot, &(_, column)) in accumulator.slots.iter_mut().zip(&self.inputs) {
-            match slot {
-                Slot::Count(count) => *count += u64::from(batch.text(column, index).is_some()),
-                Slot::Sum(sum, count) => {
-                    if let Some(number) = batch.number(column, index) {
-                        sum.add(&number.into());
-                        *count += 1;
-                    }
-                }
-                Slot::Min(_) => slot.merge(Slot::Min(batch.number(column, index))),
-                Slot::Max(_) => slot.merge(Slot::Max(batch.number(column, index))),
-            }
+            slot.add(row, column);
         }
     }
 
     #[inline]
     fn get_result(&self, accumulator: &Accumulator) -> Cells {
-        let cell = |output: &Option<usize>| match output
-            .map(|slot| (&accumulator.slots[slot], self.inputs[slot].0))
-        {
+        let cell = |output: &Option<(Function, usize)>| match *output {
             None => Cell::Count(accumulator.rows),
-            Some((Slot::Count(count), _)) => Cell::Count(*count),
-            Some((Slot::Sum(_, 0), _)) => Cell::Empty,
-            Some((Slot::Sum(sum, count), Function::Avg)) => {
-                Cell::Float(sum.to_f64() / *count as f64)
-            }
-            Some((Slot::Sum(sum, _), _)) => Cell::Exact(sum.clone()),
-            Some((Slot::Min(best) | Slot::Max(best), _)) => {
-                best.map_or(Cell::Empty, |best| Cell::Exact(best.into()))
-            }
+            Some((function, slot)) => accumulator.slots[slot].result(function),
         };
         self.outputs.iter().map(cell).collect()
     }

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod firing;
 mod length;
 mod reading;
 
@@ -10,6 +11,7 @@ use clap::builder::{RangedU64ValueParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum};
 use transom_io::OutputFormat;
 
+pub(crate) use self::firing::{Emit, Firings, Streaming};
 pub(crate) use self::length::{Length, show_millis};
 pub(crate) use self::reading::Reading;
 use crate::aggregate::Spec;
@@ -24,6 +26,10 @@ Examples:
     transom tumble 1h access.log.gz -k status
   A five-minute average, every minute, as Parquet:
     transom slide 5m --every 1m events.jsonl -k user.id -a 'avg(ms)' -o out.parquet
+  Days in Berlin, with the empty ones:
+    transom tumble 1d sales.csv --tz Europe/Berlin --fill-empty -a 'sum(price)'
+  A live stream that is at most 10 seconds out of order:
+    tail -f access.log | transom tumble 1m -k status --max-delay 10s
   What is in this file?
     transom inspect events.parquet
 
@@ -37,19 +43,21 @@ pub(crate) enum Command {
         before_help = "Example: transom tumble 1h access.csv -k status -a count -a 'max(bytes)'"
     )]
     Tumble {
-        /// The length of a window: 500ms, 10s, 5m, 1h30m, 1d
+        /// The length of a window: 500ms, 10s, 5m, 1h30m; or on the calendar 1d, 1w, 1mo, 1y
         size: Length,
         #[command(flatten)]
         grid: Grid,
         #[command(flatten)]
         job: JobArgs,
+        #[command(flatten)]
+        firings: Firings,
     },
     /// Windows that overlap, one starting at every step
     #[command(
         before_help = "Example: transom slide 6h --every 1h access.csv -k status -a 'avg(bytes)'"
     )]
     Slide {
-        /// The length of a window: 500ms, 10s, 5m, 1h30m, 1d
+        /// The length of a window: 500ms, 10s, 5m, 1h30m; or on the calendar 1d, 1w, 1mo, 1y
         size: Length,
         /// The time from one window's start to the next one's
         #[arg(long, value_name = "STEP", help_heading = "Windows")]
@@ -58,6 +66,8 @@ pub(crate) enum Command {
         grid: Grid,
         #[command(flatten)]
         job: JobArgs,
+        #[command(flatten)]
+        firings: Firings,
     },
     /// Bursts of activity, ended by silence
     #[command(
@@ -67,6 +77,20 @@ pub(crate) enum Command {
         /// The silence that ends a session: 500ms, 10s, 30m, 1d
         #[arg(value_parser = length::millis)]
         gap: i64,
+        /// End a session at most this long after its first event; a later one starts the next
+        #[arg(long, value_name = "D", value_parser = length::millis, help_heading = "Windows")]
+        max_length: Option<i64>,
+        #[command(flatten)]
+        job: JobArgs,
+        #[command(flatten)]
+        firings: Firings,
+    },
+    /// Every N rows of a key, in input order
+    #[command(before_help = "Example: transom count 100 access.csv -k status -a 'avg(bytes)'")]
+    Count {
+        /// The rows in a window; the remainder comes at the end
+        #[arg(value_name = "N")]
+        rows: u64,
         #[command(flatten)]
         job: JobArgs,
     },
@@ -89,6 +113,9 @@ pub(crate) struct Grid {
     /// Shift the windows later by this much, or earlier if it is negative
     #[arg(long, value_name = "D", value_parser = length::signed_millis, allow_hyphen_values = true, help_heading = "Windows")]
     pub(crate) offset: Option<i64>,
+    /// Also write a key's empty windows: between its first and its last, or for D after each row
+    #[arg(long, value_name = "D", value_parser = length::millis, num_args = 0..=1, require_equals = true, help_heading = "Windows")]
+    pub(crate) fill_empty: Option<Option<i64>>,
 }
 
 #[derive(Debug, Args)]
@@ -108,7 +135,8 @@ pub(crate) struct JobArgs {
     /// A column whose values each get their own windows; repeatable. a.b is a nested field
     #[arg(short, long = "key", value_name = "COLUMN", help_heading = "Columns")]
     pub(crate) keys: Vec<String>,
-    /// What to compute for each window; repeatable. count, count(c), sum(c), min(c), max(c), avg(c)
+    /// What to compute for each window; repeatable. count, count(c), sum(c), min(c), max(c),
+    /// avg(c), stddev(c), first(c), last(c), distinct(c), approx_distinct(c), quantile(c,0.95)
     #[arg(
         short,
         long = "agg",
@@ -126,6 +154,9 @@ pub(crate) struct JobArgs {
 
     #[command(flatten)]
     pub(crate) writing: Writing,
+
+    #[command(flatten)]
+    pub(crate) streaming: Streaming,
 
     /// How many threads to use [default: all cores]
     #[arg(long, value_name = "N", value_parser = workers(), help_heading = "Running")]

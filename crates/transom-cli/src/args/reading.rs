@@ -12,6 +12,9 @@ pub(crate) struct Reading {
     #[arg(short, long, value_name = "COLUMN", help_heading = "Columns")]
     pub(crate) time: Option<String>,
 
+    /// The IANA zone of the windows, of the output, and of input times without an offset [default: UTC]
+    #[arg(long, value_name = "ZONE", value_parser = zone, help_heading = "Time")]
+    tz: Option<TimeZone>,
     /// The strftime pattern of the times, such as '%d/%m/%Y %H:%M'
     #[arg(long, value_name = "PATTERN", help_heading = "Time")]
     time_format: Option<String>,
@@ -70,7 +73,7 @@ enum Mark {
 
 impl Reading {
     pub(crate) fn zone(&self) -> TimeZone {
-        TimeZone::UTC
+        self.tz.clone().unwrap_or(TimeZone::UTC)
     }
 
     pub(crate) fn options(&self) -> ReadOptions {
@@ -103,6 +106,11 @@ impl Reading {
             ..ReadOptions::default()
         }
     }
+}
+
+fn zone(name: &str) -> Result<TimeZone, &'static str> {
+    let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
+    zone.ok_or("give a name from the IANA database, such as Europe/Berlin or America/New_York")
 }
 
 fn regex(pattern: &str) -> Result<Regex, String> {

@@ -1,10 +1,11 @@
 use std::fmt;
 
 use num_bigint::BigInt;
+use transom_aggregate::Summable;
 
 use super::{Number, Units};
 
-/// A decimal of any size: sums and products of [`Number`]s, which neither round nor overflow.
+/// A decimal of any size: a sum of [`Number`]s, which neither rounds nor overflows.
 ///
 /// It allocates only beyond 38 digits. It prints without an exponent or trailing zeros, so equal
 /// values print alike.
@@ -28,6 +29,31 @@ impl From<Number> for Total {
     #[inline]
     fn from(Number { units, scale }: Number) -> Self {
         Self(Repr::Small { units, scale })
+    }
+}
+
+impl Summable for Number {
+    type Total = Total;
+    type Sum = Total;
+
+    #[inline]
+    fn add_to(&self, total: &mut Total) {
+        total.add(&Total::from(*self));
+    }
+
+    #[inline]
+    fn merge(total: &mut Total, other: Total) {
+        total.add(&other);
+    }
+
+    #[inline]
+    fn sum(total: &Total) -> Total {
+        total.clone()
+    }
+
+    #[inline]
+    fn mean(total: &Total, count: u64) -> f64 {
+        total.to_f64() / count as f64
     }
 }
 
@@ -58,20 +84,6 @@ impl Total {
         };
     }
 
-    /// The product with `other`. The scales add up, so a few factors at most may be multiplied.
-    #[inline]
-    pub fn times(&self, other: &Self) -> Self {
-        let scale = self.scale() + other.scale();
-        let small = self.small().zip(other.small());
-        match small.and_then(|(a, b)| a.parts().0.checked_mul(b.parts().0)) {
-            Some(product) => Number::new(product, scale).into(),
-            None => {
-                let units = Box::new(self.big_at(self.scale()) * other.big_at(other.scale()));
-                Self(Repr::Big { units, scale })
-            }
-        }
-    }
-
     /// The nearest `f64`, which is infinite beyond its range.
     #[inline]
     pub fn to_f64(&self) -> f64 {
@@ -80,7 +92,17 @@ impl Total {
             Some((units, scale @ 0..=18)) if units.unsigned_abs() < 1 << 53 => {
                 units as i64 as f64 / 10_i64.pow(scale as u32) as f64
             }
-            _ => self.to_string().parse().unwrap_or(f64::NAN),
+            Some((units, scale)) => {
+                let (mut digits, mut exponent) = (itoa::Buffer::new(), itoa::Buffer::new());
+                let (mut text, mut length) = ([0; 48], 0);
+                for part in [digits.format(units), "e", exponent.format(-scale)] {
+                    text[length..][..part.len()].copy_from_slice(part.as_bytes());
+                    length += part.len();
+                }
+                let text = str::from_utf8(&text[..length]).unwrap_or_default();
+                text.parse().unwrap_or(f64::NAN)
+            }
+            None => self.to_string().parse().unwrap_or(f64::NAN),
         }
     }
 

@@ -42,7 +42,7 @@ impl Plot {
         }
     }
 
-    /// Takes back the values of the key's windows that lie in `window`.
+    /// Takes back the value of a window.
     pub fn remove(&mut self, key: &[u8], window: TimeWindow) {
         let points = self.points_of(key);
         if let Some(i) = points.iter().rposition(|(known, _)| *known == window) {
@@ -62,15 +62,12 @@ impl Plot {
         self.series.append(&mut other.series);
     }
 
-    /// Draws the keys with the largest totals of the aggregate `name`. A window that was added
-    /// more than once counts with its last value.
+    /// Draws the keys with the largest totals of the aggregate `name`.
     pub fn to_svg(self, name: &str, key_columns: &[String], zone: &TimeZone) -> String {
         let mut series: Vec<_> =
             self.series.into_iter().filter(|(_, points)| !points.is_empty()).collect();
         for (_, points) in &mut series {
-            points.reverse();
             points.sort_by_key(|(window, _)| *window);
-            points.dedup_by_key(|(window, _)| *window);
         }
         let total = |points: &[Point]| points.iter().map(|(_, value)| value.abs()).sum::<f64>();
         series.sort_by_cached_key(|(_, points)| std::cmp::Reverse(total(points).to_bits()));
