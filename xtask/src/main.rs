@@ -2,6 +2,7 @@
 
 mod ci;
 mod compare;
+mod conformance;
 mod layers;
 mod workload;
 
@@ -21,6 +22,8 @@ enum Task {
     Workload { arguments: Vec<String> },
     /// Time Transom and its peers in turn, and print a table
     Compare(compare::Options),
+    /// Hold Transom against real Flink on fresh random scenarios; needs Java 17 and pip
+    Conformance(conformance::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -28,6 +31,7 @@ fn main() -> anyhow::Result<()> {
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     match Task::parse() {
         Task::Ci => ci::run(&sh),
+        Task::Conformance(options) => conformance::run(&sh, &options),
         Task::Layers => layers::check(&sh),
         Task::Workload { arguments } => Ok(workload::ours(&sh).args(arguments).quiet().run()?),
         Task::Compare(options) => compare::run(&sh, &options),
