@@ -21,3 +21,7 @@ pub use script::Step;
 pub use trigger_driver::TriggerDriver;
 #[cfg(feature = "proptest")]
 pub use {laws::*, proptest, scripts::Scripts};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/testing.md")]
+struct Guide;

@@ -10,7 +10,13 @@ use transom_trigger::{Environment, MergingTrigger};
 
 use crate::trigger_driver::Slot;
 
-/// A job that has a [`Model`](crate::Model): any whose elements clone and whose keys clone and sort.
+/// A job that has a [`Model`](crate::Model): its elements clone, its keys clone and sort, and its
+/// windows are of the separate, overlapping or merging [`kind`].
+#[diagnostic::on_unimplemented(
+    message = "this job has no model",
+    note = "the model needs `Clone` elements and `Clone + Ord` keys",
+    note = "it does not cover filled windows, or sessions with a maximum length or an end event"
+)]
 pub trait Modelled:
     Parts<Element: Clone, Key: Ord + Clone, Contents: Refold<Element<Self>, Win<Self>>>
 {
