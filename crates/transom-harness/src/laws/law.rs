@@ -51,7 +51,7 @@ laws! {
         "When a session fires depends on which of its parts came first in time.";
     MergedSession: "Until it first fires, a merged session is in the state of one that grew by the same elements.",
         "A session fires too early, too late or never once two of its parts have met.";
-    TimersSurviveMerge: "A session that grew has a timer in each domain in which a window that did not has one.",
+    TimersSurviveMerge: "After a merge and the element that caused it, a session has the timers that it would have had without the merge.",
         "The old windows' timers go with them, so the session never gets the firing that it waits for.";
     Clear: "`clear` leaves the default state and no timer.",
         "A wrapping trigger that starts this one afresh gets stale state, or firings from stale timers.";

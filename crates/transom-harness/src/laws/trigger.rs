@@ -77,7 +77,7 @@ where
         let laws: [(_, _, _, Test<Self, T>); _] = [
             (Law::Clear, true, Time::Moves, Self::clear),
             (Law::WaitsForEnd, true, Time::Stands, Self::waits_for_end),
-            (Law::StateIdentity, merges, Time::Moves, Self::identity),
+            (Law::StateIdentity, merges, Time::Stands, Self::identity),
             (Law::StateAssociativity, merges, Time::Moves, Self::associativity),
             (Law::StateCommutativity, merges, Time::Moves, Self::commutativity),
             (Law::MergedSession, merges, Time::Stands, Self::merged_session),
@@ -151,20 +151,11 @@ where
     }
 
     fn identity(&self, history: &History<T>) -> Verdict {
-        let (b, before) = (history.sessions()[1], self.after(history));
-        let Some(old) = before.state(&b) else { return Ok(()) };
-        let (unused, default) = (TimeWindow::new(b.end, b.end + 1), Tr::State::default());
-        let merges: [(_, &[_]); _] = [
-            ("b, grown,", &[b]),
-            ("merge(b, default)", &[b, unused]),
-            ("merge(default, b)", &[unused, b]),
-        ];
-        merges.into_iter().try_for_each(|(name, sources)| {
-            let (mut driver, union) = (self.after(history), b.cover(&unused));
-            self.merge_into(&mut driver, sources, &union);
-            let new = driver.state(&union).unwrap_or(&default);
-            contrast(self.comparison.same(old, new), || {
-                [("b", old), (name, new)].map(|(name, it)| (name.into(), format!("state {it:?}")))
+        self.across_idle_merges(history, |window, drivers| {
+            let default = Tr::State::default();
+            let [a, b] = drivers.map(|(name, it)| (name, it.state(window).unwrap_or(&default)));
+            contrast(self.comparison.same(a.1, b.1), || {
+                [a, b].map(|(name, state)| (name.into(), format!("state {state:?}")))
             })
         })
     }
@@ -225,21 +216,40 @@ where
     }
 
     fn timers_survive(&self, history: &History<T>) -> Verdict {
-        let [a, _, c] = history.sessions();
-        let (mut fixed, mut grown, whole) =
-            (self.driver(history), self.driver(history), a.cover(&c));
-        let mut session = None;
-        history.elements().try_for_each(|(element, time, window)| {
-            let old = session.unwrap_or(window);
-            let session = session.insert(self.grow(&mut grown, old, &window));
-            let same_result =
-                fixed.push(&whole, element, time) == grown.push(session, element, time);
-            let (needed, kept) = (fixed.timers(&whole), grown.timers(session));
-            let survive = needed.iter().all(|(domain, _)| kept.iter().any(|it| it.0 == *domain));
-            contrast(survive || !same_result, || {
-                [("one wide window", needed), ("a growing session", kept)]
-                    .map(|(name, timers)| (name.into(), format!("timers {timers:?}")))
+        self.across_idle_merges(history, |window, drivers| {
+            let [needed, kept] = drivers.map(|(name, driver)| (name, driver.timers(window)));
+            contrast(needed.1.iter().all(|timer| kept.1.contains(timer)), || {
+                [needed, kept].map(|(name, timers)| (name.into(), format!("timers {timers:?}")))
             })
+        })
+    }
+
+    /// Puts all elements into one window, without and with a merge that adds nothing to it. As in
+    /// the operator, an element follows the merge.
+    fn across_idle_merges(
+        &self,
+        history: &History<T>,
+        compare: impl Fn(&TimeWindow, [(&str, &Driver<T, Tr>); 2]) -> Verdict,
+    ) -> Verdict {
+        let [a, unused, c] = history.sessions();
+        let (whole, count) = (a.cover(&c), history.steps.len());
+        let run = |sources: &[TimeWindow]| {
+            let mut driver = self.driver(history);
+            for (index, (element, time, _)) in history.elements().enumerate() {
+                if index > 0 && index + 1 == count && !sources.is_empty() {
+                    self.merge_into(&mut driver, sources, &whole);
+                }
+                _ = driver.push(&whole, element, time);
+            }
+            driver
+        };
+        let merges: [(_, &[_]); _] = [
+            ("growing before the last element", &[whole]),
+            ("merge(window, default) before the last element", &[whole, unused]),
+            ("merge(default, window) before the last element", &[unused, whole]),
+        ];
+        merges.into_iter().try_for_each(|(name, sources)| {
+            compare(&whole, [("one window for all", &run(&[])), (name, &run(sources))])
         })
     }
 

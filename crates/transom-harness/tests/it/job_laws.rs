@@ -4,9 +4,7 @@ use transom_core::{TimeWindow, Timestamp};
 use transom_harness::proptest::prelude::*;
 use transom_harness::{JobLaws, Law, Model, OperatorLaws, Scripts, Step};
 use transom_operator::{Emitter, Timing, WindowContext, WindowFunction, Windows};
-use transom_trigger::{
-    CountTrigger, MergingTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult,
-};
+use transom_trigger::*;
 
 use crate::aggregate_laws::{Fold, last, sum};
 use crate::tree_backend::{Flaw, TreeBackend};
@@ -132,6 +130,25 @@ fn so_do_jobs_with_an_erratic_trigger_and_a_function_with_state() {
     check!(Windows::tumbling(20).in_processing_time().trigger(Erratic));
     check!(Windows::sliding(20, 7).trigger(Erratic));
     check!(Windows::sliding(20, 7));
+}
+
+#[test]
+fn so_do_jobs_with_composed_triggers() {
+    let (count, ticks) =
+        (CountTrigger::new(2).unwrap(), ContinuousProcessingTimeTrigger::new(7).unwrap());
+    macro_rules! check {
+        ($($trigger:expr),+) => {$(
+            let sessions = || Windows::session(6).allowed_lateness(15).trigger($trigger);
+            JobLaws::new(|| sessions().aggregate(sum()).changelog(), scripts()).cases(24).assert();
+            let sliding = || Windows::sliding(12, 5).allowed_lateness(15).trigger($trigger);
+            JobLaws::new(|| sliding().aggregate(sum().order_free()), scripts()).cases(24).assert();
+        )+};
+    }
+    check!(
+        FinalOnly,
+        AtWatermark::new().late(count),
+        AnyOf(AllOf(count, ticks), AtWatermark::new())
+    );
 }
 
 #[test]

@@ -7,5 +7,6 @@ mod explain;
 mod job_laws;
 mod operator;
 mod replay;
+mod stock_aggregates;
 mod tree_backend;
 mod trigger_laws;

@@ -35,6 +35,21 @@ fn every_stock_trigger_is_lawful() {
     TriggerLaws::without_merge(delta, any::<u8>()).assert();
 }
 
+#[test]
+fn every_composed_trigger_is_lawful() {
+    let (count, ticks) =
+        (CountTrigger::new(5).unwrap(), ContinuousProcessingTimeTrigger::new(30).unwrap());
+    assert_lawful(FinalOnly);
+    assert_lawful(CountOrTimeout::new(5, 40).unwrap());
+    assert_lawful(AnyOf(count, EventTimeTrigger));
+    assert_lawful(AllOf(CountTrigger::new(50).unwrap(), ticks));
+    // Here the count fires, and starts again, without the whole firing.
+    TriggerLaws::new(AllOf(count, ticks), any::<u8>()).except(Law::MergedSession).assert();
+    assert_lawful(AtWatermark::new());
+    assert_lawful(AtWatermark::new().early(ticks).late(count));
+    assert_lawful(AtWatermark::new().early(count).late(ticks));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: prop::test_runner::RngSeed::Fixed(1),
