@@ -50,6 +50,19 @@ fn every_composed_trigger_is_lawful() {
     assert_lawful(AtWatermark::new().early(count).late(ticks));
 }
 
+#[test]
+fn the_late_trigger_rests_once_a_session_has_grown_past_the_watermark() {
+    let late = ContinuousProcessingTimeTrigger::new(30).unwrap();
+    let mut driver = TriggerDriver::new(AtWatermark::new().late(late));
+    let (ended, grown) = (TimeWindow::new(0, 10), TimeWindow::new(0, 20));
+    driver.watermark(15);
+    _ = driver.push(&ended, &(), 0);
+    driver.merge(&[ended], &grown);
+    _ = driver.push(&grown, &(), 10);
+    assert_eq!(driver.clock(30), []);
+    assert_eq!(driver.watermark(19), [(19, grown, TriggerResult::Fire)]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: prop::test_runner::RngSeed::Fixed(1),

@@ -123,7 +123,12 @@ where
 {
     fn on_merge(&self, window: &W, ctx: &mut OnMergeContext<'_, Self::State>) {
         pair::merge((&self.early, &self.late), window, ctx);
-        await_end(window, ctx);
+        // The union may not have ended although its parts had. It is then too soon for late firings.
+        if await_end(window, ctx) {
+            with_parts(window, ctx, |ctx| {
+                pair::reset(&self.late, window, ctx.nested(PairState::second));
+            });
+        }
     }
 
     fn can_merge(&self) -> bool {
