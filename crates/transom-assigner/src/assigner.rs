@@ -59,6 +59,13 @@ pub trait WindowAssigner<T> {
         TimeDomain::Event
     }
 
+    /// A short cut: true if `window`, which this assigner has given before, is the one and only
+    /// window at `time`. It may always answer false.
+    #[inline]
+    fn is_only_window(&self, _window: &Self::Window, _time: Timestamp) -> bool {
+        false
+    }
+
     /// Refuses an element that carries a bad setting. The operator asks before it changes anything.
     #[inline]
     fn check(&self, _element: &T) -> Result<(), ConfigError> {

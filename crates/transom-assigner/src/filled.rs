@@ -40,9 +40,14 @@ impl<T, A: WindowAssigner<T>> WindowAssigner<T> for Filled<A> {
     type Kind = kind::Filled<A::Kind>;
     type DefaultTrigger = A::DefaultTrigger;
 
-    #[inline]
+    #[inline(always)]
     fn assign_windows(&self, element: &T, time: Timestamp, assign: impl FnMut(A::Window)) {
         self.0.assign_windows(element, time, assign);
+    }
+
+    #[inline]
+    fn is_only_window(&self, window: &A::Window, time: Timestamp) -> bool {
+        self.0.is_only_window(window, time)
     }
 
     fn default_trigger(&self) -> A::DefaultTrigger {

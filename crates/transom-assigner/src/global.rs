@@ -14,9 +14,14 @@ impl<T> WindowAssigner<T> for Global {
     type Kind = kind::Separate;
     type DefaultTrigger = NeverTrigger;
 
-    #[inline]
+    #[inline(always)]
     fn assign_windows(&self, _: &T, _: Timestamp, mut assign: impl FnMut(GlobalWindow)) {
         assign(GlobalWindow);
+    }
+
+    #[inline]
+    fn is_only_window(&self, _: &GlobalWindow, _: Timestamp) -> bool {
+        true
     }
 
     fn default_trigger(&self) -> NeverTrigger {

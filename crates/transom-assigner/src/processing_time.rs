@@ -13,9 +13,14 @@ impl<T, A: WindowAssigner<T>> WindowAssigner<T> for InProcessingTime<A> {
     type Kind = A::Kind;
     type DefaultTrigger = ProcessingTimeTrigger;
 
-    #[inline]
+    #[inline(always)]
     fn assign_windows(&self, element: &T, clock: Timestamp, assign: impl FnMut(A::Window)) {
         self.0.assign_windows(element, clock, assign);
+    }
+
+    #[inline]
+    fn is_only_window(&self, window: &A::Window, time: Timestamp) -> bool {
+        self.0.is_only_window(window, time)
     }
 
     fn default_trigger(&self) -> ProcessingTimeTrigger {

@@ -25,7 +25,7 @@ impl<T> WindowAssigner<T> for Session {
     type Kind = kind::Merging;
     type DefaultTrigger = EventTimeTrigger;
 
-    #[inline]
+    #[inline(always)]
     fn assign_windows(&self, _: &T, time: Timestamp, mut assign: impl FnMut(TimeWindow)) {
         assign(TimeWindow::new(time, time.saturating_add(self.gap)));
     }
@@ -66,7 +66,7 @@ impl<T, G: IntoMillis, F: Fn(&T) -> G> WindowAssigner<T> for DynamicSession<F> {
     type Kind = kind::Merging;
     type DefaultTrigger = EventTimeTrigger;
 
-    #[inline]
+    #[inline(always)]
     fn assign_windows(&self, element: &T, time: Timestamp, assign: impl FnMut(TimeWindow)) {
         if let Ok(session) = Session::new((self.gap_of)(element)) {
             session.assign_windows(element, time, assign);

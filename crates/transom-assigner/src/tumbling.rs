@@ -35,9 +35,14 @@ impl<T> WindowAssigner<T> for Tumbling {
     type Kind = kind::Separate;
     type DefaultTrigger = EventTimeTrigger;
 
-    #[inline]
+    #[inline(always)]
     fn assign_windows(&self, _: &T, time: Timestamp, mut assign: impl FnMut(TimeWindow)) {
         assign(self.window_at(time));
+    }
+
+    #[inline]
+    fn is_only_window(&self, window: &TimeWindow, time: Timestamp) -> bool {
+        window.contains(time)
     }
 
     fn default_trigger(&self) -> EventTimeTrigger {

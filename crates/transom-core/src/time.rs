@@ -41,7 +41,7 @@ pub struct PerDomain<T> {
 
 impl<T> PerDomain<T> {
     /// Computes the value of each domain.
-    #[inline]
+    #[inline(always)]
     pub fn from_fn(mut value: impl FnMut(TimeDomain) -> T) -> Self {
         Self { event: value(TimeDomain::Event), processing: value(TimeDomain::Processing) }
     }

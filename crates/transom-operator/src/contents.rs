@@ -3,6 +3,7 @@
 use transom_core::{
     AggregateFunction, MergeAggregate, OrderFree, Reduce, ReduceFunction, Timestamp,
 };
+use transom_state::prefetch_address;
 
 use crate::{Buffer, Evictor};
 
@@ -21,6 +22,10 @@ pub trait Contents<T, W> {
 
     /// Adds an element.
     fn add(&self, state: &mut Self::State, element: &T, timestamp: Timestamp);
+
+    /// Starts fetching the memory that [`add`](Self::add) will write to, outside the state itself.
+    #[inline(always)]
+    fn prefetch(_state: &Self::State) {}
 
     /// Fires: calls `read` with the result, and says whether any element is left afterwards.
     fn fire(&self, state: &mut Self::State, window: &W, read: impl FnOnce(&Self::Result)) -> bool;
@@ -150,6 +155,11 @@ impl<T: Clone, W> Contents<T, W> for Buffering {
     #[inline]
     fn add(&self, state: &mut Vec<T>, element: &T, _: Timestamp) {
         state.push(element.clone());
+    }
+
+    #[inline(always)]
+    fn prefetch(state: &Vec<T>) {
+        prefetch_address(state.as_ptr_range().end.wrapping_add(1));
     }
 
     #[inline]

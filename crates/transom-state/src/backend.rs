@@ -7,6 +7,19 @@ use transom_core::{PerDomain, TimeDomain, Timestamp};
 pub trait StateRow: Default {
     /// Whether the row holds nothing, so that a backend may forget it and its key.
     fn is_empty(&self) -> bool;
+
+    /// A hint that `access` is coming: the row may [`prefetch`](crate::prefetch) what it points to.
+    #[inline(always)]
+    fn prefetch(&self, _access: Access) {}
+}
+
+/// What is about to happen to a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// [`Backend::update`], which mostly concerns its newest state.
+    Update,
+    /// [`Backend::wake_due`], which mostly concerns its oldest.
+    Wake,
 }
 
 impl StateRow for () {

@@ -1,4 +1,4 @@
-//! The heap backend's hints for one time domain: when each slot is next due.
+//! A queue of slots by time: the heap backend's hints for one time domain.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -19,11 +19,8 @@ const KEPT_CAPACITY: usize = 1024;
 ///
 /// An entry sits at the highest digit in which it differs from `now`. When its bucket is the
 /// earliest, `now` jumps to the bucket's first time and the other entries fall to lower levels.
-/// Entries are never removed: one counts only while `armed` agrees with it.
 #[derive(Debug)]
 pub(crate) struct Deadlines {
-    /// By slot. As bytes, because an `Option<i64>` would take 16 of them.
-    armed: Vec<Option<[u8; 8]>>,
     now: Timestamp,
     /// `LEVELS * DIGITS` of them, from the first entry on.
     buckets: Vec<Bucket>,
@@ -50,7 +47,6 @@ struct Entry {
 impl Default for Deadlines {
     fn default() -> Self {
         Self {
-            armed: Vec::new(),
             now: Timestamp::MIN,
             buckets: Vec::new(),
             occupied: [0; LEVELS],
@@ -61,12 +57,22 @@ impl Default for Deadlines {
 }
 
 impl Deadlines {
-    /// Makes `slot` due no later than `time`.
+    pub(crate) fn len(&self) -> usize {
+        self.entries
+    }
+
     #[inline]
-    pub(crate) fn arm(&mut self, slot: Slot, time: Timestamp) {
-        if self.armed_at(slot).is_none_or(|armed| time < armed) {
-            self.bring_forward(slot, time);
+    pub(crate) fn push(&mut self, slot: Slot, time: Timestamp) {
+        if self.buckets.is_empty() {
+            std::hint::cold_path();
+            self.buckets.resize(LEVELS * DIGITS, Bucket::default());
         }
+        self.entries += 1;
+        self.place(Entry { time, slot });
+    }
+
+    pub(crate) fn clear(&mut self) {
+        *self = Self { now: self.now, ..Self::default() };
     }
 
     /// No slot is due before this.
@@ -77,54 +83,21 @@ impl Deadlines {
         }
     }
 
-    /// Disarms slots that are due at the earliest time, if that is at or before `until`, and
-    /// appends them to `due`. There may be none, and there may be more for that time.
+    /// Moves slots of the earliest time to `due`, if that is at or before `until`, and returns that
+    /// time. More may be left for it.
     #[inline]
     pub(crate) fn pop(&mut self, until: Timestamp, due: &mut Vec<Slot>) -> Option<Timestamp> {
         let time = self.earliest().filter(|&time| time <= until)?;
+        due.clear();
         match self.overdue.pop() {
-            Some(Reverse((time, slot))) => self.take(Entry { time, slot }, due),
+            Some(Reverse((_, slot))) => due.push(slot),
             None => self.drain_first_bucket(due),
         }
+        self.entries -= due.len();
         Some(time)
     }
 
-    #[inline]
-    fn armed_at(&self, slot: Slot) -> Option<Timestamp> {
-        self.armed.get(slot as usize).copied().flatten().map(Timestamp::from_ne_bytes)
-    }
-
-    fn bring_forward(&mut self, slot: Slot, time: Timestamp) {
-        if self.armed.len() <= slot as usize || self.entries > 2 * self.armed.len() {
-            self.make_room(slot);
-        }
-        self.armed[slot as usize] = Some(time.to_ne_bytes());
-        self.entries += 1;
-        self.place(Entry { time, slot });
-    }
-
-    #[cold]
-    fn make_room(&mut self, slot: Slot) {
-        self.buckets.resize(LEVELS * DIGITS, Bucket::default());
-        if self.armed.len() <= slot as usize {
-            let len = slot as usize + slot as usize / 8 + DIGITS;
-            self.armed.reserve_exact(len - self.armed.len());
-            self.armed.resize(len, None);
-            return;
-        }
-        // Most entries are stale. Those in the far future would otherwise pile up for good.
-        self.buckets.iter_mut().for_each(|bucket| bucket.entries = Vec::new());
-        (self.occupied, self.entries) = ([0; LEVELS], 0);
-        self.overdue.clear();
-        for slot in (0..=Slot::MAX).take(self.armed.len()) {
-            if let Some(time) = self.armed_at(slot) {
-                self.entries += 1;
-                self.place(Entry { time, slot });
-            }
-        }
-    }
-
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, entry: Entry) {
         let time = entry.time;
         if time < self.now {
@@ -150,27 +123,16 @@ impl Deadlines {
         self.now = self.buckets[bucket].earliest;
         let mut entries = mem::take(&mut self.buckets[bucket].entries);
         for entry in entries.drain(..) {
-            if entry.time == self.now { self.take(entry, due) } else { self.place(entry) }
+            if entry.time == self.now { due.push(entry.slot) } else { self.place(entry) }
         }
         if entries.capacity() <= KEPT_CAPACITY {
             self.buckets[bucket].entries = entries;
-        }
-    }
-
-    #[inline]
-    fn take(&mut self, Entry { time, slot }: Entry, due: &mut Vec<Slot>) {
-        self.entries -= 1;
-        if self.armed_at(slot) == Some(time) {
-            self.armed[slot as usize] = None;
-            due.push(slot);
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
-
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -184,35 +146,26 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn slots_come_at_their_earliest_time_and_in_order(
+        fn slots_come_in_time_order(
             steps in prop::collection::vec((prop::option::weighted(0.8, 0..9u32), time()), 0..200),
         ) {
-            let (mut deadlines, mut model) = (Deadlines::default(), BTreeMap::new());
+            let (mut deadlines, mut model) = (Deadlines::default(), Vec::new());
             for (slot, time) in steps {
                 if let Some(slot) = slot {
-                    deadlines.arm(slot, time);
-                    model.entry(slot).and_modify(|at| *at = time.min(*at)).or_insert(time);
+                    deadlines.push(slot, time);
+                    model.push((time, slot));
                     continue;
                 }
                 let (mut popped, mut due) = (Vec::new(), Vec::new());
                 while let Some(at) = deadlines.pop(time, &mut due) {
-                    popped.extend(due.drain(..).map(|slot| (slot, at)));
+                    popped.extend(due.iter().map(|&slot| (at, slot)));
                 }
-                prop_assert!(popped.is_sorted_by_key(|&(_, at)| at));
+                prop_assert!(popped.is_sorted_by_key(|&(at, _)| at));
                 popped.sort_unstable();
-                prop_assert_eq!(popped, Vec::from_iter(model.extract_if(.., |_, at| *at <= time)));
+                model.sort_unstable();
+                prop_assert_eq!(popped, Vec::from_iter(model.extract_if(.., |it| it.0 <= time)));
+                prop_assert_eq!(deadlines.len(), model.len());
             }
         }
-    }
-
-    #[test]
-    fn stale_entries_in_the_far_future_do_not_pile_up() {
-        let mut deadlines = Deadlines::default();
-        for now in 0..10_000 {
-            deadlines.arm(0, Timestamp::MAX);
-            deadlines.arm(0, now);
-            assert_eq!(deadlines.pop(now, &mut Vec::new()), Some(now));
-        }
-        assert!(deadlines.buckets.iter().map(|bucket| bucket.entries.len()).sum::<usize>() < 200);
     }
 }

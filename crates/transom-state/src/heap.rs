@@ -1,16 +1,23 @@
 use std::borrow::Cow;
 use std::convert::Infallible;
 use std::hash::{BuildHasher, Hash};
-use std::hint::black_box;
+use std::{mem, ptr};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use transom_core::{PerDomain, TimeDomain, Timestamp};
 
 use crate::deadlines::{Deadlines, Slot};
-use crate::{Backend, KeyRef, StateRow, Wake};
+use crate::{Access, Backend, KeyRef, StateRow, Wake, prefetch, prefetch_address};
 
-/// How many rows are found before the first of them is changed.
-const LOOKAHEAD: usize = 256;
+/// How many keys of a batch are looked up in the index before the first row is changed.
+const CHUNK: usize = 512;
+
+/// How many rows ahead of the one in hand memory is fetched: rows at twice this distance, and what
+/// they point to at this distance.
+const LOOKAHEAD: usize = 8;
+
+/// This many bytes of rows stay in the cache, and fetching ahead only costs time.
+const CACHED_BYTES: usize = 1 << 18;
 
 /// Keeps the rows of up to 2^32 keys in memory.
 ///
@@ -21,14 +28,25 @@ const LOOKAHEAD: usize = 256;
 pub struct HeapBackend<K, R> {
     index: HashTable<Slot>,
     hasher: DefaultHashBuilder,
-    slots: Vec<(K, R)>,
+    slots: Vec<Entry<K, R>>,
     /// Slots that the index does not lead to. Their rows are empty.
     free: Vec<Slot>,
     /// The number of keys at which the next sweep is due.
     sweep_at: usize,
     deadlines: PerDomain<Deadlines>,
-    due: Vec<Slot>,
+    scratch: Vec<Slot>,
 }
+
+#[derive(Debug)]
+struct Entry<K, R> {
+    key: K,
+    row: R,
+    /// The time of the key's hint. Any other in the deadlines is stale, and is skipped.
+    armed: PerDomain<Timestamp>,
+}
+
+/// A hint at this very time cannot be told from none, and so is never taken for stale.
+const UNARMED: Timestamp = Timestamp::MIN;
 
 impl<K, R> Default for HeapBackend<K, R> {
     fn default() -> Self {
@@ -37,9 +55,9 @@ impl<K, R> Default for HeapBackend<K, R> {
             hasher: DefaultHashBuilder::default(),
             slots: Vec::new(),
             free: Vec::new(),
-            sweep_at: 4 * LOOKAHEAD,
+            sweep_at: 1024,
             deadlines: PerDomain::default(),
-            due: Vec::new(),
+            scratch: Vec::new(),
         }
     }
 }
@@ -47,10 +65,10 @@ impl<K, R> Default for HeapBackend<K, R> {
 impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     #[inline]
     fn find<Q: KeyRef<K> + ?Sized>(&self, hash: u64, key: &Q) -> Option<Slot> {
-        self.index.find(hash, |&slot| Q::of(&self.slots[slot as usize].0) == key).copied()
+        self.index.find(hash, |&slot| Q::of(&self.slots[slot as usize].key) == key).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_or_insert<Q>(&mut self, key: Cow<'_, Q>) -> Slot
     where
         Q: KeyRef<K> + ?Sized,
@@ -65,8 +83,9 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     #[inline(never)]
     fn insert(&mut self, hash: u64, key: K) -> Slot {
         let Self { index, hasher, slots, free, .. } = self;
+        let entry = Entry { key, row: R::default(), armed: PerDomain::from_fn(|_| UNARMED) };
         let slot = if let Some(slot) = free.pop() {
-            slots[slot as usize] = (key, R::default());
+            slots[slot as usize] = entry;
             slot
         } else {
             let slot = Slot::try_from(slots.len()).expect("the heap backend holds 2^32 keys");
@@ -74,14 +93,14 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
                 // Doubling would leave up to half of the largest allocation unused.
                 slots.reserve_exact(slots.len() / 8 + 16);
             }
-            slots.push((key, R::default()));
+            slots.push(entry);
             slot
         };
-        index.insert_unique(hash, slot, |&slot| hasher.hash_one(&slots[slot as usize].0));
+        index.insert_unique(hash, slot, |&slot| hasher.hash_one(&slots[slot as usize].key));
         slot
     }
 
-    /// Must not run between finding a row and changing it: a new row is empty until then.
+    /// Must not run while a slot is in hand, because it may free that slot.
     #[inline]
     fn sweep_if_due(&mut self) {
         if self.index.len() >= self.sweep_at {
@@ -91,7 +110,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
 
     #[cold]
     fn sweep(&mut self) {
-        let empty: Vec<bool> = self.slots.iter().map(|(_, row)| row.is_empty()).collect();
+        let empty: Vec<bool> = self.slots.iter().map(|entry| entry.row.is_empty()).collect();
         self.index.retain(|slot| !empty[*slot as usize]);
         self.free.clear();
         self.free.extend((0..).zip(empty).filter_map(|(slot, empty)| empty.then_some(slot)));
@@ -99,13 +118,60 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         self.sweep_at = self.sweep_at.max(self.index.len() + self.index.len() / 2);
     }
 
+    /// Fetches ahead of the first of `upcoming` slots, so that cache misses overlap with work.
+    #[inline(always)]
+    fn look_ahead(&self, upcoming: &[Slot; 2 * LOOKAHEAD], access: Access, key: impl Fn(&K)) {
+        prefetch(self.slots.as_ptr().wrapping_add(upcoming[2 * LOOKAHEAD - 1] as usize));
+        if let Some(entry) = self.slots.get(upcoming[LOOKAHEAD] as usize) {
+            key(&entry.key);
+            entry.row.prefetch(access);
+        }
+    }
+
+    /// Does for the first of `slots` what nothing before them could, and pads the list so that each
+    /// of them starts a run for [`look_ahead`](Self::look_ahead).
+    #[inline]
+    fn lead_in(&self, slots: &mut Vec<Slot>) {
+        for &slot in slots.iter().take(2 * LOOKAHEAD) {
+            prefetch(self.slots.as_ptr().wrapping_add(slot as usize));
+        }
+        slots.extend([0; 2 * LOOKAHEAD - 1]);
+    }
+
     #[inline(always)]
     fn change(&mut self, slot: Slot, change: impl FnOnce(&K, &mut R) -> Wake) {
-        let (key, row) = &mut self.slots[slot as usize];
+        let Entry { key, row, .. } = &mut self.slots[slot as usize];
         let wake = change(key, row);
-        for domain in TimeDomain::ALL {
-            if let Some(time) = wake[domain] {
-                self.deadlines[domain].arm(slot, time);
+        if let Some(time) = wake.event {
+            self.arm(slot, TimeDomain::Event, time);
+        }
+        if let Some(time) = wake.processing {
+            self.arm(slot, TimeDomain::Processing, time);
+        }
+    }
+
+    /// Makes `slot` due no later than `time`.
+    #[inline]
+    fn arm(&mut self, slot: Slot, domain: TimeDomain, time: Timestamp) {
+        let armed = &mut self.slots[slot as usize].armed[domain];
+        if *armed == UNARMED || time < *armed {
+            *armed = time;
+            self.deadlines[domain].push(slot, time);
+            if self.deadlines[domain].len() > 2 * self.slots.len() + 1024 {
+                self.drop_stale_hints(domain);
+            }
+        }
+    }
+
+    /// Those in the far future would otherwise pile up for good.
+    #[cold]
+    fn drop_stale_hints(&mut self, domain: TimeDomain) {
+        let deadlines = &mut self.deadlines[domain];
+        let keeps_unarmed = deadlines.earliest() == Some(UNARMED);
+        deadlines.clear();
+        for (slot, entry) in (0..).zip(&self.slots) {
+            if keeps_unarmed || entry.armed[domain] != UNARMED {
+                deadlines.push(slot, entry.armed[domain]);
             }
         }
     }
@@ -118,7 +184,7 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
     where
         Q: KeyRef<K> + ?Sized,
     {
-        Ok(self.find(self.hasher.hash_one(key), key).map(|slot| &self.slots[slot as usize].1))
+        Ok(self.find(self.hasher.hash_one(key), key).map(|slot| &self.slots[slot as usize].row))
     }
 
     #[inline]
@@ -146,23 +212,52 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
     where
         Q: KeyRef<K> + ?Sized + 'a,
     {
-        let mut slots = [0; LOOKAHEAD];
-        for items in items.chunks(LOOKAHEAD) {
-            self.sweep_if_due();
-            // Comparing keys pulls the rows into the cache, and these misses overlap.
-            for (item, slot) in items.iter().zip(&mut slots) {
-                *slot = self.find_or_insert(key_of(item));
+        let fetch_key = |key: &K| {
+            // A borrowed form without a size, such as `str`, lies outside the row.
+            if size_of::<&Q>() > size_of::<usize>() {
+                prefetch_address(Q::of(key));
             }
-            for (item, &slot) in items.iter().zip(&slots) {
-                self.change(slot, |key, row| change(item, key, row));
+        };
+        let mut guesses = mem::take(&mut self.scratch);
+        for items in items.chunks(CHUNK) {
+            self.sweep_if_due();
+            guesses.clear();
+            if size_of_val(&*self.slots) > CACHED_BYTES && items.len() >= LOOKAHEAD {
+                // The index alone nearly always gives the slot, and in a loop this short its misses
+                // overlap.
+                guesses.extend(items.iter().map(|item| {
+                    let mut matches = self.index.iter_hash(self.hasher.hash_one(&*key_of(item)));
+                    matches.next().copied().unwrap_or(Slot::MAX)
+                }));
+                self.lead_in(&mut guesses);
+            }
+            let mut upcoming = guesses.array_windows();
+            for item in items {
+                let key = key_of(item);
+                let guess = upcoming.next().and_then(|upcoming| {
+                    prefetch_address(ptr::from_ref(item).wrapping_add(CHUNK));
+                    self.look_ahead(upcoming, Access::Update, fetch_key);
+                    let entry = self.slots.get(upcoming[0] as usize)?;
+                    (*Q::of(&entry.key) == *key).then_some(upcoming[0])
+                });
+                let slot = match guess {
+                    Some(slot) => slot,
+                    None => self.find_or_insert(key),
+                };
+                self.change(
+                    slot,
+                    #[inline(always)]
+                    |key, row| change(item, key, row),
+                );
             }
         }
+        self.scratch = guesses;
         Ok(())
     }
 
     fn update_all(&mut self, mut change: impl FnMut(&K, &mut R) -> Wake) -> Result<(), Infallible> {
         for slot in (0..=Slot::MAX).take(self.slots.len()) {
-            if !self.slots[slot as usize].1.is_empty() {
+            if !self.slots[slot as usize].row.is_empty() {
                 self.change(slot, &mut change);
             }
         }
@@ -176,19 +271,18 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
         until: Timestamp,
         mut wake: impl FnMut(Timestamp, &K, &mut R) -> Wake,
     ) -> Result<(), Infallible> {
-        while let Some(time) = self.deadlines[domain].pop(until, &mut self.due) {
-            let mut due = std::mem::take(&mut self.due);
-            for slots in due.chunks(LOOKAHEAD) {
-                // Reading the rows in a loop of their own lets the cache misses overlap.
-                for &slot in slots {
-                    black_box(self.slots[slot as usize].1.is_empty());
-                }
-                for &slot in slots {
-                    self.change(slot, |key, row| wake(time, key, row));
+        while let Some(time) = self.deadlines[domain].pop(until, &mut self.scratch) {
+            let mut due = mem::take(&mut self.scratch);
+            self.lead_in(&mut due);
+            for upcoming in due.array_windows() {
+                self.look_ahead(upcoming, Access::Wake, |_| {});
+                let armed = &mut self.slots[upcoming[0] as usize].armed[domain];
+                if *armed == time || time == UNARMED {
+                    *armed = UNARMED;
+                    self.change(upcoming[0], |key, row| wake(time, key, row));
                 }
             }
-            due.clear();
-            self.due = due;
+            self.scratch = due;
         }
         Ok(())
     }
@@ -221,5 +315,21 @@ mod tests {
             }
         }
         assert!(backend.slots.len() < 3100, "{} slots for 2000 keys", backend.slots.len());
+    }
+
+    #[test]
+    fn stale_hints_in_the_far_future_do_not_pile_up() {
+        let mut backend = HeapBackend::<(), Row<(), ()>>::default();
+        let at = |time| Wake { event: Some(time), processing: None };
+        let mut woken = Vec::new();
+        for now in [Timestamp::MIN].into_iter().chain(0..10_000).chain([Timestamp::MAX]) {
+            let Ok(()) = backend.update(Cow::<()>::Owned(()), |(), _| at(now));
+            let Ok(()) = backend.wake_due(TimeDomain::Event, now, |time, (), _| {
+                woken.push(time);
+                if time < Timestamp::MAX { at(Timestamp::MAX) } else { Wake::default() }
+            });
+            assert_eq!(woken.pop(), Some(now));
+            assert!(woken.is_empty() && backend.deadlines.event.len() < 1100);
+        }
     }
 }

@@ -5,10 +5,12 @@ mod deadlines;
 mod heap;
 mod keyed;
 pub mod kind;
+mod prefetch;
 mod row;
 
-pub use backend::{Backend, KeyRef, StateRow, Wake};
+pub use backend::{Access, Backend, KeyRef, StateRow, Wake};
 pub use heap::HeapBackend;
 pub use keyed::KeyedState;
 pub use kind::{AggregatingState, ListState, MapState, ReducingState, ValueState};
+pub use prefetch::{prefetch, prefetch_address};
 pub use row::Row;

@@ -1,8 +1,9 @@
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::ops::{Bound, RangeBounds};
 
-use crate::StateRow;
+use crate::{Access, StateRow, prefetch};
 
 /// The most entries that an insertion or removal may shift before the row becomes a tree.
 const MAX_SHIFT: usize = 64;
@@ -12,50 +13,89 @@ const MAX_SHIFT: usize = 64;
 /// Most keys have one namespace, which is stored inline. More go into a sorted deque, where time
 /// moving on is a push at one end and a pop at the other. Only a long row that changes in the
 /// middle becomes a tree.
+///
+/// A row of several has room to spare, where its owner may keep a [`Cache`](Self::cache).
 #[derive(Clone, Debug)]
-pub struct Row<N, S>(Storage<N, S>);
+pub struct Row<N, S, Cache = ()>(Storage<N, S, Cache>);
 
 #[derive(Clone, Debug)]
-enum Storage<N, S> {
+enum Storage<N, S, Cache> {
     Empty,
     One(N, S),
     /// At least two entries.
-    Few(VecDeque<(N, S)>),
-    /// At least one entry.
-    Many(BTreeMap<N, S>),
+    Few(VecDeque<(N, S)>, Cache),
+    /// At least two entries.
+    Many(BTreeMap<N, S>, Cache),
 }
 
 use Storage::{Empty, Few, Many, One};
 
-impl<N, S> Default for Row<N, S> {
+impl<N, S> Row<N, S> {
+    /// An empty row.
+    pub const fn new() -> Self {
+        Self(Empty)
+    }
+}
+
+impl<N, S, Cache> Default for Row<N, S, Cache> {
     #[inline]
     fn default() -> Self {
         Self(Empty)
     }
 }
 
-impl<N, S> StateRow for Row<N, S> {
+impl<N, S, Cache> StateRow for Row<N, S, Cache> {
     #[inline]
     fn is_empty(&self) -> bool {
         matches!(self.0, Empty)
     }
+
+    #[inline(always)]
+    fn prefetch(&self, access: Access) {
+        if let Few(few, _) = &self.0 {
+            let older = if access == Access::Wake { 0 } else { few.len().wrapping_sub(2) };
+            prefetch(&few[older]);
+            prefetch(&few[few.len() - 1]);
+        }
+    }
 }
 
-/// Where `namespace` is, or where it would go. Most searches are for one of the newest.
-#[inline]
+/// Where `namespace` is, or where it would go. Most searches are for one of the newest two.
+#[inline(always)]
 fn search<N: Ord, S>(few: &VecDeque<(N, S)>, namespace: &N) -> Result<usize, usize> {
-    few.binary_search_by(|(other, _)| other.cmp(namespace))
+    let newest = few.len().wrapping_sub(1);
+    let at = newest.wrapping_sub(usize::from(*namespace < few[newest].0));
+    match few.get(at).map(|(other, _)| other.cmp(namespace)) {
+        Some(Ordering::Equal) => Ok(at),
+        Some(Ordering::Less) => Err(at + 1),
+        _ => search_back(few, namespace),
+    }
 }
 
-impl<N: Ord, S> Row<N, S> {
+/// Gallops from the newest end, which keeps to memory that was just used.
+#[inline(never)]
+fn search_back<N: Ord, S>(few: &VecDeque<(N, S)>, namespace: &N) -> Result<usize, usize> {
+    let (older, newer) = few.as_slices();
+    let in_newer = newer.first().is_some_and(|(first, _)| first <= namespace);
+    let (entries, skipped) = if in_newer { (newer, older.len()) } else { (older, 0) };
+    let mut reach = 2;
+    while reach < entries.len() && entries[entries.len() - reach].0 > *namespace {
+        reach *= 4;
+    }
+    let from = entries.len().saturating_sub(reach);
+    let found = entries[from..].binary_search_by(|(other, _)| other.cmp(namespace));
+    found.map(|at| skipped + from + at).map_err(|at| skipped + from + at)
+}
+
+impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
     /// How many namespaces have state.
     #[inline]
     pub fn len(&self) -> usize {
         match &self.0 {
             Empty => 0,
             One(..) => 1,
-            Few(few) => few.len(),
-            Many(many) => many.len(),
+            Few(few, _) => few.len(),
+            Many(many, _) => many.len(),
         }
     }
 
@@ -65,14 +105,23 @@ impl<N: Ord, S> Row<N, S> {
         StateRow::is_empty(self)
     }
 
+    /// The owner's cache, if the row has several namespaces. Any change may reset it to its default.
+    #[inline]
+    pub fn cache(&mut self) -> Option<&mut Cache> {
+        match &mut self.0 {
+            Empty | One(..) => None,
+            Few(_, cache) | Many(_, cache) => Some(cache),
+        }
+    }
+
     /// The state of `namespace`.
     #[inline]
     pub fn get(&self, namespace: &N) -> Option<&S> {
         match &self.0 {
             Empty => None,
             One(only, state) => (only == namespace).then_some(state),
-            Few(few) => search(few, namespace).ok().map(|at| &few[at].1),
-            Many(many) => many.get(namespace),
+            Few(few, _) => search(few, namespace).ok().map(|at| &few[at].1),
+            Many(many, _) => many.get(namespace),
         }
     }
 
@@ -82,8 +131,8 @@ impl<N: Ord, S> Row<N, S> {
         match &mut self.0 {
             Empty => None,
             One(only, state) => (only == namespace).then_some(state),
-            Few(few) => search(few, namespace).ok().map(|at| &mut few[at].1),
-            Many(many) => many.get_mut(namespace),
+            Few(few, _) => search(few, namespace).ok().map(|at| &mut few[at].1),
+            Many(many, _) => many.get_mut(namespace),
         }
     }
 
@@ -99,17 +148,17 @@ impl<N: Ord, S> Row<N, S> {
 
     fn search_or_insert(&mut self, namespace: N, create: impl FnOnce() -> S) -> &mut S {
         let position = match &self.0 {
-            Empty | Many(_) => Err(0),
+            Empty | Many(..) => Err(0),
             One(only, _) => Err(usize::from(*only < namespace)),
-            Few(few) => search(few, &namespace),
+            Few(few, _) => search(few, &namespace),
         };
         if let Err(at) = position {
             self.make_room_at(at);
         }
         match (&mut self.0, position) {
-            (Few(few), Ok(at)) => &mut few[at].1,
-            (Few(few), Err(at)) => few_insert(few, at, namespace, create()),
-            (Many(many), _) => many.entry(namespace).or_insert_with(create),
+            (Few(few, _), Ok(at)) => &mut few[at].1,
+            (Few(few, _), Err(at)) => few_insert(few, at, namespace, create()),
+            (Many(many, _), _) => many.entry(namespace).or_insert_with(create),
             (empty, _) => {
                 *empty = One(namespace, create());
                 let One(_, state) = empty else { unreachable!() };
@@ -126,9 +175,11 @@ impl<N: Ord, S> Row<N, S> {
                 let One(only, state) = mem::replace(&mut self.0, Empty) else { unreachable!() };
                 let mut few = VecDeque::with_capacity(2);
                 few.push_back((only, state));
-                self.0 = Few(few);
+                self.0 = Few(few, Cache::default());
             }
-            Few(few) if at.min(few.len() - at) > MAX_SHIFT => self.0 = Many(tree_of(few)),
+            Few(few, _) if at.min(few.len() - at) > MAX_SHIFT => {
+                self.0 = Many(tree_of(few), Cache::default())
+            }
             _ => {}
         }
     }
@@ -149,24 +200,24 @@ impl<N: Ord, S> Row<N, S> {
                 Some(state)
             }
             Empty | One(..) => None,
-            Few(_) | Many(_) => self.remove_one_of_several(namespace),
+            Few(..) | Many(..) => self.remove_one_of_several(namespace),
         }
     }
 
     fn remove_one_of_several(&mut self, namespace: &N) -> Option<S> {
         let (removed, last) = match &mut self.0 {
             Empty | One(..) => return None,
-            Few(few) => {
+            Few(few, _) => {
                 let is_first = few[0].0 == *namespace;
                 let at = if is_first { 0 } else { search(few, namespace).ok()? };
                 if at.min(few.len() - at) > MAX_SHIFT {
-                    self.0 = Many(tree_of(few));
+                    self.0 = Many(tree_of(few), Cache::default());
                     return self.remove_one_of_several(namespace);
                 }
                 let (_, removed) = if is_first { few.pop_front() } else { few.remove(at) }?;
                 (removed, if few.len() == 1 { few.pop_front() } else { None })
             }
-            Many(many) => {
+            Many(many, _) => {
                 (many.remove(namespace)?, if many.len() == 1 { many.pop_first() } else { None })
             }
         };
@@ -182,8 +233,8 @@ impl<N: Ord, S> Row<N, S> {
         match &self.0 {
             Empty => None,
             One(only, state) => Some((only, state)),
-            Few(few) => few.front().map(|(namespace, state)| (namespace, state)),
-            Many(many) => many.first_key_value(),
+            Few(few, _) => few.front().map(|(namespace, state)| (namespace, state)),
+            Many(many, _) => many.first_key_value(),
         }
     }
 
@@ -192,8 +243,28 @@ impl<N: Ord, S> Row<N, S> {
     pub fn last(&self) -> Option<(&N, &S)> {
         match &self.0 {
             Empty | One(..) => self.first(),
-            Few(few) => few.back().map(|(namespace, state)| (namespace, state)),
-            Many(many) => many.last_key_value(),
+            Few(few, _) => few.back().map(|(namespace, state)| (namespace, state)),
+            Many(many, _) => many.last_key_value(),
+        }
+    }
+
+    /// The last namespace and its state, to change.
+    #[inline(always)]
+    pub fn last_mut(&mut self) -> Option<(&N, &mut S)> {
+        // Kept apart from the other cases, this is one comparison and not a jump table.
+        if let One(..) = self.0 {
+            let One(only, state) = &mut self.0 else { unreachable!() };
+            return Some((only, state));
+        }
+        self.last_of_several()
+    }
+
+    #[inline(never)]
+    fn last_of_several(&mut self) -> Option<(&N, &mut S)> {
+        match &mut self.0 {
+            Empty | One(..) => None,
+            Few(few, _) => few.back_mut().map(|(namespace, state)| (&*namespace, state)),
+            Many(many, _) => many.iter_mut().next_back(),
         }
     }
 
@@ -203,8 +274,8 @@ impl<N: Ord, S> Row<N, S> {
         match &self.0 {
             Empty => {}
             One(only, state) => visit(only, state),
-            Few(few) => few.iter().for_each(|(namespace, state)| visit(namespace, state)),
-            Many(many) => many.iter().for_each(|(namespace, state)| visit(namespace, state)),
+            Few(few, _) => few.iter().for_each(|(namespace, state)| visit(namespace, state)),
+            Many(many, _) => many.iter().for_each(|(namespace, state)| visit(namespace, state)),
         }
     }
 
@@ -218,12 +289,12 @@ impl<N: Ord, S> Row<N, S> {
     pub fn range<B: RangeBounds<N>>(
         &self,
         range: B,
-    ) -> impl DoubleEndedIterator<Item = (&N, &S)> + use<'_, N, S, B> {
+    ) -> impl DoubleEndedIterator<Item = (&N, &S)> + use<'_, N, S, Cache, B> {
         let (mut one, mut few, mut many) = (None, Default::default(), Default::default());
         match &self.0 {
             Empty => {}
             One(only, state) => one = range.contains(only).then_some((only, state)),
-            Few(all) => {
+            Few(all, _) => {
                 let position = |bound: Bound<&N>, is_end: bool| match bound {
                     Bound::Unbounded => usize::from(is_end) * all.len(),
                     Bound::Included(at) | Bound::Excluded(at) => {
@@ -234,7 +305,7 @@ impl<N: Ord, S> Row<N, S> {
                 few = all
                     .range(position(range.start_bound(), false)..position(range.end_bound(), true));
             }
-            Many(all) => many = all.range(range),
+            Many(all, _) => many = all.range(range),
         }
         one.into_iter().chain(few.map(|(namespace, state)| (namespace, state))).chain(many)
     }
@@ -246,12 +317,12 @@ impl<N: Ord, S> Row<N, S> {
         match &self.0 {
             Empty => None,
             One(only, _) => accept(only).then_some((only, 1)),
-            Few(few) => {
-                let split = few.partition_point(|(namespace, _)| namespace <= pivot);
+            Few(few, _) => {
+                let split = search(few, pivot).map_or_else(|at| at, |at| at + 1);
                 let before = few.range(..split).rev().map(|(namespace, _)| namespace);
                 run(before, few.range(split..).map(|(namespace, _)| namespace), accept)
             }
-            Many(many) => {
+            Many(many, _) => {
                 let before = many.range(..=pivot).rev().map(|(namespace, _)| namespace);
                 let after = many.range((Bound::Excluded(pivot), Bound::Unbounded));
                 run(before, after.map(|(namespace, _)| namespace), accept)
@@ -278,8 +349,8 @@ impl<N: Ord, S> Row<N, S> {
         {
             let (name, state) = match &mut self.0 {
                 One(only, state) => (only, state),
-                Few(few) => few.get_mut(at).map(|(name, state)| (name, state))?,
-                Empty | Many(_) => unreachable!("such rows have no position to rename"),
+                Few(few, _) => few.get_mut(at).map(|(name, state)| (name, state))?,
+                Empty | Many(..) => unreachable!("such rows have no position to rename"),
             };
             *name = target;
             return Some(state);
@@ -292,11 +363,11 @@ impl<N: Ord, S> Row<N, S> {
     fn renamable(&self, source: &N, target: &N) -> Option<usize> {
         match &self.0 {
             One(only, _) => (only == source).then_some(0),
-            Few(few) => search(few, source).ok().filter(|&at| {
+            Few(few, _) => search(few, source).ok().filter(|&at| {
                 few.get(at.wrapping_sub(1)).is_none_or(|(before, _)| before < target)
                     && few.get(at + 1).is_none_or(|(after, _)| target < after)
             }),
-            Empty | Many(_) => None,
+            Empty | Many(..) => None,
         }
     }
 
@@ -317,6 +388,26 @@ impl<N: Ord, S> Row<N, S> {
             merge(state, folded);
         }
         Some(state)
+    }
+}
+
+impl<S> Row<i64, S> {
+    /// [`get_mut`](Self::get_mut) that needs no search if the namespaces from this one to the last
+    /// are consecutive numbers.
+    #[inline(always)]
+    pub fn get_numbered_mut(&mut self, number: i64) -> Option<&mut S> {
+        match &mut self.0 {
+            Empty => None,
+            One(only, state) => (*only == number).then_some(state),
+            Few(few, _) => {
+                let from_last = few.back()?.0.checked_sub(number).filter(|&by| by >= 0)?;
+                let guess = (few.len() - 1).wrapping_sub(from_last as usize);
+                let is_right = few.get(guess).is_some_and(|(other, _)| *other == number);
+                let at = if is_right { guess } else { search_back(few, &number).ok()? };
+                Some(&mut few[at].1)
+            }
+            Many(many, _) => many.get_mut(&number),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
+use std::num::NonZeroU64;
 
-use transom_core::{PerDomain, TimeDomain, Timestamp};
+use transom_core::{TimeDomain, Timestamp};
 
 /// The timers of one window of one key: a set of times in each domain.
 ///
@@ -14,38 +15,71 @@ pub struct Timers(Storage);
 
 type Timer = (TimeDomain, Timestamp);
 
+/// Two whole words, which the compiler can keep in registers as a session grows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Storage {
-    /// `time` belongs to `other`; as fields of their own they fit into 16 bytes with the flags.
-    Inline { at_last: PerDomain<bool>, other: Option<TimeDomain>, time: Timestamp },
+    /// `time` is 0 unless a flag says that it is a timer.
+    Inline { flags: Flags, time: Timestamp },
     #[expect(clippy::box_collection, reason = "every window would pay for the set's three words")]
     Spilled(Box<BTreeSet<Timer>>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Flags(NonZeroU64);
+
+impl Flags {
+    const NONE: Self = Self(NonZeroU64::MIN);
+    const OTHER_OF_EITHER: u64 =
+        Self::other(TimeDomain::Event) | Self::other(TimeDomain::Processing);
+
+    /// The flag for a timer at the last moment.
+    const fn at_last(domain: TimeDomain) -> u64 {
+        2 << domain as u8
+    }
+
+    /// The flag for a timer at `time`.
+    const fn other(domain: TimeDomain) -> u64 {
+        8 << domain as u8
+    }
+
+    #[inline(always)]
+    fn has(self, flags: u64) -> bool {
+        self.0.get() & flags != 0
+    }
+
+    /// Sets or clears a flag, and says whether that changed it.
+    #[inline(always)]
+    fn change(&mut self, flag: u64, on: bool) -> bool {
+        let changes = self.has(flag) != on;
+        if changes {
+            self.0 = Self::NONE.0 | (self.0.get() ^ flag);
+        }
+        changes
+    }
 }
 
 impl Default for Timers {
     #[inline]
     fn default() -> Self {
-        Self(Storage::Inline { at_last: PerDomain::default(), other: None, time: 0 })
+        Self(Storage::Inline { flags: Flags::NONE, time: 0 })
     }
 }
 
 impl Timers {
     /// Sets a timer, and says whether it is new.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, domain: TimeDomain, at: Timestamp, last: Timestamp) -> bool {
         match &mut self.0 {
-            Storage::Inline { at_last, .. } if at == last => {
-                let is_new = !at_last[domain];
-                if is_new {
-                    at_last[domain] = true;
-                }
-                is_new
+            Storage::Inline { flags, .. } if at == last => {
+                flags.change(Flags::at_last(domain), true)
             }
-            Storage::Inline { other: other @ None, time, .. } => {
-                (*other, *time) = (Some(domain), at);
-                true
+            Storage::Inline { flags, time } if !flags.has(Flags::OTHER_OF_EITHER) => {
+                *time = at;
+                flags.change(Flags::other(domain), true)
             }
-            Storage::Inline { other, time, .. } if (*other, *time) == (Some(domain), at) => false,
+            Storage::Inline { flags, time } if flags.has(Flags::other(domain)) && *time == at => {
+                false
+            }
             _ => self.insert_spilling(domain, at, last),
         }
     }
@@ -60,34 +94,36 @@ impl Timers {
     }
 
     /// Deletes a timer, and says whether it was set.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, domain: TimeDomain, at: Timestamp, last: Timestamp) -> bool {
         match &mut self.0 {
-            Storage::Inline { at_last, .. } if at == last => std::mem::take(&mut at_last[domain]),
-            Storage::Inline { other, time, .. } => {
-                let was_set = (*other, *time) == (Some(domain), at);
+            Storage::Inline { flags, .. } if at == last => {
+                flags.change(Flags::at_last(domain), false)
+            }
+            Storage::Inline { flags, time } => {
+                let was_set = *time == at && flags.change(Flags::other(domain), false);
                 if was_set {
-                    (*other, *time) = (None, 0);
+                    *time = 0;
                 }
                 was_set
             }
-            Storage::Spilled(all) => all.remove(&(domain, at)),
+            Storage::Spilled(all) => remove_from(all, (domain, at)),
         }
     }
 
     /// The earliest timer of `domain`.
-    #[inline]
+    #[inline(always)]
     pub fn earliest(&self, domain: TimeDomain, last: Timestamp) -> Option<Timestamp> {
-        match &self.0 {
-            Storage::Inline { at_last, other, time } => {
-                match (at_last[domain], *other == Some(domain)) {
-                    (true, true) => Some(last.min(*time)),
+        match self.0 {
+            Storage::Inline { flags, time } => {
+                match (flags.has(Flags::at_last(domain)), flags.has(Flags::other(domain))) {
+                    (true, true) => Some(last.min(time)),
                     (true, false) => Some(last),
-                    (false, true) => Some(*time),
+                    (false, true) => Some(time),
                     (false, false) => None,
                 }
             }
-            Storage::Spilled(all) => earliest_of(all, domain),
+            Storage::Spilled(ref all) => earliest_of(all, domain),
         }
     }
 
@@ -95,9 +131,7 @@ impl Timers {
     #[inline]
     pub fn len(&self) -> usize {
         match &self.0 {
-            Storage::Inline { at_last, other, .. } => {
-                [at_last.event, at_last.processing, other.is_some()].map(usize::from).iter().sum()
-            }
+            Storage::Inline { flags, .. } => flags.0.count_ones().get() as usize - 1,
             Storage::Spilled(all) => all.len(),
         }
     }
@@ -105,16 +139,19 @@ impl Timers {
     /// Whether no timer is set.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        match &self.0 {
+            Storage::Inline { flags, .. } => *flags == Flags::NONE,
+            Storage::Spilled(all) => all.is_empty(),
+        }
     }
 
     /// All timers, event time first, each domain in time order.
     pub fn iter(&self, last: Timestamp) -> impl Iterator<Item = (TimeDomain, Timestamp)> + use<> {
         match &self.0 {
-            Storage::Inline { at_last, other, time } => {
-                let flagged = TimeDomain::ALL.into_iter().filter(|&domain| at_last[domain]);
-                flagged.map(|domain| (domain, last)).chain(other.zip(Some(*time))).collect()
-            }
+            Storage::Inline { flags, time } => (TimeDomain::ALL.into_iter())
+                .flat_map(|it| [(Flags::at_last(it), (it, last)), (Flags::other(it), (it, *time))])
+                .filter_map(|(flag, timer)| flags.has(flag).then_some(timer))
+                .collect(),
             Storage::Spilled(all) => BTreeSet::clone(all),
         }
         .into_iter()
@@ -125,6 +162,11 @@ impl Timers {
         let other = BTreeSet::from_iter(other.iter(last));
         self.iter(last).filter(|timer| !other.contains(timer)).collect()
     }
+}
+
+#[cold]
+fn remove_from(all: &mut BTreeSet<Timer>, timer: Timer) -> bool {
+    all.remove(&timer)
 }
 
 #[cold]

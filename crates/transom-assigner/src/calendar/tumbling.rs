@@ -61,6 +61,11 @@ impl<T> WindowAssigner<T> for Calendar {
         assign(self.window_at(time));
     }
 
+    #[inline]
+    fn is_only_window(&self, window: &TimeWindow, time: Timestamp) -> bool {
+        window.contains(time)
+    }
+
     fn default_trigger(&self) -> EventTimeTrigger {
         EventTimeTrigger
     }

@@ -16,43 +16,46 @@ pub(super) type Agenda<W> = PerDomain<BinaryHeap<Reverse<(Timestamp, W)>>>;
 
 impl<W: Window, P, KeyState> OpenWindows<W, P, KeyState> {
     /// Must follow each change of a window's deadlines. Returns them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn reschedule(&mut self, window: &W, deadlines: Wake) -> Wake {
-        if self.agenda.is_some() {
-            self.note(window, deadlines);
+        if let Some(Some(_)) = self.panes.cache() {
+            self.note(window.clone(), deadlines.event, deadlines.processing);
         }
         deadlines
     }
 
-    #[inline(never)]
-    fn note(&mut self, window: &W, deadlines: Wake) {
-        let Some(agenda) = &mut self.agenda else { return };
-        for domain in TimeDomain::ALL {
-            agenda[domain].extend(deadlines[domain].map(|time| Reverse((time, window.clone()))));
-        }
-        if agenda.event.len().max(agenda.processing.len()) > 3 * self.panes.len() {
-            self.agenda = None;
-        }
+    #[cold]
+    fn note(&mut self, window: W, event: Option<Timestamp>, processing: Option<Timestamp>) {
+        let limit = 3 * self.panes.len();
+        let Some(cache @ Some(_)) = self.panes.cache() else { return };
+        cache.take_if(|agenda| {
+            agenda.event.extend(event.map(|time| Reverse((time, window.clone()))));
+            agenda.processing.extend(processing.map(|time| Reverse((time, window))));
+            agenda.event.len().max(agenda.processing.len()) > limit
+        });
     }
 
     /// The earliest deadline of `domain`, and the first window that has it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_due(
         &mut self,
         domain: TimeDomain,
         deadline: impl Fn(TimeDomain, &W, &P) -> Option<Timestamp>,
     ) -> Option<(Timestamp, W)> {
-        if self.agenda.is_some() || self.panes.len() > SCAN_LIMIT {
+        if self.panes.len() > SCAN_LIMIT {
             return self.next_on_agenda(domain, deadline);
         }
         let mut next = None::<(Timestamp, &W)>;
-        self.panes.for_each(|window, pane| {
-            if let Some(time) = deadline(domain, window, pane)
-                && next.is_none_or(|(earliest, _)| time < earliest)
-            {
-                next = Some((time, window));
-            }
-        });
+        self.panes.for_each(
+            #[inline(always)]
+            |window, pane| {
+                if let Some(time) = deadline(domain, window, pane)
+                    && next.is_none_or(|(earliest, _)| time < earliest)
+                {
+                    next = Some((time, window));
+                }
+            },
+        );
         next.map(|(time, window)| (time, window.clone()))
     }
 
@@ -62,24 +65,22 @@ impl<W: Window, P, KeyState> OpenWindows<W, P, KeyState> {
         domain: TimeDomain,
         deadline: impl Fn(TimeDomain, &W, &P) -> Option<Timestamp>,
     ) -> Option<(Timestamp, W)> {
-        if self.panes.len() <= SCAN_LIMIT / 2 {
-            self.agenda = None;
-            return self.next_due(domain, deadline);
-        }
+        let kept = self.panes.cache()?.take();
         let panes = &self.panes;
         let entries = |domain| {
             let entry =
                 |(window, pane)| Some(Reverse((deadline(domain, window, pane)?, W::clone(window))));
             panes.iter().filter_map(entry).collect()
         };
-        let agenda =
-            &mut self.agenda.get_or_insert_with(|| Box::new(Agenda::from_fn(entries)))[domain];
-        loop {
-            let Reverse((time, window)) = agenda.peek()?;
-            if panes.get(window).and_then(|pane| deadline(domain, window, pane)) == Some(*time) {
-                return Some((*time, window.clone()));
-            }
-            agenda.pop();
+        let mut agenda = kept.unwrap_or_else(|| Box::new(Agenda::from_fn(entries)));
+        let is_stale = |Reverse((time, window)): &Reverse<(Timestamp, W)>| {
+            panes.get(window).and_then(|pane| deadline(domain, window, pane)) != Some(*time)
+        };
+        while agenda[domain].peek().is_some_and(is_stale) {
+            agenda[domain].pop();
         }
+        let next = agenda[domain].peek().map(|Reverse(next)| next.clone());
+        *self.panes.cache()? = Some(agenda);
+        next
     }
 }

@@ -69,14 +69,46 @@ impl<P: Parts> Layout<P> for kind::Separate {
         (): &mut (),
         out: &mut impl Out<P>,
     ) -> Outcome {
-        for_each_window(
-            assigner,
-            rules,
-            arrival,
-            #[inline(always)]
-            |rules, window| rules.offer(arrival, window, windows, out),
-        )
+        let time = rules.time_of(assigner, arrival);
+        match windows.panes.last_mut() {
+            // A window that is open has not expired.
+            Some((window, pane)) if assigner.is_only_window(window, time) => {
+                let window = window.clone();
+                rules.observer.observe(arrival.key, &window, Event::Assigned);
+                rules.add(arrival, &window, pane, &mut windows.key_state, out);
+                if !rules.env.take_timers_changed() {
+                    return Outcome::taken(Wake::default());
+                }
+                let deadlines = rules.deadlines(&window, pane);
+                Outcome::taken(windows.reschedule(&window, deadlines))
+            }
+            _ => Outcome::default().and(offer_to_each(
+                assigner,
+                rules,
+                arrival.key,
+                arrival.element,
+                arrival.timestamp,
+                windows,
+                out,
+            )),
+        }
     }
+}
+
+#[inline(never)]
+fn offer_to_each<P: Parts>(
+    assigner: &P::Assigner,
+    rules: &mut Rules<P>,
+    key: &P::Key,
+    element: &P::Element,
+    timestamp: Timestamp,
+    windows: &mut OpenWindowsOf<P>,
+    out: &mut impl Out<P>,
+) -> Outcome {
+    let arrival = Arrival { key, element, timestamp };
+    for_each_window(assigner, rules, arrival, |rules, window| {
+        rules.offer(arrival, window, windows, out)
+    })
 }
 
 #[inline(always)]

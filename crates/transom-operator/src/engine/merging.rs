@@ -5,6 +5,7 @@ use std::{mem, slice};
 use smallvec::SmallVec;
 use transom_assigner::{MergingAssigner, kind};
 use transom_core::ConfigError;
+use transom_state::Wake;
 use transom_trigger::{MergingTrigger, OnMergeContext, Timers, TriggerResult};
 
 use super::layout::{Layout, for_each_window};
@@ -59,7 +60,7 @@ where
     }
 }
 
-type Panes<P> = transom_state::Row<<P as Parts>::Window, PaneOf<P>>;
+type Panes<P> = super::row::Panes<<P as Parts>::Window, PaneOf<P>>;
 
 impl<P: Parts> Rules<P>
 where
@@ -81,17 +82,23 @@ where
         windows: &mut OpenWindowsOf<P>,
         out: &mut impl Out<P>,
     ) -> Outcome {
-        let pane = match count {
-            1 => self.grow(arrival.key, first, &union, &mut windows.panes),
-            _ => self.bridge(arrival.key, first, count, union.clone(), &mut windows.panes),
+        let panes = &mut windows.panes;
+        let (pane, hinted) = match count {
+            1 => self.grow(arrival.key, first, &union, panes),
+            _ => (self.bridge(arrival.key, first, count, union.clone(), panes), Wake::default()),
         };
         self.add(arrival, &union, pane, &mut windows.key_state, out);
         self.env.take_timers_changed();
         let deadlines = self.deadlines(&union, pane);
-        Outcome::taken(windows.reschedule(&union, deadlines))
+        windows.reschedule(&union, deadlines);
+        // The key is woken by the old deadlines anyway, and a session that grows only postpones them.
+        Outcome::taken(Wake::from_fn(|domain| {
+            deadlines[domain].filter(|&new| hinted[domain].is_none_or(|old| new < old))
+        }))
     }
 
     /// Replaces one open window by another. It is [`bridge`](Self::bridge) without the lists.
+    /// Also returns the old window's deadlines.
     #[inline(always)]
     fn grow<'a>(
         &mut self,
@@ -99,12 +106,13 @@ where
         old: P::Window,
         union: &P::Window,
         panes: &'a mut Panes<P>,
-    ) -> &'a mut PaneOf<P> {
+    ) -> (&'a mut PaneOf<P>, Wake) {
         let sources = slice::from_ref(&old);
         let pane = self.merge_panes(union, sources, panes);
+        let old_deadlines = self.deadlines(&old, pane);
         let TriggerSlot { state, timers } = mem::take(&mut pane.trigger);
         self.merge_triggers(key, union, pane, sources, &mut [state], [timers]);
-        pane
+        (pane, old_deadlines)
     }
 
     /// Replaces the `count` open windows from `first` on by their union.

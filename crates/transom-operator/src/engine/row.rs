@@ -1,10 +1,11 @@
 //! What the operator stores.
 
-use transom_state::{Row, StateRow};
+use transom_state::{Access, Row, StateRow};
 use transom_trigger::Timers;
 
 use super::agenda::Agenda;
-use super::plan::{OpenWindowsOf, Plan, Shared};
+use super::plan::{ContentsState, OpenWindowsOf, Plan, Shared};
+use crate::contents::Contents;
 
 /// Everything that the job `P` stores for one key: the row type of its
 /// [`Backend`](transom_state::Backend), to which it is opaque.
@@ -26,21 +27,34 @@ impl<P: Plan> StateRow for KeyRow<P> {
     fn is_empty(&self) -> bool {
         self.windows.is_empty() && self.shared.is_empty()
     }
+
+    #[inline(always)]
+    fn prefetch(&self, access: Access) {
+        self.windows.panes.prefetch(access);
+        if std::mem::needs_drop::<ContentsState<P>>()
+            && access == Access::Update
+            && let Some((_, pane)) = self.windows.panes.last()
+        {
+            P::Contents::prefetch(&pane.contents);
+        }
+        self.shared.prefetch(access);
+    }
 }
+
+/// The agenda is there only while the row is too long to scan for its next timer.
+pub(super) type Panes<W, P> = Row<W, P, Option<Box<Agenda<W>>>>;
 
 /// The windows of one key that have a pane.
 #[derive(Clone, Debug)]
 pub struct OpenWindows<W, P, KeyState> {
-    pub(crate) panes: Row<W, P>,
-    /// A cache, there only while the row is too long to scan for its next timer.
-    pub(super) agenda: Option<Box<Agenda<W>>>,
+    pub(crate) panes: Panes<W, P>,
     pub(super) key_state: KeyState,
 }
 
 impl<W, P, KeyState: Default> Default for OpenWindows<W, P, KeyState> {
     #[inline]
     fn default() -> Self {
-        Self { panes: Row::default(), agenda: None, key_state: KeyState::default() }
+        Self { panes: Row::default(), key_state: KeyState::default() }
     }
 }
 
@@ -53,8 +67,8 @@ impl<W, P, KeyState: Default + PartialEq> StateRow for OpenWindows<W, P, KeyStat
 
 /// The state of one window of one key.
 #[derive(Clone, Debug)]
-pub struct Pane<Contents, TriggerState, WindowState> {
-    pub(crate) contents: Contents,
+pub struct Pane<State, TriggerState, WindowState> {
+    pub(crate) contents: State,
     pub(crate) fill: Fill,
     pub(super) firings: u32,
     pub(crate) trigger: TriggerSlot<TriggerState>,

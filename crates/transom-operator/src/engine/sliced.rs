@@ -35,22 +35,17 @@ where
     ) -> Outcome {
         let time = rules.time_of(assigner, arrival);
         let slice = if rules.slices(assigner) { assigner.slice_at(time) } else { None };
-        let Some(slice) = slice else {
-            return for_each_window(assigner, rules, arrival, |rules, window| {
-                if P::Contents::ORDER_FREE
-                    && is_only_in_slices::<P>(assigner, &window, windows, shared)
-                {
-                    rules.sliced_windows -= 1;
-                }
-                rules.offer(arrival, window, windows, out)
-            });
-        };
-        let (now, first) = (rules.env.now(assigner.domain()), *assigner.windows_of(slice).start());
-        if time > now || assigner.window(first).max_timestamp() > now {
-            rules.add_to_slice(assigner, arrival, slice, first, windows, shared)
-        } else {
-            rules.place_behind(assigner, arrival, slice, windows, shared, out)
+        // Most elements are ahead of all ended windows, and their slice is there.
+        if time > rules.env.now(assigner.domain())
+            && let Some(contents) = slice.and_then(|it| shared.by_number.get_numbered_mut(it))
+        {
+            rules.contents.add(contents, arrival.element, arrival.timestamp);
+            return Outcome::taken(Wake::default());
         }
+        Outcome::default().and(match slice {
+            Some(slice) => rules.place_by_slice(assigner, arrival, slice, windows, shared, out),
+            None => rules.place_by_window(assigner, arrival, windows, shared, out),
+        })
     }
 
     #[inline]
@@ -115,7 +110,7 @@ where
     }
 
     /// Adds an element to the windows of `slice` from `first` on, none of which has ended.
-    #[inline(always)]
+    #[inline]
     fn add_to_slice(
         &mut self,
         assigner: &P::Assigner,
@@ -126,7 +121,7 @@ where
         slices: &mut Slices<ContentsState<P>>,
     ) -> Outcome {
         let mut wake = Wake::default();
-        let contents = match slices.by_number.get_mut(&slice) {
+        let contents = match slices.by_number.get_numbered_mut(slice) {
             Some(contents) => contents,
             None => {
                 wake[assigner.domain()] =
@@ -140,7 +135,7 @@ where
 
     /// Counts the windows that a new slice opens. If the key's next window is among them, returns
     /// its end.
-    #[inline(never)]
+    #[inline]
     fn open_windows_of(
         &mut self,
         assigner: &P::Assigner,
@@ -171,9 +166,27 @@ where
         })
     }
 
-    /// Places an element some of whose windows have ended. Those go the ordinary way.
     #[inline(never)]
-    fn place_behind(
+    fn place_by_window(
+        &mut self,
+        assigner: &P::Assigner,
+        arrival: Arrival<'_, P>,
+        windows: &mut OpenWindowsOf<P>,
+        shared: &Slices<ContentsState<P>>,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        for_each_window(assigner, self, arrival, |rules, window| {
+            if P::Contents::ORDER_FREE && is_only_in_slices::<P>(assigner, &window, windows, shared)
+            {
+                rules.sliced_windows -= 1;
+            }
+            rules.offer(arrival, window, windows, out)
+        })
+    }
+
+    /// Those of the slice's windows that have ended take the element the ordinary way.
+    #[inline(never)]
+    fn place_by_slice(
         &mut self,
         assigner: &P::Assigner,
         arrival: Arrival<'_, P>,
@@ -184,6 +197,9 @@ where
     ) -> Outcome {
         let (now, (first, last)) =
             (self.env.now(self.domain), assigner.windows_of(slice).into_inner());
+        if assigner.window(first).max_timestamp() > now {
+            return self.add_to_slice(assigner, arrival, slice, first, windows, shared);
+        }
         let live = partition_point(first..last + 1, |n| self.is_expired(&assigner.window(n)));
         let open = partition_point(live..last + 1, |n| assigner.window(n).max_timestamp() <= now);
 

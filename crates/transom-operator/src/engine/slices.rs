@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use transom_state::{Row, StateRow};
+use transom_state::{Access, Row, StateRow, prefetch};
 
 /// The contents `S` of each slice that has elements and that a window still needs.
 #[derive(Clone, Debug)]
@@ -10,8 +10,8 @@ pub struct Slices<S> {
     pub(super) by_number: Row<i64, S>,
     /// The first window that has elements and no pane yet. It means nothing without slices.
     pub(super) next_window: i64,
-    /// A cache of partial results. Boxed, because elements rarely look at it.
-    stacks: Option<Box<Stacks<S>>>,
+    /// A cache of partial results.
+    stacks: Stacks<S>,
 }
 
 /// The last window that was read, in two halves. The next one pops from the front half and adds to
@@ -28,7 +28,11 @@ struct Stacks<S> {
 impl<S> Default for Slices<S> {
     #[inline]
     fn default() -> Self {
-        Self { by_number: Row::default(), next_window: i64::MAX, stacks: None }
+        Self {
+            by_number: Row::default(),
+            next_window: i64::MAX,
+            stacks: Stacks { front: Vec::new(), back: None, last: i64::MIN },
+        }
     }
 }
 
@@ -37,13 +41,21 @@ impl<S> StateRow for Slices<S> {
     fn is_empty(&self) -> bool {
         self.by_number.is_empty()
     }
+
+    #[inline(always)]
+    fn prefetch(&self, access: Access) {
+        self.by_number.prefetch(access);
+        if access == Access::Wake {
+            prefetch(self.stacks.front.as_ptr_range().end.wrapping_sub(1));
+        }
+    }
 }
 
 impl<S> Slices<S> {
     /// Must follow a write to a slice that a window has already been read from. Returns the partial
     /// result that needs the same write, if there is one.
     pub(super) fn rewrite(&mut self, slice: i64) -> Option<&mut Option<S>> {
-        let stacks = self.stacks.as_mut().filter(|stacks| slice <= stacks.last)?;
+        let stacks = Some(&mut self.stacks).filter(|stacks| slice <= stacks.last)?;
         if slice > stacks.front.first()?.0 {
             return Some(&mut stacks.back);
         }
@@ -61,9 +73,7 @@ impl<S> Slices<S> {
     ) -> Option<S> {
         let fold = |all, (_, slice)| Some(combine(all, slice));
         let (first, last) = window.into_inner();
-        let stacks = self
-            .stacks
-            .get_or_insert_with(|| Box::new(Stacks { front: Vec::new(), back: None, last }));
+        let stacks = &mut self.stacks;
         while stacks.front.pop_if(|(slice, _)| *slice < first).is_some() {}
 
         if stacks.front.is_empty() {
@@ -75,8 +85,17 @@ impl<S> Slices<S> {
             }
             (stacks.back, stacks.last) = (None, middle);
         }
-        stacks.back =
-            self.by_number.range(stacks.last + 1..last + 1).fold(stacks.back.take(), fold);
+        let (mut back, new) = (stacks.back.take(), stacks.last + 1..last + 1);
+        if new.end - new.start > 2 {
+            back = self.by_number.range(new).fold(back, fold);
+        } else {
+            for number in new {
+                if let Some(slice) = self.by_number.get_numbered_mut(number) {
+                    back = Some(combine(back, slice));
+                }
+            }
+        }
+        stacks.back = back;
         stacks.last = last;
 
         let front = stacks.front.last().map(|(_, front)| front);

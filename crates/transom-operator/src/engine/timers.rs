@@ -167,7 +167,6 @@ impl<P: Parts> Rules<P> {
         while let Some((window, _)) = windows.panes.first() {
             self.close(Timing::OnTime, key, &window.clone(), windows, out);
         }
-        windows.agenda = None;
     }
 
     /// Gives the trigger its last word, and removes all that is stored for a window.

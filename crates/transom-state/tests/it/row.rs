@@ -29,7 +29,7 @@ proptest! {
 
     #[test]
     fn a_row_is_a_sorted_map((filled, steps) in scripts(), pivot in 0..300u16, reach in 0..6u16) {
-        let (mut row, mut model) = (Row::default(), BTreeMap::new());
+        let (mut row, mut model) = (Row::new(), BTreeMap::new());
         for step in (0..filled).map(|n| Step::Insert(2 * n)).chain(steps) {
             match step {
                 Step::Insert(n) => prop_assert_eq!(row.insert(n, vec![n]), model.insert(n, vec![n])),
