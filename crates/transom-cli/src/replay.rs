@@ -29,6 +29,7 @@ struct Line {
 pub(crate) fn run(args: &Args) -> Result<(), Error> {
     let location = inputs::locate(args.scenarios.as_slice())?.remove(0);
     let (mut out, mut broken) = (Destination::stdout(), None);
+    let (mut all, mut failed) = (0, 0);
     for read in scenario::read(&location.read_text()?) {
         let (id, result) = match read {
             Ok(scenario) => (scenario.id.clone(), scenario.replay().map_err(|it| it.to_string())),
@@ -37,10 +38,16 @@ pub(crate) fn run(args: &Args) -> Result<(), Error> {
                 (error.id.clone(), Err(error.to_string()))
             }
         };
+        (all, failed) = (all + 1, failed + u64::from(result.is_err()));
         let line = Line { id, error: result.as_ref().err().cloned(), outcome: result.ok() };
         let written = serde_json::to_writer(&mut out, &line).map_err(Into::into);
         written.and_then(|()| writeln!(out)).map_err(out.error())?;
     }
     out.commit()?;
+    if all == 0 {
+        crate::tell(&format!("{location} holds no scenario"));
+    } else if failed > 0 {
+        crate::tell(&format!("{failed} of {all} scenarios could not run; their results say why"));
+    }
     broken.map_or(Ok(()), |error| Err(Error::BadRow(format!("{location}, {error}"))))
 }
