@@ -56,6 +56,10 @@ impl<V: PartialOrd + Clone, const MAX: bool> AggregateFunction<V> for Extreme<MA
     fn get_result(&self, best: &Option<V>) -> Option<V> {
         best.clone()
     }
+
+    fn describe(&self) -> String {
+        if MAX { "Max" } else { "Min" }.to_owned()
+    }
 }
 
 impl<V: PartialOrd + Clone, const MAX: bool> MergeAggregate<V> for Extreme<MAX> {
@@ -118,6 +122,10 @@ impl<V: PartialOrd + Clone> AggregateFunction<V> for TopK {
         let mut top = top.clone();
         self.trim(&mut top);
         top
+    }
+
+    fn describe(&self) -> String {
+        format!("TopK({})", self.k)
     }
 }
 

@@ -81,6 +81,10 @@ where
     fn get_result(&self, leader: &Option<(Rank, V)>) -> Option<V> {
         leader.as_ref().map(|(_, value)| value.clone())
     }
+
+    fn describe(&self) -> String {
+        if LAST { "Last" } else { "First" }.to_owned()
+    }
 }
 
 impl<T, Rank, V, R, F, const LAST: bool, const TIES: bool> MergeAggregate<T>

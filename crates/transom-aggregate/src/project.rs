@@ -70,6 +70,10 @@ macro_rules! projection {
             fn get_result(&self, accumulator: &A::Accumulator) -> A::Output {
                 self.0.get_result(accumulator)
             }
+
+            fn describe(&self) -> String {
+                self.0.describe()
+            }
         }
 
         impl<T, $($extra,)? A, F> MergeAggregate<T> for $name<A, F>

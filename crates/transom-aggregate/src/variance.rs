@@ -58,6 +58,10 @@ impl<V: Into<f64> + Copy> AggregateFunction<V> for Variance {
         let spread = ((squares * count) << (squares_at - at)) - (sum.pow(2) << (2 * sum_at - at));
         Some(nearest(spread, at, u128::from(*count) * u128::from(freedom)))
     }
+
+    fn describe(&self) -> String {
+        format!("Variance(n - {})", self.lost_degrees_of_freedom)
+    }
 }
 
 impl<V: Into<f64> + Copy> MergeAggregate<V> for Variance {

@@ -1,6 +1,6 @@
 use std::ops::RangeInclusive;
 
-use transom_core::{ConfigError, TimeDomain, TimeWindow, Timestamp, Window};
+use transom_core::{ConfigError, TimeDomain, TimeWindow, Timestamp, Window, short_type_label};
 use transom_trigger::Trigger;
 
 /// How an assigner's windows relate to one another, which decides what a job must provide.
@@ -64,6 +64,12 @@ pub trait WindowAssigner<T> {
     #[inline]
     fn is_only_window(&self, _window: &Self::Window, _time: Timestamp) -> bool {
         false
+    }
+
+    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
+    /// the text when you rename the type. The default is the type's name.
+    fn describe(&self) -> String {
+        short_type_label::<Self>()
     }
 
     /// Refuses an element that carries a bad setting. The operator asks before it changes anything.

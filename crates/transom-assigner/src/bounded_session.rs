@@ -19,11 +19,20 @@ pub struct BoundedSession<F = ()> {
 pub trait EndTest<T> {
     /// Whether `element` does.
     fn is_end(&self, element: &T) -> bool;
+
+    /// Whether any element could.
+    fn can_end(&self) -> bool {
+        true
+    }
 }
 
 impl<T> EndTest<T> for () {
     #[inline]
     fn is_end(&self, _: &T) -> bool {
+        false
+    }
+
+    fn can_end(&self) -> bool {
         false
     }
 }
@@ -80,6 +89,11 @@ impl<T, F: EndTest<T>> WindowAssigner<T> for BoundedSession<F> {
 
     fn default_trigger(&self) -> EventTimeTrigger {
         EventTimeTrigger
+    }
+
+    fn describe(&self) -> String {
+        let ends = if self.is_end.can_end() { ", with an end" } else { "" };
+        format!("BoundedSession({} ms, at most {} ms{ends})", self.gap, self.max_length)
     }
 }
 

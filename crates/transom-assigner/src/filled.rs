@@ -63,6 +63,11 @@ impl<T, A: WindowAssigner<T>> WindowAssigner<T> for Filled<A> {
     fn check(&self, element: &T) -> Result<(), ConfigError> {
         self.0.check(element)
     }
+
+    fn describe(&self) -> String {
+        let bound = self.1.map_or("between elements".to_owned(), |bound| format!("for {bound} ms"));
+        format!("Filled({}, {bound})", self.0.describe())
+    }
 }
 
 forward_slicing!(Filled);

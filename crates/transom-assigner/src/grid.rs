@@ -1,3 +1,5 @@
+use std::fmt;
+
 use strength_reduce::StrengthReducedU64;
 use transom_core::{TimeWindow, Timestamp};
 
@@ -53,5 +55,11 @@ pub(crate) fn window_around(time: Timestamp, age: i64, size: i64) -> TimeWindow 
             std::hint::cold_path();
             TimeWindow::new(start.unwrap_or(Timestamp::MIN), end.unwrap_or(Timestamp::MAX))
         }
+    }
+}
+
+impl fmt::Display for Grid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ms, offset {} ms", self.step(), self.origin.rem_euclid(self.step()))
     }
 }

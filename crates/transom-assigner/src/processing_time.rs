@@ -36,6 +36,10 @@ impl<T, A: WindowAssigner<T>> WindowAssigner<T> for InProcessingTime<A> {
     fn check(&self, element: &T) -> Result<(), ConfigError> {
         self.0.check(element)
     }
+
+    fn describe(&self) -> String {
+        format!("InProcessingTime({})", self.0.describe())
+    }
 }
 
 impl<T, A: MergingAssigner<T>> MergingAssigner<T> for InProcessingTime<A> {

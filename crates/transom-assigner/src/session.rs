@@ -33,6 +33,10 @@ impl<T> WindowAssigner<T> for Session {
     fn default_trigger(&self) -> EventTimeTrigger {
         EventTimeTrigger
     }
+
+    fn describe(&self) -> String {
+        format!("Session({} ms)", self.gap)
+    }
 }
 
 impl<T> MergingAssigner<T> for Session {

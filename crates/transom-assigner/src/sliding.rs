@@ -63,6 +63,10 @@ impl<T> WindowAssigner<T> for Sliding {
     fn default_trigger(&self) -> EventTimeTrigger {
         EventTimeTrigger
     }
+
+    fn describe(&self) -> String {
+        format!("Sliding({} ms every {})", self.size, self.grid)
+    }
 }
 
 impl<T> SlicingAssigner<T> for Sliding {

@@ -48,6 +48,10 @@ impl<T> WindowAssigner<T> for Tumbling {
     fn default_trigger(&self) -> EventTimeTrigger {
         EventTimeTrigger
     }
+
+    fn describe(&self) -> String {
+        format!("Tumbling({})", self.grid)
+    }
 }
 
 impl RegularAssigner for Tumbling {

@@ -1,3 +1,5 @@
+use crate::short_type_label;
+
 /// Folds the elements of a window into an accumulator, one at a time.
 ///
 /// Windows that merge also need [`MergeAggregate`].
@@ -26,6 +28,12 @@ pub trait AggregateFunction<T> {
     /// The result so far. A window may fire many times, so this leaves the accumulator as it is.
     #[doc(alias = "getResult")]
     fn get_result(&self, accumulator: &Self::Accumulator) -> Self::Output;
+
+    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
+    /// the text when you rename the type. The default is the type's name.
+    fn describe(&self) -> String {
+        short_type_label::<Self>()
+    }
 
     /// The accumulator of `elements`, added in order.
     fn accumulate<'a>(&self, elements: impl IntoIterator<Item = &'a T>) -> Self::Accumulator

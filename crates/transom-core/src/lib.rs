@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod error;
+mod label;
 mod reduce;
 mod time;
 mod tuple;
@@ -9,6 +10,7 @@ mod window;
 
 pub use aggregate::{AggregateFunction, MergeAggregate, OrderFree};
 pub use error::ConfigError;
+pub use label::{short_type_label, type_label};
 pub use reduce::{Reduce, ReduceFunction};
 pub use time::{IntoMillis, PerDomain, TimeDomain, Timestamp};
 pub use window::{GlobalWindow, TimeWindow, Window};

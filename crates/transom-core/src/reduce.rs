@@ -1,4 +1,4 @@
-use crate::{AggregateFunction, MergeAggregate, OrderFree};
+use crate::{AggregateFunction, MergeAggregate, OrderFree, short_type_label};
 
 /// Combines two elements into one. Any closure `Fn(T, &T) -> T` does.
 ///
@@ -6,6 +6,12 @@ use crate::{AggregateFunction, MergeAggregate, OrderFree};
 pub trait ReduceFunction<T> {
     /// Whether the function is also commutative; see [`AggregateFunction::ORDER_FREE`].
     const ORDER_FREE: bool = false;
+
+    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
+    /// the text when you rename the type. The default is the type's name.
+    fn describe(&self) -> String {
+        short_type_label::<Self>()
+    }
 
     /// Combines the result so far with what follows it.
     fn reduce(&self, earlier: T, later: &T) -> T;
@@ -45,6 +51,10 @@ impl<T: Clone, F: ReduceFunction<T>> AggregateFunction<T> for Reduce<F> {
     #[inline]
     fn get_result(&self, accumulator: &Option<T>) -> Option<T> {
         accumulator.clone()
+    }
+
+    fn describe(&self) -> String {
+        format!("reduce({})", self.0.describe())
     }
 }
 

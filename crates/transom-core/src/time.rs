@@ -9,6 +9,7 @@ pub type Timestamp = i64;
 
 /// Which of the two kinds of time a window or timer follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum TimeDomain {
     /// The timestamps of elements. The watermark says how far it has come.
     Event,
@@ -32,6 +33,7 @@ impl fmt::Display for TimeDomain {
 
 /// One value for each [`TimeDomain`], indexed by it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct PerDomain<T> {
     /// The value for event time.
     pub event: T,

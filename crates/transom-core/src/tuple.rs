@@ -33,6 +33,10 @@ macro_rules! aggregate_tuple {
             fn get_result(&self, all: &Self::Accumulator) -> Self::Output {
                 ($(self.$i.get_result(&all.$i),)+)
             }
+
+            fn describe(&self) -> String {
+                format!("({})", [$(self.$i.describe()),+].join(", "))
+            }
         }
 
         impl<T, $($A: MergeAggregate<T>),+> MergeAggregate<T> for ($($A,)+) {

@@ -15,6 +15,7 @@ pub trait Window: Clone + Ord + fmt::Debug {
 
 /// The stretch of time `[start, end)`. Windows sort by start, then end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct TimeWindow {
     /// The first moment.
     pub start: Timestamp,
@@ -63,6 +64,7 @@ impl fmt::Display for TimeWindow {
 
 /// The one window that holds all of time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct GlobalWindow;
 
 impl Window for GlobalWindow {

@@ -20,32 +20,38 @@ use crate::{Counters, Error, Firing, Operator, Sink, SinkFor};
 /// let service = Service { loudest };
 /// # Ok::<(), transom_operator::Error>(())
 /// ```
-pub struct BoxedOperator<T, K, W, V: ?Sized>(Box<dyn Erased<T, K, W, V> + Send>);
+pub type BoxedOperator<T, K, W, V> =
+    Boxed<dyn Erased<Element = T, Key = K, Window = W, Output = V> + Send>;
 
-impl<T, K, W, V: ?Sized> BoxedOperator<T, K, W, V> {
-    pub(crate) fn new(
-        operator: impl Operator<Element = T, Key = K, Window = W, Output = V> + Send + 'static,
-    ) -> Self {
-        Self(Box::new(operator))
-    }
-}
+/// An operator behind a pointer. Name it as [`BoxedOperator`].
+pub struct Boxed<E: ?Sized>(pub(crate) Box<E>);
 
-impl<T, K, W, V: ?Sized> fmt::Debug for BoxedOperator<T, K, W, V> {
+impl<E: Erased + ?Sized> fmt::Debug for Boxed<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("BoxedOperator").field(&self.0.erased_counters()).finish()
+        f.debug_tuple("Boxed").field(&self.0.erased_counters()).finish()
     }
 }
 
 /// The calls of an [`Operator`] that take a sink.
-enum Call<'a, T> {
+pub enum Call<'a, T> {
     Push(&'a T, Timestamp),
     PushBatch(&'a [T], &'a dyn Fn(&T) -> Timestamp),
     Advance(TimeDomain, Timestamp),
     Finish,
 }
 
-trait Erased<T, K, W, V: ?Sized> {
-    fn call(&mut self, call: Call<'_, T>, out: &mut dyn Sink<T, K, W, V>) -> Result<(), Error>;
+/// [`Operator`] without generic methods.
+pub trait Erased {
+    type Element;
+    type Key;
+    type Window: Window;
+    type Output: ?Sized;
+
+    fn call(
+        &mut self,
+        call: Call<'_, Self::Element>,
+        out: &mut dyn Sink<Self::Element, Self::Key, Self::Window, Self::Output>,
+    ) -> Result<(), Error>;
     fn erased_now(&self, domain: TimeDomain) -> Timestamp;
     fn erased_next_timer(&self, domain: TimeDomain) -> Option<Timestamp>;
     fn erased_counters(&self) -> Counters;
@@ -65,7 +71,12 @@ impl<T, K, W, V: ?Sized> Sink<T, K, W, V> for DynSink<'_, T, K, W, V> {
     }
 }
 
-impl<O: Operator> Erased<O::Element, O::Key, O::Window, O::Output> for O {
+impl<O: Operator> Erased for O {
+    type Element = O::Element;
+    type Key = O::Key;
+    type Window = O::Window;
+    type Output = O::Output;
+
     fn call(
         &mut self,
         call: Call<'_, O::Element>,
@@ -97,15 +108,15 @@ impl<O: Operator> Erased<O::Element, O::Key, O::Window, O::Output> for O {
     }
 }
 
-impl<T, K, W: Window, V: ?Sized> Operator for BoxedOperator<T, K, W, V> {
-    type Element = T;
-    type Key = K;
-    type Window = W;
-    type Output = V;
+impl<E: Erased + ?Sized> Operator for Boxed<E> {
+    type Element = E::Element;
+    type Key = E::Key;
+    type Window = E::Window;
+    type Output = E::Output;
 
     fn push(
         &mut self,
-        element: impl Borrow<T>,
+        element: impl Borrow<E::Element>,
         timestamp: Timestamp,
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error> {
@@ -114,8 +125,8 @@ impl<T, K, W: Window, V: ?Sized> Operator for BoxedOperator<T, K, W, V> {
 
     fn push_batch(
         &mut self,
-        elements: &[T],
-        timestamp_of: impl Fn(&T) -> Timestamp,
+        elements: &[E::Element],
+        timestamp_of: impl Fn(&E::Element) -> Timestamp,
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error> {
         self.0.call(Call::PushBatch(elements, &timestamp_of), out)

@@ -8,6 +8,7 @@ pub struct Changelog<F>(pub(crate) F);
 
 /// The per-window state of a [`Changelog`].
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct ChangelogState<S, W, V> {
     inner: S,
     /// What is downstream now, from this window and from those that merged into it.
@@ -53,6 +54,10 @@ where
 
     fn clear(&mut self, ctx: &mut WindowContext<'_, K, W, Self::WindowState, F::KeyState>) {
         self.0.clear(&mut ctx.nested(|state| &mut state.inner));
+    }
+
+    fn describe(&self) -> String {
+        format!("Changelog({})", self.0.describe())
     }
 }
 

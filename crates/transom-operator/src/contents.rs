@@ -2,6 +2,7 @@
 
 use transom_core::{
     AggregateFunction, MergeAggregate, OrderFree, Reduce, ReduceFunction, Timestamp,
+    short_type_label,
 };
 use transom_state::prefetch_address;
 
@@ -16,6 +17,12 @@ pub trait Contents<T, W> {
 
     /// Whether [`combine`](Self::combine) may be called.
     const ORDER_FREE: bool = false;
+
+    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
+    /// the text when you rename the type. The default is the type's name.
+    fn describe(&self) -> String {
+        short_type_label::<Self>()
+    }
 
     /// The state of no elements.
     fn create(&self) -> Self::State;
@@ -79,6 +86,10 @@ impl<T, W, A: AggregateFunction<T>> Contents<T, W> for Aggregating<A> {
     fn combine(&self, into: Option<A::Accumulator>, other: &A::Accumulator) -> A::Accumulator {
         combine(&self.0, into, other)
     }
+
+    fn describe(&self) -> String {
+        self.0.describe()
+    }
 }
 
 impl<T, W, A: MergeAggregate<T>> MergingContents<T, W> for Aggregating<A> {
@@ -129,6 +140,10 @@ impl<T: Clone, W, F: ReduceFunction<T>> Contents<T, W> for Reducing<F> {
     #[inline]
     fn combine(&self, into: Option<Option<T>>, other: &Option<T>) -> Option<T> {
         combine(&self.0, into, other)
+    }
+
+    fn describe(&self) -> String {
+        self.0.describe()
     }
 }
 
@@ -206,6 +221,10 @@ impl<T: Clone, W, E: Evictor<T, W>, C: Contents<T, W>> Contents<T, W> for Evicti
         self.inner.fire_elements(buffer.elements(), window, read);
         self.evictor.evict_after(buffer, window);
         !buffer.elements().is_empty()
+    }
+
+    fn describe(&self) -> String {
+        format!("{} after {}", self.inner.describe(), self.evictor.describe())
     }
 }
 

@@ -1,6 +1,9 @@
+use std::ops::AddAssign;
+
 /// What an operator has done, and what it holds now.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Counters {
     /// Elements pushed.
     pub elements: u64,
@@ -21,4 +24,26 @@ pub struct Counters {
     pub open_windows: u64,
     /// Timers that triggers have set and that have yet to run. Cleanup timers are not counted.
     pub timers: u64,
+}
+
+/// The counters of two operators that share the keys of a job.
+impl AddAssign for Counters {
+    fn add_assign(&mut self, other: Self) {
+        macro_rules! add {
+            ($($field:ident),+) => {
+                *self = Self { $($field: self.$field.saturating_add(other.$field)),+ }
+            };
+        }
+        add!(
+            elements,
+            late,
+            partly_late,
+            between_windows,
+            firings,
+            merges,
+            unfired,
+            open_windows,
+            timers
+        );
+    }
 }

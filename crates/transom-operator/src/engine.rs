@@ -11,6 +11,8 @@ mod row;
 mod rules;
 mod sliced;
 mod slices;
+#[cfg(feature = "serde")]
+mod stored;
 mod timers;
 
 pub use layout::Layout;

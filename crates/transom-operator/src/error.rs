@@ -16,6 +16,9 @@ pub enum Error {
         /// What is wrong with it.
         reason: ConfigError,
     },
+    /// A key or a row could not be encoded, or stored bytes are not those of this job's.
+    #[error("the state could not be encoded or decoded")]
+    Encoding(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// The state backend failed, and the operator's state is unspecified.
     #[error("the state backend failed")]
     Backend(#[source] Box<dyn std::error::Error + Send + Sync>),

@@ -1,10 +1,16 @@
-use transom_core::{ConfigError, IntoMillis, Timestamp};
+use transom_core::{ConfigError, IntoMillis, Timestamp, short_type_label};
 
 /// Removes elements from a window when it fires. What it removes stays removed.
 ///
 /// An evictor makes windows keep their elements, so an aggregate runs anew for each firing.
 #[allow(unused_variables, reason = "the defaults' parameter names are documentation")]
 pub trait Evictor<T, W> {
+    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
+    /// the text when you rename the type. The default is the type's name.
+    fn describe(&self) -> String {
+        short_type_label::<Self>()
+    }
+
     /// Runs before the window function, which is called even if nothing is left. Only a reduce
     /// function has no result then.
     #[doc(alias = "evictBefore")]
@@ -18,6 +24,7 @@ pub trait Evictor<T, W> {
 /// A window's elements and their timestamps, in order of arrival. A merged window has those of its
 /// earlier part first.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Buffer<T> {
     elements: Vec<T>,
     timestamps: Vec<Timestamp>,
@@ -91,6 +98,10 @@ impl<T, W> Evictor<T, W> for CountEvictor {
     fn evict_before(&self, buffer: &mut Buffer<T>, _: &W) {
         buffer.keep_last(self.count);
     }
+
+    fn describe(&self) -> String {
+        format!("CountEvictor({})", self.count)
+    }
 }
 
 /// Keeps the elements that are recent by their own timestamps, in processing-time windows too.
@@ -111,6 +122,10 @@ impl<T, W> Evictor<T, W> for TimeEvictor {
         if let Some(&newest) = buffer.timestamps.iter().max() {
             buffer.retain(|_, timestamp| newest.abs_diff(timestamp) < self.size);
         }
+    }
+
+    fn describe(&self) -> String {
+        format!("TimeEvictor({} ms)", self.size)
     }
 }
 
@@ -138,6 +153,10 @@ impl<T: Clone, W, F: Fn(&T, &T) -> f64> Evictor<T, W> for DeltaEvictor<F> {
             buffer.retain(|element, _| !is_far(element));
         }
     }
+
+    fn describe(&self) -> String {
+        format!("DeltaEvictor({})", self.threshold)
+    }
 }
 
 /// Runs all of an evictor's work after the window function.
@@ -149,5 +168,9 @@ impl<T, W, E: Evictor<T, W>> Evictor<T, W> for EvictAfter<E> {
     fn evict_after(&self, buffer: &mut Buffer<T>, window: &W) {
         self.0.evict_before(buffer, window);
         self.0.evict_after(buffer, window);
+    }
+
+    fn describe(&self) -> String {
+        format!("EvictAfter({})", self.0.describe())
     }
 }

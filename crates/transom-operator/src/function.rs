@@ -1,4 +1,4 @@
-use transom_core::{PerDomain, Timestamp};
+use transom_core::{PerDomain, Timestamp, short_type_label};
 
 use crate::Timing;
 
@@ -63,6 +63,12 @@ pub trait WindowFunction<K, W, Input: ?Sized> {
         ctx: &mut WindowContext<'_, K, W, Self::WindowState, Self::KeyState>,
         out: &mut impl Emitter<W, Self::Output>,
     );
+
+    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
+    /// the text when you rename the type. The default is the type's name.
+    fn describe(&self) -> String {
+        short_type_label::<Self>()
+    }
 
     /// Called when a window is cleaned up, just before its state is dropped.
     #[inline]

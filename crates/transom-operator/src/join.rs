@@ -35,6 +35,7 @@ use crate::{Emitter, Error, Job, Operator, SinkFor, WindowContext, WindowFunctio
 /// Something of the left input or of the right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[doc(alias = "TaggedUnion")]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Side<L, R> {
     /// Of the left input.
     Left(L),
@@ -44,6 +45,7 @@ pub enum Side<L, R> {
 
 /// A window's elements of each input, in order of arrival.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Sides<L, R> {
     /// Those of the left input.
     pub left: Vec<L>,

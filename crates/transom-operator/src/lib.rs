@@ -6,6 +6,8 @@ mod builder;
 mod changelog;
 mod contents;
 mod counters;
+#[cfg(feature = "serde")]
+pub mod durable;
 mod engine;
 mod error;
 mod evictor;
@@ -18,7 +20,7 @@ mod sink;
 pub mod watermark;
 mod window_operator;
 
-pub use boxed::BoxedOperator;
+pub use boxed::{Boxed, BoxedOperator};
 pub use builder::{Job, Windows};
 pub use counters::Counters;
 pub use error::Error;

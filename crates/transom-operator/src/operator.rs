@@ -3,7 +3,7 @@ use std::borrow::Borrow;
 use transom_core::{TimeDomain, Timestamp, Window};
 use transom_trigger::MetricGroup;
 
-use crate::{BoxedOperator, Counters, Error, SinkFor};
+use crate::{Boxed, BoxedOperator, Counters, Error, SinkFor};
 
 /// A running window job. [`Windows`](crate::Windows) builds one.
 ///
@@ -97,6 +97,6 @@ pub trait Operator {
     where
         Self: Sized + Send + 'static,
     {
-        BoxedOperator::new(self)
+        Boxed(Box::new(self))
     }
 }

@@ -52,7 +52,7 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> WindowOperator<P, B> {
     /// Shows each open window to `visit`, key by key. It is for tests and debugging.
     pub fn inspect(&mut self, mut visit: impl FnMut(OpenWindow<'_, P>)) -> Result<(), Error> {
         let Self { assigner, rules, backend, .. } = self;
-        let visit_row = |key: &P::Key, row: &mut KeyRow<P>| {
+        let visit_row = |key: &P::Key, row: &KeyRow<P>| {
             let mut show = |window: &_, contents: Option<&_>, trigger_state: &_, timers| {
                 let cleanup_time = rules.cleanup_time(window);
                 visit(OpenWindow { key, window, contents, trigger_state, timers, cleanup_time });
@@ -73,9 +73,8 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> WindowOperator<P, B> {
                 let timers = vec![(rules.domain, window.max_timestamp())];
                 show(window, Some(contents), &Default::default(), timers);
             }
-            Wake::default()
         };
-        backend.update_all(visit_row).map_err(Error::backend)
+        backend.for_each(visit_row).map_err(Error::backend)
     }
 
     /// The observer that the job was given.

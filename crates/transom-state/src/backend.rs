@@ -89,6 +89,14 @@ pub trait Backend<K, R: StateRow> {
     /// Lets `change` work on every row that is not empty.
     fn update_all(&mut self, change: impl FnMut(&K, &mut R) -> Wake) -> Result<(), Self::Error>;
 
+    /// Shows `visit` every row that is not empty.
+    fn for_each(&mut self, mut visit: impl FnMut(&K, &R)) -> Result<(), Self::Error> {
+        self.update_all(|key, row| {
+            visit(key, row);
+            Wake::default()
+        })
+    }
+
     /// Takes each hint of `domain` at or before `until`, in time order, and calls `wake` with its
     /// time, key and row. That includes hints which those calls return, and which are later than
     /// the call's own.

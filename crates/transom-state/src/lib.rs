@@ -3,6 +3,7 @@
 mod backend;
 mod deadlines;
 mod heap;
+mod key_groups;
 mod keyed;
 pub mod kind;
 mod prefetch;
@@ -10,6 +11,7 @@ mod row;
 
 pub use backend::{Access, Backend, KeyRef, StateRow, Wake};
 pub use heap::HeapBackend;
+pub use key_groups::KeyGroups;
 pub use keyed::KeyedState;
 pub use kind::{AggregatingState, ListState, MapState, ReducingState, ValueState};
 pub use prefetch::{prefetch, prefetch_address};

@@ -1,8 +1,13 @@
-use std::cmp::Ordering;
+mod merge;
+mod search;
+#[cfg(feature = "serde")]
+mod stored;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::ops::{Bound, RangeBounds};
 
+use self::search::{search, search_back};
 use crate::{Access, StateRow, prefetch};
 
 /// The most entries that an insertion or removal may shift before the row becomes a tree.
@@ -58,33 +63,6 @@ impl<N, S, Cache> StateRow for Row<N, S, Cache> {
             prefetch(&few[few.len() - 1]);
         }
     }
-}
-
-/// Where `namespace` is, or where it would go. Most searches are for one of the newest two.
-#[inline(always)]
-fn search<N: Ord, S>(few: &VecDeque<(N, S)>, namespace: &N) -> Result<usize, usize> {
-    let newest = few.len().wrapping_sub(1);
-    let at = newest.wrapping_sub(usize::from(*namespace < few[newest].0));
-    match few.get(at).map(|(other, _)| other.cmp(namespace)) {
-        Some(Ordering::Equal) => Ok(at),
-        Some(Ordering::Less) => Err(at + 1),
-        _ => search_back(few, namespace),
-    }
-}
-
-/// Gallops from the newest end, which keeps to memory that was just used.
-#[inline(never)]
-fn search_back<N: Ord, S>(few: &VecDeque<(N, S)>, namespace: &N) -> Result<usize, usize> {
-    let (older, newer) = few.as_slices();
-    let in_newer = newer.first().is_some_and(|(first, _)| first <= namespace);
-    let (entries, skipped) = if in_newer { (newer, older.len()) } else { (older, 0) };
-    let mut reach = 2;
-    while reach < entries.len() && entries[entries.len() - reach].0 > *namespace {
-        reach *= 4;
-    }
-    let from = entries.len().saturating_sub(reach);
-    let found = entries[from..].binary_search_by(|(other, _)| other.cmp(namespace));
-    found.map(|at| skipped + from + at).map_err(|at| skipped + from + at)
 }
 
 impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
@@ -309,86 +287,6 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         }
         one.into_iter().chain(few.map(|(namespace, state)| (namespace, state))).chain(many)
     }
-
-    /// Finds the unbroken run of namespaces around `pivot` that `accept` takes: first those at or
-    /// before it, then those after it, nearest first. Returns the run's first namespace and length.
-    #[inline(always)]
-    pub fn run_around(&self, pivot: &N, mut accept: impl FnMut(&N) -> bool) -> Option<(&N, usize)> {
-        match &self.0 {
-            Empty => None,
-            One(only, _) => accept(only).then_some((only, 1)),
-            Few(few, _) => {
-                let split = search(few, pivot).map_or_else(|at| at, |at| at + 1);
-                let before = few.range(..split).rev().map(|(namespace, _)| namespace);
-                run(before, few.range(split..).map(|(namespace, _)| namespace), accept)
-            }
-            Many(many, _) => {
-                let before = many.range(..=pivot).rev().map(|(namespace, _)| namespace);
-                let after = many.range((Bound::Excluded(pivot), Bound::Unbounded));
-                run(before, after.map(|(namespace, _)| namespace), accept)
-            }
-        }
-    }
-
-    /// Removes each of `sources`, folds the states of those present in the order given, and merges
-    /// the result into the state of `target`. With no sources, or none present, it does nothing.
-    ///
-    /// `merge(into, from)` is called once for each pair of states that meet. Returns the target's
-    /// state, if any source was present.
-    #[inline(always)]
-    #[doc(alias = "mergeNamespaces")]
-    pub fn merge_namespaces(
-        &mut self,
-        target: N,
-        sources: &[N],
-        merge: impl FnMut(&mut S, S),
-    ) -> Option<&mut S> {
-        // A session that grows: the state stays where it is, under a new name.
-        if let [source] = sources
-            && let Some(at) = self.renamable(source, &target)
-        {
-            let (name, state) = match &mut self.0 {
-                One(only, state) => (only, state),
-                Few(few, _) => few.get_mut(at).map(|(name, state)| (name, state))?,
-                Empty | Many(..) => unreachable!("such rows have no position to rename"),
-            };
-            *name = target;
-            return Some(state);
-        }
-        self.move_namespaces(target, sources, merge)
-    }
-
-    /// The position of `source`, if calling it `target` keeps the row in order.
-    #[inline(always)]
-    fn renamable(&self, source: &N, target: &N) -> Option<usize> {
-        match &self.0 {
-            One(only, _) => (only == source).then_some(0),
-            Few(few, _) => search(few, source).ok().filter(|&at| {
-                few.get(at.wrapping_sub(1)).is_none_or(|(before, _)| before < target)
-                    && few.get(at + 1).is_none_or(|(after, _)| target < after)
-            }),
-            Empty | Many(..) => None,
-        }
-    }
-
-    fn move_namespaces(
-        &mut self,
-        target: N,
-        sources: &[N],
-        mut merge: impl FnMut(&mut S, S),
-    ) -> Option<&mut S> {
-        let mut folded =
-            sources.iter().filter_map(|source| self.remove(source)).reduce(|mut into, from| {
-                merge(&mut into, from);
-                into
-            });
-        folded.as_ref()?;
-        let state = self.get_or_insert_with(target, || folded.take().expect("checked above"));
-        if let Some(folded) = folded {
-            merge(state, folded);
-        }
-        Some(state)
-    }
 }
 
 impl<S> Row<i64, S> {
@@ -424,20 +322,4 @@ fn few_insert<N, S>(few: &mut VecDeque<(N, S)>, at: usize, namespace: N, state: 
 #[cold]
 fn tree_of<N: Ord, S>(few: &mut VecDeque<(N, S)>) -> BTreeMap<N, S> {
     few.drain(..).collect()
-}
-
-#[inline]
-fn run<'a, N>(
-    before: impl Iterator<Item = &'a N>,
-    after: impl Iterator<Item = &'a N>,
-    mut accept: impl FnMut(&N) -> bool,
-) -> Option<(&'a N, usize)> {
-    let (mut first, mut len) = (None, 0);
-    for namespace in before.take_while(|namespace| accept(namespace)) {
-        (first, len) = (Some(namespace), len + 1);
-    }
-    for namespace in after.take_while(|namespace| accept(namespace)) {
-        (first, len) = (first.or(Some(namespace)), len + 1);
-    }
-    Some((first?, len))
 }

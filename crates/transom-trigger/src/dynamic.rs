@@ -31,6 +31,7 @@ pub enum DynTrigger<T> {
 
 /// The state of a [`DynTrigger`]: a place for that of each variant.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct DynState<T> {
     none: (),
     count: u64,
@@ -141,6 +142,11 @@ impl<T: Clone, W: Window> Trigger<T, W> for DynTrigger<T> {
 
     fn waits_for_end(&self, domain: TimeDomain) -> bool {
         dispatch!(self, |it, _| Trigger::<T, W>::waits_for_end(it, domain))
+    }
+
+    fn describe(&self) -> String {
+        let chosen = dispatch!(self, |it, _| Trigger::<T, W>::describe(it));
+        format!("DynTrigger({chosen})")
     }
 }
 

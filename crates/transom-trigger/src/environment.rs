@@ -55,6 +55,12 @@ impl Environment {
         self.timers
     }
 
+    /// Takes over the timers and counters of a snapshot.
+    pub fn restore(&mut self, timers: u64, metrics: &MetricGroup) {
+        self.timers += timers;
+        metrics.counters().for_each(|(name, count)| self.metrics.add(name, count));
+    }
+
     /// Whether a timer was set or deleted since this was last asked.
     #[inline]
     pub fn take_timers_changed(&mut self) -> bool {
@@ -70,6 +76,7 @@ impl Default for Environment {
 
 /// Named counters that triggers keep and the job's owner reads.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct MetricGroup(BTreeMap<String, u64>);
 
 impl MetricGroup {

@@ -1,6 +1,7 @@
 /// What a trigger wants done with its window's contents.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum TriggerResult {
     /// Nothing.
     #[default]

@@ -11,12 +11,14 @@ use transom_core::{TimeDomain, Timestamp};
 /// Equal `Timers` hold the same timers, but the same timers may be stored in unequal ways: compare
 /// with [`iter`](Self::iter).
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Timers(Storage);
 
 type Timer = (TimeDomain, Timestamp);
 
 /// Two whole words, which the compiler can keep in registers as a session grows.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 enum Storage {
     /// `time` is 0 unless a flag says that it is a timer.
     Inline { flags: Flags, time: Timestamp },
@@ -24,7 +26,9 @@ enum Storage {
     Spilled(Box<BTreeSet<Timer>>),
 }
 
+/// Its bits are part of the snapshot format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 struct Flags(NonZeroU64);
 
 impl Flags {

@@ -1,4 +1,4 @@
-use transom_core::{TimeDomain, Timestamp, Window};
+use transom_core::{TimeDomain, Timestamp, Window, short_type_label};
 
 use crate::{OnMergeContext, TriggerContext, TriggerResult};
 
@@ -71,6 +71,12 @@ pub trait Trigger<T, W: Window> {
     #[inline]
     fn waits_for_end(&self, domain: TimeDomain) -> bool {
         false
+    }
+
+    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
+    /// the text when you rename the type. The default is the type's name.
+    fn describe(&self) -> String {
+        short_type_label::<Self>()
     }
 
     /// Calls [`on_event_time`](Self::on_event_time) or

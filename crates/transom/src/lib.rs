@@ -5,6 +5,9 @@ mod tokio_clock;
 
 #[cfg(feature = "tokio")]
 pub use tokio_clock::TokioClock;
+#[cfg(feature = "checkpoint")]
+#[doc(inline)]
+pub use transom_checkpoint as checkpoint;
 #[doc(inline)]
 pub use {
     transom_aggregate as aggregate, transom_assigner as assigner, transom_core::*,

@@ -115,6 +115,10 @@ impl<V: Into<f64> + Copy> AggregateFunction<V> for Quantile {
         let position = (self.rank * values.exact.len().checked_sub(1)? as f64) as usize;
         Some(*values.exact.clone().select_nth_unstable_by(position, f64::total_cmp).1)
     }
+
+    fn describe(&self) -> String {
+        format!("Quantile({})", self.rank)
+    }
 }
 
 impl<V: Into<f64> + Copy> MergeAggregate<V> for Quantile {

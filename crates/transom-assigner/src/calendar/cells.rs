@@ -1,5 +1,7 @@
 //! Time cut at each multiple of a length on a local clock.
 
+use std::fmt;
+
 use transom_core::{TimeWindow, Timestamp};
 
 use super::period::Length;
@@ -96,5 +98,11 @@ impl Cells {
     #[inline]
     fn cut_of(&self, reading: i64) -> Cut {
         Cut { time: self.zone.first_time_of(reading), reading }
+    }
+}
+
+impl fmt::Display for Cells {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} in {}", self.length, self.zone)
     }
 }

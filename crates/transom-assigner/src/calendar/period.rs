@@ -1,3 +1,5 @@
+use std::fmt;
+
 use jiff::SignedDuration;
 use jiff::civil::{Date, date};
 use transom_core::{ConfigError, IntoMillis};
@@ -116,4 +118,15 @@ fn month_start(month: i64) -> i64 {
     let in_cycle = month.rem_euclid(CYCLE_MONTHS) as i16;
     let first = date(1970 + in_cycle / 12, (in_cycle % 12) as i8 + 1, 1);
     month.div_euclid(CYCLE_MONTHS) * CYCLE_DAYS * DAY + first.duration_since(EPOCH).as_secs() * 1000
+}
+
+impl fmt::Display for Length {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Clock(millis) => write!(f, "{millis} ms"),
+            Self::Days { millis, phase: 0 } => write!(f, "{} days", millis / DAY),
+            Self::Days { millis, .. } => write!(f, "{} weeks", millis / (7 * DAY)),
+            Self::Months(months) => write!(f, "{months} months"),
+        }
+    }
 }

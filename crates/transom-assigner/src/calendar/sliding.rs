@@ -101,6 +101,10 @@ impl<T> WindowAssigner<T> for SlidingCalendar {
     fn default_trigger(&self) -> EventTimeTrigger {
         EventTimeTrigger
     }
+
+    fn describe(&self) -> String {
+        format!("SlidingCalendar({} every {})", self.size, self.starts)
+    }
 }
 
 impl<T> SlicingAssigner<T> for SlidingCalendar {

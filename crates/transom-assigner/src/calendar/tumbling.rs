@@ -69,6 +69,10 @@ impl<T> WindowAssigner<T> for Calendar {
     fn default_trigger(&self) -> EventTimeTrigger {
         EventTimeTrigger
     }
+
+    fn describe(&self) -> String {
+        format!("Calendar({})", self.cells)
+    }
 }
 
 impl RegularAssigner for Calendar {

@@ -1,6 +1,7 @@
 //! A time zone as stretches of constant offset, each looked up once.
 
 use std::cell::{Cell, RefCell};
+use std::fmt;
 
 use jiff::tz::TimeZone;
 use transom_core::Timestamp;
@@ -87,5 +88,15 @@ impl Zone {
             offset: offset_at(second) - self.shift,
             jump: start.map_or(0, |start| offset_at(start) - offset_at(start - 1)),
         }
+    }
+}
+
+impl fmt::Display for Zone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.zone.iana_name() {
+            Some(name) => f.write_str(name)?,
+            None => write!(f, "UTC{}", self.zone.to_offset(jiff::Timestamp::UNIX_EPOCH))?,
+        }
+        write!(f, ", offset {} ms", self.shift)
     }
 }

@@ -11,6 +11,7 @@ use crate::contents::Contents;
 
 /// When a key was active, beside what the inner layout stores.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Activity<Inner> {
     inner: Inner,
     /// Each window that overlaps one of these is filled. They are apart.
@@ -119,6 +120,18 @@ where
             }
         }
         wake
+    }
+
+    fn is_sliced(assigner: &P::Assigner, rules: &Rules<P>) -> bool {
+        Inner::is_sliced(assigner, rules)
+    }
+
+    fn count_shared(
+        assigner: &P::Assigner,
+        windows: &OpenWindowsOf<P>,
+        activity: &Self::Shared,
+    ) -> u64 {
+        Inner::count_shared(assigner, windows, &activity.inner)
     }
 
     fn visit_shared(

@@ -45,6 +45,22 @@ pub trait Layout<P: Parts> {
         Wake::default()
     }
 
+    /// Whether the job's windows share their contents.
+    #[doc(hidden)]
+    fn is_sliced(_assigner: &P::Assigner, _rules: &Rules<P>) -> bool {
+        false
+    }
+
+    /// How many open windows are in `shared` and have no pane.
+    #[doc(hidden)]
+    fn count_shared(
+        _assigner: &P::Assigner,
+        _windows: &OpenWindowsOf<P>,
+        _shared: &Self::Shared,
+    ) -> u64 {
+        0
+    }
+
     /// Visits each window that has contents in `shared`, with those, in order.
     #[doc(hidden)]
     fn visit_shared(

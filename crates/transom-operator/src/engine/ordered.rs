@@ -14,6 +14,7 @@ use crate::contents::MergingContents;
 
 /// The elements of one key that are ahead of the watermark.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Waiting<T> {
     /// By timestamp, then order of arrival.
     elements: Row<(Timestamp, u64), T>,

@@ -1,4 +1,4 @@
-//! What the operator stores.
+//! What the operator stores. The order of fields and variants is part of the snapshot format.
 
 use transom_state::{Access, Row, StateRow};
 use transom_trigger::Timers;
@@ -46,19 +46,20 @@ pub(super) type Panes<W, P> = Row<W, P, Option<Box<Agenda<W>>>>;
 
 /// The windows of one key that have a pane.
 #[derive(Clone, Debug)]
-pub struct OpenWindows<W, P, KeyState> {
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct OpenWindows<W: Ord, P, KeyState> {
     pub(crate) panes: Panes<W, P>,
     pub(super) key_state: KeyState,
 }
 
-impl<W, P, KeyState: Default> Default for OpenWindows<W, P, KeyState> {
+impl<W: Ord, P, KeyState: Default> Default for OpenWindows<W, P, KeyState> {
     #[inline]
     fn default() -> Self {
         Self { panes: Row::default(), key_state: KeyState::default() }
     }
 }
 
-impl<W, P, KeyState: Default + PartialEq> StateRow for OpenWindows<W, P, KeyState> {
+impl<W: Ord, P, KeyState: Default + PartialEq> StateRow for OpenWindows<W, P, KeyState> {
     #[inline]
     fn is_empty(&self) -> bool {
         StateRow::is_empty(&self.panes) && self.key_state == KeyState::default()
@@ -67,6 +68,7 @@ impl<W, P, KeyState: Default + PartialEq> StateRow for OpenWindows<W, P, KeyStat
 
 /// The state of one window of one key.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Pane<State, TriggerState, WindowState> {
     pub(crate) contents: State,
     pub(crate) fill: Fill,
@@ -77,6 +79,7 @@ pub struct Pane<State, TriggerState, WindowState> {
 
 /// What a pane's contents hold. An accumulator does not show it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Fill {
     /// No elements.
     Empty,
@@ -88,6 +91,7 @@ pub(crate) enum Fill {
 
 /// The part of a pane that belongs to the trigger.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct TriggerSlot<State> {
     pub(crate) state: State,
     pub(crate) timers: Timers,

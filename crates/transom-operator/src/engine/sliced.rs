@@ -34,7 +34,7 @@ where
         out: &mut impl Out<P>,
     ) -> Outcome {
         let time = rules.time_of(assigner, arrival);
-        let slice = if rules.slices(assigner) { assigner.slice_at(time) } else { None };
+        let slice = if Self::is_sliced(assigner, rules) { assigner.slice_at(time) } else { None };
         // Most elements are ahead of all ended windows, and their slice is there.
         if time > rules.env.now(assigner.domain())
             && let Some(contents) = slice.and_then(|it| shared.by_number.get_numbered_mut(it))
@@ -82,33 +82,61 @@ where
         shared: &Self::Shared,
         mut visit: impl FnMut(P::Window, ContentsState<P>),
     ) {
-        let mut next = shared.next_window;
-        for (&slice, _) in shared.by_number.iter() {
-            let (first, last) = assigner.windows_of(slice).into_inner();
-            for number in next.max(first)..=last {
-                let slices = shared.by_number.range(assigner.slices_of(number));
-                let contents =
-                    slices.fold(None, |all, (_, s)| Some(rules.contents.combine(all, s)));
-                contents.into_iter().for_each(|contents| visit(assigner.window(number), contents));
-            }
-            next = next.max(last + 1);
+        for number in open_windows::<P>(assigner, shared).flatten() {
+            let slices = shared.by_number.range(assigner.slices_of(number));
+            let contents = slices.fold(None, |all, (_, it)| Some(rules.contents.combine(all, it)));
+            contents.into_iter().for_each(|contents| visit(assigner.window(number), contents));
         }
     }
+
+    #[inline(always)]
+    fn is_sliced(assigner: &P::Assigner, rules: &Rules<P>) -> bool {
+        P::Contents::ORDER_FREE
+            && !P::Observer::PRESENT
+            && rules.may_slice
+            && rules.trigger.waits_for_end(assigner.domain())
+    }
+
+    fn count_shared(
+        assigner: &P::Assigner,
+        windows: &OpenWindowsOf<P>,
+        shared: &Self::Shared,
+    ) -> u64 {
+        open_windows::<P>(assigner, shared)
+            .map(|run| count_paneless::<P>(assigner, run, windows))
+            .sum()
+    }
+}
+
+/// The numbers of the windows that have slices and have not ended, as runs in order.
+fn open_windows<'a, P: Parts<Assigner: SlicingAssigner<P::Element>>>(
+    assigner: &'a P::Assigner,
+    slices: &'a Slices<ContentsState<P>>,
+) -> impl Iterator<Item = Range<i64>> {
+    slices.by_number.iter().scan(slices.next_window, |next, (&slice, _)| {
+        let (first, last) = assigner.windows_of(slice).into_inner();
+        let start = first.max(*next);
+        *next = start.max(last + 1);
+        Some(start..*next)
+    })
+}
+
+#[inline]
+fn count_paneless<P: Parts<Assigner: SlicingAssigner<P::Element>>>(
+    assigner: &P::Assigner,
+    numbers: Range<i64>,
+    windows: &OpenWindowsOf<P>,
+) -> u64 {
+    if windows.panes.is_empty() {
+        return (numbers.end - numbers.start).max(0).unsigned_abs();
+    }
+    numbers.filter(|&number| windows.panes.get(&assigner.window(number)).is_none()).count() as u64
 }
 
 impl<P: Parts> Rules<P>
 where
     P::Assigner: SlicingAssigner<P::Element>,
 {
-    /// The one test of whether a job is sliced.
-    #[inline(always)]
-    fn slices(&self, assigner: &P::Assigner) -> bool {
-        P::Contents::ORDER_FREE
-            && !P::Observer::PRESENT
-            && self.may_slice
-            && self.trigger.waits_for_end(assigner.domain())
-    }
-
     /// Adds an element to the windows of `slice` from `first` on, none of which has ended.
     #[inline]
     fn add_to_slice(
@@ -154,12 +182,7 @@ where
             }
             false
         });
-        self.sliced_windows += if windows.panes.is_empty() {
-            (new.end - new.start).max(0).unsigned_abs()
-        } else {
-            new.filter(|&number| windows.panes.get(&assigner.window(number)).is_none()).count()
-                as u64
-        };
+        self.sliced_windows += count_paneless::<P>(assigner, new, windows);
         (first < slices.next_window).then(|| {
             slices.next_window = first;
             assigner.window(first).max_timestamp()

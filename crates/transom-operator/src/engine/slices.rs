@@ -6,11 +6,13 @@ use transom_state::{Access, Row, StateRow, prefetch};
 
 /// The contents `S` of each slice that has elements and that a window still needs.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Slices<S> {
     pub(super) by_number: Row<i64, S>,
     /// The first window that has elements and no pane yet. It means nothing without slices.
     pub(super) next_window: i64,
     /// A cache of partial results.
+    #[cfg_attr(feature = "serde", serde(skip, default = "Stacks::empty"))]
     stacks: Stacks<S>,
 }
 
@@ -25,14 +27,16 @@ struct Stacks<S> {
     last: i64,
 }
 
+impl<S> Stacks<S> {
+    fn empty() -> Self {
+        Self { front: Vec::new(), back: None, last: i64::MIN }
+    }
+}
+
 impl<S> Default for Slices<S> {
     #[inline]
     fn default() -> Self {
-        Self {
-            by_number: Row::default(),
-            next_window: i64::MAX,
-            stacks: Stacks { front: Vec::new(), back: None, last: i64::MIN },
-        }
+        Self { by_number: Row::default(), next_window: i64::MAX, stacks: Stacks::empty() }
     }
 }
 

@@ -18,6 +18,7 @@ use transom_core::{ConfigError, IntoMillis, Timestamp};
 /// # Ok::<(), transom_core::ConfigError>(())
 /// ```
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct AheadGuard<T> {
     limit: i64,
     newest: Option<Timestamp>,

@@ -13,6 +13,7 @@ use transom_core::{ConfigError, IntoMillis, Timestamp};
 /// # Ok::<(), transom_core::ConfigError>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Disorder {
     newest: Timestamp,
     /// How far the watermark is behind `newest`.

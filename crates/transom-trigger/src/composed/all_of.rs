@@ -14,6 +14,7 @@ pub struct AllOf<A, B>(pub A, pub B);
 
 /// The state of an [`AllOf`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct AllOfState<A, B> {
     parts: PairState<A, B>,
     /// What each part has asked for since the last firing.
@@ -61,6 +62,10 @@ impl<T, W: Window, A: Trigger<T, W>, B: Trigger<T, W>> Trigger<T, W> for AllOf<A
     fn clear(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) {
         pair::clear((&self.0, &self.1), window, &mut ctx.nested(AllOfState::parts));
         ctx.partitioned_state().asked = Default::default();
+    }
+
+    fn describe(&self) -> String {
+        format!("AllOf({}, {})", self.0.describe(), self.1.describe())
     }
 }
 

@@ -56,6 +56,10 @@ impl<T, W: Window, A: Trigger<T, W>, B: Trigger<T, W>> Trigger<T, W> for AnyOf<A
     fn clear(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) {
         pair::clear((&self.0, &self.1), window, ctx);
     }
+
+    fn describe(&self) -> String {
+        format!("AnyOf({}, {})", self.0.describe(), self.1.describe())
+    }
 }
 
 impl<T, W: Window, A, B> MergingTrigger<T, W> for AnyOf<A, B>

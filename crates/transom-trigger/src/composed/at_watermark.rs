@@ -114,6 +114,10 @@ impl<T, W: Window, Early: Trigger<T, W>, Late: Trigger<T, W>> Trigger<T, W>
     fn clear(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) {
         pair::clear((&self.early, &self.late), window, ctx);
     }
+
+    fn describe(&self) -> String {
+        format!("AtWatermark(early {}, late {})", self.early.describe(), self.late.describe())
+    }
 }
 
 impl<T, W: Window, Early, Late> MergingTrigger<T, W> for AtWatermark<Early, Late>

@@ -6,6 +6,7 @@ use crate::{MergingTrigger, OnMergeContext, Timers, Trigger, TriggerContext, Tri
 
 /// The state of a trigger that is made of two others.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct PairState<A, B> {
     first: Part<A>,
     second: Part<B>,
@@ -13,6 +14,7 @@ pub struct PairState<A, B> {
 
 /// One of the two, with timers of its own. The window has a timer at the earliest of them all.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Part<S> {
     state: S,
     timers: Timers,

@@ -111,6 +111,10 @@ impl<T, W: Window, const EVENT_TIME: bool> Trigger<T, W> for ContinuousTrigger<E
         }
         ctx.delete_timer(Self::domain_of(window, ctx), window.max_timestamp());
     }
+
+    fn describe(&self) -> String {
+        format!("ContinuousTrigger({} ms of {})", self.interval, Self::DOMAIN)
+    }
 }
 
 impl<T, W: Window, const EVENT_TIME: bool> MergingTrigger<T, W> for ContinuousTrigger<EVENT_TIME> {

@@ -49,6 +49,14 @@ impl<T, W: Window> Trigger<T, W> for CountTrigger {
     fn on_close(&self, _: &W, ctx: &mut TriggerContext<'_, u64>) -> TriggerResult {
         TriggerResult::fire_if(self.emits_remainder && ctx.has_pending())
     }
+
+    fn describe(&self) -> String {
+        format!(
+            "CountTrigger({}{})",
+            self.limit,
+            if self.emits_remainder { ", with remainder" } else { "" }
+        )
+    }
 }
 
 impl<T, W: Window> MergingTrigger<T, W> for CountTrigger {

@@ -42,4 +42,8 @@ impl<T: Clone, W: Window, F: Fn(&T, &T) -> f64> Trigger<T, W> for DeltaTrigger<F
         }
         TriggerResult::fire_if(far)
     }
+
+    fn describe(&self) -> String {
+        format!("DeltaTrigger({})", self.threshold)
+    }
 }

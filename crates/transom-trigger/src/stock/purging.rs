@@ -59,6 +59,10 @@ impl<T, W: Window, I: Trigger<T, W>> Trigger<T, W> for PurgingTrigger<I> {
     fn waits_for_end(&self, domain: TimeDomain) -> bool {
         self.0.waits_for_end(domain)
     }
+
+    fn describe(&self) -> String {
+        format!("PurgingTrigger({})", self.0.describe())
+    }
 }
 
 impl<T, W: Window, I: MergingTrigger<T, W>> MergingTrigger<T, W> for PurgingTrigger<I> {

@@ -17,6 +17,7 @@ pub struct ProcessingTimeoutTrigger<I> {
 
 /// The state of a [`ProcessingTimeoutTrigger`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct TimeoutState<S> {
     inner: S,
     deadline: Option<Timestamp>,
@@ -128,6 +129,14 @@ impl<T, W: Window, I: Trigger<T, W>> Trigger<T, W> for ProcessingTimeoutTrigger<
     fn clear(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) {
         cancel(ctx);
         self.inner.clear(window, &mut ctx.nested(TimeoutState::inner));
+    }
+
+    fn describe(&self) -> String {
+        let Self { inner, timeout, reset_on_element: reset, clear_on_timeout: clear } = self;
+        format!(
+            "ProcessingTimeoutTrigger({}, {timeout} ms, reset {reset}, clear {clear})",
+            inner.describe()
+        )
     }
 }
 

@@ -1,0 +1,82 @@
+use std::{fmt, io};
+
+use super::FORMAT_VERSION;
+
+/// Why a snapshot could not be written or restored.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SnapshotError {
+    /// Reading or writing failed.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The operator could not give or take its state.
+    #[error(transparent)]
+    Operator(#[from] transom_operator::Error),
+    /// The bytes are not those that were written.
+    #[error("the snapshot is damaged: {0}")]
+    Corrupt(&'static str),
+    /// A later release wrote it.
+    #[error(
+        "the snapshot has format version {version}, and this release reads up to {FORMAT_VERSION}"
+    )]
+    NewerFormat {
+        /// The snapshot's.
+        version: u32,
+    },
+    /// It was taken of a job that differs in these ways.
+    #[error("the snapshot is of another job: {}", Vec::from_iter(.0.iter().map(Difference::to_string)).join("; "))]
+    OtherJob(Vec<Difference>),
+    /// Several snapshots were given that were not taken together.
+    #[error("the snapshots do not belong together: {0}")]
+    Mismatched(&'static str),
+    /// None of the snapshots holds a key group that the operator is to have.
+    #[error("no snapshot holds key group {group}")]
+    MissingGroup {
+        /// The first such group.
+        group: u32,
+    },
+    /// The operator holds a key of another worker.
+    #[error("the operator holds a key of group {group}, which is not one of its own")]
+    ForeignKey {
+        /// That key's group.
+        group: u32,
+    },
+    /// The operator to restore into has already taken elements.
+    #[error("a snapshot can be restored only into a newly built operator")]
+    OperatorInUse,
+}
+
+/// One way in which a job differs from the one that wrote a snapshot.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference {
+    /// The name of the part, such as `windows`.
+    pub name: String,
+    /// Its setting in the snapshot.
+    pub stored: Option<String>,
+    /// Its setting now.
+    pub current: Option<String>,
+}
+
+impl Difference {
+    /// Compares two lists of names and settings.
+    pub fn between(stored: &[(String, String)], current: &[(String, String)]) -> Vec<Self> {
+        let find = |job: &[(String, String)], name: &str| {
+            job.iter().find(|part| part.0 == name).map(|part| part.1.clone())
+        };
+        let added = current.iter().filter(|(name, _)| find(stored, name).is_none());
+        let both = |(name, _): &(String, String)| Self {
+            name: name.clone(),
+            stored: find(stored, name),
+            current: find(current, name),
+        };
+        stored.iter().chain(added).map(both).filter(|it| it.stored != it.current).collect()
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [stored, current] =
+            [&self.stored, &self.current].map(|it| it.as_deref().unwrap_or("not set"));
+        write!(f, "{} was {stored} and is now {current}", self.name)
+    }
+}

@@ -1,0 +1,3 @@
+//! Snapshots, as their users take and restore them.
+
+mod snapshot;

@@ -1,0 +1,171 @@
+//! Taking an operator's state out as bytes, and putting it back.
+//!
+//! This is the operator's half of a snapshot. `transom-checkpoint` has the format, and is what most
+//! programs call.
+
+use std::borrow::Cow;
+use std::hash::Hash;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use transom_assigner::WindowAssigner;
+use transom_core::{PerDomain, TimeDomain, Timestamp, type_label};
+use transom_state::Backend;
+use transom_trigger::{MetricGroup, Trigger};
+
+use crate::boxed::Erased;
+use crate::contents::Contents;
+use crate::engine::{ContentsState, KeyRow, Layout, Plan};
+use crate::{Boxed, Counters, Error, Operator, WindowFunction, WindowOperator};
+
+/// An operator that can be saved and restored: any whose key, accumulator, trigger state and window
+/// function state have `Serialize` and `Deserialize`.
+#[diagnostic::on_unimplemented(
+    message = "this operator cannot be saved",
+    note = "if it is boxed, box it with `boxed_durable`"
+)]
+pub trait Durable {
+    /// The job's parts and their settings, by name: what a snapshot must agree with.
+    fn describe_job(&self) -> Vec<(String, String)>;
+
+    /// All state that belongs to no key.
+    fn progress(&self) -> Progress;
+
+    /// Calls `each` with every key and its row, both encoded with postcard.
+    fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error>;
+
+    /// Moves time on to that of `progress` without running timers, and adds its counts to the
+    /// operator's own. It comes before any row is loaded.
+    fn resume(&mut self, progress: &Progress);
+
+    /// Takes in what [`save_rows`](Self::save_rows) gave for a key that the operator does not have.
+    fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error>;
+
+    /// [`Operator::boxed`] for an operator that is to stay `Durable`.
+    fn boxed_durable(self) -> BoxedAs<Self>
+    where
+        Self: Operator + Sized + Send + 'static,
+    {
+        Boxed(Box::new(self))
+    }
+}
+
+/// A [`BoxedOperator`](crate::BoxedOperator) that is [`Durable`].
+pub type BoxedDurable<T, K, W, V> =
+    Boxed<dyn ErasedDurable<Element = T, Key = K, Window = W, Output = V> + Send>;
+
+type BoxedAs<O> = BoxedDurable<
+    <O as Operator>::Element,
+    <O as Operator>::Key,
+    <O as Operator>::Window,
+    <O as Operator>::Output,
+>;
+
+#[doc(hidden)]
+pub trait ErasedDurable: Erased + Durable {}
+
+impl<O: Operator + Durable> ErasedDurable for O {}
+
+/// An operator's time and counters.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The watermark and the clock.
+    pub now: PerDomain<Timestamp>,
+    /// Its counters. On restore, open windows and timers are counted anew.
+    pub counters: Counters,
+    /// Its triggers' counters.
+    pub metrics: MetricGroup,
+}
+
+impl<P, B> Durable for WindowOperator<P, B>
+where
+    P: Plan<Key: Hash + Eq + Clone + Serialize + DeserializeOwned>,
+    B: Backend<P::Key, KeyRow<P>>,
+    KeyRow<P>: Serialize + DeserializeOwned,
+{
+    fn describe_job(&self) -> Vec<(String, String)> {
+        let Self { assigner, rules, .. } = self;
+        let is_sliced = P::Layout::is_sliced(assigner, rules);
+        let parts = [
+            ("windows", assigner.describe()),
+            ("key", type_label::<P::Key>()),
+            ("trigger", rules.trigger.describe()),
+            ("allowed lateness", format!("{} ms", rules.lateness)),
+            ("aggregate", rules.contents.describe()),
+            ("accumulator", type_label::<ContentsState<P>>()),
+            ("slicing", if is_sliced { "on" } else { "off" }.to_owned()),
+            ("window function", rules.function.describe()),
+        ];
+        parts.map(|(name, setting)| (name.to_owned(), setting)).into()
+    }
+
+    fn progress(&self) -> Progress {
+        let now = PerDomain::from_fn(|domain| self.now(domain));
+        Progress { now, counters: self.counters(), metrics: self.metric_group().clone() }
+    }
+
+    fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {
+        let mut buffer = Ok(Vec::new());
+        let saved = self.backend.for_each(|key, row| {
+            buffer = std::mem::replace(&mut buffer, Ok(Vec::new())).and_then(|mut bytes| {
+                bytes.clear();
+                let bytes = postcard::to_extend(key, bytes)?;
+                let key_len = bytes.len();
+                let bytes = postcard::to_extend(row, bytes)?;
+                each(&bytes[..key_len], &bytes[key_len..]);
+                Ok(bytes)
+            });
+        });
+        saved.map_err(Error::backend)?;
+        buffer.map(drop).map_err(|error: postcard::Error| Error::Encoding(error.into()))
+    }
+
+    fn resume(&mut self, Progress { now, counters, metrics }: &Progress) {
+        for domain in TimeDomain::ALL {
+            self.rules.env.advance(domain, now[domain]);
+        }
+        self.rules.env.restore(0, metrics);
+        self.rules.counters += Counters { open_windows: 0, timers: 0, ..*counters };
+    }
+
+    fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error> {
+        let (key, row) = (decode::<P::Key>(key)?, decode::<KeyRow<P>>(row)?);
+        let wake = self.rules.adopt(&self.assigner, &row);
+        let loaded = self.backend.update(Cow::<P::Key>::Owned(key), |_, stored| {
+            *stored = row;
+            wake
+        });
+        loaded.map_err(Error::backend)
+    }
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+    match postcard::take_from_bytes(bytes) {
+        Ok((value, [])) => Ok(value),
+        Ok(_) => Err(Error::Encoding("bytes are left over".into())),
+        Err(error) => Err(Error::Encoding(error.into())),
+    }
+}
+
+impl<E: Durable + ?Sized> Durable for Boxed<E> {
+    fn describe_job(&self) -> Vec<(String, String)> {
+        self.0.describe_job()
+    }
+
+    fn progress(&self) -> Progress {
+        self.0.progress()
+    }
+
+    fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {
+        self.0.save_rows(each)
+    }
+
+    fn resume(&mut self, progress: &Progress) {
+        self.0.resume(progress);
+    }
+
+    fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error> {
+        self.0.load_row(key, row)
+    }
+}

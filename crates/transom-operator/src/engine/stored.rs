@@ -1,0 +1,49 @@
+//! A row as bytes, and a row taken back in.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use transom_state::{StateRow, Wake};
+use transom_trigger::MetricGroup;
+
+use super::layout::Layout;
+use super::plan::{OpenWindowsOf, Plan, Shared};
+use super::row::KeyRow;
+use super::rules::{Rules, earliest, sooner};
+
+impl<P: Plan> Serialize for KeyRow<P>
+where
+    OpenWindowsOf<P>: Serialize,
+    Shared<P>: Serialize,
+{
+    fn serialize<To: Serializer>(&self, to: To) -> Result<To::Ok, To::Error> {
+        (&self.windows, &self.shared).serialize(to)
+    }
+}
+
+impl<'de, P: Plan> Deserialize<'de> for KeyRow<P>
+where
+    OpenWindowsOf<P>: Deserialize<'de>,
+    Shared<P>: Deserialize<'de>,
+{
+    fn deserialize<From: Deserializer<'de>>(from: From) -> Result<Self, From::Error> {
+        Deserialize::deserialize(from).map(|(windows, shared)| Self { windows, shared })
+    }
+}
+
+impl<P: Plan> Rules<P> {
+    /// Counts a restored row's windows and timers in, and returns when it is due.
+    pub(crate) fn adopt(&mut self, assigner: &P::Assigner, row: &KeyRow<P>) -> Wake {
+        let (mut wake, mut timers) = (Wake::default(), 0);
+        row.windows.panes.for_each(|window, pane| {
+            wake = sooner(wake, self.deadlines(window, pane));
+            timers += pane.trigger.timers.len() as u64;
+        });
+        if !row.shared.is_empty() {
+            // Nothing in it is due yet. Woken at the next advance, the layout will say when it is.
+            wake[self.domain] = earliest(wake[self.domain], Some(self.env.now(self.domain)));
+        }
+        self.env.restore(timers, &MetricGroup::default());
+        self.counters.open_windows += row.windows.panes.len() as u64;
+        self.sliced_windows += P::Layout::count_shared(assigner, &row.windows, &row.shared);
+        wake
+    }
+}

@@ -1,0 +1,34 @@
+//! Searching a sorted deque whose newest entries are the ones most wanted.
+
+use std::cmp::Ordering;
+use std::collections::VecDeque;
+
+/// Where `namespace` is, or where it would go. Most searches are for one of the newest two.
+#[inline(always)]
+pub(super) fn search<N: Ord, S>(few: &VecDeque<(N, S)>, namespace: &N) -> Result<usize, usize> {
+    let newest = few.len().wrapping_sub(1);
+    let at = newest.wrapping_sub(usize::from(*namespace < few[newest].0));
+    match few.get(at).map(|(other, _)| other.cmp(namespace)) {
+        Some(Ordering::Equal) => Ok(at),
+        Some(Ordering::Less) => Err(at + 1),
+        _ => search_back(few, namespace),
+    }
+}
+
+/// Gallops from the newest end, which keeps to memory that was just used.
+#[inline(never)]
+pub(super) fn search_back<N: Ord, S>(
+    few: &VecDeque<(N, S)>,
+    namespace: &N,
+) -> Result<usize, usize> {
+    let (older, newer) = few.as_slices();
+    let in_newer = newer.first().is_some_and(|(first, _)| first <= namespace);
+    let (entries, skipped) = if in_newer { (newer, older.len()) } else { (older, 0) };
+    let mut reach = 2;
+    while reach < entries.len() && entries[entries.len() - reach].0 > *namespace {
+        reach *= 4;
+    }
+    let from = entries.len().saturating_sub(reach);
+    let found = entries[from..].binary_search_by(|(other, _)| other.cmp(namespace));
+    found.map(|at| skipped + from + at).map_err(|at| skipped + from + at)
+}
