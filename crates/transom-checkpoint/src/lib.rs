@@ -1,8 +1,12 @@
 #![doc = include_str!("../README.md")]
 
+mod directory;
+mod frames;
 mod snapshot;
 
-pub use snapshot::{Difference, FORMAT_VERSION, SnapshotError, SnapshotHeader, Snapshots};
+pub use directory::{BackgroundCommits, Checkpoint, CheckpointDir, CheckpointError, Draft, Part};
+pub use frames::FORMAT_VERSION;
+pub use snapshot::{Difference, SnapshotError, SnapshotHeader, Snapshots};
 #[doc(no_inline)]
 pub use transom_operator::durable::{BoxedDurable, Durable};
 #[doc(no_inline)]

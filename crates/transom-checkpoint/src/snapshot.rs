@@ -1,17 +1,16 @@
 //! Writing an operator's state as a snapshot, and restoring one or several.
 
 mod error;
-mod frames;
 
 use std::io::{Read, Write};
 use std::ops::Range;
 
 pub use error::{Difference, SnapshotError};
-pub use frames::FORMAT_VERSION;
-use frames::{Frame, FrameReader, FrameWriter};
 use serde::{Deserialize, Serialize};
 use transom_operator::durable::{Durable, Progress};
 use transom_state::KeyGroups;
+
+use crate::frames::{Frame, FrameReader, FrameWriter, encode};
 
 /// All groups together buffer about this much before they are written, whatever the state's size.
 const BUFFERED_BYTES: usize = 2 << 20;
@@ -44,15 +43,7 @@ pub struct SnapshotHeader {
 impl SnapshotHeader {
     /// Reads the start of a snapshot. The rest is not checked.
     pub fn read(input: impl Read) -> Result<Self, SnapshotError> {
-        Self::take(&mut FrameReader::new(input)?)
-    }
-
-    fn take(frames: &mut FrameReader<impl Read>) -> Result<Self, SnapshotError> {
-        match frames.next()? {
-            Frame::Header(bytes) => postcard::from_bytes(bytes).ok(),
-            Frame::Rows(..) | Frame::End => None,
-        }
-        .ok_or(SnapshotError::Corrupt("it has no header"))
+        FrameReader::new(input)?.header()
     }
 }
 
@@ -127,7 +118,7 @@ impl Snapshots {
         for (group, block) in self.groups.clone().zip(&blocks).filter(|it| !it.1.is_empty()) {
             frames.write(Frame::Rows(group, block))?;
         }
-        frames.write(Frame::End)
+        Ok(frames.write(Frame::End)?)
     }
 
     /// [`write`](Self::write) to memory.
@@ -151,7 +142,7 @@ impl Snapshots {
         let mut parts = Vec::new();
         for snapshot in snapshots {
             let mut frames = FrameReader::new(snapshot)?;
-            parts.push((SnapshotHeader::take(&mut frames)?, frames));
+            parts.push((frames.header::<SnapshotHeader>()?, frames));
         }
         parts.sort_by_key(|(header, _)| header.groups.start);
         self.check(&self.describe(&operator), parts.iter().map(|(header, _)| header))?;
@@ -237,9 +228,4 @@ impl Snapshots {
             }
         }
     }
-}
-
-#[inline]
-fn encode(value: &impl Serialize, bytes: Vec<u8>) -> Vec<u8> {
-    postcard::to_extend(value, bytes).expect("numbers, strings and lists always encode")
 }

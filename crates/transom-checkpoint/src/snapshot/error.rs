@@ -1,6 +1,6 @@
 use std::{fmt, io};
 
-use super::FORMAT_VERSION;
+use crate::FORMAT_VERSION;
 
 /// Why a snapshot could not be written or restored.
 #[derive(Debug, thiserror::Error)]

@@ -1,3 +1,4 @@
-//! Snapshots, as their users take and restore them.
+//! Snapshots and checkpoints, as their users take and restore them.
 
+mod directory;
 mod snapshot;

@@ -1,8 +1,11 @@
-//! The outer layer of a snapshot: a signature, a version, and checksummed frames.
+//! The outer layer of a snapshot and of a manifest: a signature, a version, and checksummed frames.
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 
-use super::SnapshotError;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::SnapshotError;
 
 /// The version of the snapshot format that this release writes. It reads all earlier ones.
 pub const FORMAT_VERSION: u32 = 1;
@@ -11,7 +14,7 @@ const SIGNATURE: [u8; 8] = *b"TRANSOM\0";
 const HEADER: u32 = u32::MAX - 1;
 const END: u32 = u32::MAX;
 
-pub(super) enum Frame<'a> {
+pub(crate) enum Frame<'a> {
     Header(&'a [u8]),
     /// Rows of one key group. A group may have any number of these.
     Rows(u32, &'a [u8]),
@@ -19,32 +22,37 @@ pub(super) enum Frame<'a> {
 }
 
 /// Each checksum starts from the one before, so a frame cannot be lost, repeated or moved unseen.
-fn checksum(previous: u32, prefix: &[u8], payload: &[u8]) -> u32 {
+pub(crate) fn checksum(previous: u32, pieces: &[&[u8]]) -> u32 {
     let mut hasher = crc32fast::Hasher::new_with_initial(previous);
-    hasher.update(prefix);
-    hasher.update(payload);
+    pieces.iter().for_each(|piece| hasher.update(piece));
     hasher.finalize()
 }
 
-pub(super) struct FrameWriter<W> {
+/// Appends one of this crate's own values to `bytes`.
+#[inline]
+pub(crate) fn encode(value: &impl Serialize, bytes: Vec<u8>) -> Vec<u8> {
+    postcard::to_extend(value, bytes).expect("numbers, strings and lists always encode")
+}
+
+pub(crate) struct FrameWriter<W> {
     out: W,
     checksum: u32,
 }
 
 impl<W: Write> FrameWriter<W> {
-    pub(super) fn new(mut out: W) -> Result<Self, SnapshotError> {
+    pub(crate) fn new(mut out: W) -> io::Result<Self> {
         out.write_all(&[&SIGNATURE[..], &FORMAT_VERSION.to_le_bytes()].concat())?;
         Ok(Self { out, checksum: FORMAT_VERSION })
     }
 
-    pub(super) fn write(&mut self, frame: Frame<'_>) -> Result<(), SnapshotError> {
+    pub(crate) fn write(&mut self, frame: Frame<'_>) -> io::Result<()> {
         let (tag, payload) = match frame {
             Frame::Header(payload) => (HEADER, payload),
             Frame::Rows(group, payload) => (group, payload),
             Frame::End => (END, &[][..]),
         };
         let prefix = [&tag.to_le_bytes()[..], &(payload.len() as u64).to_le_bytes()].concat();
-        self.checksum = checksum(self.checksum, &prefix, payload);
+        self.checksum = checksum(self.checksum, &[&prefix, payload]);
         for bytes in [&prefix, payload, &self.checksum.to_le_bytes()] {
             self.out.write_all(bytes)?;
         }
@@ -52,17 +60,17 @@ impl<W: Write> FrameWriter<W> {
     }
 }
 
-pub(super) struct FrameReader<R> {
+pub(crate) struct FrameReader<R> {
     input: R,
     checksum: u32,
     payload: Vec<u8>,
 }
 
 impl<R: Read> FrameReader<R> {
-    pub(super) fn new(input: R) -> Result<Self, SnapshotError> {
+    pub(crate) fn new(input: R) -> Result<Self, SnapshotError> {
         let mut reader = Self { input, checksum: 0, payload: Vec::new() };
         if reader.read()? != SIGNATURE {
-            return Err(SnapshotError::Corrupt("it does not start as a snapshot does"));
+            return Err(SnapshotError::Corrupt("its signature is wrong"));
         }
         reader.checksum = match u32::from_le_bytes(reader.read()?) {
             0 => return Err(SnapshotError::Corrupt("it has no version")),
@@ -72,12 +80,20 @@ impl<R: Read> FrameReader<R> {
         Ok(reader)
     }
 
-    pub(super) fn next(&mut self) -> Result<Frame<'_>, SnapshotError> {
+    pub(crate) fn header<T: DeserializeOwned>(&mut self) -> Result<T, SnapshotError> {
+        match self.next()? {
+            Frame::Header(bytes) => postcard::from_bytes(bytes).ok(),
+            Frame::Rows(..) | Frame::End => None,
+        }
+        .ok_or(SnapshotError::Corrupt("it has no header"))
+    }
+
+    pub(crate) fn next(&mut self) -> Result<Frame<'_>, SnapshotError> {
         let (tag, len) = (self.read::<4>()?, self.read::<8>()?);
         // The buffer grows with the bytes that are really there, not with the length that is claimed.
         self.payload.clear();
         (&mut self.input).take(u64::from_le_bytes(len)).read_to_end(&mut self.payload)?;
-        self.checksum = checksum(self.checksum, &[&tag[..], &len].concat(), &self.payload);
+        self.checksum = checksum(self.checksum, &[&tag, &len, &self.payload]);
         if u32::from_le_bytes(self.read()?) != self.checksum {
             return Err(SnapshotError::Corrupt("a checksum is wrong"));
         }

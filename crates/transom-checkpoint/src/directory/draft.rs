@@ -1,0 +1,94 @@
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use super::checkpoint::{Fingerprint, PartEntry};
+use super::files::NewFile;
+use super::{AtPath, CheckpointError, Folder, MANIFEST};
+
+/// A checkpoint that is being written. Each worker can take a clone and write its own part.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    folder: Folder,
+    number: u64,
+}
+
+impl Draft {
+    pub(super) fn new(folder: Folder, number: u64) -> Self {
+        Self { folder, number }
+    }
+
+    /// The number that the checkpoint will have.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// Starts a part. Its `name` is letters, digits and hyphens, and does not start with `manifest`.
+    pub fn create(&self, name: &str) -> Result<Part, CheckpointError> {
+        if name.starts_with(MANIFEST) || !is_plain(name) {
+            return Err(io::ErrorKind::InvalidFilename.into()).at("create", &self.path_of(name));
+        }
+        self.create_any(name)
+    }
+
+    pub(super) fn create_any(&self, name: &str) -> Result<Part, CheckpointError> {
+        let path = self.path_of(name);
+        let file = BufWriter::new(self.folder.files.create(&path).at("create", &path)?);
+        let (number, name) = (self.number, name.to_owned());
+        Ok(Part { number, name, path, file, written: Fingerprint::default(), has_failed: false })
+    }
+
+    fn path_of(&self, name: &str) -> PathBuf {
+        self.folder.path_of(self.number, name)
+    }
+}
+
+pub(super) fn is_plain(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+}
+
+/// One file of a [`Draft`]. Writes go to the operating system, and the commit waits for the disk.
+#[derive(Debug)]
+pub struct Part {
+    number: u64,
+    name: String,
+    path: PathBuf,
+    file: BufWriter<Box<dyn NewFile>>,
+    written: Fingerprint,
+    has_failed: bool,
+}
+
+impl Part {
+    pub(super) fn number(&self) -> u64 {
+        self.number
+    }
+
+    pub(super) fn finish(mut self) -> Result<PartEntry, CheckpointError> {
+        if self.has_failed {
+            return Err(CheckpointError::damaged(&self.path, "a write to it has failed"));
+        }
+        self.file.flush().at("write", &self.path)?;
+        self.file.get_mut().sync().at("sync", &self.path)?;
+        Ok(PartEntry { name: self.name, contents: self.written })
+    }
+
+    fn check<T>(&mut self, result: io::Result<T>) -> io::Result<T> {
+        result.map_err(|error| {
+            self.has_failed = true;
+            let (action, path) = ("write", self.path.clone());
+            io::Error::new(error.kind(), CheckpointError::Io { action, path, error })
+        })
+    }
+}
+
+impl Write for Part {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let result = self.file.write_all(bytes);
+        self.check(result)?;
+        self.written.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let result = self.file.flush();
+        self.check(result)
+    }
+}

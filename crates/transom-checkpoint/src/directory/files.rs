@@ -1,0 +1,59 @@
+//! All that a checkpoint directory asks of a file system, so that tests can put a faulty one there.
+
+use std::fmt::Debug;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+pub(super) trait Files: Debug + Send + Sync {
+    fn create(&self, path: &Path) -> io::Result<Box<dyn NewFile>>;
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read + Send>>;
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    fn remove(&self, path: &Path) -> io::Result<()>;
+    fn list(&self, directory: &Path) -> io::Result<Vec<String>>;
+    /// Makes the creations, renamings and removals in `directory` last.
+    fn sync_directory(&self, directory: &Path) -> io::Result<()>;
+}
+
+pub(super) trait NewFile: Write + Debug + Send {
+    /// Makes the bytes written so far last.
+    fn sync(&mut self) -> io::Result<()>;
+}
+
+#[derive(Debug)]
+pub(super) struct Disk;
+
+impl Files for Disk {
+    fn create(&self, path: &Path) -> io::Result<Box<dyn NewFile>> {
+        Ok(Box::new(File::create(path)?))
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read + Send>> {
+        Ok(Box::new(File::open(path)?))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        fs::remove_file(path)
+    }
+
+    fn list(&self, directory: &Path) -> io::Result<Vec<String>> {
+        fs::read_dir(directory)?
+            .map(|file| Ok(file?.file_name().to_string_lossy().into()))
+            .collect()
+    }
+
+    fn sync_directory(&self, directory: &Path) -> io::Result<()> {
+        // Windows cannot open a directory as a file.
+        if cfg!(unix) { File::open(directory)?.sync_all() } else { Ok(()) }
+    }
+}
+
+impl NewFile for File {
+    fn sync(&mut self) -> io::Result<()> {
+        self.sync_all()
+    }
+}
