@@ -161,16 +161,19 @@ fn summary(tally: &Tally, reports: &[Report], written: u64) -> String {
         "{read} rows read = {windowed} windowed + {late} late + {bad} bad + {between} between windows; {written} rows written"
     );
     let notes = [
-        (tally.title_lines, "lines above the header skipped"),
-        (tally.repeated_times, "local times that daylight saving repeats took the earlier offset"),
-        (tally.skipped_times, "local times that daylight saving skips moved forward"),
+        (tally.title_lines, "lines skipped above the header"),
+        (
+            tally.repeated_times,
+            "local times that daylight saving repeats, which took the earlier offset",
+        ),
+        (tally.skipped_times, "local times that daylight saving skips, which moved forward"),
         (
             reports.iter().map(|report| report.guarded_cells).sum(),
-            "cells that look like formulas got an apostrophe (--raw leaves them)",
+            "formulas given an apostrophe (--raw leaves them)",
         ),
     ];
     for (count, note) in notes.into_iter().filter(|(count, _)| *count > 0) {
-        line += &format!("; {count} {note}");
+        line += &format!("; {note}: {count}");
     }
     line
 }

@@ -1,0 +1,11 @@
+//! The parsers, on examples and against other implementations.
+
+mod numbers;
+mod records;
+mod times;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), ..Config::default() }
+}

@@ -1,0 +1,150 @@
+use jiff::Timestamp;
+use jiff::tz::{Offset, TimeZone};
+use proptest::prelude::*;
+use transom_io::{TimeError, TimeRules, TimeUnit, TimeWriter};
+
+/// Reads the last of `column`.
+fn read(column: &[&str]) -> Result<String, TimeError> {
+    let rules = TimeRules::default().settle(column.iter().map(|cell| cell.as_bytes()));
+    let time = rules.parser().parse(column[column.len() - 1].as_bytes())?;
+    Ok(TimeWriter::new(&TimeZone::UTC).format(time))
+}
+
+#[test]
+fn many_forms_name_one_instant() {
+    let forms = [
+        "2024-03-10T14:05Z",
+        "2024-03-10t14:05:00z",
+        " 2024-03-10 14:05 ",
+        "2024-3-10 2:05 pm",
+        "2024-03-10 14:05:00 UTC",
+        "2024-03-10T15:05:00.0009+01",
+        "2024-03-10 14:05:00 +0000 UTC",
+        "20240310T140500Z",
+        "2024-03-10T15:05[Europe/Berlin]",
+        "2024/03/10 14:05",
+        "10.03.2024, 14:05:00",
+        "10/Mar/2024:07:05:00 -0700",
+        "Sun, 10 Mar 2024 14:05:00 GMT",
+        "10 Mar 2024 09:05 EST",
+        "March 10, 2024 2:05 PM",
+        "1710079500",
+        "1710079500000",
+        "1710079500000999",
+        "1.7100795e18",
+    ];
+    for text in forms {
+        assert_eq!(read(&[text]).as_deref(), Ok("2024-03-10T14:05:00.000Z"), "{text}");
+    }
+}
+
+#[test]
+fn near_misses_are_refused() {
+    let texts = [
+        "2023-02-29",
+        "2024-03-10 24:00",
+        "2024-03-10 13:05 PM",
+        "2024-03-10 14:05 CET",
+        "10 Mar 2024 14:05 CET",
+        "2024-03-10T14:05:00Zx",
+        "10.03.24",
+        "10/03/24",
+        "14:05",
+        "Mon, 10 Mar 2024 14:05:00 GMT",
+    ];
+    for text in texts {
+        assert_eq!(read(&[text]), Err(TimeError::Malformed), "{text}");
+    }
+    for text in ["0", "1500", "45361.5", "-1710079500", "17100795000"] {
+        assert_eq!(read(&[text]), Err(TimeError::UnknownUnit), "{text}");
+    }
+}
+
+#[test]
+fn other_rows_settle_what_one_leaves_open() {
+    assert_eq!(read(&["03/04/2024"]), Err(TimeError::DayOrMonth));
+    assert_eq!(read(&["13/04/2024", "03/04/2024"]).as_deref(), Ok("2024-04-03T00:00:00.000Z"));
+    assert_eq!(read(&["04/13/2024", "03/04/2024"]).as_deref(), Ok("2024-03-04T00:00:00.000Z"));
+    assert_eq!(read(&["13/04/2024", "04/13/2024", "03/04/2024"]), Err(TimeError::DayOrMonth));
+    assert_eq!(read(&["2024031014"]), Err(TimeError::DateOrCount("%Y%m%d%H")));
+    assert_eq!(read(&["2024031099", "2024031014"]).as_deref(), Ok("2034-02-20T06:50:14.000Z"));
+}
+
+fn zones() -> impl Strategy<Value = TimeZone> {
+    let names =
+        ["UTC", "America/New_York", "Australia/Lord_Howe", "Asia/Kathmandu", "Africa/Monrovia"];
+    prop::sample::select(names.to_vec()).prop_map(|name| TimeZone::get(name).unwrap())
+}
+
+/// From the year 1001 to 9998, and often near the day on which New York's clock went back in 2024.
+fn times() -> impl Strategy<Value = Vec<i64>> {
+    let time = prop_oneof![
+        -30_570_000_000_000..253_370_000_000_000_i64,
+        1_730_600_000_000..1_730_620_000_000_i64
+    ];
+    prop::collection::vec(time, 1..6)
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(500))]
+
+    #[test]
+    fn what_jiff_writes_we_read(times in times(), minutes in -1400..1400, pattern in prop::sample::select(&[
+        "%Y-%m-%dT%H:%M:%S%.3f%:z", "%Y-%m-%d %H:%M:%S%.9f %z", "%Y/%m/%d %-I:%M:%S%.f %p %:z",
+        "%-d.%-m.%Y %H:%M:%S%.f%z", "%d/%b/%Y:%H:%M:%S%.f %z", "%a, %-d %b %Y %H:%M:%S%.f %z",
+    ])) {
+        let zone = TimeZone::fixed(Offset::from_seconds(minutes * 60)?);
+        let rules = [None, Some(pattern.to_owned())].map(|pattern| TimeRules::new(TimeZone::UTC, pattern, None));
+        for mut parser in rules.iter().map(TimeRules::parser) {
+            for &time in &times {
+                let text = Timestamp::from_millisecond(time)?.to_zoned_datetime(zone.clone()).strftime(pattern).to_string();
+                prop_assert_eq!(parser.parse(text.as_bytes()), Ok(time), "{}", text);
+            }
+        }
+    }
+
+    #[test]
+    fn what_we_write_jiff_reads(times in times(), zone in zones()) {
+        let mut writer = TimeWriter::new(&zone);
+        for time in times {
+            prop_assert_eq!(writer.format(time).parse::<Timestamp>()?.as_millisecond(), time);
+        }
+    }
+
+    #[test]
+    fn local_times_resolve_as_in_jiff(times in times(), zone in zones()) {
+        let rules = TimeRules::new(zone.clone(), None, None);
+        let mut parser = rules.parser();
+        for time in times {
+            let local = Offset::UTC.to_datetime(Timestamp::from_millisecond(time - 5 * 3_600_000)?);
+            prop_assert_eq!(parser.parse(local.to_string().as_bytes()), Ok(zone.to_timestamp(local)?.as_millisecond()));
+        }
+    }
+
+    #[test]
+    fn a_count_of_any_unit_is_the_same_time(time in 100_000_000_000..9_000_000_000_000_i64) {
+        let counts = [
+            (TimeUnit::Seconds, format!("{}.{:03}", time / 1000, time % 1000)),
+            (TimeUnit::Millis, format!("{time}")),
+            (TimeUnit::Micros, format!("{time}999")),
+            (TimeUnit::Nanos, format!("{time}999999")),
+        ];
+        for (unit, count) in counts {
+            for unit in [None, Some(unit)] {
+                prop_assert_eq!(TimeRules::new(TimeZone::UTC, None, unit).parser().parse(count.as_bytes()), Ok(time));
+            }
+        }
+    }
+
+    #[test]
+    fn a_typo_is_refused_or_read_as_jiff_reads_it(at in 0..29_usize, typo in any::<u8>()) {
+        let mut text = *b"2024-02-29T23:59:59.123+05:30";
+        text[at] = typo;
+        let theirs = str::from_utf8(&text).ok().and_then(|text| text.parse::<Timestamp>().ok());
+        match (TimeRules::default().parser().parse(&text), theirs) {
+            (Ok(ours), Some(theirs)) => prop_assert_eq!(i128::from(ours), theirs.as_nanosecond().div_euclid(1_000_000)),
+            (Ok(_), None) => prop_assert!(b" _:,".contains(&typo) || typo.is_ascii_whitespace(), "{:?}", text),
+            (Err(_), _) => {}
+        }
+    }
+}
