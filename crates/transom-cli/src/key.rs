@@ -4,7 +4,6 @@ use std::borrow::Borrow;
 use std::hash::{Hash, Hasher};
 
 use ref_cast::RefCast;
-use smallvec::SmallVec;
 
 /// A key as a batch has it.
 #[derive(Debug, Eq, RefCast)]
@@ -13,7 +12,13 @@ pub(crate) struct KeyBytes([u8]);
 
 /// A key as the operator stores it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Key(SmallVec<[u8; 24]>);
+pub(crate) enum Key {
+    /// Its length, and its bytes followed by zeros.
+    Short(u8, [u8; SHORT]),
+    Long(Box<[u8]>),
+}
+
+const SHORT: usize = 22;
 
 impl KeyBytes {
     #[inline]
@@ -25,7 +30,10 @@ impl KeyBytes {
 impl Key {
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
-        &self.0
+        match self {
+            Self::Short(length, bytes) => &bytes[..usize::from(*length)],
+            Self::Long(bytes) => bytes,
+        }
     }
 }
 
@@ -55,14 +63,14 @@ impl Hash for KeyBytes {
 impl Hash for Key {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        KeyBytes::new(&self.0).hash(state);
+        KeyBytes::new(self.bytes()).hash(state);
     }
 }
 
 impl Borrow<KeyBytes> for Key {
     #[inline]
     fn borrow(&self) -> &KeyBytes {
-        KeyBytes::new(&self.0)
+        KeyBytes::new(self.bytes())
     }
 }
 
@@ -70,6 +78,9 @@ impl ToOwned for KeyBytes {
     type Owned = Key;
 
     fn to_owned(&self) -> Key {
-        Key(SmallVec::from_slice(&self.0))
+        let mut bytes = [0; SHORT];
+        let Some(used) = bytes.get_mut(..self.0.len()) else { return Key::Long(self.0.into()) };
+        used.copy_from_slice(&self.0);
+        Key::Short(self.0.len() as u8, bytes)
     }
 }

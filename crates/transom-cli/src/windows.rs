@@ -1,6 +1,7 @@
 //! From a command to the library's operator.
 
 use jiff::tz::TimeZone;
+use transom::ConfigError;
 use transom::aggregate::{Max, Min};
 use transom::assigner::calendar::{Calendar, Period, SlidingCalendar};
 use transom::prelude::*;
@@ -13,6 +14,9 @@ use crate::Error;
 use crate::args::{Emit, Firings, Grid, Length};
 use crate::job::{FileJob, Row};
 use crate::key::KeyBytes;
+
+/// The most windows that a row may fall into. More is nearly always a mistyped unit.
+const MAX_WINDOWS: i64 = 100_000;
 
 /// The windows that a command asks for.
 #[derive(Clone, Debug)]
@@ -61,6 +65,11 @@ macro_rules! build {
 pub(crate) fn shard(job: &FileJob) -> Result<Box<dyn Shard<FileJob>>, Error> {
     Ok(match job.shape {
         Shape::Grid { size, every, ref grid } => {
+            let step = every.map(Length::roughly).filter(|&step| step > 0);
+            let windows = step.map_or(1, |step| (size.roughly() - 1) / step + 1);
+            if windows > MAX_WINDOWS {
+                return Err(ConfigError::TooManyWindows { windows, limit: MAX_WINDOWS }.into());
+            }
             let (offset, zone) = (grid.offset.unwrap_or(0), job.zone.clone());
             // The calendar does every job, and the plain grids do the usual ones faster.
             let is_plain = zone == TimeZone::UTC

@@ -51,7 +51,7 @@ const ESCAPE: u8 = 0xff;
 /// Joins the `columns` of each row into a key.
 pub(crate) fn join_keys(columns: &[Cells<'_>], rows: usize) -> Texts {
     if let [only] = columns {
-        return only.iter().collect();
+        return only.compacted();
     }
     let has_zero = columns.iter().any(|cells| memchr::memchr(0, cells.bytes).is_some());
     let mut keys = Texts::with_capacity(rows);
@@ -121,6 +121,11 @@ impl Span {
     }
 
     #[inline]
+    pub(crate) fn length(self) -> usize {
+        self.end() - self.start()
+    }
+
+    #[inline]
     pub(crate) fn of(self, bytes: &[u8]) -> &[u8] {
         &bytes[self.start()..self.end()]
     }
@@ -137,6 +142,28 @@ impl<'a> Cells<'a> {
     #[inline]
     pub(crate) fn get(self, row: usize) -> &'a [u8] {
         self.spans[row].of(self.bytes)
+    }
+
+    /// A copy that has no bytes but the cells'.
+    pub(crate) fn compacted(self) -> Texts {
+        const STRIDE: usize = 16;
+        let length: usize = self.spans.iter().map(|span| span.length()).sum();
+        let (mut bytes, mut end) = (vec![0; length + STRIDE], 0);
+        let copy = |span: &Span| {
+            let start = end;
+            end += span.length();
+            // A copy of a fixed length needs no call. The next cell overwrites its excess.
+            match self.bytes[span.start()..].first_chunk::<STRIDE>() {
+                Some(more) if span.length() <= STRIDE => {
+                    bytes[start..][..STRIDE].copy_from_slice(more)
+                }
+                _ => bytes[start..end].copy_from_slice(span.of(self.bytes)),
+            }
+            Span::new(start, end)
+        };
+        let spans = self.spans.iter().map(copy).collect();
+        bytes.truncate(length);
+        Texts { bytes, spans }
     }
 
     #[inline]
@@ -170,16 +197,6 @@ impl Texts {
     }
 }
 
-impl<'a> FromIterator<&'a [u8]> for Texts {
-    #[inline]
-    fn from_iter<I: IntoIterator<Item = &'a [u8]>>(cells: I) -> Self {
-        let cells = cells.into_iter();
-        let mut texts = Self::with_capacity(cells.size_hint().0);
-        cells.for_each(|cell| texts.push_with(|bytes| bytes.extend_from_slice(cell)));
-        texts
-    }
-}
-
 /// A column of numbers, in 10 bytes a row.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Numbers {
@@ -198,6 +215,27 @@ impl Numbers {
         Self { scales: vec![scale; units.len()], units, wide: Vec::new() }
     }
 
+    pub(crate) fn zeros(rows: usize) -> Self {
+        Self::uniform(vec![0; rows], 0)
+    }
+
+    /// Sets a row that is still zero.
+    #[inline]
+    pub(crate) fn set_integer(&mut self, row: usize, integer: i64) {
+        self.units[row] = integer;
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, row: usize, number: Option<Number>) {
+        (self.units[row], self.scales[row]) = number.map_or((0, Self::EMPTY), |number| {
+            let (units, scale) = number.parts();
+            i64::try_from(units).map(|units| (units, scale)).unwrap_or_else(|_| {
+                self.wide.push(number);
+                (self.wide.len() as i64 - 1, Self::WIDE)
+            })
+        });
+    }
+
     #[inline]
     fn get(&self, row: usize) -> Option<Number> {
         match self.scales[row] {
@@ -205,22 +243,5 @@ impl Numbers {
             Self::WIDE => Some(self.wide[self.units[row] as usize]),
             scale => Some(Number::new(self.units[row].into(), scale)),
         }
-    }
-}
-
-impl FromIterator<Option<Number>> for Numbers {
-    #[inline]
-    fn from_iter<I: IntoIterator<Item = Option<Number>>>(numbers: I) -> Self {
-        let mut wide = Vec::new();
-        let pack = |number: Option<Number>| {
-            let Some(number) = number else { return (0, Self::EMPTY) };
-            let (units, scale) = number.parts();
-            i64::try_from(units).map(|units| (units, scale)).unwrap_or_else(|_| {
-                wide.push(number);
-                (wide.len() as i64 - 1, Self::WIDE)
-            })
-        };
-        let (units, scales) = numbers.into_iter().map(pack).unzip();
-        Self { units, scales, wide }
     }
 }

@@ -25,8 +25,17 @@ pub(crate) struct Aggregates {
 #[derive(Clone, Debug)]
 pub(crate) struct Accumulator {
     rows: u64,
-    slots: SmallVec<[Slot; 1]>,
+    slots: Slots,
 }
+
+/// Unlike a small vector, this takes no more room than its one slot.
+#[derive(Clone, Debug)]
+enum Slots {
+    One(Slot),
+    Several(Box<[Slot]>),
+}
+
+const _: () = assert!(size_of::<Accumulator>() <= 40, "each open window pays for this");
 
 pub(crate) type Cells = SmallVec<[Cell<'static>; 3]>;
 
@@ -49,6 +58,11 @@ impl Aggregates {
         }
         all
     }
+
+    #[inline(never)]
+    fn add_to_each(&self, slots: &mut [Slot], row: &Row) {
+        slots.iter_mut().zip(&self.inputs).for_each(|(slot, &(_, column))| slot.add(row, column));
+    }
 }
 
 /// Where `item` is in `list`, after adding it if it is new.
@@ -68,8 +82,8 @@ impl AggregateFunction<Row> for Aggregates {
     #[inline]
     fn create_accumulator(&self) -> Accumulator {
         let slots = match self.inputs[..] {
-            [(only, _)] => SmallVec::from_buf([Slot::new(only)]),
-            _ => self.inputs.iter().map(|(kind, _)| Slot::new(*kind)).collect(),
+            [(only, _)] => Slots::One(Slot::new(only)),
+            _ => Slots::Several(self.inputs.iter().map(|(kind, _)| Slot::new(*kind)).collect()),
         };
         Accumulator { rows: 0, slots }
     }
@@ -77,16 +91,21 @@ impl AggregateFunction<Row> for Aggregates {
     #[inline(always)]
     fn add(&self, accumulator: &mut Accumulator, row: &Row) {
         accumulator.rows += 1;
-        for (slot, &(_, column)) in accumulator.slots.iter_mut().zip(&self.inputs) {
-            slot.add(row, column);
+        match &mut accumulator.slots {
+            Slots::One(slot) => slot.add(row, self.inputs[0].1),
+            Slots::Several(slots) => self.add_to_each(slots, row),
         }
     }
 
     #[inline]
     fn get_result(&self, accumulator: &Accumulator) -> Cells {
+        let slots = match &accumulator.slots {
+            Slots::One(slot) => std::slice::from_ref(slot),
+            Slots::Several(slots) => slots,
+        };
         let cell = |output: &Option<(Function, usize)>| match *output {
             None => Cell::Count(accumulator.rows),
-            Some((function, slot)) => accumulator.slots[slot].result(function),
+            Some((function, slot)) => slots[slot].result(function),
         };
         self.outputs.iter().map(cell).collect()
     }
@@ -96,6 +115,12 @@ impl MergeAggregate<Row> for Aggregates {
     #[inline]
     fn merge(&self, earlier: &mut Accumulator, later: Accumulator) {
         earlier.rows += later.rows;
-        earlier.slots.iter_mut().zip(later.slots).for_each(|(slot, later)| slot.merge(later));
+        match (&mut earlier.slots, later.slots) {
+            (Slots::One(slot), Slots::One(later)) => slot.merge(later),
+            (Slots::Several(slots), Slots::Several(later)) => {
+                slots.iter_mut().zip(later).for_each(|(slot, later)| slot.merge(later));
+            }
+            _ => unreachable!("all accumulators of a job have the same slots"),
+        }
     }
 }

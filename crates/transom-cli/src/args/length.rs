@@ -16,13 +16,21 @@ pub(crate) enum Length {
 }
 
 impl Length {
+    /// About the length, with 30 days to a month.
+    pub(crate) fn roughly(self) -> i64 {
+        match self {
+            Self::Millis(millis) => millis,
+            Self::Days(days) => days * DAY,
+            Self::Weeks(weeks) => weeks * 7 * DAY,
+            Self::Months(months) => months * 30 * DAY,
+        }
+    }
+
     /// The length with 24 hours to a day.
     pub(crate) fn millis(self) -> Result<i64, String> {
         match self {
-            Self::Millis(millis) => Ok(millis),
-            Self::Days(days) => Ok(days * DAY),
-            Self::Weeks(weeks) => Ok(weeks * 7 * DAY),
             Self::Months(_) => Err("months and years have no fixed length; give days".to_owned()),
+            _ => Ok(self.roughly()),
         }
     }
 }

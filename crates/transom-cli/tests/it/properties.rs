@@ -122,7 +122,7 @@ fn applied(changelog: &str) -> Vec<&str> {
         match line.rsplit_once(',').unwrap() {
             (row, "+") => rows.push(row),
             (row, _) => {
-                drop(rows.swap_remove(rows.iter().position(|known| *known == row).unwrap()))
+                _ = rows.swap_remove(rows.iter().position(|known| *known == row).unwrap());
             }
         }
     }
@@ -197,8 +197,9 @@ fn output_far_larger_than_a_block_stays_in_order() {
 #[test]
 fn floats_sketches_and_counts_are_the_same_on_any_workers() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let row =
-        |i: i64| format!("{},{},{}\n", 1_700_000_000 + i / 100 - rng.i64(0..9), rng.u8(..9), rng.f64());
+    let row = |i: i64| {
+        format!("{},{},{}\n", 1_700_000_000 + i / 100 - rng.i64(0..9), rng.u8(..9), rng.f64())
+    };
     let folder = Folder::with("t,k,v\n".to_owned() + &(0..30_000).map(row).collect::<String>());
     for windows in ["slide 2m --every 30s --max-delay 9s", "count 700"] {
         let command = format!(

@@ -8,7 +8,7 @@
 use memchr::{memchr, memchr_iter, memrchr};
 
 use super::grid::Grid;
-use super::marks::Marks;
+use super::marks::{Marks, positions_after};
 use crate::batch::Span;
 
 const QUOTE: u8 = b'"';
@@ -102,6 +102,53 @@ impl Dialect {
 
     /// Fills `grid` with the given `fields` of records that should have `width` of them.
     pub(super) fn split(self, bytes: &[u8], width: usize, fields: &[usize], grid: &mut Grid) {
+        if self.split_regular(bytes, width, fields, grid).is_none() {
+            self.split_any(bytes, width, fields, grid);
+        }
+    }
+
+    /// The usual case, column by column: no quotes, no blank rows, and every line as wide as it
+    /// should be. In any other it gives `None`, and leaves `grid` as it was.
+    fn split_regular(
+        self,
+        bytes: &[u8],
+        width: usize,
+        fields: &[usize],
+        grid: &mut Grid,
+    ) -> Option<()> {
+        if self.quotes && memchr(QUOTE, bytes).is_some() {
+            return None;
+        }
+        // Where each field starts, and where one after the last would.
+        let starts = positions_after(bytes, [self.separator, self.newline]);
+        let rows = memchr_iter(self.newline, bytes).count();
+        let start_of = |row: usize, field: usize| starts[row * width + field] as usize;
+        let ends_line = |row| bytes[start_of(row, width) - 1] == self.newline;
+        if starts.len() != rows * width + 1 || !(0..rows).all(ends_line) {
+            return None;
+        }
+        let column = |&field: &usize| -> Vec<Span> {
+            let cell = |row| {
+                let (start, end) = (start_of(row, field), start_of(row, field + 1) - 1);
+                match &bytes[start..end] {
+                    [first, .., last] if (*first > b' ') & (*last > b' ') => Span::new(start, end),
+                    cell => Span::locate(cell.trim_ascii(), bytes),
+                }
+            };
+            (0..rows).map(cell).collect()
+        };
+        let columns: Vec<_> = fields.iter().map(column).collect();
+        // Only a row whose first selected cell is short can be blank.
+        if columns.first()?.iter().any(|cell| cell.length() <= 2) {
+            return None;
+        }
+        grid.records =
+            (0..rows).map(|row| Span::new(start_of(row, 0), start_of(row, width) - 1)).collect();
+        grid.columns = columns;
+        Some(())
+    }
+
+    fn split_any(self, bytes: &[u8], width: usize, fields: &[usize], grid: &mut Grid) {
         let (mut records, mut all) = (Records::new(self, bytes), Vec::with_capacity(width));
         while let Some(Record { span, is_sound, has_quotes }) = records.next(&mut all) {
             let is_empty = |field: &Span| matches!(field.of(bytes).trim_ascii(), b"" | b"\"\"");

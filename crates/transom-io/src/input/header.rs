@@ -46,12 +46,12 @@ pub(super) fn find(
             let (line, below) = (&lines[i], &lines[i + 1..]);
             let named = |name: &&str| line.cells.iter().any(|cell| same_name(cell, name));
             let is_row = |row: &Line| row.is_data && row.cells.len() == line.cells.len();
-            let rows = below.iter().take(5);
+
             (
                 selection.names().filter(named).count(),
+                below.iter().take(5).any(is_row),
                 !line.is_data,
                 below.first().is_some_and(is_row),
-                rows.clone().any(is_row),
                 line.cells.len(),
                 Reverse(i),
             )

@@ -19,7 +19,7 @@ impl<'a, const N: usize> Marks<'a, N> {
     }
 
     /// Goes on from `position`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn seek(&mut self, position: usize) {
         self.block = position;
         let rest = self.bytes.get(position..).unwrap_or_default();
@@ -29,7 +29,7 @@ impl<'a, const N: usize> Marks<'a, N> {
         };
     }
 
-    #[inline]
+    #[inline(always)]
     fn search(&self, block: &[u8; 64]) -> u64 {
         block.as_chunks::<16>().0.iter().enumerate().fold(0, |mask, (i, lane)| {
             let lane = u8x16::from_array(*lane);
@@ -37,6 +37,33 @@ impl<'a, const N: usize> Marks<'a, N> {
             mask | u64::from(hits.to_bitmask()) << (16 * i)
         })
     }
+}
+
+/// 0, and then the position after each of the `needles`.
+#[inline]
+pub(super) fn positions_after<const N: usize>(bytes: &[u8], needles: [u8; N]) -> Vec<u32> {
+    let mut marks = Marks::new(bytes, needles);
+    let mut positions = Vec::with_capacity(bytes.len() / 8 + 64);
+    positions.push(0);
+    for block in (0..bytes.len()).step_by(64) {
+        marks.seek(block);
+        let mut mask = marks.mask;
+        // Eight at a time, with the excess cut off again: the loop then has no branch to miss.
+        loop {
+            let (mut length, mut eight) = (positions.len(), [0; 8]);
+            for position in &mut eight {
+                *position = block as u32 + mask.trailing_zeros() + 1;
+                length += usize::from(mask != 0);
+                mask &= mask.wrapping_sub(1);
+            }
+            positions.extend_from_slice(&eight);
+            positions.truncate(length);
+            if mask == 0 {
+                break;
+            }
+        }
+    }
+    positions
 }
 
 #[cold]

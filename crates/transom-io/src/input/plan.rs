@@ -8,6 +8,7 @@ use transom_core::Timestamp;
 use super::{Origin, ReadOptions, Selection};
 use crate::batch::{Cells, Numbers, Span};
 use crate::error::quoted;
+use crate::number::short_integer;
 use crate::{DecimalMark, Number, TimeError, TimeParser, TimeRules};
 
 /// A *column* here is an index into `names`, which has each selected name once.
@@ -88,21 +89,27 @@ impl<'a> Converter<'a> {
     #[inline]
     pub(super) fn times_by<T: Copy, S: AsRef<[u8]>>(
         &mut self,
-        cells: impl Iterator<Item = T>,
+        cells: impl ExactSizeIterator<Item = T>,
         read: impl Fn(&mut TimeParser<'a>, T) -> Result<Timestamp, TimeError>,
         show: impl Fn(T) -> S,
     ) -> Vec<Timestamp> {
-        let time = |(row, cell)| {
-            read(&mut self.parser, cell).unwrap_or_else(|why| {
-                self.refuse(row, Plan::TIME, show(cell).as_ref(), why);
-                0
-            })
-        };
-        cells.enumerate().map(time).collect()
+        let mut times = vec![0; cells.len()];
+        for ((row, cell), time) in cells.enumerate().zip(&mut times) {
+            match read(&mut self.parser, cell) {
+                Ok(read) => *time = read,
+                Err(why) => self.refuse(row, Plan::TIME, show(cell).as_ref(), why),
+            }
+        }
+        times
     }
 
     pub(super) fn times(&mut self, cells: Cells<'_>) -> Vec<Timestamp> {
-        self.times_by(cells.iter(), |parser, cell| parser.parse(cell), |cell| cell)
+        self.times_by(
+            cells.iter(),
+            #[inline(always)]
+            |parser, cell| parser.parse(cell),
+            |cell| cell,
+        )
     }
 
     pub(super) fn numbers(
@@ -111,18 +118,23 @@ impl<'a> Converter<'a> {
         mark: DecimalMark,
         cells: Cells<'_>,
     ) -> Numbers {
-        let number = |(row, cell): (usize, &[u8])| match cell {
-            [] => None,
-            _ => match Number::parse(cell, mark) {
-                Ok(number) => Some(number),
-                Err(_) if cell.trim_ascii().is_empty() => None,
-                Err(why) => {
-                    self.refuse(row, column, cell, why);
-                    None
-                }
-            },
-        };
-        cells.iter().enumerate().map(number).collect()
+        let mut numbers = Numbers::zeros(cells.spans.len());
+        for (row, span) in cells.spans.iter().enumerate() {
+            let eight = cells.bytes[span.start()..].first_chunk();
+            if let Some(integer) = eight.and_then(|&eight| short_integer(eight, span.length())) {
+                numbers.set_integer(row, integer);
+                continue;
+            }
+            let cell = span.of(cells.bytes);
+            let number = match cell.trim_ascii() {
+                [] => None,
+                text => Number::parse(text, mark)
+                    .map_err(|why| self.refuse(row, column, cell, why))
+                    .ok(),
+            };
+            numbers.set(row, number);
+        }
+        numbers
     }
 
     /// One fault for each bad row, in order.

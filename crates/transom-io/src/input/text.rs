@@ -207,7 +207,7 @@ impl Source {
         let mut bytes = head(&self.framer);
         let grid = self.syntax.split(&bytes, self.framer.newline, names, fields);
         bytes.extend(grid.unescaped);
-        grid.columns.iter().map(|spans| Cells { bytes: &bytes, spans }.iter().collect()).collect()
+        grid.columns.iter().map(|spans| Cells { bytes: &bytes, spans }.compacted()).collect()
     }
 
     pub(super) fn next(&mut self) -> io::Result<Option<Part>> {
@@ -309,7 +309,7 @@ impl Part {
                 .iter()
                 .map(|&(i, mark)| converter.numbers(i, mark, cells(i)))
                 .collect(),
-            texts: plan.texts.iter().map(|&column| cells(column).iter().collect()).collect(),
+            texts: plan.texts.iter().map(|&column| cells(column).compacted()).collect(),
         };
 
         let count_lines = |text: &[u8]| memchr_iter(self.newline, text).count() as u64;

@@ -5,6 +5,7 @@ mod total;
 
 use std::cmp::Ordering;
 
+pub(crate) use parse::short_integer;
 pub use parse::{DecimalMark, NumberError};
 use serde::{Deserialize, Serialize};
 pub use total::Total;
@@ -16,9 +17,19 @@ struct Units(i128);
 
 /// A decimal number of up to 38 digits. Numbers compare by value, so `1.0` equals `1`.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[repr(C)]
 pub struct Number {
     units: Units,
     scale: i16,
+    spare: Spare,
+}
+
+/// A last byte that enums may use for their tag, so that they take no more room than the number.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[repr(u8)]
+enum Spare {
+    #[default]
+    Zero,
 }
 
 impl Number {
@@ -28,7 +39,7 @@ impl Number {
     /// The number `units / 10^scale`. The scale must be within [`MAX_SCALE`](Self::MAX_SCALE).
     #[inline]
     pub(crate) const fn new(units: i128, scale: i16) -> Self {
-        Self { units: Units(units), scale }
+        Self { units: Units(units), scale, spare: Spare::Zero }
     }
 
     #[inline]

@@ -50,7 +50,7 @@ impl DecimalMark {
 
 impl Number {
     /// Reads an integer or a decimal, with an optional exponent and thousands separators.
-    #[inline]
+    #[inline(always)]
     pub fn parse(text: &[u8], mark: DecimalMark) -> Result<Self, NumberError> {
         let point_is_plain = matches!(mark, DecimalMark::Unknown | DecimalMark::Point);
         match plain(text) {
@@ -62,8 +62,23 @@ impl Number {
     }
 }
 
+/// The integer in the first `length` of eight bytes, if they are one to eight digits. It takes no
+/// branch that depends on the length, which in most columns is hard to predict.
+#[inline(always)]
+pub(crate) fn short_integer(bytes: [u8; 8], length: usize) -> Option<i64> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let unused = 8_usize.checked_sub(length).filter(|&unused| unused < 8)?;
+    let digits = (u64::from_le_bytes(bytes) ^ (ONES * u64::from(b'0'))) << (8 * unused);
+    if (digits | digits.wrapping_add(ONES * 6)) & (ONES * 0xf0) != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(((fours & 0xffff) * 10_000 + (fours >> 32)) as i64)
+}
+
 /// The usual case: a sign, up to 18 digits and a point.
-#[inline]
+#[inline(always)]
 fn plain(text: &[u8]) -> Option<(i64, i16)> {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
     if digits.is_empty() || digits.len() > 18 {

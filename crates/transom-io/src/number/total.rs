@@ -14,7 +14,7 @@ pub struct Total(Repr);
 
 #[derive(Clone, Debug)]
 enum Repr {
-    Small { units: Units, scale: i16 },
+    Small(Number),
     Big { units: Box<BigInt>, scale: i16 },
 }
 
@@ -27,8 +27,8 @@ impl Default for Total {
 
 impl From<Number> for Total {
     #[inline]
-    fn from(Number { units, scale }: Number) -> Self {
-        Self(Repr::Small { units, scale })
+    fn from(number: Number) -> Self {
+        Self(Repr::Small(number))
     }
 }
 
@@ -59,9 +59,9 @@ impl Summable for Number {
 
 impl Total {
     /// Adds `other`.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, other: &Self) {
-        if let Repr::Small { units, scale } = &mut self.0
+        if let Repr::Small(Number { units, scale, .. }) = &mut self.0
             && let Some((more, its_scale)) = other.small().map(Number::parts)
             && its_scale == *scale
             && let Some(sum) = { units.0 }.checked_add(more)
@@ -111,7 +111,7 @@ impl Total {
     pub(crate) fn write(&self, out: &mut Vec<u8>) {
         let mut buffer = itoa::Buffer::new();
         match &self.0 {
-            Repr::Small { units, scale } => match i64::try_from(units.0) {
+            Repr::Small(Number { units, scale, .. }) => match i64::try_from(units.0) {
                 Ok(units) if *scale == 0 => out.extend_from_slice(buffer.format(units).as_bytes()),
                 _ => write_scaled(buffer.format(units.0), *scale, out),
             },
@@ -122,21 +122,21 @@ impl Total {
     #[inline]
     fn small(&self) -> Option<Number> {
         match self.0 {
-            Repr::Small { units, scale } => Some(Number { units, scale }),
+            Repr::Small(number) => Some(number),
             Repr::Big { .. } => None,
         }
     }
 
     #[inline]
     fn scale(&self) -> i16 {
-        let (Repr::Small { scale, .. } | Repr::Big { scale, .. }) = self.0;
+        let (Repr::Small(Number { scale, .. }) | Repr::Big { scale, .. }) = self.0;
         scale
     }
 
     fn big_at(&self, scale: i16) -> BigInt {
         let factor = BigInt::from(10).pow(scale.abs_diff(self.scale()).into());
         match &self.0 {
-            Repr::Small { units, .. } => factor * units.0,
+            Repr::Small(number) => factor * number.parts().0,
             Repr::Big { units, .. } => factor * &**units,
         }
     }

@@ -2,19 +2,7 @@
 
 /// Reads `[T]H:MM[:SS[.fff]] [AM|PM] [Z|UTC|GMT][±HH[[:]MM]]`, or nothing, which is midnight.
 /// Gives the milliseconds since midnight, and the offset in milliseconds if there is one.
-#[inline]
 pub(super) fn parse(text: &[u8]) -> Option<(i64, Option<i64>)> {
-    if let &[b'T' | b' ' | b':', h1, h2, b':', m1, m2, b':', s1, s2, ref rest @ ..] = text {
-        let (millis, rest) = fraction(rest);
-        if let [] | [b'Z'] = rest {
-            let time = time_of_day(pair(h1, h2)?, pair(m1, m2)?, pair(s1, s2)?)?;
-            return Some((time + millis, rest.first().map(|_| 0)));
-        }
-    }
-    parse_any(text)
-}
-
-fn parse_any(text: &[u8]) -> Option<(i64, Option<i64>)> {
     let text = match text {
         [] => return Some((0, None)),
         [b'T' | b't' | b' ' | b':' | b',' | b'_', rest @ ..] => rest.trim_ascii_start(),
@@ -41,6 +29,19 @@ fn parse_any(text: &[u8]) -> Option<(i64, Option<i64>)> {
     Some((time_of_day(hour, minute, second)? + millis, offset))
 }
 
+/// Reads the usual ends of a time after its minute: `:SS[.fff][Z]`.
+#[inline(always)]
+pub(super) fn parse_seconds(text: &[u8]) -> Option<(i64, Option<i64>)> {
+    let &[b':', s1, s2, ref rest @ ..] = text else { return None };
+    let (millis, rest) = fraction(rest);
+    let offset = match rest {
+        [] => None,
+        [b'Z'] => Some(0),
+        _ => Some(offset(rest)?),
+    };
+    Some((time_of_day(0, 0, pair(s1, s2)?)? + millis, offset))
+}
+
 fn offset(text: &[u8]) -> Option<i64> {
     let text = text.strip_prefix(b"UTC").or(text.strip_prefix(b"GMT")).unwrap_or(text);
     let (sign, digits) = match text.strip_suffix(b" UTC").unwrap_or(text) {
@@ -59,13 +60,13 @@ fn offset(text: &[u8]) -> Option<i64> {
 
 /// A leap second counts as the second before it.
 #[inline]
-fn time_of_day(hour: i64, minute: i64, second: i64) -> Option<i64> {
+pub(super) fn time_of_day(hour: i64, minute: i64, second: i64) -> Option<i64> {
     (hour < 24 && minute < 60 && second <= 60)
         .then(|| ((hour * 60 + minute) * 60 + second.min(59)) * 1000)
 }
 
 /// The whole milliseconds of a fraction at the start of `text`, and what follows it.
-#[inline]
+#[inline(always)]
 fn fraction(text: &[u8]) -> (i64, &[u8]) {
     let digit = |byte: u8| i64::from(byte - b'0');
     match *text {

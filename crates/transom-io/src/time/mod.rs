@@ -16,7 +16,7 @@ pub use write::TimeWriter;
 pub(crate) const DAY: i64 = 86_400_000;
 const EPOCH: Date = date(1970, 1, 1);
 /// The years 0 to 9999, which RFC 3339 can write.
-const WRITABLE: RangeInclusive<Timestamp> = -62_167_219_200_000..=253_402_300_799_999;
+pub(crate) const WRITABLE: RangeInclusive<Timestamp> = -62_167_219_200_000..=253_402_300_799_999;
 
 /// Milliseconds from 1970-01-01 to the start of `date`, on the same clock.
 #[inline]

@@ -38,7 +38,7 @@ pub enum TimeError {
     Malformed,
     /// It does not fit the pattern that the user gave.
     #[error("does not fit --time-format: {0}")]
-    Mismatch(String),
+    Mismatch(Box<str>),
     /// Nothing shows whether the day or the month comes first.
     #[error(
         "may have the day or the month first; say which with --time-format, \
@@ -105,7 +105,7 @@ impl TimeRules {
         TimeParser {
             rules: self,
             is_utc: self.zone == TimeZone::UTC,
-            iso_date: (*b"1970-01-01", 0),
+            iso_minute: None,
             other_date: (Vec::new(), 0),
             local_second: None,
             repeated: 0,
@@ -127,7 +127,7 @@ impl TimeRules {
 pub struct TimeParser<'a> {
     rules: &'a TimeRules,
     is_utc: bool,
-    iso_date: ([u8; 10], i64),
+    iso_minute: Option<([u8; 16], i64)>,
     other_date: (Vec<u8>, i64),
     local_second: Option<(i64, AmbiguousOffset)>,
     /// How many local times daylight saving repeated. They took the earlier offset.
@@ -138,16 +138,19 @@ pub struct TimeParser<'a> {
 
 impl TimeParser<'_> {
     /// The instant that `text` names, rounded down to a millisecond.
-    #[inline]
+    #[inline(always)]
     pub fn parse(&mut self, text: &[u8]) -> Result<Timestamp, TimeError> {
-        if self.rules.pattern.is_none()
-            && let Some((date, rest)) = text.split_first_chunk()
-            && let Some(midnight) = self.iso_midnight(date)
-            && let Some((time, offset)) = clock::parse(rest)
+        if let Some((minute, rest)) = text.split_first_chunk()
+            && let Some(minute) = self.iso_minute(minute)
+            && let Some((time, offset)) = clock::parse_seconds(rest)
         {
-            return self.resolve(midnight + time, offset);
+            return self.resolve(minute + time, offset);
         }
         self.parse_other(text.trim_ascii())
+    }
+
+    pub(crate) fn is_utc(&self) -> bool {
+        self.is_utc
     }
 
     /// The instant that a number names.
@@ -162,7 +165,7 @@ impl TimeParser<'_> {
     }
 
     /// The instant at which a clock shows `local`. With no `offset`, it is the zone's clock.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resolve(
         &mut self,
         local: i64,
@@ -200,15 +203,30 @@ impl TimeParser<'_> {
         }
     }
 
-    #[inline]
-    fn iso_midnight(&mut self, text: &[u8; 10]) -> Option<i64> {
-        if *text != self.iso_date.0 {
-            let [c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2] = *text else { return None };
-            let year = clock::pair(c1, c2)? * 100 + clock::pair(y1, y2)?;
-            let (month, day) = (clock::pair(m1, m2)?, clock::pair(d1, d2)?);
-            self.iso_date = (*text, midnight(Date::new(year as i16, month as i8, day as i8).ok()?));
+    /// Reads `YYYY-MM-DDTHH:MM`, unless the user gave a pattern.
+    #[inline(always)]
+    fn iso_minute(&mut self, text: &[u8; 16]) -> Option<i64> {
+        match self.iso_minute {
+            Some((known, minute)) if known == *text => Some(minute),
+            _ => self.new_iso_minute(text),
         }
-        Some(self.iso_date.1)
+    }
+
+    fn new_iso_minute(&mut self, text: &[u8; 16]) -> Option<i64> {
+        let [c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2, b'T' | b' ', h1, h2, b':', n1, n2] = *text
+        else {
+            return None;
+        };
+        if self.rules.pattern.is_some() {
+            return None;
+        }
+        let year = clock::pair(c1, c2)? * 100 + clock::pair(y1, y2)?;
+        let date =
+            Date::new(year as i16, clock::pair(m1, m2)? as i8, clock::pair(d1, d2)? as i8).ok()?;
+        let minute =
+            midnight(date) + clock::time_of_day(clock::pair(h1, h2)?, clock::pair(n1, n2)?, 0)?;
+        self.iso_minute = Some((*text, minute));
+        Some(minute)
     }
 
     fn parse_other(&mut self, text: &[u8]) -> Result<Timestamp, TimeError> {
@@ -217,7 +235,8 @@ impl TimeParser<'_> {
         }
         if let Some(pattern) = &self.rules.pattern {
             let parsed = by_pattern(pattern, text);
-            let (local, offset) = parsed.map_err(|why| TimeError::Mismatch(why.to_string()))?;
+            let (local, offset) =
+                parsed.map_err(|why| TimeError::Mismatch(why.to_string().into()))?;
             return self.resolve(local, offset);
         }
         if !self.other_date.0.is_empty()

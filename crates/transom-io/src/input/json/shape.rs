@@ -42,7 +42,8 @@ impl Shape {
             let exact = leaves.iter().rposition(|leaf| leaf.path == *name);
             let loose = |leaf: &Leaf| same_name(&leaf.path, name) && !names.contains(&leaf.path);
             let is_inside = |leaf: &&Leaf| {
-                leaf.path.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'))
+                leaf.depth > 1
+                    && leaf.path.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'))
             };
             if let Some(i) = exact.or_else(|| leaves.iter().rposition(loose)) {
                 slots[i].column = Some(column);

@@ -24,7 +24,7 @@ use super::{BadRow, Location, Origin, Receipt};
 use crate::batch::{Numbers, Texts, join_keys};
 use crate::error::quoted;
 use crate::output::write_csv_text;
-use crate::time::DAY;
+use crate::time::{DAY, WRITABLE};
 use crate::{Batch, DecimalMark, Error, Number, TimeError, TimeParser};
 
 /// The most rows in a chunk.
@@ -217,15 +217,11 @@ impl Part {
             Column::Integers { meaning: Meaning::Decimal(scale), values, present }
                 if !plan.has_nulls() =>
             {
-                match present {
-                    None => Numbers::uniform(values, scale),
-                    Some(present) => {
-                        let number = |(value, present): (i64, bool)| {
-                            present.then(|| Number::new(value.into(), scale))
-                        };
-                        values.into_iter().zip(present).map(number).collect()
-                    }
-                }
+                let mut numbers = Numbers::uniform(values, scale);
+                let nulls =
+                    present.into_iter().flatten().enumerate().filter(|(_, present)| !present);
+                nulls.for_each(|(row, _)| numbers.set(row, None));
+                numbers
             }
             column => {
                 let mark =
@@ -279,6 +275,16 @@ fn times(column: Column, converter: &mut Converter<'_>) -> Vec<Timestamp> {
         }
         column => return converter.times(column.into_texts().cells()),
     };
+    // Instants in range, which most columns are, convert where they lie.
+    if let (Meaning::Time { unit, is_utc }, None) = (meaning, &present)
+        && (is_utc || converter.parser.is_utc())
+        && let Some(&first) = values.first()
+        && let (low, high) =
+            values.iter().fold((first, first), |(low, high), &v| (low.min(v), high.max(v)))
+        && [low, high].iter().all(|&value| WRITABLE.contains(&unit.to_millis(value)))
+    {
+        return values.into_iter().map(|value| unit.to_millis(value)).collect();
+    }
     let read = |parser: &mut TimeParser<'_>, value: Option<i64>| match (meaning, value) {
         (_, None) => Err(TimeError::Missing),
         (Meaning::Time { unit, is_utc }, Some(value)) => {
