@@ -212,9 +212,11 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
     where
         Q: KeyRef<K> + ?Sized + 'a,
     {
+        // A borrowed form without a size, such as `str`, may lie outside the row. It is also slow
+        // enough to hash that a loop of its own pays, however few the keys.
+        let is_unsized = size_of::<&Q>() > size_of::<usize>();
         let fetch_key = |key: &K| {
-            // A borrowed form without a size, such as `str`, lies outside the row.
-            if size_of::<&Q>() > size_of::<usize>() {
+            if is_unsized {
                 prefetch_address(Q::of(key));
             }
         };
@@ -222,7 +224,8 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
         for items in items.chunks(CHUNK) {
             self.sweep_if_due();
             guesses.clear();
-            if size_of_val(&*self.slots) > CACHED_BYTES && items.len() >= LOOKAHEAD {
+            if (is_unsized || size_of_val(&*self.slots) > CACHED_BYTES) && items.len() >= LOOKAHEAD
+            {
                 // The index alone nearly always gives the slot, and in a loop this short its misses
                 // overlap.
                 guesses.extend(items.iter().map(|item| {

@@ -60,7 +60,7 @@ impl<N, S, Cache> StateRow for Row<N, S, Cache> {
         if let Few(few, _) = &self.0 {
             let older = if access == Access::Wake { 0 } else { few.len().wrapping_sub(2) };
             prefetch(&few[older]);
-            prefetch(&few[few.len() - 1]);
+            prefetch(&few[older + 1]);
         }
     }
 }
