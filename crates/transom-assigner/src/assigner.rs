@@ -66,6 +66,12 @@ pub trait WindowAssigner<T> {
         false
     }
 
+    /// A promise that of two windows which a key has open, the later in order ends no earlier. The
+    /// operator then need not look at all of them to find the next to end.
+    fn ends_in_order(&self) -> bool {
+        false
+    }
+
     /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
     /// the text when you rename the type. The default is the type's name.
     fn describe(&self) -> String {

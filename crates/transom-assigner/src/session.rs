@@ -37,6 +37,10 @@ impl<T> WindowAssigner<T> for Session {
     fn describe(&self) -> String {
         format!("Session({} ms)", self.gap)
     }
+
+    fn ends_in_order(&self) -> bool {
+        true
+    }
 }
 
 impl<T> MergingAssigner<T> for Session {

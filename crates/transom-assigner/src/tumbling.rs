@@ -52,6 +52,10 @@ impl<T> WindowAssigner<T> for Tumbling {
     fn describe(&self) -> String {
         format!("Tumbling({})", self.grid)
     }
+
+    fn ends_in_order(&self) -> bool {
+        true
+    }
 }
 
 impl RegularAssigner for Tumbling {

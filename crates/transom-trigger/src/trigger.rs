@@ -65,9 +65,9 @@ pub trait Trigger<T, W: Window> {
         *ctx.partitioned_state() = Self::State::default();
     }
 
-    /// A promise that, before a window's last moment in `domain`, `on_element` sets a timer there
-    /// and does nothing else. The operator may then set that timer itself and skip the calls, as it
-    /// must to slice sliding windows.
+    /// A promise that, before a window's last moment in `domain`, `on_element` and `on_merge` set
+    /// a timer there and do nothing else. The operator may then set that timer itself and skip the
+    /// calls, as it must to slice sliding windows.
     #[inline]
     fn waits_for_end(&self, domain: TimeDomain) -> bool {
         false

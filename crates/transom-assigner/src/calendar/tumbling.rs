@@ -73,6 +73,10 @@ impl<T> WindowAssigner<T> for Calendar {
     fn describe(&self) -> String {
         format!("Calendar({})", self.cells)
     }
+
+    fn ends_in_order(&self) -> bool {
+        true
+    }
 }
 
 impl RegularAssigner for Calendar {

@@ -57,6 +57,9 @@ where
         let Setup { assigner, trigger, key, contents, lateness, may_slice } = self.setup?;
         let domain = assigner.domain();
         let rules = Rules {
+            first_is_next: lateness == 0
+                && assigner.ends_in_order()
+                && trigger.waits_for_end(domain),
             trigger,
             contents,
             function: self.function,

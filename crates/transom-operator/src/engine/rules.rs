@@ -25,6 +25,8 @@ pub struct Rules<P: Parts> {
     pub(crate) lateness: i64,
     /// False if the job has asked for a pane for each window.
     pub(crate) may_slice: bool,
+    /// Whether a key's next timer of `domain` is always its first window's.
+    pub(crate) first_is_next: bool,
     pub(crate) env: Environment,
     /// Without the timers, and without the windows in `sliced_windows`.
     pub(crate) counters: Counters,

@@ -74,9 +74,14 @@ impl<P: Parts> Rules<P> {
     ) -> Wake {
         let mut wake = Wake::default();
         loop {
-            match windows
-                .next_due(domain, |domain, window, pane| self.deadline(domain, window, pane))
-            {
+            let deadline = |domain, window: &_, pane: &_| self.deadline(domain, window, pane);
+            let next = match windows.panes.first() {
+                Some((first, pane)) if self.first_is_next && domain == self.domain => {
+                    deadline(domain, first, pane).map(|time| (time, first.clone()))
+                }
+                _ => windows.next_due(domain, deadline),
+            };
+            match next {
                 Some((time, window)) if time <= until => {
                     let changed = self.run_timer(domain, time, key, &window, windows, out);
                     wake = sooner(wake, changed);
