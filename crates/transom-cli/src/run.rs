@@ -68,6 +68,7 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
     };
     let inputs = Inputs::new(locations, reading, selection, progress.bytes_read.clone());
 
+    keep_freed_memory();
     let finished = transom_timely::run(job, inputs, ledger, results, options);
     progress.clear();
     let Finished { ledger, output, mut reports } = finished?;
@@ -97,6 +98,12 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
         )));
     }
     Ok(())
+}
+
+/// glibc gives freed memory back to the system once there is twice as much of it as the largest
+/// block freed so far. Batches come and go all the time, and each would pay for its pages again.
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }
 
 /// How time moves for `job`.
