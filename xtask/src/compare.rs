@@ -1,12 +1,15 @@
 //! Transom beside its peers. Timings swing, so all run in turn and the median ratio counts.
 
+mod files;
 mod operator;
+
+use std::path::PathBuf;
 
 use xshell::Shell;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// The jobs to run [default: all]
+    /// The jobs to run, such as session, csv-slide, or files for all nine on files [default: all]
     jobs: Vec<String>,
     /// How often the programs take turns at each job
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
@@ -17,6 +20,12 @@ pub(crate) struct Options {
     /// Seed of the input
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// A Python that has DuckDB, Polars and NumPy [default: one that is set up under target]
+    #[arg(long)]
+    python: Option<PathBuf>,
+    /// Where the 1.5 GB of event files are, or will be made [default: under target]
+    #[arg(long)]
+    data: Option<PathBuf>,
 }
 
 impl Options {
@@ -27,9 +36,11 @@ impl Options {
 
 pub(crate) fn run(sh: &Shell, options: &Options) -> anyhow::Result<()> {
     for job in &options.jobs {
-        anyhow::ensure!(operator::names().any(|name| name == job), "there is no job {job:?}");
+        let is_known = operator::names().any(|name| name == job) || files::knows(job);
+        anyhow::ensure!(is_known, "there is no job {job:?}");
     }
-    operator::compare(sh, options)
+    operator::compare(sh, options)?;
+    files::compare(sh, options)
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

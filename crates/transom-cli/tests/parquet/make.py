@@ -1,5 +1,6 @@
 """Writes the Parquet files beside this script. Needs: pip install duckdb polars pyarrow."""
 
+# mypy: disable-error-code="import-not-found, import-untyped"
 from datetime import datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
