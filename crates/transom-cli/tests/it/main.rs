@@ -6,6 +6,7 @@ mod forms;
 mod outputs;
 mod parquet;
 mod properties;
+mod scenarios;
 mod streams;
 mod windows;
 
