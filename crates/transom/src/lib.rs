@@ -25,3 +25,9 @@ pub mod prelude {
     pub use transom_operator::watermark::Disorder;
     pub use transom_operator::{BoxedOperator, Collected, Firing, Operator, Sink, Timing, Windows};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/library.md")]
+#[doc = include_str!("../../../docs/state.md")]
+struct Manual;
