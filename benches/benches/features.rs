@@ -156,7 +156,10 @@ fn adapters(criterion: &mut Criterion) {
     on_each_size(criterion, "adapters", |group, events| {
         group.run("push", || {
             let mut job = job();
-            events.iter().try_for_each(|event| job.push(event, event.time, &mut Discard)).unwrap();
+            events
+                .iter()
+                .try_for_each(|event| job.push_ref(event, event.time, &mut Discard))
+                .unwrap();
             job.finish(&mut Discard).unwrap();
         });
         group.job("boxed-batches", events, || Ok(job().boxed()));

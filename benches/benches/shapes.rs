@@ -64,7 +64,7 @@ fn time(criterion: &mut Criterion) {
     group.run("watermark-after-each", || {
         let mut job = sessions().unwrap();
         for (index, event) in (0..).zip(&events) {
-            job.push(event, event.time, &mut Discard).unwrap();
+            job.push_ref(event, event.time, &mut Discard).unwrap();
             job.advance_watermark(index / 100, &mut Discard).unwrap();
         }
     });

@@ -2,7 +2,6 @@
 
 mod parts;
 
-use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
 use transom_assigner::WindowAssigner;
@@ -228,13 +227,13 @@ impl<J: Modelled> Operator for Model<J> {
     type Window = J::Window;
     type Output = Output<J>;
 
-    fn push(
+    fn push_ref(
         &mut self,
-        element: impl Borrow<J::Element>,
+        element: &J::Element,
         timestamp: Timestamp,
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error> {
-        self.push_batch(std::slice::from_ref(element.borrow()), |_| timestamp, out)
+        self.push_batch(std::slice::from_ref(element), |_| timestamp, out)
     }
 
     fn push_batch(

@@ -21,7 +21,7 @@ impl<T> Step<T> {
         O: Operator<Element = T>,
     {
         match *self {
-            Self::Element(ref element, timestamp) => operator.push(element, timestamp, out),
+            Self::Element(ref element, timestamp) => operator.push_ref(element, timestamp, out),
             Self::Watermark(time) => operator.advance_watermark(time, out),
             Self::Clock(time) => operator.advance_clock(time, out),
             Self::Finish => operator.finish(out),

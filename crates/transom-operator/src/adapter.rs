@@ -92,7 +92,7 @@ impl<O: OwnedOutput, F: FnMut(&O::Element) -> Timestamp> Feeder<O, F> {
         let (timestamp, watermark) = ((self.timestamp_of)(&element), self.disorder.watermark());
         let is_admitted = self.disorder.admit(timestamp);
         if is_admitted {
-            let result = self.operator.push(&element, timestamp, &mut self.queue);
+            let result = self.operator.push_ref(&element, timestamp, &mut self.queue);
             self.report(result);
         }
         if !is_admitted || self.queue.was_late {

@@ -1,4 +1,3 @@
-use std::borrow::Borrow;
 use std::fmt;
 
 use transom_core::{TimeDomain, Timestamp, Window};
@@ -84,7 +83,7 @@ impl<O: Operator> Erased for O {
     ) -> Result<(), Error> {
         let out = &mut DynSink(out);
         match call {
-            Call::Push(element, timestamp) => self.push(element, timestamp, out),
+            Call::Push(element, timestamp) => self.push_ref(element, timestamp, out),
             Call::PushBatch(elements, timestamp_of) => self.push_batch(elements, timestamp_of, out),
             Call::Advance(domain, time) => self.advance(domain, time, out),
             Call::Finish => self.finish(out),
@@ -114,13 +113,13 @@ impl<E: Erased + ?Sized> Operator for Boxed<E> {
     type Window = E::Window;
     type Output = E::Output;
 
-    fn push(
+    fn push_ref(
         &mut self,
-        element: impl Borrow<E::Element>,
+        element: &E::Element,
         timestamp: Timestamp,
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error> {
-        self.0.call(Call::Push(element.borrow(), timestamp), out)
+        self.0.call(Call::Push(element, timestamp), out)
     }
 
     fn push_batch(

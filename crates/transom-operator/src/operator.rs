@@ -1,5 +1,3 @@
-use std::borrow::Borrow;
-
 use transom_core::{TimeDomain, Timestamp, Window};
 use transom_trigger::MetricGroup;
 
@@ -20,10 +18,21 @@ pub trait Operator {
     type Output: ?Sized;
 
     /// Adds an element to its windows. Processing-time windows go by the clock, not by `timestamp`.
+    #[inline]
     #[doc(alias = "processElement")]
     fn push(
         &mut self,
-        element: impl Borrow<Self::Element>,
+        element: Self::Element,
+        timestamp: Timestamp,
+        out: &mut impl SinkFor<Self>,
+    ) -> Result<(), Error> {
+        self.push_ref(&element, timestamp, out)
+    }
+
+    /// [`push`](Self::push) for an element that you keep.
+    fn push_ref(
+        &mut self,
+        element: &Self::Element,
         timestamp: Timestamp,
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error>;

@@ -1,4 +1,3 @@
-use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::{fmt, slice};
 
@@ -105,13 +104,12 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
     type Output = Output<P>;
 
     #[inline]
-    fn push(
+    fn push_ref(
         &mut self,
-        element: impl Borrow<P::Element>,
+        element: &P::Element,
         timestamp: Timestamp,
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error> {
-        let element = element.borrow();
         self.admit(slice::from_ref(element))?;
         let Self { key, assigner, rules, backend } = self;
         let result = backend.update(

@@ -66,7 +66,7 @@ pub trait Trigger<T, W: Window> {
     }
 
     /// A promise that, before a window's last moment in `domain`, `on_element` and `on_merge` set
-    /// a timer there and do nothing else. The operator may then set that timer itself and skip the
+    /// a timer there and do nothing else, and that no other timer is ever set. The operator may then set that timer itself and skip the
     /// calls, as it must to slice sliding windows.
     #[inline]
     fn waits_for_end(&self, domain: TimeDomain) -> bool {
