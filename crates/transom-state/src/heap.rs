@@ -48,6 +48,14 @@ struct Entry<K, R> {
 /// A hint at this very time cannot be told from none, and so is never taken for stale.
 const UNARMED: Timestamp = Timestamp::MIN;
 
+impl<K, R> Entry<K, R> {
+    /// If the `earliest` hint of all is at [`UNARMED`], it may be any key's.
+    fn hint(&self, domain: TimeDomain, earliest: Option<Timestamp>) -> Option<Timestamp> {
+        let armed = Some(self.armed[domain]).filter(|&time| time != UNARMED);
+        earliest.filter(|&time| time == UNARMED).or(armed)
+    }
+}
+
 impl<K, R> Default for HeapBackend<K, R> {
     fn default() -> Self {
         Self {
@@ -63,6 +71,28 @@ impl<K, R> Default for HeapBackend<K, R> {
 }
 
 impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
+    /// About what a key costs with one hint, besides what it and its row point to.
+    pub const BYTES_PER_KEY: usize = size_of::<Entry<K, R>>() + 24;
+
+    /// Shows `keep` each row that is not empty, with its hints, and gives back the memory of all
+    /// but those that it keeps. With this, the backend can be the cache of a slower one.
+    pub fn retain(&mut self, mut keep: impl FnMut(&K, &R, Wake) -> bool) {
+        let Self { index, hasher, slots, free, deadlines, .. } = self;
+        let earliest = PerDomain::from_fn(|domain| deadlines[domain].earliest());
+        slots.retain(|entry| {
+            let hints = Wake::from_fn(|domain| entry.hint(domain, earliest[domain]));
+            !entry.row.is_empty() && keep(&entry.key, &entry.row, hints)
+        });
+        slots.shrink_to_fit();
+        (*index, *free) = Default::default();
+        let hash = |&slot: &Slot| hasher.hash_one(&slots[slot as usize].key);
+        index.reserve(slots.len(), hash);
+        for slot in (0..=Slot::MAX).take(slots.len()) {
+            index.insert_unique(hash(&slot), slot, hash);
+        }
+        TimeDomain::ALL.into_iter().for_each(|domain| self.drop_stale_hints(domain));
+    }
+
     #[inline]
     fn find<Q: KeyRef<K> + ?Sized>(&self, hash: u64, key: &Q) -> Option<Slot> {
         self.index.find(hash, |&slot| Q::of(&self.slots[slot as usize].key) == key).copied()
@@ -167,11 +197,11 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     #[cold]
     fn drop_stale_hints(&mut self, domain: TimeDomain) {
         let deadlines = &mut self.deadlines[domain];
-        let keeps_unarmed = deadlines.earliest() == Some(UNARMED);
+        let earliest = deadlines.earliest();
         deadlines.clear();
         for (slot, entry) in (0..).zip(&self.slots) {
-            if keeps_unarmed || entry.armed[domain] != UNARMED {
-                deadlines.push(slot, entry.armed[domain]);
+            if let Some(time) = entry.hint(domain, earliest) {
+                deadlines.push(slot, time);
             }
         }
     }
