@@ -1,11 +1,22 @@
 use transom_harness::{BackendLaws, Law};
 use transom_state::HeapBackend;
+use transom_state_redb::DiskOptions;
 
 use crate::tree_backend::{Flaw, TreeBackend};
 
 #[test]
 fn the_heap_backend_conforms() {
     BackendLaws::new(HeapBackend::default).assert();
+}
+
+#[test]
+fn the_disk_backend_conforms_with_a_cache_of_a_few_keys() {
+    BackendLaws::new(|| DiskOptions::default().memory(1000).open().unwrap()).cases(64).assert();
+}
+
+#[test]
+fn the_disk_backend_conforms_with_a_cache_of_hundreds() {
+    BackendLaws::new(|| DiskOptions::default().memory(200_000).open().unwrap()).cases(64).assert();
 }
 
 #[test]

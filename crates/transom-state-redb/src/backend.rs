@@ -1,0 +1,247 @@
+use std::borrow::Cow;
+use std::fs::File;
+use std::hash::Hash;
+use std::ops::Bound;
+use std::{fmt, io};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use transom_core::{TimeDomain, Timestamp};
+use transom_state::{Backend, KeyRef, StateRow, Wake};
+
+use crate::cached::{Cache, Cached, Loader, Status, bytes_of};
+use crate::store::{Batch, Store, decode};
+use crate::{DiskError, DiskOptions};
+
+/// The most rows that are loaded between two looks at the cache's size.
+const MAX_STRIDE: usize = 1024;
+
+/// A key or row that can go to disk and come back.
+pub trait Stored: Serialize + DeserializeOwned {}
+
+impl<T: Serialize + DeserializeOwned> Stored for T {}
+
+/// Keeps rows and their hints in a file, and those used last in a
+/// [`HeapBackend`](transom_state::HeapBackend). [`DiskOptions`] makes one.
+///
+/// When the cache is full, the half that has gone unused the longest is written in key order.
+#[doc(alias = "EmbeddedRocksDBStateBackend")]
+pub struct DiskBackend<K, R> {
+    cache: Cache<K, R>,
+    loader: Loader,
+    options: DiskOptions,
+    /// How many rows may be loaded at once: few enough to be a small part of the cache.
+    stride: usize,
+}
+
+impl<K, R> fmt::Debug for DiskBackend<K, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("DiskBackend").field(&self.options).finish()
+    }
+}
+
+impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
+    pub(crate) fn new(file: File, options: &DiskOptions) -> io::Result<Self> {
+        let loader = Loader::new(Store::new(file, options.page_bytes())?);
+        Ok(Self { cache: Cache::default(), loader, options: options.clone(), stride: 1 })
+    }
+
+    /// How much of the file has been written. Room in it is reused, but not given back.
+    pub fn file_bytes(&self) -> u64 {
+        self.loader.store.file_bytes()
+    }
+
+    fn error(&self, source: io::Error) -> DiskError {
+        DiskError { directory: self.options.directory.clone(), source }
+    }
+
+    /// Must follow each use of the cache.
+    #[inline]
+    fn settle(&mut self) -> Result<(), DiskError> {
+        if self.loader.failure.is_none() && self.loader.bytes <= self.options.row_bytes() {
+            return Ok(());
+        }
+        self.make_room().map_err(|source| self.error(source))
+    }
+
+    #[cold]
+    fn make_room(&mut self) -> io::Result<()> {
+        self.loader.failure.take().map_or(Ok(()), Err)?;
+        let (budget, tick) = (self.options.row_bytes(), self.loader.tick);
+        let mut rows = Vec::new();
+        let Ok(()) = self.cache.for_each(|key, cached| {
+            let bytes = u32::try_from(bytes_of(key, &cached.row)).unwrap_or(u32::MAX);
+            rows.push((tick.wrapping_sub(cached.used), bytes));
+        });
+        let total: usize = rows.iter().map(|&(_, bytes)| bytes as usize).sum();
+        self.stride = (budget / 16 / (total / rows.len().max(1)).max(1)).clamp(1, MAX_STRIDE);
+        if total <= budget / 8 * 7 {
+            return self.evict(u32::MAX, total);
+        }
+        rows.sort_unstable_by_key(|&(age, _)| age);
+        let (mut kept, mut age) = (0, 0);
+        for peers in rows.chunk_by(|a, b| a.0 == b.0) {
+            let bytes: usize = peers.iter().map(|&(_, bytes)| bytes as usize).sum();
+            age = peers[0].0;
+            if kept + bytes > budget / 2 {
+                break;
+            }
+            kept += bytes;
+        }
+        drop(rows);
+        self.evict(age, kept)
+    }
+
+    /// Writes back and drops the rows of at least this `age`, which leaves `kept` bytes.
+    fn evict(&mut self, age: u32, kept: usize) -> io::Result<()> {
+        let (mut batch, mut added, tick) = (Batch::default(), Ok(()), self.loader.tick);
+        self.cache.retain(|key, Cached { row, used, status, hint_taken, .. }, hints| {
+            let stays = tick.wrapping_sub(*used) < age;
+            if !stays && *status == Status::Dirty && added.is_ok() {
+                added = batch.add(key, (!row.is_empty()).then_some((hints, row)), *hint_taken);
+            }
+            stays
+        });
+        self.loader.bytes = kept;
+        added.and_then(|()| self.loader.store.write(batch))
+    }
+
+    /// How many rows may be loaded before the next [`settle`](Self::settle).
+    #[inline]
+    fn next_stride(&mut self) -> usize {
+        let stride = self.stride;
+        if self.loader.bytes < self.options.row_bytes() / 16 {
+            self.stride = (2 * stride).min(MAX_STRIDE);
+        }
+        stride
+    }
+
+    /// Loads the rows of the earliest stored hints, which puts those hints in the cache.
+    #[inline(never)]
+    fn load_due(&mut self, domain: TimeDomain, until: Timestamp) -> Result<(), DiskError> {
+        let limit = self.next_stride();
+        let due = self.loader.store.take_due::<K>(domain, until, limit);
+        for key in due.map_err(|source| self.error(source))? {
+            let Ok(()) = self.cache.update(Cow::<K>::Owned(key), |key, cached| {
+                let hints = self.loader.touch(key, cached);
+                if cached.status != Status::Unknown {
+                    (cached.hint_taken[domain], cached.status) = (true, Status::Dirty);
+                }
+                hints
+            });
+        }
+        self.loader.failure.take().map_or(Ok(()), |source| Err(self.error(source)))
+    }
+
+    /// Some stored keys that follow `last`, which moves on to the last of them.
+    fn keys_after(&mut self, last: &mut Bound<Vec<u8>>) -> io::Result<Vec<K>> {
+        let (mut keys, start) = (Vec::new(), last.clone());
+        self.loader.store.scan(start.as_ref().map(Vec::as_slice), |key, _| {
+            keys.push(decode(key)?);
+            *last = Bound::Excluded(key.to_vec());
+            Ok(keys.len() < MAX_STRIDE)
+        })?;
+        Ok(keys)
+    }
+}
+
+impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for DiskBackend<K, R> {
+    type Error = DiskError;
+
+    fn get<Q: KeyRef<K> + ?Sized>(&mut self, key: &Q) -> Result<Option<&R>, DiskError> {
+        self.settle()?;
+        let Ok(()) = self.cache.update(Cow::Borrowed(key), |key, it| self.loader.touch(key, it));
+        self.loader.failure.take().map_or(Ok(()), |source| Err(self.error(source)))?;
+        let Ok(cached) = self.cache.get(key);
+        Ok(cached.map(|cached| &cached.row).filter(|row| !row.is_empty()))
+    }
+
+    #[inline]
+    fn update<Q: KeyRef<K> + ?Sized>(
+        &mut self,
+        key: Cow<'_, Q>,
+        change: impl FnOnce(&K, &mut R) -> Wake,
+    ) -> Result<(), DiskError> {
+        let Ok(()) = self.cache.update(key, |key, cached| self.loader.change(key, cached, change));
+        self.settle()
+    }
+
+    #[inline]
+    fn update_batch<'a, I, Q: KeyRef<K> + ?Sized + 'a>(
+        &mut self,
+        mut items: &'a [I],
+        key_of: impl Fn(&'a I) -> Cow<'a, Q>,
+        mut change: impl FnMut(&'a I, &K, &mut R) -> Wake,
+    ) -> Result<(), DiskError> {
+        while !items.is_empty() {
+            let some;
+            (some, items) = items.split_at(self.next_stride().min(items.len()));
+            let Ok(()) = self.cache.update_batch(
+                some,
+                &key_of,
+                #[inline(always)]
+                |item, key, cached| self.loader.change(key, cached, |k, row| change(item, k, row)),
+            );
+            self.settle()?;
+        }
+        Ok(())
+    }
+
+    fn update_all(&mut self, mut change: impl FnMut(&K, &mut R) -> Wake) -> Result<(), DiskError> {
+        if self.loader.store.is_empty() {
+            let Ok(()) = self.cache.update_all(|key, it| self.loader.change(key, it, &mut change));
+            return self.settle();
+        }
+        self.evict(0, 0).map_err(|source| self.error(source))?;
+        let mut last = Bound::Unbounded;
+        loop {
+            let keys = self.keys_after(&mut last).map_err(|source| self.error(source))?;
+            if keys.is_empty() {
+                return Ok(());
+            }
+            keys.into_iter().try_for_each(|key| self.update(Cow::<K>::Owned(key), &mut change))?;
+        }
+    }
+
+    /// Leaves the cache as it is.
+    fn for_each(&mut self, mut visit: impl FnMut(&K, &R)) -> Result<(), DiskError> {
+        let Ok(()) = self.cache.for_each(|key, cached| {
+            if !cached.row.is_empty() {
+                visit(key, &cached.row);
+            }
+        });
+        let scanned = self.loader.store.scan(Bound::Unbounded, |key, record| {
+            let key: K = decode(key)?;
+            if let Ok(None) = self.cache.get(&key) {
+                visit(&key, &decode::<(Wake, R)>(record)?.1);
+            }
+            Ok(true)
+        });
+        scanned.map_err(|source| self.error(source))
+    }
+
+    #[inline]
+    fn wake_due(
+        &mut self,
+        domain: TimeDomain,
+        until: Timestamp,
+        mut wake: impl FnMut(Timestamp, &K, &mut R) -> Wake,
+    ) -> Result<(), DiskError> {
+        while self.next_wake(domain).is_some_and(|time| time <= until) {
+            if self.loader.store.earliest(domain).is_some_and(|time| time <= until) {
+                self.load_due(domain, until)?;
+            }
+            let limit = self.loader.store.earliest(domain).map_or(until, |time| time.min(until));
+            let Ok(()) = self.cache.wake_due(domain, limit, |time, key, cached| {
+                self.loader.change(key, cached, |key, row| wake(time, key, row))
+            });
+            self.settle()?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn next_wake(&self, domain: TimeDomain) -> Option<Timestamp> {
+        self.cache.next_wake(domain).into_iter().chain(self.loader.store.earliest(domain)).min()
+    }
+}

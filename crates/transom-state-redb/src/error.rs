@@ -1,0 +1,34 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Why state could not be written to disk or read back.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot keep state in {}", directory.display())]
+pub struct DiskError {
+    pub(crate) directory: PathBuf,
+    pub(crate) source: io::Error,
+}
+
+impl DiskError {
+    /// Where the backend's file is.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// What went wrong: [`StorageFull`](io::ErrorKind::StorageFull) for a full disk, and
+    /// [`InvalidData`](io::ErrorKind::InvalidData) for a file that has changed under the backend.
+    pub fn kind(&self) -> io::ErrorKind {
+        self.source.kind()
+    }
+}
+
+pub(crate) fn from_redb(error: impl Into<redb::Error>) -> io::Error {
+    match error.into() {
+        redb::Error::Io(error) => error,
+        error => io::Error::other(error),
+    }
+}
+
+pub(crate) fn from_postcard(error: postcard::Error) -> io::Error {
+    io::Error::other(format!("a key or row does not survive encoding with postcard: {error}"))
+}

@@ -1,0 +1,15 @@
+#![doc = include_str!("../README.md")]
+
+mod any;
+mod backend;
+mod cached;
+mod error;
+mod file;
+mod options;
+mod store;
+mod weight;
+
+pub use any::AnyBackend;
+pub use backend::{DiskBackend, Stored};
+pub use error::DiskError;
+pub use options::DiskOptions;

@@ -1,0 +1,53 @@
+use std::path::PathBuf;
+
+use transom_state::StateRow;
+
+use crate::{DiskBackend, DiskError, Stored};
+
+/// Where a [`DiskBackend`] keeps its file, and how much memory it takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct DiskOptions {
+    pub(crate) directory: PathBuf,
+    pub(crate) memory: usize,
+}
+
+impl Default for DiskOptions {
+    /// 256 MiB, and the system's temporary directory.
+    fn default() -> Self {
+        Self { directory: std::env::temp_dir(), memory: 256 << 20 }
+    }
+}
+
+impl DiskOptions {
+    /// An existing directory for the file, which any number of backends may share. Set it if the
+    /// temporary directory is itself in memory.
+    pub fn directory(self, directory: impl Into<PathBuf>) -> Self {
+        Self { directory: directory.into(), ..self }
+    }
+
+    /// The bytes for cached rows and their hints, redb's pages, and writing back. Any size works.
+    pub fn memory(self, bytes: usize) -> Self {
+        Self { memory: bytes, ..self }
+    }
+
+    /// Makes an empty backend with a file of its own.
+    pub fn open<K, R>(&self) -> Result<DiskBackend<K, R>, DiskError>
+    where
+        K: Stored + std::hash::Hash + Eq + Clone,
+        R: Stored + StateRow,
+    {
+        tempfile::tempfile_in(&self.directory)
+            .and_then(|file| DiskBackend::new(file, self))
+            .map_err(|source| DiskError { directory: self.directory.clone(), source })
+    }
+
+    /// What this and the pages leave is for rows on their way to the file.
+    pub(crate) fn row_bytes(&self) -> usize {
+        self.memory / 8 * 5
+    }
+
+    pub(crate) fn page_bytes(&self) -> usize {
+        self.memory / 4
+    }
+}
