@@ -8,6 +8,7 @@ mod keyed;
 pub mod kind;
 mod prefetch;
 mod row;
+mod tree;
 
 pub use backend::{Access, Backend, KeyRef, StateRow, Wake};
 pub use heap::HeapBackend;
@@ -16,3 +17,4 @@ pub use keyed::KeyedState;
 pub use kind::{AggregatingState, ListState, MapState, ReducingState, ValueState};
 pub use prefetch::{prefetch, prefetch_address};
 pub use row::Row;
+pub use tree::TreeBackend;

@@ -1,8 +1,8 @@
 use transom_harness::{BackendLaws, Law};
-use transom_state::HeapBackend;
+use transom_state::{HeapBackend, TreeBackend};
 use transom_state_redb::DiskOptions;
 
-use crate::tree_backend::{Flaw, TreeBackend};
+use crate::flawed_backend::{Flaw, FlawedBackend};
 
 #[test]
 fn the_heap_backend_conforms() {
@@ -21,7 +21,7 @@ fn the_disk_backend_conforms_with_a_cache_of_hundreds() {
 
 #[test]
 fn so_does_one_that_is_built_differently() {
-    BackendLaws::new(|| TreeBackend::new(None)).cases(64).assert();
+    BackendLaws::new(TreeBackend::default).cases(64).assert();
 }
 
 #[test]
@@ -29,13 +29,13 @@ fn each_flaw_breaks_its_law() {
     let flaws = [
         (Flaw::EvictsWithoutWritingBack, Law::Rows),
         (Flaw::KeepsEmptyRows, Law::EmptyRowsGo),
-        (Flaw::KeepsTheLatestHint, Law::Wakes),
+        (Flaw::KeepsTheFirstHint, Law::Wakes),
         (Flaw::MissesHintsAtTheLimit, Law::Wakes),
         (Flaw::WakesInKeyOrder, Law::Wakes),
         (Flaw::VisitsInHashOrder, Law::RepeatableOrder),
     ];
     for (flaw, law) in flaws {
-        let laws = BackendLaws::new(|| TreeBackend::new(Some(flaw))).cases(128);
+        let laws = BackendLaws::new(|| FlawedBackend::new(flaw)).cases(128);
         assert_eq!(laws.check().map_err(|violation| violation.law), Err(law), "{flaw:?}");
     }
 }

@@ -7,7 +7,7 @@ use transom_operator::{Emitter, Timing, WindowContext, WindowFunction, Windows};
 use transom_trigger::*;
 
 use crate::aggregate_laws::{Fold, last, sum};
-use crate::tree_backend::{Flaw, TreeBackend};
+use crate::flawed_backend::{Flaw, FlawedBackend};
 
 fn scripts() -> impl Strategy<Value = Vec<Step<i64>>> {
     Scripts::for_windows_of(10).of(0..100i64)
@@ -168,8 +168,8 @@ fn a_false_promise_shows_in_sliding_windows() {
 #[test]
 fn a_flawed_backend_shows_in_a_job() {
     let job = || Windows::tumbling(10).key_by(|value: &i64| value % 5).aggregate(sum());
-    for flaw in [Flaw::KeepsTheLatestHint, Flaw::MissesHintsAtTheLimit, Flaw::WakesInKeyOrder] {
-        let laws = JobLaws::new(job, scripts()).on_backend(|| TreeBackend::new(Some(flaw)));
+    for flaw in [Flaw::KeepsTheFirstHint, Flaw::MissesHintsAtTheLimit, Flaw::WakesInKeyOrder] {
+        let laws = JobLaws::new(job, scripts()).on_backend(|| FlawedBackend::new(flaw));
         assert!(laws.check().is_err(), "{flaw:?}");
     }
 }

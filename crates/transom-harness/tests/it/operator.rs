@@ -9,7 +9,7 @@ use transom_harness::scenario::{JobVisitor, Outcome, Scenario, ScenarioJob, Tall
 use transom_harness::{JobLaws, Model, Scripts, Step};
 
 use crate::replay::answered;
-use crate::tree_backend::TreeBackend;
+use transom_state::TreeBackend;
 
 #[test]
 fn the_model_gives_the_recorded_answers() {
@@ -37,7 +37,7 @@ fn check(jobs: impl IntoIterator<Item = Value>, cases: u32, scripts: BoxedStrate
             let Self(scripts, cases, seed) = self;
             let laws = JobLaws::new(|| job.clone(), scripts).cases(cases).seed(seed);
             laws.check()?;
-            laws.on_backend(|| TreeBackend::new(None)).cases(cases / 4).seed(!seed).check()
+            laws.on_backend(TreeBackend::default).cases(cases / 4).seed(!seed).check()
         }
     }
     let first = std::env::var("TRANSOM_SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() << 32);
