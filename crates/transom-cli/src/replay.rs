@@ -1,10 +1,11 @@
 //! `transom replay`: a line of results for each scenario.
 
 use std::io::Write;
+use std::num::NonZero;
 use std::path::PathBuf;
 
 use serde::Serialize;
-use transom_harness::scenario::{self, Outcome};
+use transom_harness::scenario::{self, Outcome, ReplayOptions};
 use transom_io::Destination;
 
 use crate::{Error, inputs};
@@ -13,6 +14,12 @@ use crate::{Error, inputs};
 pub(crate) struct Args {
     /// A file of scenarios, one JSON object a line; - or nothing for standard input
     scenarios: Option<PathBuf>,
+    /// After every N steps, take a snapshot and go on with an operator restored from it
+    #[arg(long, value_name = "N")]
+    restore_every: Option<NonZero<usize>>,
+    /// Where the state lives; the disk gets a cache of only a few keys
+    #[arg(long, value_parser = ["heap", "disk"], default_value = "heap")]
+    backend: String,
 }
 
 #[derive(Serialize)]
@@ -29,10 +36,14 @@ struct Line {
 pub(crate) fn run(args: &Args) -> Result<(), Error> {
     let location = inputs::locate(args.scenarios.as_slice())?.remove(0);
     let (mut out, mut broken) = (Destination::stdout(), None);
+    let options =
+        ReplayOptions { restore_every: args.restore_every, on_disk: args.backend == "disk" };
     let (mut all, mut failed) = (0, 0);
     for read in scenario::read(&location.read_text()?) {
         let (id, result) = match read {
-            Ok(scenario) => (scenario.id.clone(), scenario.replay().map_err(|it| it.to_string())),
+            Ok(scenario) => {
+                (scenario.id.clone(), scenario.replay_with(options).map_err(|it| it.to_string()))
+            }
             Err(error) => {
                 broken = broken.or_else(|| (!error.is_json).then(|| error.to_string()));
                 (error.id.clone(), Err(error.to_string()))

@@ -18,7 +18,7 @@ pub use assigner::Span;
 pub use explain::Trace;
 pub use job::{JobVisitor, ScenarioJob};
 pub use read::{ReadError, read};
-pub use replay::{Outcome, ReplayedFiring};
+pub use replay::{Outcome, ReplayOptions, ReplayedFiring};
 pub use spec::{EvictorSpec, Function, Scenario, TriggerSpec, WindowKind, WindowSpec};
 pub use tally::{Tally, Total};
 
@@ -46,6 +46,9 @@ pub enum ScenarioError {
         /// What was wrong with it.
         reason: Box<dyn std::error::Error + Send + Sync>,
     },
+    /// The disk backend could not be opened.
+    #[error(transparent)]
+    Disk(#[from] transom_state_redb::DiskError),
     /// The scenario went past [`LIMIT`], or past the lower limit of a trace or a picture.
     #[error("step {step}: a scenario is limited to {limit} {what}")]
     TooLarge {

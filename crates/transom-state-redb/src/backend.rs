@@ -51,8 +51,8 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
         self.loader.store.file_bytes()
     }
 
-    fn error(&self, source: io::Error) -> DiskError {
-        DiskError { directory: self.options.directory.clone(), source }
+    fn error(&self, cause: io::Error) -> DiskError {
+        DiskError { directory: self.options.directory.clone(), cause }
     }
 
     /// Must follow each use of the cache.
@@ -61,7 +61,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
         if self.loader.failure.is_none() && self.loader.bytes <= self.options.row_bytes() {
             return Ok(());
         }
-        self.make_room().map_err(|source| self.error(source))
+        self.make_room().map_err(|cause| self.error(cause))
     }
 
     #[cold]
@@ -121,7 +121,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
     fn load_due(&mut self, domain: TimeDomain, until: Timestamp) -> Result<(), DiskError> {
         let limit = self.next_stride();
         let due = self.loader.store.take_due::<K>(domain, until, limit);
-        for key in due.map_err(|source| self.error(source))? {
+        for key in due.map_err(|cause| self.error(cause))? {
             let Ok(()) = self.cache.update(Cow::<K>::Owned(key), |key, cached| {
                 let hints = self.loader.touch(key, cached);
                 if cached.status != Status::Unknown {
@@ -130,7 +130,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
                 hints
             });
         }
-        self.loader.failure.take().map_or(Ok(()), |source| Err(self.error(source)))
+        self.loader.failure.take().map_or(Ok(()), |cause| Err(self.error(cause)))
     }
 
     /// Some stored keys that follow `last`, which moves on to the last of them.
@@ -151,7 +151,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for Disk
     fn get<Q: KeyRef<K> + ?Sized>(&mut self, key: &Q) -> Result<Option<&R>, DiskError> {
         self.settle()?;
         let Ok(()) = self.cache.update(Cow::Borrowed(key), |key, it| self.loader.touch(key, it));
-        self.loader.failure.take().map_or(Ok(()), |source| Err(self.error(source)))?;
+        self.loader.failure.take().map_or(Ok(()), |cause| Err(self.error(cause)))?;
         let Ok(cached) = self.cache.get(key);
         Ok(cached.map(|cached| &cached.row).filter(|row| !row.is_empty()))
     }
@@ -192,10 +192,10 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for Disk
             let Ok(()) = self.cache.update_all(|key, it| self.loader.change(key, it, &mut change));
             return self.settle();
         }
-        self.evict(0, 0).map_err(|source| self.error(source))?;
+        self.evict(0, 0).map_err(|cause| self.error(cause))?;
         let mut last = Bound::Unbounded;
         loop {
-            let keys = self.keys_after(&mut last).map_err(|source| self.error(source))?;
+            let keys = self.keys_after(&mut last).map_err(|cause| self.error(cause))?;
             if keys.is_empty() {
                 return Ok(());
             }
@@ -217,7 +217,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for Disk
             }
             Ok(true)
         });
-        scanned.map_err(|source| self.error(source))
+        scanned.map_err(|cause| self.error(cause))
     }
 
     #[inline]

@@ -3,10 +3,10 @@ use std::path::{Path, PathBuf};
 
 /// Why state could not be written to disk or read back.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot keep state in {}", directory.display())]
+#[error("cannot keep state in {}: {cause}", directory.display())]
 pub struct DiskError {
     pub(crate) directory: PathBuf,
-    pub(crate) source: io::Error,
+    pub(crate) cause: io::Error,
 }
 
 impl DiskError {
@@ -18,7 +18,7 @@ impl DiskError {
     /// What went wrong: [`StorageFull`](io::ErrorKind::StorageFull) for a full disk, and
     /// [`InvalidData`](io::ErrorKind::InvalidData) for a file that has changed under the backend.
     pub fn kind(&self) -> io::ErrorKind {
-        self.source.kind()
+        self.cause.kind()
     }
 }
 

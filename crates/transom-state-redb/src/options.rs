@@ -39,7 +39,7 @@ impl DiskOptions {
     {
         tempfile::tempfile_in(&self.directory)
             .and_then(|file| DiskBackend::new(file, self))
-            .map_err(|source| DiskError { directory: self.directory.clone(), source })
+            .map_err(|cause| DiskError { directory: self.directory.clone(), cause })
     }
 
     /// What this and the pages leave is for rows on their way to the file.

@@ -5,6 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 
+use serde::{Deserialize, Serialize};
 use transom_assigner::{
     DynamicSession, MergingAssigner, Session, SlicingAssigner, Sliding, Tumbling, WindowAssigner,
     kind,
@@ -15,7 +16,7 @@ use transom_trigger::{DynTrigger, EventTimeTrigger, NeverTrigger, ProcessingTime
 use super::{LIMIT, ScenarioError, Tally, WindowKind, WindowSpec};
 
 /// A window of a scenario: a stretch of time, or `None` for the global window.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Span(pub Option<TimeWindow>);
 
 impl Window for Span {

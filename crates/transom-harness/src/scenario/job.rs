@@ -5,10 +5,11 @@ use std::rc::Rc;
 
 use transom_assigner::{WindowAssigner, kind};
 use transom_core::ConfigError;
-use transom_operator::parts::{ByRef, Chosen, Contents};
+use transom_operator::parts::{ByRef, Chosen, Contents, Layout};
 use transom_operator::{
     Buffer, CountEvictor, DeltaEvictor, EvictAfter, Evictor, TimeEvictor, Windows,
 };
+use transom_state_redb::Stored;
 use transom_trigger::*;
 
 use super::assigner::Assigner;
@@ -24,7 +25,8 @@ pub trait ScenarioJob:
         Key = String,
         Window = Span,
         Trigger: Trigger<Tally, Span, State = DynState<Tally>>,
-        Contents: Contents<Tally, Span, Result: AsRef<[Tally]>>,
+        Contents: Contents<Tally, Span, State: Stored, Result: AsRef<[Tally]>>,
+        Layout: Layout<Self, Shared: Stored>,
         Function = Report,
     > + Modelled
     + Clone
@@ -37,7 +39,8 @@ impl<J> ScenarioJob for J where
             Key = String,
             Window = Span,
             Trigger: Trigger<Tally, Span, State = DynState<Tally>>,
-            Contents: Contents<Tally, Span, Result: AsRef<[Tally]>>,
+            Contents: Contents<Tally, Span, State: Stored, Result: AsRef<[Tally]>>,
+            Layout: Layout<Self, Shared: Stored>,
             Function = Report,
         > + Modelled
         + Clone

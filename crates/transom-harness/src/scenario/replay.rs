@@ -1,13 +1,28 @@
 //! Running a scenario.
 
+use std::num::NonZero;
+
 use serde::{Deserialize, Serialize};
+use transom_checkpoint::{SnapshotError, Snapshots};
 use transom_core::Timestamp;
 use transom_operator::{Collected, Counters, Error, Firing, Operator};
-use transom_state::HeapBackend;
+use transom_state_redb::{AnyBackend, DiskOptions};
 
 use super::job::Meters;
 use super::{JobVisitor, LIMIT, Scenario, ScenarioError, ScenarioJob, Span, Tally, Total};
 use crate::Step;
+
+/// Room for a row or two, so that even a small scenario goes to the file and back.
+const DISK_MEMORY: usize = 800;
+
+/// Where a scenario's state goes as it runs. None of this may change its [`Outcome`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ReplayOptions {
+    /// After every so many steps, take a snapshot and go on with an operator restored from it.
+    pub restore_every: Option<NonZero<usize>>,
+    /// Use the disk backend, with a cache of a few keys, in place of the heap.
+    pub on_disk: bool,
+}
 
 /// What a scenario gave. It has the form of a scenario's `expect`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,8 +60,13 @@ pub(super) type Output = Collected<Tally, String, Span, Total>;
 impl Scenario {
     /// Runs the scenario on the real operator, with its state on the heap.
     pub fn replay(&self) -> Result<Outcome, ScenarioError> {
+        self.replay_with(ReplayOptions::default())
+    }
+
+    /// [`replay`](Self::replay) through snapshots, or on disk.
+    pub fn replay_with(&self, options: ReplayOptions) -> Result<Outcome, ScenarioError> {
         let meters = &Meters::default();
-        self.with_metered_job(meters, OnHeap { scenario: self, meters })?
+        self.with_metered_job(meters, Replay { scenario: self, options, meters })?
     }
 
     /// Runs the steps on an operator that was made of the job that
@@ -55,14 +75,17 @@ impl Scenario {
         &self,
         operator: &mut impl Operator<Element = Tally, Key = String, Window = Span, Output = Total>,
     ) -> Result<Outcome, ScenarioError> {
-        self.run(&Meters::default(), &mut |step, out| apply(step, operator, out))
+        let meters = &Meters::default();
+        self.run(meters, &mut |step, out| {
+            meters.judge(step, apply(&self.steps[step], operator, out))
+        })
     }
 
     /// Collects what `apply` makes of each step.
     fn run(&self, meters: &Meters, apply: Apply<'_>) -> Result<Outcome, ScenarioError> {
         let (mut outcome, mut out) = (Outcome::default(), Output::default());
-        for (step, call) in self.steps.iter().enumerate() {
-            meters.judge(step, apply(call, &mut out))?;
+        for step in 0..self.steps.len() {
+            apply(step, &mut out)?;
             outcome.late.extend(out.late.drain(..).map(|_| step));
             outcome.firings.extend(out.firings.drain(..).map(|it| ReplayedFiring::new(step, it)));
         }
@@ -73,7 +96,7 @@ impl Scenario {
     }
 }
 
-type Apply<'a> = &'a mut dyn FnMut(&Step<Tally>, &mut Output) -> Result<Counters, Error>;
+type Apply<'a> = &'a mut dyn FnMut(usize, &mut Output) -> Result<(), ScenarioError>;
 
 pub(super) fn apply(
     step: &Step<Tally>,
@@ -92,6 +115,7 @@ impl Meters {
     ) -> Result<(), ScenarioError> {
         let counters = result.map_err(|error| match error {
             Error::Element { reason, .. } => ScenarioError::Step { step, reason: reason.into() },
+            Error::Backend(reason) => ScenarioError::Step { step, reason },
             other => ScenarioError::Step { step, reason: other.into() },
         })?;
         let sizes = [
@@ -113,16 +137,30 @@ impl ReplayedFiring {
     }
 }
 
-struct OnHeap<'a> {
+struct Replay<'a> {
     scenario: &'a Scenario,
+    options: ReplayOptions,
     meters: &'a Meters,
 }
 
-impl JobVisitor for OnHeap<'_> {
+impl JobVisitor for Replay<'_> {
     type Output = Result<Outcome, ScenarioError>;
 
     fn visit(self, job: impl ScenarioJob) -> Self::Output {
-        let mut operator = job.build_with(HeapBackend::default())?;
-        self.scenario.run(self.meters, &mut |step, out| apply(step, &mut operator, out))
+        let disk = self.options.on_disk.then(|| DiskOptions::default().memory(DISK_MEMORY));
+        let build = || -> Result<_, ScenarioError> {
+            Ok(job.clone().build_with(AnyBackend::open(disk.as_ref())?)?)
+        };
+        let (mut operator, snapshots) = (build()?, Snapshots::default());
+        self.scenario.run(self.meters, &mut |step, out| {
+            self.meters.judge(step, apply(&self.scenario.steps[step], &mut operator, out))?;
+            if self.options.restore_every.is_some_and(|every| (step + 1) % every == 0) {
+                let failed =
+                    |error: SnapshotError| ScenarioError::Step { step, reason: error.into() };
+                let bytes = snapshots.to_vec(&mut operator).map_err(failed)?;
+                operator = snapshots.restore(build()?, [&bytes[..]]).map_err(failed)?;
+            }
+            Ok(())
+        })
     }
 }

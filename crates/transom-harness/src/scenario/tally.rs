@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::{fmt, slice};
 
+use serde::{Deserialize, Serialize};
 use transom_core::{AggregateFunction, MergeAggregate, OrderFree, ReduceFunction};
 use transom_operator::{Emitter, WindowContext, WindowFunction};
 
 /// How many values there are, and their sum.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Total {
     /// The number of values.
     pub count: u64,
@@ -28,7 +29,7 @@ impl fmt::Display for Total {
 }
 
 /// An element of a scenario, or several that were reduced into one.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {
     /// Its key.
     pub key: String,

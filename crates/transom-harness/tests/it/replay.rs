@@ -1,5 +1,7 @@
+use std::num::NonZero;
+
 use serde::Deserialize;
-use transom_harness::scenario::{self, Outcome, Scenario};
+use transom_harness::scenario::{self, Outcome, ReplayOptions, Scenario};
 
 /// Small cases that are worth reading, with Flink's answers.
 const EDGES: &str = include_str!("../scenarios/edges.jsonl");
@@ -28,6 +30,17 @@ pub(crate) fn answered() -> Vec<(Scenario, Outcome)> {
 fn the_operator_gives_the_recorded_answers() {
     for (scenario, expected) in answered() {
         assert_eq!(scenario.replay().unwrap(), expected, "{}", scenario.id);
+    }
+}
+
+#[test]
+fn neither_snapshots_nor_the_disk_change_an_answer() {
+    for (scenario, expected) in answered() {
+        for (every, on_disk) in [(1, false), (0, true), (3, true)] {
+            let options = ReplayOptions { restore_every: NonZero::new(every), on_disk };
+            let outcome = scenario.replay_with(options).unwrap();
+            assert_eq!(outcome, expected, "{} with {options:?}", scenario.id);
+        }
     }
 }
 
