@@ -100,7 +100,7 @@ pub trait MergingAssigner<T>: WindowAssigner<T> {
 /// An assigner of the [`Overlapping`](kind::Overlapping) kind.
 ///
 /// Cutting time at every start and end of a window gives *slices*, and each window is a run of
-/// them. Windows and slices are numbered in time order, and no window ends before an earlier one.
+/// them. Windows and slices are numbered in time order, within ±2^62, and no window ends before an earlier one.
 pub trait SlicingAssigner<T>: WindowAssigner<T> {
     /// The slice that holds `time`. With `None`, the element goes to its windows one by one.
     fn slice_at(&self, time: Timestamp) -> Option<i64>;

@@ -169,6 +169,10 @@ impl<T: Clone, W> Contents<T, W> for Buffering {
 
     #[inline]
     fn add(&self, state: &mut Vec<T>, element: &T, _: Timestamp) {
+        // Moving a small buffer costs far more than its bytes do, so those grow in larger steps.
+        if state.len() == state.capacity() && size_of_val(&**state) < 1024 {
+            state.reserve(3 * state.len());
+        }
         state.push(element.clone());
     }
 

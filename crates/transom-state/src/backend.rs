@@ -5,6 +5,9 @@ use transom_core::{PerDomain, TimeDomain, Timestamp};
 
 /// Everything that is stored for one key.
 pub trait StateRow: Default {
+    /// A hint: most updates touch only this many bytes at the start of the row.
+    const USUAL_BYTES: usize = size_of::<Self>();
+
     /// Whether the row holds nothing, so that a backend may forget it and its key.
     fn is_empty(&self) -> bool;
 

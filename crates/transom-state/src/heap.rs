@@ -7,7 +7,8 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use transom_core::{PerDomain, TimeDomain, Timestamp};
 
 use crate::deadlines::{Deadlines, Slot};
-use crate::{Access, Backend, KeyRef, StateRow, Wake, prefetch, prefetch_address};
+use crate::prefetch::prefetch_bytes;
+use crate::{Access, Backend, KeyRef, StateRow, Wake, prefetch_address};
 
 /// How many keys of a batch are looked up in the index before the first row is changed.
 const CHUNK: usize = 512;
@@ -15,9 +16,6 @@ const CHUNK: usize = 512;
 /// How many rows ahead of the one in hand memory is fetched: rows at twice this distance, and what
 /// they point to at this distance.
 const LOOKAHEAD: usize = 8;
-
-/// This many bytes of rows stay in the cache, and fetching ahead only costs time.
-const CACHED_BYTES: usize = 1 << 18;
 
 /// Keeps the rows of up to 2^32 keys in memory.
 ///
@@ -33,11 +31,16 @@ pub struct HeapBackend<K, R> {
     free: Vec<Slot>,
     /// The number of keys at which the next sweep is due.
     sweep_at: usize,
+    /// The most rows that a sweep has found in use.
+    most_in_use: usize,
+    /// How many rows have become empty on being woken since a sweep last freed any.
+    emptied: usize,
     deadlines: PerDomain<Deadlines>,
     scratch: Vec<Slot>,
 }
 
 #[derive(Debug)]
+#[repr(C)]
 struct Entry<K, R> {
     key: K,
     row: R,
@@ -64,6 +67,8 @@ impl<K, R> Default for HeapBackend<K, R> {
             slots: Vec::new(),
             free: Vec::new(),
             sweep_at: 1024,
+            most_in_use: 0,
+            emptied: 0,
             deadlines: PerDomain::default(),
             scratch: Vec::new(),
         }
@@ -113,9 +118,11 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     #[inline(never)]
     fn insert(&mut self, hash: u64, key: K) -> Slot {
         let Self { index, hasher, slots, free, .. } = self;
-        let entry = Entry { key, row: R::default(), armed: PerDomain::from_fn(|_| UNARMED) };
+        let armed = PerDomain::from_fn(|_| UNARMED);
         let slot = if let Some(slot) = free.pop() {
-            slots[slot as usize] = entry;
+            let entry = &mut slots[slot as usize];
+            (entry.key, entry.armed) = (key, armed);
+            entry.row = R::default();
             slot
         } else {
             let slot = Slot::try_from(slots.len()).expect("the heap backend holds 2^32 keys");
@@ -123,7 +130,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
                 // Doubling would leave up to half of the largest allocation unused.
                 slots.reserve_exact(slots.len() / 8 + 16);
             }
-            slots.push(entry);
+            slots.push(Entry { key, row: R::default(), armed });
             slot
         };
         index.insert_unique(hash, slot, |&slot| hasher.hash_one(&slots[slot as usize].key));
@@ -141,17 +148,34 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     #[cold]
     fn sweep(&mut self) {
         let empty: Vec<bool> = self.slots.iter().map(|entry| entry.row.is_empty()).collect();
+        let in_use = empty.iter().filter(|&&empty| !empty).count();
+        self.most_in_use = self.most_in_use.max(in_use);
+        // Where many of the keys that went idle have come back, the rest are worth more room.
+        let idle = self.index.len() - in_use;
+        let spare = self.most_in_use / if self.emptied > idle + idle / 8 { 1 } else { 5 };
+        self.sweep_at = self.sweep_at.max(self.most_in_use + spare);
+        if self.index.len() + spare / 8 < self.sweep_at {
+            return;
+        }
         self.index.retain(|slot| !empty[*slot as usize]);
         self.free.clear();
         self.free.extend((0..).zip(empty).filter_map(|(slot, empty)| empty.then_some(slot)));
         self.free.reverse();
-        self.sweep_at = self.sweep_at.max(self.index.len() + self.index.len() / 2);
+        self.emptied = 0;
+    }
+
+    #[inline(always)]
+    fn prefetch_entry(&self, slot: Slot, access: Access) {
+        let is_partial = access == Access::Update && R::USUAL_BYTES < size_of::<R>();
+        let usual = mem::offset_of!(Entry<K, R>, row) + R::USUAL_BYTES;
+        let entry = self.slots.as_ptr().wrapping_add(slot as usize);
+        prefetch_bytes(entry.cast(), if is_partial { usual } else { size_of::<Entry<K, R>>() });
     }
 
     /// Fetches ahead of the first of `upcoming` slots, so that cache misses overlap with work.
     #[inline(always)]
     fn look_ahead(&self, upcoming: &[Slot; 2 * LOOKAHEAD], access: Access, key: impl Fn(&K)) {
-        prefetch(self.slots.as_ptr().wrapping_add(upcoming[2 * LOOKAHEAD - 1] as usize));
+        self.prefetch_entry(upcoming[2 * LOOKAHEAD - 1], access);
         if let Some(entry) = self.slots.get(upcoming[LOOKAHEAD] as usize) {
             key(&entry.key);
             entry.row.prefetch(access);
@@ -161,9 +185,9 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     /// Does for the first of `slots` what nothing before them could, and pads the list so that each
     /// of them starts a run for [`look_ahead`](Self::look_ahead).
     #[inline]
-    fn lead_in(&self, slots: &mut Vec<Slot>) {
+    fn lead_in(&self, slots: &mut Vec<Slot>, access: Access) {
         for &slot in slots.iter().take(2 * LOOKAHEAD) {
-            prefetch(self.slots.as_ptr().wrapping_add(slot as usize));
+            self.prefetch_entry(slot, access);
         }
         slots.extend([0; 2 * LOOKAHEAD - 1]);
     }
@@ -253,30 +277,20 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
         let mut guesses = mem::take(&mut self.scratch);
         for items in items.chunks(CHUNK) {
             self.sweep_if_due();
+            // The index alone nearly always gives the slot, and in a loop this short its misses overlap.
             guesses.clear();
-            if (is_unsized || size_of_val(&*self.slots) > CACHED_BYTES) && items.len() >= LOOKAHEAD
-            {
-                // The index alone nearly always gives the slot, and in a loop this short its misses
-                // overlap.
-                guesses.extend(items.iter().map(|item| {
-                    let mut matches = self.index.iter_hash(self.hasher.hash_one(&*key_of(item)));
-                    matches.next().copied().unwrap_or(Slot::MAX)
-                }));
-                self.lead_in(&mut guesses);
-            }
-            let mut upcoming = guesses.array_windows();
-            for item in items {
-                let key = key_of(item);
-                let guess = upcoming.next().and_then(|upcoming| {
-                    prefetch_address(ptr::from_ref(item).wrapping_add(CHUNK));
-                    self.look_ahead(upcoming, Access::Update, fetch_key);
-                    let entry = self.slots.get(upcoming[0] as usize)?;
-                    (*Q::of(&entry.key) == *key).then_some(upcoming[0])
-                });
-                let slot = match guess {
-                    Some(slot) => slot,
-                    None => self.find_or_insert(key),
-                };
+            guesses.extend(items.iter().map(|item| {
+                let mut matches = self.index.iter_hash(self.hasher.hash_one(&*key_of(item)));
+                matches.next().copied().unwrap_or(Slot::MAX)
+            }));
+            self.lead_in(&mut guesses, Access::Update);
+            for (item, upcoming) in items.iter().zip(guesses.array_windows()) {
+                prefetch_address(ptr::from_ref(item).wrapping_add(CHUNK));
+                self.look_ahead(upcoming, Access::Update, fetch_key);
+                let (key, guess) = (key_of(item), upcoming[0]);
+                let is_right =
+                    self.slots.get(guess as usize).is_some_and(|it| *Q::of(&it.key) == *key);
+                let slot = if is_right { guess } else { self.find_or_insert(key) };
                 self.change(
                     slot,
                     #[inline(always)]
@@ -306,13 +320,14 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
     ) -> Result<(), Infallible> {
         while let Some(time) = self.deadlines[domain].pop(until, &mut self.scratch) {
             let mut due = mem::take(&mut self.scratch);
-            self.lead_in(&mut due);
+            self.lead_in(&mut due, Access::Wake);
             for upcoming in due.array_windows() {
                 self.look_ahead(upcoming, Access::Wake, |_| {});
                 let armed = &mut self.slots[upcoming[0] as usize].armed[domain];
                 if *armed == time || time == UNARMED {
                     *armed = UNARMED;
                     self.change(upcoming[0], |key, row| wake(time, key, row));
+                    self.emptied += usize::from(self.slots[upcoming[0] as usize].row.is_empty());
                 }
             }
             self.scratch = due;

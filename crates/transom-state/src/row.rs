@@ -58,9 +58,12 @@ impl<N, S, Cache> StateRow for Row<N, S, Cache> {
     #[inline(always)]
     fn prefetch(&self, access: Access) {
         if let Few(few, _) = &self.0 {
-            let older = if access == Access::Wake { 0 } else { few.len().wrapping_sub(2) };
-            prefetch(&few[older]);
-            prefetch(&few[older + 1]);
+            prefetch(&few[few.len() - 1]);
+            prefetch(&few[few.len() - 2]);
+            if access == Access::Wake && few.len() > 2 {
+                prefetch(&few[0]);
+                prefetch(&few[1]);
+            }
         }
     }
 }
@@ -117,11 +120,13 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
     /// The state of `namespace`, which `create` makes if there is none.
     #[inline(always)]
     pub fn get_or_insert_with(&mut self, namespace: N, create: impl FnOnce() -> S) -> &mut S {
-        if matches!(&self.0, One(only, _) if *only == namespace) {
-            let One(_, state) = &mut self.0 else { unreachable!() };
-            return state;
+        match &self.0 {
+            One(only, _) if *only == namespace => {}
+            Empty => self.0 = One(namespace, create()),
+            _ => return self.search_or_insert(namespace, create),
         }
-        self.search_or_insert(namespace, create)
+        let One(_, state) = &mut self.0 else { unreachable!() };
+        state
     }
 
     fn search_or_insert(&mut self, namespace: N, create: impl FnOnce() -> S) -> &mut S {
@@ -137,11 +142,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
             (Few(few, _), Ok(at)) => &mut few[at].1,
             (Few(few, _), Err(at)) => few_insert(few, at, namespace, create()),
             (Many(many, _), _) => many.entry(namespace).or_insert_with(create),
-            (empty, _) => {
-                *empty = One(namespace, create());
-                let One(_, state) = empty else { unreachable!() };
-                state
-            }
+            (Empty | One(..), _) => unreachable!("the row has room for several"),
         }
     }
 
@@ -179,6 +180,15 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
             }
             Empty | One(..) => None,
             Few(..) | Many(..) => self.remove_one_of_several(namespace),
+        }
+    }
+
+    /// Drops the state of `namespace` where it lies, which is quicker than moving it out.
+    #[inline]
+    pub fn delete(&mut self, namespace: &N) {
+        match &self.0 {
+            One(only, _) if only == namespace => self.0 = Empty,
+            _ => drop(self.remove_one_of_several(namespace)),
         }
     }
 

@@ -12,6 +12,10 @@ pub trait Layout<P: Parts> {
     /// What a row holds besides its panes.
     type Shared: StateRow;
 
+    /// Whether most elements go to the start of `Shared`, and touch no pane.
+    #[doc(hidden)]
+    const USUALLY_SHARED: bool = false;
+
     /// Refuses what only shows at run time.
     #[doc(hidden)]
     fn check(_rules: &Rules<P>) -> Result<(), ConfigError> {

@@ -176,7 +176,7 @@ where
             TriggerResult::Continue
         });
         for ((source, state), timers) in sources.iter().zip(states).zip(timers) {
-            self.clear_trigger(key, source, TriggerSlot { state: mem::take(state), timers });
+            self.clear_trigger(key, source, &mut TriggerSlot { state: mem::take(state), timers });
         }
     }
 }

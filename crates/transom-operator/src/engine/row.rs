@@ -4,15 +4,17 @@ use transom_state::{Access, Row, StateRow};
 use transom_trigger::Timers;
 
 use super::agenda::Agenda;
+use super::layout::Layout;
 use super::plan::{ContentsState, OpenWindowsOf, Plan, Shared};
 use crate::contents::Contents;
 
 /// Everything that the job `P` stores for one key: the row type of its
 /// [`Backend`](transom_state::Backend), to which it is opaque.
+#[repr(C)]
 pub struct KeyRow<P: Plan> {
-    pub(crate) windows: OpenWindowsOf<P>,
-    /// What the layout stores besides.
+    /// What the layout stores besides the panes.
     pub(crate) shared: Shared<P>,
+    pub(crate) windows: OpenWindowsOf<P>,
 }
 
 impl<P: Plan> Default for KeyRow<P> {
@@ -23,6 +25,9 @@ impl<P: Plan> Default for KeyRow<P> {
 }
 
 impl<P: Plan> StateRow for KeyRow<P> {
+    const USUAL_BYTES: usize =
+        if P::Layout::USUALLY_SHARED { Shared::<P>::USUAL_BYTES } else { size_of::<Self>() };
+
     #[inline]
     fn is_empty(&self) -> bool {
         self.windows.is_empty() && self.shared.is_empty()
@@ -30,6 +35,9 @@ impl<P: Plan> StateRow for KeyRow<P> {
 
     #[inline(always)]
     fn prefetch(&self, access: Access) {
+        if access == Access::Update && Self::USUAL_BYTES < size_of::<Self>() {
+            return;
+        }
         self.windows.panes.prefetch(access);
         if std::mem::needs_drop::<ContentsState<P>>()
             && access == Access::Update

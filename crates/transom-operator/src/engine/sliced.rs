@@ -24,6 +24,8 @@ where
 {
     type Shared = Slices<ContentsState<P>>;
 
+    const USUALLY_SHARED: bool = P::Contents::ORDER_FREE;
+
     #[inline(always)]
     fn place(
         assigner: &P::Assigner,
@@ -35,9 +37,9 @@ where
     ) -> Outcome {
         let time = rules.time_of(assigner, arrival);
         let slice = if Self::is_sliced(assigner, rules) { assigner.slice_at(time) } else { None };
-        // Most elements are ahead of all ended windows, and their slice is there.
+        // Most elements are ahead of all ended windows, and their slice is at hand.
         if time > rules.env.now(assigner.domain())
-            && let Some(contents) = slice.and_then(|it| shared.by_number.get_numbered_mut(it))
+            && let Some(contents) = slice.and_then(|it| shared.at_hand(it))
         {
             rules.contents.add(contents, arrival.element, arrival.timestamp);
             return Outcome::taken(Wake::default());
@@ -83,7 +85,7 @@ where
         mut visit: impl FnMut(P::Window, ContentsState<P>),
     ) {
         for number in open_windows::<P>(assigner, shared).flatten() {
-            let slices = shared.by_number.range(assigner.slices_of(number));
+            let slices = shared.range(assigner.slices_of(number));
             let contents = slices.fold(None, |all, (_, it)| Some(rules.contents.combine(all, it)));
             contents.into_iter().for_each(|contents| visit(assigner.window(number), contents));
         }
@@ -149,6 +151,10 @@ where
         slices: &mut Slices<ContentsState<P>>,
     ) -> Outcome {
         let mut wake = Wake::default();
+        if let Some(contents) = slices.at_hand(slice) {
+            self.contents.add(contents, arrival.element, arrival.timestamp);
+            return Outcome::taken(wake);
+        }
         let contents = match slices.by_number.get_numbered_mut(slice) {
             Some(contents) => contents,
             None => {
@@ -158,6 +164,7 @@ where
             }
         };
         self.contents.add(contents, arrival.element, arrival.timestamp);
+        slices.take_in_hand(slice, || self.contents.create());
         Outcome::taken(wake)
     }
 

@@ -1,18 +1,23 @@
 //! The slices of one key, and the two stacks that make a window of them in constant time.
 
+use std::mem;
+use std::num::NonZeroI64;
 use std::ops::RangeInclusive;
 
 use transom_state::{Access, Row, StateRow, prefetch};
 
 /// The contents `S` of each slice that has elements and that a window still needs.
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C)]
 pub struct Slices<S> {
+    /// The contents of up to two of the newest slices, by the parity of their numbers, taken out to
+    /// where an element finds them without following a pointer.
+    at_hand: [Option<(Tag, S)>; 2],
+    /// For a slice that is at hand, only a stand-in.
     pub(super) by_number: Row<i64, S>,
     /// The first window that has elements and no pane yet. It means nothing without slices.
     pub(super) next_window: i64,
     /// A cache of partial results.
-    #[cfg_attr(feature = "serde", serde(skip, default = "Stacks::empty"))]
     stacks: Stacks<S>,
 }
 
@@ -27,20 +32,34 @@ struct Stacks<S> {
     last: i64,
 }
 
-impl<S> Stacks<S> {
-    fn empty() -> Self {
-        Self { front: Vec::new(), back: None, last: i64::MIN }
-    }
+/// A slice's number, as a value that leaves an `Option` no larger.
+type Tag = NonZeroI64;
+
+#[inline(always)]
+fn tag(slice: i64) -> Tag {
+    NonZeroI64::new(1).unwrap() | slice << 1
+}
+
+#[inline(always)]
+fn untag(tag: Tag) -> i64 {
+    tag.get() >> 1
+}
+
+#[inline(always)]
+fn parity(slice: i64) -> usize {
+    (slice & 1) as usize
 }
 
 impl<S> Default for Slices<S> {
     #[inline]
     fn default() -> Self {
-        Self { by_number: Row::default(), next_window: i64::MAX, stacks: Stacks::empty() }
+        Self::new(Row::default(), i64::MAX)
     }
 }
 
 impl<S> StateRow for Slices<S> {
+    const USUAL_BYTES: usize = size_of::<[Option<(Tag, S)>; 2]>();
+
     #[inline]
     fn is_empty(&self) -> bool {
         self.by_number.is_empty()
@@ -48,14 +67,63 @@ impl<S> StateRow for Slices<S> {
 
     #[inline(always)]
     fn prefetch(&self, access: Access) {
-        self.by_number.prefetch(access);
         if access == Access::Wake {
+            self.by_number.prefetch(access);
             prefetch(self.stacks.front.as_ptr_range().end.wrapping_sub(1));
         }
     }
 }
 
 impl<S> Slices<S> {
+    #[inline]
+    pub(super) fn new(by_number: Row<i64, S>, next_window: i64) -> Self {
+        let stacks = Stacks { front: Vec::new(), back: None, last: i64::MIN };
+        Self { at_hand: [None, None], by_number, next_window, stacks }
+    }
+
+    /// The contents of `slice`, if it is at hand.
+    #[inline(always)]
+    pub(super) fn at_hand(&mut self, slice: i64) -> Option<&mut S> {
+        let (found, contents) = self.at_hand[parity(slice)].as_mut()?;
+        (*found == tag(slice)).then_some(contents)
+    }
+
+    /// Takes `slice` in hand if it is one of the newest two, and so likely to be wanted again.
+    #[inline]
+    pub(super) fn take_in_hand(&mut self, slice: i64, stand_in: impl FnOnce() -> S) {
+        if self.by_number.last().is_some_and(|(&newest, _)| newest - slice < 2) {
+            self.put_back(parity(slice));
+            let stored = self.by_number.get_numbered_mut(slice);
+            self.at_hand[parity(slice)] =
+                stored.map(|it| (tag(slice), mem::replace(it, stand_in())));
+        }
+    }
+
+    /// Puts back the slices up to `last` that are at hand.
+    #[inline(always)]
+    fn put_back_to(&mut self, last: i64) {
+        for parity in 0..2 {
+            if self.at_hand[parity].as_ref().is_some_and(|(tag, _)| untag(*tag) <= last) {
+                self.put_back(parity);
+            }
+        }
+    }
+
+    #[inline]
+    fn put_back(&mut self, parity: usize) {
+        if let Some((tag, contents)) = self.at_hand[parity].take() {
+            *self.by_number.get_numbered_mut(untag(tag)).expect("it has a stand-in") = contents;
+        }
+    }
+
+    /// The slices in `numbers` and their contents, wherever those are.
+    pub(super) fn range(&self, numbers: RangeInclusive<i64>) -> impl Iterator<Item = (i64, &S)> {
+        self.by_number.range(numbers).map(|(&slice, stored)| match &self.at_hand[parity(slice)] {
+            Some((found, contents)) if *found == tag(slice) => (slice, contents),
+            _ => (slice, stored),
+        })
+    }
+
     /// Must follow a write to a slice that a window has already been read from. Returns the partial
     /// result that needs the same write, if there is one.
     pub(super) fn rewrite(&mut self, slice: i64) -> Option<&mut Option<S>> {
@@ -77,6 +145,7 @@ impl<S> Slices<S> {
     ) -> Option<S> {
         let fold = |all, (_, slice)| Some(combine(all, slice));
         let (first, last) = window.into_inner();
+        self.put_back_to(last);
         let stacks = &mut self.stacks;
         while stacks.front.pop_if(|(slice, _)| *slice < first).is_some() {}
 

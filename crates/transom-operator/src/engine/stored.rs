@@ -8,6 +8,7 @@ use super::layout::Layout;
 use super::plan::{OpenWindowsOf, Plan, Shared};
 use super::row::KeyRow;
 use super::rules::{Rules, earliest, sooner};
+use super::slices::Slices;
 
 impl<P: Plan> Serialize for KeyRow<P>
 where
@@ -45,5 +46,18 @@ impl<P: Plan> Rules<P> {
         self.counters.open_windows += row.windows.panes.len() as u64;
         self.sliced_windows += P::Layout::count_shared(assigner, &row.windows, &row.shared);
         wake
+    }
+}
+
+impl<S: Serialize> Serialize for Slices<S> {
+    fn serialize<To: Serializer>(&self, to: To) -> Result<To::Ok, To::Error> {
+        (Vec::from_iter(self.range(i64::MIN..=i64::MAX)), self.next_window).serialize(to)
+    }
+}
+
+impl<'de, S: Deserialize<'de>> Deserialize<'de> for Slices<S> {
+    fn deserialize<From: Deserializer<'de>>(from: From) -> Result<Self, From::Error> {
+        Deserialize::deserialize(from)
+            .map(|(by_number, next_window)| Self::new(by_number, next_window))
     }
 }

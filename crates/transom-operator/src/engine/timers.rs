@@ -6,7 +6,7 @@ use transom_core::{TimeDomain, Timestamp, Window};
 use transom_state::Wake;
 use transom_trigger::{Timers, Trigger, TriggerContext, TriggerResult};
 
-use super::plan::{ContentsState, OpenWindowsOf, Out, PaneOf, Parts, TriggerState};
+use super::plan::{ContentsState, KeyState, OpenWindowsOf, Out, PaneOf, Parts, TriggerState};
 use super::row::{Fill, TriggerSlot};
 use super::rules::{Rules, earliest, sooner};
 use crate::contents::Contents;
@@ -127,7 +127,8 @@ impl<P: Parts> Rules<P> {
         self.act(result, timing, key, window, pane, &mut windows.key_state, out);
 
         if is_own_domain && Some(time) == self.cleanup_time(window) {
-            self.close(timing, key, window, windows, out);
+            self.close(timing, key, window, pane, &mut windows.key_state, out);
+            windows.panes.delete(window);
             return Wake::default();
         }
         self.env.take_timers_changed();
@@ -169,31 +170,31 @@ impl<P: Parts> Rules<P> {
         windows: &mut OpenWindowsOf<P>,
         out: &mut impl Out<P>,
     ) {
-        while let Some((window, _)) = windows.panes.first() {
-            self.close(Timing::OnTime, key, &window.clone(), windows, out);
+        while let Some(window) = windows.panes.first().map(|(window, _)| window.clone()) {
+            let pane = &mut windows.panes.remove(&window).expect("it is the first");
+            self.close(Timing::OnTime, key, &window, pane, &mut windows.key_state, out);
         }
     }
 
-    /// Gives the trigger its last word, and removes all that is stored for a window.
+    /// Gives the trigger and the function their last word on a window that is being removed.
     #[inline]
     fn close(
         &mut self,
         timing: Timing,
         key: &P::Key,
         window: &P::Window,
-        windows: &mut OpenWindowsOf<P>,
+        pane: &mut PaneOf<P>,
+        key_state: &mut KeyState<P>,
         out: &mut impl Out<P>,
     ) {
-        let Some(mut pane) = windows.panes.remove(window) else { return };
-        let key_state = &mut windows.key_state;
         let result =
             self.ask(key, window, &mut pane.trigger, pane.fill, Callback::Close, |it, mut ctx| {
                 it.on_close(window, &mut ctx)
             });
         if result != TriggerResult::Continue {
-            self.act(result, timing, key, window, &mut pane, key_state, out);
+            self.act(result, timing, key, window, pane, key_state, out);
         }
-        self.clear_trigger(key, window, pane.trigger);
+        self.clear_trigger(key, window, &mut pane.trigger);
         self.env.take_timers_changed();
 
         let (index, now, window_state) = (pane.firings, self.now(), &mut pane.window_state);
@@ -219,9 +220,9 @@ impl<P: Parts> Rules<P> {
         &mut self,
         key: &P::Key,
         window: &P::Window,
-        mut trigger: TriggerSlot<TriggerState<P>>,
+        trigger: &mut TriggerSlot<TriggerState<P>>,
     ) {
-        let _ = self.ask(key, window, &mut trigger, Fill::Empty, Callback::Clear, |it, mut ctx| {
+        let _ = self.ask(key, window, trigger, Fill::Empty, Callback::Clear, |it, mut ctx| {
             it.clear(window, &mut ctx);
             ctx.delete_all_timers();
             TriggerResult::Continue
