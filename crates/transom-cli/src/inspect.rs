@@ -9,8 +9,8 @@ use crate::{Error, inputs};
 
 pub(crate) fn run(args: &InspectArgs) -> Result<(), Error> {
     let locations = inputs::locate(args.input.as_slice())?;
-    let mut progress = Progress::new(&locations, false);
-    let facts = facts(args, &locations[0], &mut progress);
+    let progress = Progress::new(&locations, false);
+    let facts = facts(args, &locations[0], &progress);
     progress.clear();
     let line =
         |(name, value): &(&str, String)| format!("{name:<10}{}\n", printable(value.trim_end()));
@@ -20,7 +20,7 @@ pub(crate) fn run(args: &InspectArgs) -> Result<(), Error> {
 fn facts(
     args: &InspectArgs,
     location: &Location,
-    progress: &mut Progress,
+    progress: &Progress,
 ) -> Result<Vec<(&'static str, String)>, Error> {
     let selection = Selection { time: args.reading.time.clone(), ..Selection::default() };
     let input = Input::open(location, &args.reading.options(), &selection, &progress.bytes_read)?;
@@ -86,7 +86,7 @@ struct Survey {
 }
 
 impl Survey {
-    fn of(mut reader: Reader, progress: &mut Progress) -> Result<Self, Error> {
+    fn of(mut reader: Reader, progress: &Progress) -> Result<Self, Error> {
         let (mut survey, mut position) = (Self::default(), reader.origin().positions_before + 1);
         while let Some(chunk) = reader.next_chunk()? {
             let (batch, receipt) = chunk.decode()?;
@@ -104,7 +104,7 @@ impl Survey {
                     survey.add(time);
                 }
             }
-            progress.update(survey.rows);
+            progress.read(survey.rows);
         }
         Ok(survey)
     }

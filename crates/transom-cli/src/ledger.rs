@@ -93,12 +93,8 @@ impl transom_timely::Ledger<FileJob> for Ledger {
             aside.write(&receipt.overflow)?;
             aside.keep(&mut receipt, bad_rows.iter().map(|bad| bad.row))?;
         } else if let Some(bad) = bad_rows.first() {
-            let hint = "to set such rows aside and go on, add --bad-rows FILE";
-            return Err(Error::BadRow(format!(
-                "{} {}\n  ({hint})",
-                place(bad.position),
-                bad.reason
-            )));
+            let hint = "--bad-rows FILE sets such rows aside";
+            return Err(Error::BadRow(format!("{} {} ({hint})", place(bad.position), bad.reason)));
         }
         if let Some(aside) = &mut self.late_rows {
             aside.keep(&mut receipt, late.iter().map(|late| late.row))?;
@@ -120,7 +116,7 @@ impl transom_timely::Ledger<FileJob> for Ledger {
         self.tally.bad += bad_rows.len() as u64;
         self.tally.repeated_times += receipt.repeated_times;
         self.tally.skipped_times += receipt.skipped_times;
-        self.progress.update(self.tally.read);
+        self.progress.read(self.tally.read);
         if rows > 0 {
             let (_, seen) = self.seen.get_or_insert_with(|| (origin, receipt.seen.clone()));
             seen.iter_mut().zip(receipt.seen).for_each(|(seen, now)| *seen |= now);

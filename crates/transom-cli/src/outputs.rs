@@ -82,21 +82,23 @@ pub(crate) struct Results {
     pub(crate) writer: RowWriter,
     pub(crate) rows: u64,
     pub(crate) is_live: bool,
-    /// The bar, while it is on the terminal that the rows go to.
-    pub(crate) in_the_way: Option<Progress>,
+    pub(crate) is_terminal: bool,
+    pub(crate) progress: Progress,
 }
 
 impl Output<FileJob> for Results {
     #[inline]
     fn write(&mut self, row: &[u8]) -> Result<(), Error> {
-        if self.rows == 0 {
-            self.in_the_way.take().inspect(|bar| bar.clear());
+        // The rows take the bar's place.
+        if self.rows == 0 && self.is_terminal {
+            self.progress.clear();
         }
         self.rows += 1;
         Ok(self.writer.write(row)?)
     }
 
     fn pause(&mut self) -> Result<(), Error> {
+        self.progress.written(self.rows);
         Ok(if self.is_live { self.writer.flush() } else { Ok(()) }?)
     }
 }

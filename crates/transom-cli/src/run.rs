@@ -59,7 +59,8 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
         writer: RowWriter::new(&job.renderer.encoder, destination),
         rows: 0,
         is_live: options.live,
-        in_the_way: args.writing.is_terminal().then(|| progress.clone()),
+        is_terminal: args.writing.is_terminal(),
+        progress: progress.clone(),
     };
     let reading = ReadOptions {
         live: options.live,

@@ -86,7 +86,7 @@ impl<J: Job> Feeder<J> {
     fn is_full(&self, in_flight: &VecDeque<usize>) -> bool {
         let workers = self.options.workers.get();
         let is_heavy = in_flight.iter().sum::<usize>() >= WEIGHT * workers;
-        in_flight.len() > workers * if is_heavy { ROUNDS.start() } else { ROUNDS.end() }
+        in_flight.len() >= workers * if is_heavy { ROUNDS.start() } else { ROUNDS.end() }
     }
 
     fn send(&self, step: Step<J::Chunk, J::Error>) -> Option<()> {

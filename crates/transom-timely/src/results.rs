@@ -33,17 +33,24 @@ pub(crate) struct Moment {
 struct Entry {
     moment: Moment,
     rank: i64,
+    /// The start of the key, in a form that compares in one step. It mostly decides.
+    prefix: [u64; 2],
     key_start: usize,
-    start: usize,
-    end: usize,
+    key_length: u32,
+    length: u32,
 }
 
 impl Entry {
     #[inline]
     fn cmp(&self, bytes: &[u8], other: &Self, other_bytes: &[u8]) -> Ordering {
-        let by_key =
-            || bytes[self.key_start..self.start].cmp(&other_bytes[other.key_start..other.start]);
-        (self.moment, self.rank).cmp(&(other.moment, other.rank)).then_with(by_key)
+        (self.moment, self.rank, self.prefix)
+            .cmp(&(other.moment, other.rank, other.prefix))
+            .then_with(|| self.key(bytes).cmp(other.key(other_bytes)))
+    }
+
+    #[inline]
+    fn key<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        &bytes[self.key_start..][..self.key_length as usize]
     }
 }
 
@@ -56,14 +63,19 @@ impl Results {
         }
         let key_start = self.bytes.len();
         self.bytes.extend_from_slice(key);
-        let start = self.bytes.len();
+        self.bytes.extend_from_slice(&[0; 16]);
+        let prefix =
+            self.bytes[key_start..].first_chunk().map_or(0, |&bytes| u128::from_be_bytes(bytes));
+        self.bytes.truncate(key_start + key.len());
         encode(&mut self.bytes);
+        let fit = |length| u32::try_from(length).expect("a result is shorter than 4 GiB");
         self.entries.push(Entry {
             moment: self.moment,
             rank,
+            prefix: [(prefix >> 64) as u64, prefix as u64],
             key_start,
-            start,
-            end: self.bytes.len(),
+            key_length: fit(key.len()),
+            length: fit(self.bytes.len() - key_start - key.len()),
         });
     }
 
@@ -84,7 +96,9 @@ impl Results {
 
     pub(crate) fn sort(&mut self) {
         for ties in self.entries.chunk_by_mut(|a, b| a.moment == b.moment) {
-            ties.sort_by(|a, b| a.cmp(&self.bytes, b, &self.bytes));
+            // Stable by hand, because a stable sort would need a copy of what may be millions.
+            let order = |a: &Entry, b: &Entry| a.cmp(&self.bytes, b, &self.bytes);
+            ties.sort_unstable_by(|a, b| order(a, b).then(a.key_start.cmp(&b.key_start)));
         }
     }
 
@@ -95,7 +109,8 @@ impl Results {
 
     #[inline]
     pub(crate) fn get(&self, index: usize) -> &[u8] {
-        &self.bytes[self.entries[index].start..self.entries[index].end]
+        let Entry { key_start, key_length, length, .. } = self.entries[index];
+        &self.bytes[key_start + key_length as usize..][..length as usize]
     }
 
     #[inline]

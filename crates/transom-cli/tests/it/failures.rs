@@ -30,6 +30,7 @@ fn a_bad_row_is_named() {
         "-a sum(v)",
         &["in: line 3", "\"NaN\"", "column \"v\"", "--null", "--bad-rows"],
     );
+    check_refused("t,k\nsoon,a\n2024-03-10,b", "", &["line 2 has \"soon\""]);
     check_refused(events("1,a,1 2,a"), "", &["line 3 has 2 cells, but the header has 3"]);
     check_refused(events("1,a,1 2,a,1,5"), "", &["line 3 has 4 cells"]);
     check_refused(

@@ -109,12 +109,18 @@ fn what_is_ambiguous_is_refused_with_the_option_that_settles_it() {
     folder.run("tumble 1s in -a sum(v)").says(1, &["\"1,234\"", "--decimal-mark"]);
     assert_eq!(folder.run("tumble 1s in -a sum(v) --decimal-mark point").rows(), ["00,01,1234"]);
     assert_eq!(folder.run("tumble 1s in -a sum(v) --decimal-mark comma").rows(), ["00,01,1.234"]);
+    Folder::with("t;v\n1970-01-01;512\n1970-01-01;14.306\n")
+        .run("tumble 1s in -a sum(v)")
+        .says(1, &["line 3", "--decimal-mark"]);
     let folder = Folder::with("t\n1500\n");
     folder.run("tumble 1s in -t t").says(1, &["\"1500\"", "--time-unit"]);
     assert_eq!(folder.run("tumble 1s in -t t --time-unit ms").rows(), ["01,02,1"]);
     Folder::with("a,b\n2024-03-10,2024-03-11\n")
         .run("tumble 1d in")
         .says(1, &["\"a\", \"b\"", "--time"]);
+    Folder::with("day,at\n2024-03-10,14:05\n")
+        .run("tumble 1h in")
+        .says(1, &["times of day", "--time"]);
     Folder::with("2024-03-10,x\n2024-03-11,y\n").run("tumble 1d in").says(1, &["no header"]);
 }
 

@@ -20,8 +20,8 @@ pub(super) struct Opened {
 /// Opens `location`, and adds to `taken` whatever is read from it.
 pub(super) fn open(location: &Location, taken: Arc<AtomicU64>) -> io::Result<Opened> {
     let inner: Stream = match location {
-        Location::Stdin => Box::new(io::stdin()),
-        Location::Path(path) => Box::new(File::open(path)?),
+        Location::Stdin => Box::new(widened(io::stdin())),
+        Location::Path(path) => Box::new(widened(File::open(path)?)),
     };
     let (magic, stream) = peek(Box::new(Counted { inner, taken }))?;
     let buffered = |stream| BufReader::with_capacity(128 << 10, stream);
@@ -36,6 +36,18 @@ pub(super) fn open(location: &Location, taken: Arc<AtomicU64>) -> io::Result<Ope
     };
     let (magic, stream) = peek(Box::new(Unpacked { inner, packing }))?;
     Ok(Opened { stream, magic, packing: Some(packing) })
+}
+
+/// If `input` is a pipe, lets its writer get further ahead, so that the two seldom take turns.
+#[cfg(target_os = "linux")]
+fn widened<T: std::os::fd::AsFd>(input: T) -> T {
+    _ = rustix::pipe::fcntl_setpipe_size(&input, 1 << 20);
+    input
+}
+
+#[cfg(not(target_os = "linux"))]
+fn widened<T>(input: T) -> T {
+    input
 }
 
 fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {

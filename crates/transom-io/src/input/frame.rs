@@ -2,7 +2,6 @@
 
 use std::io::{self, Cursor, Read};
 use std::mem;
-use std::sync::Arc;
 
 use memchr::{memchr, memrchr};
 use parking_lot::Mutex;
@@ -15,13 +14,16 @@ pub(super) const MAX_RECORD: usize = 16 << 20;
 /// Small enough that a piece and its batch stay in a core's cache.
 const PIECE: usize = 256 << 10;
 
+/// Buffers that came back from any input. Reusing them saves zeroing new ones.
+static SPARES: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+const MAX_SPARES: usize = 64;
+
 /// Some bytes of the input.
 pub(super) struct Piece {
     /// The bytes, and behind them room that the parser may use.
     pub(super) buffer: Vec<u8>,
     pub(super) length: usize,
     pub(super) kind: PieceKind,
-    spares: Arc<Mutex<Vec<Vec<u8>>>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,8 +38,9 @@ pub(super) enum PieceKind {
 
 impl Drop for Piece {
     fn drop(&mut self) {
-        if self.buffer.len() <= 2 * PIECE {
-            self.spares.lock().push(mem::take(&mut self.buffer));
+        let mut spares = SPARES.lock();
+        if self.buffer.len() <= 2 * PIECE && spares.len() < MAX_SPARES {
+            spares.push(mem::take(&mut self.buffer));
         }
     }
 }
@@ -50,8 +53,6 @@ pub(super) struct Framer {
     ended: bool,
     live: bool,
     in_long_line: bool,
-    /// Buffers that came back. Reusing them saves zeroing new ones.
-    spares: Arc<Mutex<Vec<Vec<u8>>>>,
     pub(super) newline: u8,
     /// Set if a record may hold line breaks in quotes.
     pub(super) quoting: Option<Dialect>,
@@ -66,7 +67,7 @@ impl Framer {
             ended: false,
             live,
             in_long_line: false,
-            spares: Arc::default(),
+
             newline: b'\n',
             quoting: None,
         }
@@ -94,8 +95,8 @@ impl Framer {
     /// Starts again, with the pending bytes and all that follows passed through `filter`.
     pub(super) fn filtered(mut self, filter: impl FnOnce(Stream) -> Stream) -> Self {
         self.buffer.truncate(self.filled);
-        let rest = if self.ended { Box::new(io::empty()) } else { self.stream };
-        Self::new(filter(Box::new(Cursor::new(self.buffer).chain(rest))), self.live)
+
+        Self::new(filter(Box::new(Cursor::new(self.buffer).chain(self.stream))), self.live)
     }
 
     /// Reads a piece's worth more, or on a live input what is there. Says whether it could.
@@ -109,7 +110,8 @@ impl Framer {
         }
         while self.filled < goal && !self.ended {
             match self.stream.read(&mut self.buffer[self.filled..goal]) {
-                Ok(0) => self.ended = true,
+                // A job may have more inputs than it can hold open.
+                Ok(0) => (self.ended, self.stream) = (true, Box::new(io::empty())),
                 Ok(length) => self.filled += length,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 Err(error) => return Err(error),
@@ -158,7 +160,7 @@ impl Framer {
 
     fn cut(&mut self, mut length: usize, kind: PieceKind) -> Piece {
         let rest = &self.buffer[length..self.filled];
-        let mut next = self.spares.lock().pop().unwrap_or_default();
+        let mut next = if self.ended { None } else { SPARES.lock().pop() }.unwrap_or_default();
         next.resize(next.len().max(rest.len()), 0);
         next[..rest.len()].copy_from_slice(rest);
         self.filled = rest.len();
@@ -169,6 +171,6 @@ impl Framer {
             buffer.insert(length, self.newline);
             length += 1;
         }
-        Piece { buffer, length, kind, spares: Arc::clone(&self.spares) }
+        Piece { buffer, length, kind }
     }
 }

@@ -30,8 +30,8 @@ struct Line {
     is_data: bool,
 }
 
-/// The likeliest header in `head`: the line with the most selected names. Among equals it is one
-/// of words, right above a row of data that is as wide.
+/// The likeliest header in `head`: the line with the most selected names. Among equals it is the
+/// first full line of words above rows of data that are as wide.
 pub(super) fn find(
     head: &[u8],
     newline: u8,
@@ -51,7 +51,7 @@ pub(super) fn find(
                 selection.names().filter(named).count(),
                 below.iter().take(5).any(is_row),
                 !line.is_data,
-                below.first().is_some_and(is_row),
+                line.cells.iter().filter(|cell| !cell.is_empty()).count(),
                 line.cells.len(),
                 Reverse(i),
             )

@@ -141,6 +141,10 @@ impl Input {
             return Ok(self.columns().first().cloned().unwrap_or_default());
         }
         let reason = match &self.time_columns()?[..] {
+            [only] if self.lacks_its_clock(only)? => format!(
+                "{} holds dates, and another column times of day; join them, or to go by the date alone, name it",
+                quoted(only)
+            ),
             [only] => return Ok(only.clone()),
             [] if matches!(&self.source, Source::Parquet(source) if source.is_empty()) => {
                 return Ok(self.columns().first().cloned().unwrap_or_default());
@@ -151,6 +155,18 @@ impl Input {
             several => format!("several columns hold times; name one of {}", list(several)),
         };
         Err(Error::unreadable(&self.file, format!("{reason} with --time")))
+    }
+
+    /// Whether `column` has plain dates, beside a column that may be their times of day.
+    fn lacks_its_clock(&self, column: &String) -> Result<bool, Error> {
+        let is_clock = |cell: &[u8]| {
+            matches!(
+                cell,
+                [b'0'..=b'9', b':', _, _, ..] | [b'0'..=b'2', b'0'..=b'9', b':', _, _, ..]
+            )
+        };
+        Ok(!self.columns_of(|cell| cell.contains(&b':'))?.contains(column)
+            && !self.columns_of(is_clock)?.is_empty())
     }
 
     /// The position of the column `name`. JSON has no positions: its rows name their fields.
@@ -193,9 +209,11 @@ impl Input {
             Ok::<_, Error>(sample?.pop().unwrap_or_default())
         };
         let times = self.options.times.clone().settle(sample(Plan::TIME)?.cells().iter());
+        let has_semicolons =
+            matches!(&self.source, Source::Text(source) if source.has_semicolons());
         let mut numbers = plan.numbers.clone();
         for (column, mark) in numbers.iter_mut().filter(|(_, mark)| *mark == DecimalMark::Unknown) {
-            *mark = DecimalMark::seen_in(sample(*column)?.cells().iter());
+            *mark = DecimalMark::seen_in(sample(*column)?.cells().iter(), has_semicolons);
         }
         (plan.times, plan.numbers) = (times, numbers);
         let mut origin =

@@ -174,6 +174,10 @@ impl Source {
         matches!(self.syntax, Syntax::Json)
     }
 
+    pub(super) fn has_semicolons(&self) -> bool {
+        matches!(self.syntax, Syntax::Csv { dialect, .. } if dialect.separator == b';')
+    }
+
     pub(super) fn is_access_log(&self) -> bool {
         matches!(self.syntax, Syntax::AccessLog)
     }

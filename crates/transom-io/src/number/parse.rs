@@ -11,6 +11,8 @@ pub enum DecimalMark {
     Unknown,
     /// Other cells have a decimal comma: `1,234` is a fraction, and `1.234` is refused.
     SeenComma,
+    /// Other cells may have points between thousands: both `1,234` and `1.234` are refused.
+    Doubtful,
     /// The user says that it is a point: `1,234` is a thousand and more.
     Point,
     /// The user says that it is a comma: `1.234` is a thousand and more.
@@ -30,21 +32,30 @@ pub enum NumberError {
     #[error("does not fit --decimal-mark")]
     OtherMark,
     /// It cannot be kept exactly.
-    #[error("has more than 38 digits, or an exponent beyond 400")]
+    #[error("has more than 38 digits, or is beyond the range of a float")]
     TooLong,
 }
 
 impl DecimalMark {
-    /// What the first cells of a column show.
-    pub(crate) fn seen_in<'a>(cells: impl Iterator<Item = &'a [u8]>) -> Self {
+    /// What the first cells of a column show. `comma_is_likely` in a file with semicolons.
+    pub(crate) fn seen_in<'a>(
+        cells: impl Iterator<Item = &'a [u8]>,
+        comma_is_likely: bool,
+    ) -> Self {
         let reads = |cell, mark| Number::parse(cell, mark).is_ok();
-        let (mut comma, mut point) = (false, false);
+        let (mut comma, mut point, mut either) = (false, false, false);
         for cell in cells.filter(|cell| cell.contains(&b',') || cell.contains(&b'.')) {
             let (as_comma, as_point) = (reads(cell, Self::Comma), reads(cell, Self::Point));
             comma |= as_comma && !as_point;
             point |= as_point && !as_comma;
+            either |= as_point && as_comma;
         }
-        if comma && !point { Self::SeenComma } else { Self::Unknown }
+        match (comma, point) {
+            (true, false) => Self::SeenComma,
+            (true, true) => Self::Doubtful,
+            (false, false) if either && comma_is_likely => Self::Doubtful,
+            (false, _) => Self::Unknown,
+        }
     }
 }
 
@@ -123,12 +134,10 @@ fn written(text: &[u8], mark: DecimalMark) -> Result<Number, NumberError> {
         (units < 10_i128.pow(37)).then(|| units * 10 + i128::from(digit - b'0'))
     });
     let scale = fraction.len() as i64 - i64::from(exponent);
-    match units {
-        Some(units) if scale.abs() <= Number::MAX_SCALE.into() => {
-            Ok(Number::new(if negative { -units } else { units }, scale as i16))
-        }
-        _ => Err(NumberError::TooLong),
-    }
+    let units =
+        units.filter(|_| scale.abs() <= Number::MAX_SCALE.into()).ok_or(NumberError::TooLong)?;
+    let number = Number::new(if negative { -units } else { units }, scale as i16);
+    (scale >= 0 || number.to_f64().is_finite()).then_some(number).ok_or(NumberError::TooLong)
 }
 
 /// The whole part and the fraction, if `digits` is a number with `mark` as its decimal mark.

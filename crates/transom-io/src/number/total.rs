@@ -53,7 +53,7 @@ impl Summable for Number {
 
     #[inline]
     fn mean(total: &Total, count: u64) -> f64 {
-        total.to_f64() / count as f64
+        total.divided_by(count)
     }
 }
 
@@ -103,6 +103,28 @@ impl Total {
                 text.parse().unwrap_or(f64::NAN)
             }
             None => self.to_string().parse().unwrap_or(f64::NAN),
+        }
+    }
+
+    /// The quotient, rounded once: the mean of three times 0.1 is 0.1.
+    fn divided_by(&self, count: u64) -> f64 {
+        let Some((units, scale)) =
+            self.small().map(Number::parts).filter(|(units, _)| units.unsigned_abs() < 1 << 126)
+        else {
+            let scale = self.scale() + 40;
+            return Self(Repr::Big { units: Box::new(self.big_at(scale) / count), scale }).to_f64();
+        };
+        let divisor = u32::try_from(scale)
+            .ok()
+            .and_then(|scale| 10_u64.checked_pow(scale)?.checked_mul(count));
+        match divisor.filter(|&divisor| units.unsigned_abs().max(divisor.into()) < 1 << 53) {
+            Some(divisor) => units as i64 as f64 / divisor as f64,
+            None => {
+                // A quotient of twenty digits or more, which is all that a float can tell apart.
+                let places = 37 - units.unsigned_abs().max(1).ilog10() as i16;
+                let quotient = units * 10_i128.pow(places as u32) / i128::from(count);
+                Number::new(quotient, scale + places).to_f64()
+            }
         }
     }
 

@@ -12,7 +12,8 @@ pub struct Encoder {
     columns: Arc<[Column]>,
     /// For JSON, what stands before each cell.
     prefixes: Vec<Vec<u8>>,
-    times: TimeWriter,
+    /// One for each column, because each remembers its last date.
+    times: Vec<TimeWriter>,
     raw: bool,
     /// The column of the next cell.
     column: usize,
@@ -31,7 +32,7 @@ impl Encoder {
             prefix
         };
         let prefixes = columns.iter().enumerate().map(prefix).collect();
-        let times = TimeWriter::new(zone);
+        let times = vec![TimeWriter::new(zone); columns.len()];
         Self { format, columns: columns.into(), prefixes, times, raw, column: 0, guarded: 0 }
     }
 
@@ -59,9 +60,7 @@ impl Encoder {
     /// Appends the cell of the next column. The last column's ends the row.
     #[inline(always)]
     pub fn push(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {
-        let column = self.column;
-        let is_last = column + 1 == self.columns.len();
-        self.column = if is_last { 0 } else { column + 1 };
+        let is_last = self.column + 1 == self.columns.len();
         match self.format {
             OutputFormat::Csv | OutputFormat::Tsv => {
                 let separator = if self.format == OutputFormat::Csv { b',' } else { b'\t' };
@@ -76,7 +75,7 @@ impl Encoder {
                 out.push(if is_last { b'\n' } else { separator });
             }
             OutputFormat::JsonLines => {
-                out.extend_from_slice(&self.prefixes[column]);
+                out.extend_from_slice(&self.prefixes[self.column]);
                 self.write_json(cell, out);
                 if is_last {
                     out.extend_from_slice(b"}\n");
@@ -84,6 +83,7 @@ impl Encoder {
             }
             OutputFormat::Parquet | OutputFormat::Table => self.write_framed(cell, out),
         }
+        self.column = if is_last { 0 } else { self.column + 1 };
     }
 
     #[inline(always)]
@@ -91,7 +91,7 @@ impl Encoder {
         match cell {
             Cell::Empty => {}
             Cell::Text(text) => out.extend_from_slice(text),
-            Cell::Time(time) => self.times.write(*time, out),
+            Cell::Time(time) => self.times[self.column].write(*time, out),
             Cell::Count(count) => {
                 out.extend_from_slice(itoa::Buffer::new().format(*count).as_bytes())
             }
@@ -111,7 +111,7 @@ impl Encoder {
             }
             Cell::Time(time) => {
                 out.push(b'"');
-                self.times.write(*time, out);
+                self.times[self.column].write(*time, out);
                 out.push(b'"');
             }
             _ => self.write_plain(cell, out),

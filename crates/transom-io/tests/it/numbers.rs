@@ -1,5 +1,7 @@
 use num_bigint::BigInt;
 use proptest::prelude::*;
+use transom_aggregate::Average;
+use transom_core::AggregateFunction;
 use transom_io::DecimalMark::{Comma, Point, SeenComma, Unknown};
 use transom_io::{DecimalMark, Number, NumberError, Total};
 
@@ -36,7 +38,7 @@ fn numbers_with_one_reading_need_no_mark() {
     ] {
         assert_eq!(read(text, Unknown), Err(NumberError::Malformed), "{text}");
     }
-    for text in ["1e401", "1e-401", &"9".repeat(39)] {
+    for text in ["1e309", "1e-401", &"9".repeat(39)] {
         assert_eq!(read(text, Unknown), Err(NumberError::TooLong), "{text}");
     }
 }
@@ -80,6 +82,13 @@ proptest! {
     #[test]
     fn every_float_reads_back(float in prop::num::f64::NORMAL | prop::num::f64::SUBNORMAL) {
         prop_assert_eq!(Number::parse(format!("{float:e}").as_bytes(), Point).map(Number::to_f64), Ok(float));
+    }
+
+    #[test]
+    fn the_mean_of_equal_numbers_is_that_number((units, exponent) in parts(), count in 1..40_usize) {
+        let number = number(units, exponent);
+        let all = Average.accumulate(&vec![number; count]);
+        prop_assert_eq!(AggregateFunction::<Number>::get_result(&Average, &all), Some(number.to_f64()));
     }
 
     #[test]

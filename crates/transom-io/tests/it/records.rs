@@ -72,11 +72,17 @@ proptest! {
 
     #[test]
     fn json_is_read_as_serde_json_reads_it(
-        rows in prop::collection::vec((values(), values(), values(), any::<prop::sample::Index>(), "[ 0\",:.e}\\\\\t-]?"), 1..12),
+        rows in prop::collection::vec((values(), values(), values(), 0..16, any::<prop::sample::Index>(), "[ 0\",:.e}\\\\\t-]?"), 1..12),
     ) {
         let mut lines = vec![json!({"a": 1, "b": 1, "t": "2024-03-10"}).to_string().into_bytes(); 2];
-        for (a, b, other, at, typo) in rows {
-            let mut line = json!({"a": a, "b": b, "c": {"a": other}, "t": "2024-03-10"}).to_string().into_bytes();
+        for (a, b, other, present, at, typo) in rows {
+            let mut row = json!({"a": a, "b": b, "bb": {"a": other, "b": {}}, "c": {"a": 1}, "t": "2024-03-10"});
+            for (bit, optional) in ["a", "b", "bb", "c"].into_iter().enumerate() {
+                if present >> bit & 1 == 0 {
+                    row.as_object_mut().unwrap().remove(optional);
+                }
+            }
+            let mut line = row.to_string().into_bytes();
             lines.push(line.clone());
             // The line before has taught the shape, which this one nearly has.
             let at = at.index(line.len() - r#""t":"2024-03-10"}"#.len());

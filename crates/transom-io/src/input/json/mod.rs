@@ -1,7 +1,7 @@
 //! JSON Lines.
 //!
-//! Rows mostly differ in their values alone. So serde_json parses one line to learn its [`Shape`],
-//! and the lines that follow are only compared with the text between the values.
+//! Rows mostly differ in their values alone. So serde_json parses a line only to learn its
+//! [`Shapes`], and the lines that follow are compared with the text between the values.
 
 mod lines;
 mod shape;
@@ -11,90 +11,93 @@ use serde::de::IgnoredAny;
 use wide::u8x16;
 
 pub(super) use self::lines::OnePerLine;
-use self::shape::Shape;
 pub(super) use self::shape::field_names;
+use self::shape::{Field, Shapes};
 use super::grid::Grid;
 use crate::batch::Span;
 
-/// How many shapes are remembered.
-const SHAPES: usize = 8;
 const MAX_DEPTH: usize = 128;
 
 /// Fills `grid` with the fields that `names` lead to. A null is an empty cell.
 pub(super) fn split(bytes: &[u8], newline: u8, names: &[String], grid: &mut Grid) {
-    let mut shapes: Vec<Shape> = Vec::new();
-    let mut cells = vec![Span::default(); names.len()];
+    let mut shapes = Shapes::new();
+    let mut row = Row { bytes, newline, cells: vec![Span::default(); names.len()] };
     grid.seen.fill(false);
     let mut start = 0;
     while start < bytes.len() {
-        let mut read = |shape: &Shape, grid: &mut Grid| {
-            let end = read_row(shape, bytes, start, newline, &mut cells, grid)?;
-            grid.push(Span::new(start, end), cells.iter().copied());
-            Some(end)
-        };
-        let known = shapes.iter().enumerate().find_map(|(i, shape)| Some((i, read(shape, grid)?)));
-        if let Some((i, end)) = known {
-            if i > 0 {
-                shapes[..=i].rotate_right(1);
-            }
-            start = end + 1;
-            continue;
-        }
-        let end = memchr(newline, &bytes[start..]).map_or(bytes.len(), |at| start + at);
-        if !bytes[start..end].trim_ascii().is_empty() {
-            match Shape::learn(&bytes[start..end], names) {
-                Ok(shape) if read(&shape, grid).is_some() => {
-                    shape.columns().for_each(|column| grid.seen[column] = true);
-                    shapes.truncate(SHAPES - 1);
-                    shapes.insert(0, shape);
+        let end = row.read(&shapes, start, grid).unwrap_or_else(|| {
+            let end = memchr(newline, &bytes[start..]).map_or(bytes.len(), |at| start + at);
+            if !bytes[start..end].trim_ascii().is_empty() {
+                let learned = shapes.learn(&bytes[start..end], names, &mut grid.seen);
+                let unpaired = || "has a string with half of a surrogate pair".to_owned();
+                if let Err(reason) =
+                    learned.and_then(|()| row.read(&shapes, start, grid).ok_or_else(unpaired))
+                {
+                    grid.refuse(Span::new(start, end), reason);
                 }
-                Ok(_) => {
-                    let reason = "has a string with half of a surrogate pair";
-                    grid.refuse(Span::new(start, end), reason.to_owned());
-                }
-                Err(reason) => grid.refuse(Span::new(start, end), reason),
             }
-        }
+            end
+        });
         start = end + 1;
     }
 }
 
-/// Reads the line at `at` into `cells` if it is valid and has this shape. Gives its end.
-#[inline]
-fn read_row(
-    shape: &Shape,
-    bytes: &[u8],
-    mut at: usize,
+struct Row<'a> {
+    bytes: &'a [u8],
     newline: u8,
-    cells: &mut [Span],
-    grid: &mut Grid,
-) -> Option<usize> {
-    if shape.lacks_columns {
-        cells.fill(Span::default());
-    }
-    for slot in &shape.slots {
-        let start = slot.before.skip(bytes, at)?;
-        let cell;
-        (cell, at) = match plain_value(bytes, start) {
-            Some(plain) => plain,
-            None => {
-                let line = &bytes[start..][..memchr(newline, &bytes[start..])?];
-                let value = other_value(line, slot.depth)?;
-                let cell = match value {
-                    [b'"', ..] if slot.column.is_some() => {
-                        let text: String = serde_json::from_slice(value).ok()?;
-                        grid.keep(|out| out.extend_from_slice(text.as_bytes()))
+    cells: Vec<Span>,
+}
+
+impl Row<'_> {
+    /// Adds the line at `start` to `grid` if it is valid and `shapes` has its steps. Gives its end.
+    #[inline]
+    fn read(&mut self, shapes: &Shapes, start: usize, grid: &mut Grid) -> Option<usize> {
+        self.cells.fill(Span::default());
+        let (bytes, mut at, mut after) = (self.bytes, start, Shapes::START);
+        'line: loop {
+            for step in &shapes.steps_after[after] {
+                let Some(next) = step.text.skip(bytes, at) else { continue };
+                let Some(field) = &step.field else {
+                    if bytes.get(next) != Some(&self.newline) {
+                        continue;
                     }
-                    _ => Span::locate(value, bytes),
+                    grid.push(Span::new(start, next), self.cells.iter().copied());
+                    return Some(next);
                 };
-                (cell, start + value.len())
+                // If no value starts here, the step's text is only the start of another's.
+                let value =
+                    plain_value(bytes, next).or_else(|| self.other_value(next, field, grid));
+                let Some((cell, end)) = value else { continue };
+                if let Some(known) = field.column.map(|column| &mut self.cells[column])
+                    && (field.is_exact || *known == Span::default())
+                {
+                    *known = cell;
+                }
+                (at, after) = (end, field.index);
+                continue 'line;
             }
-        };
-        if let Some(column) = slot.column {
-            cells[column] = cell;
+            return None;
         }
     }
-    shape.end.skip(bytes, at).filter(|&end| bytes.get(end) == Some(&newline))
+
+    /// The cell and the end of an array at `at`, or of a string with escapes.
+    #[inline(never)]
+    fn other_value(&self, at: usize, field: &Field, grid: &mut Grid) -> Option<(Span, usize)> {
+        let text = Some(&self.bytes[at..]).filter(|text| matches!(text, [b'[' | b'"', ..]))?;
+        let text = &text[..memchr(self.newline, text)?];
+        let mut values = serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>();
+        values.next()?.ok()?;
+        let value = &text[..values.byte_offset()];
+        let cell = match value {
+            [b'[', ..] if nests_deeper(value, MAX_DEPTH - field.depth) => return None,
+            [b'"', ..] if field.column.is_some() => {
+                let text: String = serde_json::from_slice(value).ok()?;
+                grid.keep(|out| out.extend_from_slice(text.as_bytes()))
+            }
+            _ => Span::locate(value, self.bytes),
+        };
+        Some((cell, at + value.len()))
+    }
 }
 
 /// The cell and the end of a value at `at` that needs no parser.
@@ -106,7 +109,7 @@ fn plain_value(bytes: &[u8], at: usize) -> Option<(Span, usize)> {
             let end = string_end(bytes, at + 1)?;
             return Some((Span::new(at + 1, end), end + 1));
         }
-        b'n' => return Some((Span::default(), word(b"null")?)),
+        b'n' => return Some((Span::new(at, at), word(b"null")?)),
         b't' => word(b"true")?,
         b'f' => word(b"false")?,
         _ => number_end(bytes, at)?,
@@ -147,14 +150,6 @@ fn number_end(bytes: &[u8], at: usize) -> Option<usize> {
         end = digits(end + 1 + usize::from(matches!(bytes.get(end + 1)?, b'+' | b'-')))?;
     }
     Some(end)
-}
-
-/// The array, or the string with escapes, that `text` starts with.
-fn other_value(text: &[u8], depth: usize) -> Option<&[u8]> {
-    text.first().filter(|first| b"[\"".contains(first))?;
-    let mut values = serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>();
-    values.next()?.ok()?;
-    Some(&text[..values.byte_offset()]).filter(|value| !nests_deeper(value, MAX_DEPTH - depth))
 }
 
 fn nests_deeper(json: &[u8], limit: usize) -> bool {

@@ -1,6 +1,7 @@
 //! What stays the same from one JSON row to the next.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fmt;
 
 use serde::Deserialize;
@@ -12,55 +13,85 @@ use crate::batch::Span;
 use crate::error::quoted;
 use crate::input::options::same_name;
 
-/// A line with its values taken out. Any valid values in their place give valid JSON.
-pub(super) struct Shape {
-    pub(super) slots: Vec<Slot>,
-    pub(super) end: Literal,
-    pub(super) lacks_columns: bool,
+/// How many ways on from one field are remembered. More come from objects that are used as maps.
+const STEPS: usize = 24;
+
+/// The text between values, as lines have had it: for each field, the steps that have followed it.
+///
+/// What a step means depends only on the objects that are open after its field. So any walk from
+/// [`START`](Self::START) to an end, with valid values between the steps, is valid JSON, and rows
+/// with optional fields need not be learned in each of their combinations.
+pub(super) struct Shapes {
+    pub(super) steps_after: Vec<Vec<Step>>,
+    /// The index in `steps_after` of each [`Leaf::route`].
+    fields: HashMap<String, usize>,
 }
 
-/// The place of a value that is not an object.
-pub(super) struct Slot {
-    pub(super) before: Literal,
-    pub(super) column: Option<usize>,
+pub(super) struct Step {
+    pub(super) text: Literal,
+    /// The field whose value follows, or `None` at the end of the line.
+    pub(super) field: Option<Field>,
+}
+
+/// A field whose value is not an object.
+pub(super) struct Field {
+    pub(super) index: usize,
     pub(super) depth: usize,
+    pub(super) column: Option<usize>,
+    /// Whether its name is the column's in the same letter case, which then takes precedence.
+    pub(super) is_exact: bool,
 }
 
-impl Shape {
-    pub(super) fn learn(line: &[u8], names: &[String]) -> Result<Self, String> {
-        let leaves = leaves(line)?;
-        let mut from = 0;
-        let mut slot = |leaf: &Leaf| {
-            let before = Literal::new(
-                &line[std::mem::replace(&mut from, leaf.span.end())..leaf.span.start()],
-            );
-            Slot { before, column: None, depth: leaf.depth }
-        };
-        let mut slots: Vec<Slot> = leaves.iter().map(&mut slot).collect();
-        let mut lacks_columns = false;
-        for (column, name) in names.iter().enumerate() {
-            let exact = leaves.iter().rposition(|leaf| leaf.path == *name);
-            let loose = |leaf: &Leaf| same_name(&leaf.path, name) && !names.contains(&leaf.path);
-            let is_inside = |leaf: &&Leaf| {
-                leaf.depth > 1
-                    && leaf.path.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'))
-            };
-            if let Some(i) = exact.or_else(|| leaves.iter().rposition(loose)) {
-                slots[i].column = Some(column);
-            } else if let Some(leaf) = leaves.iter().find(is_inside) {
-                let (name, inner) = (quoted(name), quoted(&leaf.path));
-                return Err(format!(
-                    "has an object in {name}; name a field of it, such as {inner}"
-                ));
-            } else {
-                lacks_columns = true;
-            }
-        }
-        Ok(Self { slots, end: Literal::new(&line[from..]), lacks_columns })
+impl Shapes {
+    pub(super) const START: usize = 0;
+
+    pub(super) fn new() -> Self {
+        Self { steps_after: vec![Vec::new()], fields: HashMap::new() }
     }
 
-    pub(super) fn columns(&self) -> impl Iterator<Item = usize> {
-        self.slots.iter().filter_map(|slot| slot.column)
+    /// Adds the steps of `line`, and notes in `seen` which of the columns `names` it has.
+    pub(super) fn learn(
+        &mut self,
+        line: &[u8],
+        names: &[String],
+        seen: &mut [bool],
+    ) -> Result<(), String> {
+        let leaves = leaves(line)?;
+        let fields =
+            leaves.iter().map(|leaf| self.field(leaf, names)).collect::<Result<Vec<_>, _>>()?;
+        self.steps_after[Self::START].truncate(STEPS);
+        for field in &fields {
+            self.steps_after[field.index].truncate(STEPS);
+            field.column.inspect(|&column| seen[column] = true);
+        }
+        let (mut after, mut from) = (Self::START, 0);
+        let spans = leaves.iter().map(|leaf| leaf.span).chain([Span::new(line.len(), line.len())]);
+        for (span, field) in spans.zip(fields.into_iter().map(Some).chain([None])) {
+            let (text, steps) = (&line[from..span.start()], &mut self.steps_after[after]);
+            (after, from) = (field.as_ref().map_or(Self::START, |field| field.index), span.end());
+            if steps.iter().all(|step| *step.text.text != *text) {
+                steps.push(Step { text: Literal::new(text), field });
+            }
+        }
+        Ok(())
+    }
+
+    fn field(&mut self, leaf: &Leaf, names: &[String]) -> Result<Field, String> {
+        let holds_leaf = |name: &&String| {
+            leaf.path.strip_prefix(*name).is_some_and(|rest| rest.starts_with('.'))
+        };
+        if let Some(name) = names.iter().find(holds_leaf).filter(|_| leaf.depth > 1) {
+            let (name, inner) = (quoted(name), quoted(&leaf.path));
+            return Err(format!("has an object in {name}; name a field of it, such as {inner}"));
+        }
+        let index = self.fields.get(&leaf.route).copied().unwrap_or_else(|| {
+            self.fields.insert(leaf.route.clone(), self.steps_after.len());
+            self.steps_after.push(Vec::new());
+            self.steps_after.len() - 1
+        });
+        let exact = names.iter().position(|name| *name == leaf.path);
+        let column = exact.or_else(|| names.iter().position(|name| same_name(name, &leaf.path)));
+        Ok(Field { index, depth: leaf.depth, column, is_exact: exact.is_some() })
     }
 }
 
@@ -98,7 +129,10 @@ pub(in crate::input) fn field_names(line: &[u8]) -> impl Iterator<Item = String>
 }
 
 struct Leaf {
+    /// The names that lead to it, joined by dots.
     path: String,
+    /// The same, in a form that tells `{"a.b":1}` from `{"a":{"b":1}}`.
+    route: String,
     span: Span,
     depth: usize,
 }
@@ -108,7 +142,7 @@ fn leaves(line: &[u8]) -> Result<Vec<Leaf>, String> {
         return Err(format!("is nested more than {MAX_DEPTH} deep"));
     }
     let mut leaves = Vec::new();
-    descend(line, line, "", 1, &mut leaves).map_err(|error| {
+    descend(line, line, ("", ""), 1, &mut leaves).map_err(|error| {
         let reason = error.to_string();
         let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason);
         format!("is not a valid JSON object: {reason:.120} at byte {}", error.column())
@@ -119,16 +153,17 @@ fn leaves(line: &[u8]) -> Result<Vec<Leaf>, String> {
 fn descend(
     line: &[u8],
     object: &[u8],
-    prefix: &str,
+    (prefix, route): (&str, &str),
     depth: usize,
     leaves: &mut Vec<Leaf>,
 ) -> serde_json::Result<()> {
     for (Name(name), value) in serde_json::from_slice::<Fields<'_>>(object)?.0 {
         let (path, value) = ([prefix, name.trim()].concat(), value.get().as_bytes());
+        let route = [route, itoa::Buffer::new().format(name.len()), ":", &name].concat();
         if value.starts_with(b"{") {
-            descend(line, value, &(path + "."), depth + 1, leaves)?;
+            descend(line, value, (&(path + "."), &route), depth + 1, leaves)?;
         } else {
-            leaves.push(Leaf { path, span: Span::locate(value, line), depth });
+            leaves.push(Leaf { path, route, span: Span::locate(value, line), depth });
         }
     }
     Ok(())
