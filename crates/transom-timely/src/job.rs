@@ -62,6 +62,17 @@ pub trait Source<J: Job>: Send + 'static {
     fn read(&mut self, partition: usize) -> Result<Option<J::Chunk>, J::Error>;
 }
 
+/// Each iterator is a partition.
+impl<J: Job, I: Iterator<Item = J::Chunk> + Send + 'static> Source<J> for Vec<I> {
+    fn partitions(&self) -> usize {
+        self.len()
+    }
+
+    fn read(&mut self, partition: usize) -> Result<Option<J::Chunk>, J::Error> {
+        Ok(self[partition].next())
+    }
+}
+
 /// The windows of some keys: an operator, and the encoding of what it fires.
 pub trait Shard<J: Job + ?Sized> {
     /// Adds rows. Those of one key come in the order in which they were read.
@@ -92,6 +103,23 @@ pub trait Ledger<J: Job>: Send + 'static {
     fn close(&mut self) -> Result<(), J::Error>;
 }
 
+/// Keeps no account.
+impl<J: Job> Ledger<J> for () {
+    fn record(
+        &mut self,
+        _: usize,
+        _: &J::Batch,
+        _: J::Receipt,
+        _: &[LateRow],
+    ) -> Result<(), J::Error> {
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<(), J::Error> {
+        Ok(())
+    }
+}
+
 /// A row that was too far behind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LateRow {
@@ -108,6 +136,18 @@ pub trait Output<J: Job>: Send + 'static {
 
     /// There are no more results for now.
     fn pause(&mut self) -> Result<(), J::Error>;
+}
+
+/// Keeps the results, one after another.
+impl<J: Job> Output<J> for Vec<u8> {
+    fn write(&mut self, result: &[u8]) -> Result<(), J::Error> {
+        self.extend_from_slice(result);
+        Ok(())
+    }
+
+    fn pause(&mut self) -> Result<(), J::Error> {
+        Ok(())
+    }
 }
 
 /// How to run a job.

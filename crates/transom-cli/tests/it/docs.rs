@@ -25,8 +25,10 @@ fn the_commands_in_the_docs_do_what_is_shown() {
     let path = format!("{}:{}", binary.display(), env::var("PATH").unwrap());
     let folder = Folder::new();
     std::os::unix::fs::symlink(root.join("samples"), folder.path("samples")).unwrap();
-    for page in ["docs/cli.md", "crates/transom-cli/README.md"] {
-        let text = fs::read_to_string(root.join(page)).unwrap();
+    for page in ["README.md", "docs/cli.md", "crates/transom-cli/README.md"] {
+        let text = fs::read_to_string(root.join(page))
+            .unwrap()
+            .replace("cargo run --release --", "transom");
         assert!(!examples(&text).is_empty(), "{page} has no commands");
         for (command, shown) in examples(&text) {
             let mut bash = Command::new("bash");
