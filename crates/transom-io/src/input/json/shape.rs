@@ -23,8 +23,8 @@ const STEPS: usize = 24;
 /// with optional fields need not be learned in each of their combinations.
 pub(super) struct Shapes {
     pub(super) steps_after: Vec<Vec<Step>>,
-    /// The index in `steps_after` of each [`Leaf::route`].
-    fields: HashMap<String, usize>,
+    /// The index in `steps_after` of each field, by its path and its objects.
+    fields: HashMap<(String, Vec<usize>), usize>,
 }
 
 pub(super) struct Step {
@@ -57,16 +57,20 @@ impl Shapes {
         seen: &mut [bool],
     ) -> Result<(), String> {
         let leaves = leaves(line)?;
-        let fields =
-            leaves.iter().map(|leaf| self.field(leaf, names)).collect::<Result<Vec<_>, _>>()?;
+        let mut spans: Vec<_> = leaves.iter().map(|leaf| leaf.span).collect();
+        spans.push(Span::new(line.len(), line.len()));
+        let fields = leaves
+            .into_iter()
+            .map(|leaf| self.field(leaf, names))
+            .collect::<Result<Vec<_>, _>>()?;
         self.steps_after[Self::START].truncate(STEPS);
         for field in &fields {
             self.steps_after[field.index].truncate(STEPS);
             field.column.inspect(|&column| seen[column] = true);
         }
         let (mut after, mut from) = (Self::START, 0);
-        let spans = leaves.iter().map(|leaf| leaf.span).chain([Span::new(line.len(), line.len())]);
-        for (span, field) in spans.zip(fields.into_iter().map(Some).chain([None])) {
+
+        for (span, field) in spans.into_iter().zip(fields.into_iter().map(Some).chain([None])) {
             let (text, steps) = (&line[from..span.start()], &mut self.steps_after[after]);
             (after, from) = (field.as_ref().map_or(Self::START, |field| field.index), span.end());
             if steps.iter().all(|step| *step.text.text != *text) {
@@ -76,22 +80,21 @@ impl Shapes {
         Ok(())
     }
 
-    fn field(&mut self, leaf: &Leaf, names: &[String]) -> Result<Field, String> {
-        let holds_leaf = |name: &&String| {
-            leaf.path.strip_prefix(*name).is_some_and(|rest| rest.starts_with('.'))
-        };
-        if let Some(name) = names.iter().find(holds_leaf).filter(|_| leaf.depth > 1) {
+    fn field(&mut self, leaf: Leaf, names: &[String]) -> Result<Field, String> {
+        let holds_leaf =
+            |name: &&String| leaf.objects.iter().any(|&end| same_name(&leaf.path[..end], name));
+        if let Some(name) = names.iter().find(holds_leaf) {
             let (name, inner) = (quoted(name), quoted(&leaf.path));
             return Err(format!("has an object in {name}; name a field of it, such as {inner}"));
         }
-        let index = self.fields.get(&leaf.route).copied().unwrap_or_else(|| {
-            self.fields.insert(leaf.route.clone(), self.steps_after.len());
+        let exact = names.iter().position(|name| *name == leaf.path);
+        let column = exact.or_else(|| names.iter().position(|name| same_name(name, &leaf.path)));
+        let depth = leaf.objects.len() + 1;
+        let index = *self.fields.entry((leaf.path, leaf.objects)).or_insert_with(|| {
             self.steps_after.push(Vec::new());
             self.steps_after.len() - 1
         });
-        let exact = names.iter().position(|name| *name == leaf.path);
-        let column = exact.or_else(|| names.iter().position(|name| same_name(name, &leaf.path)));
-        Ok(Field { index, depth: leaf.depth, column, is_exact: exact.is_some() })
+        Ok(Field { index, depth, column, is_exact: exact.is_some() })
     }
 }
 
@@ -131,10 +134,9 @@ pub(in crate::input) fn field_names(line: &[u8]) -> impl Iterator<Item = String>
 struct Leaf {
     /// The names that lead to it, joined by dots.
     path: String,
-    /// The same, in a form that tells `{"a.b":1}` from `{"a":{"b":1}}`.
-    route: String,
+    /// Where in `path` the name of each object around it ends. A name may have dots too.
+    objects: Vec<usize>,
     span: Span,
-    depth: usize,
 }
 
 fn leaves(line: &[u8]) -> Result<Vec<Leaf>, String> {
@@ -142,7 +144,7 @@ fn leaves(line: &[u8]) -> Result<Vec<Leaf>, String> {
         return Err(format!("is nested more than {MAX_DEPTH} deep"));
     }
     let mut leaves = Vec::new();
-    descend(line, line, ("", ""), 1, &mut leaves).map_err(|error| {
+    descend(line, line, "", &[], &mut leaves).map_err(|error| {
         let reason = error.to_string();
         let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason);
         format!("is not a valid JSON object: {reason:.120} at byte {}", error.column())
@@ -153,17 +155,18 @@ fn leaves(line: &[u8]) -> Result<Vec<Leaf>, String> {
 fn descend(
     line: &[u8],
     object: &[u8],
-    (prefix, route): (&str, &str),
-    depth: usize,
+    prefix: &str,
+    objects: &[usize],
     leaves: &mut Vec<Leaf>,
 ) -> serde_json::Result<()> {
     for (Name(name), value) in serde_json::from_slice::<Fields<'_>>(object)?.0 {
         let (path, value) = ([prefix, name.trim()].concat(), value.get().as_bytes());
-        let route = [route, itoa::Buffer::new().format(name.len()), ":", &name].concat();
+
         if value.starts_with(b"{") {
-            descend(line, value, (&(path + "."), &route), depth + 1, leaves)?;
+            let objects = [objects, &[path.len()]].concat();
+            descend(line, value, &(path + "."), &objects, leaves)?;
         } else {
-            leaves.push(Leaf { path, route, span: Span::locate(value, line), depth });
+            leaves.push(Leaf { path, objects: objects.to_vec(), span: Span::locate(value, line) });
         }
     }
     Ok(())
