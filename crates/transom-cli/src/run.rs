@@ -64,6 +64,7 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
     };
     let reading = ReadOptions {
         live: options.live,
+        frugal: args.streaming.max_delay.is_some(),
         keep_originals: args.bad_rows.is_some() || args.streaming.late.is_some(),
         ..args.reading.options()
     };

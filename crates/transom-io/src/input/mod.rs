@@ -57,7 +57,7 @@ impl Input {
             None => opened.magic == b"PAR1",
         };
         let source = if is_parquet {
-            Source::Parquet(parquet::Source::open(location, opened, progress)?)
+            Source::Parquet(parquet::Source::open(location, opened, options, progress)?)
         } else {
             Source::Text(Box::new(text::Source::open(location, opened.stream, options, selection)?))
         };

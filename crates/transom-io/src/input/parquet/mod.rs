@@ -20,15 +20,16 @@ use self::column::{Column, Meaning};
 use super::bytes::Opened;
 use super::plan::{Converter, Plan};
 use super::receipt::Originals;
-use super::{BadRow, Location, Origin, Receipt};
+use super::{BadRow, Location, Origin, ReadOptions, Receipt};
 use crate::batch::{Numbers, Texts, join_keys};
 use crate::error::quoted;
 use crate::output::write_csv_text;
 use crate::time::{DAY, WRITABLE};
 use crate::{Batch, DecimalMark, Error, Number, TimeError, TimeParser};
 
-/// The most rows in a chunk.
+/// The most rows in a chunk. Each chunk unpacks its row group's dictionaries again.
 const ROWS: usize = 128 << 10;
+const FRUGAL_ROWS: usize = ROWS / 2;
 /// The most bytes that one column of a chunk should take, on average.
 const COLUMN_BYTES: u64 = 32 << 20;
 
@@ -59,6 +60,7 @@ fn damaged(file: &str, error: &ParquetError) -> Error {
 pub(super) struct Source {
     pub(super) columns: Vec<String>,
     shared: Arc<Shared>,
+    max_rows: usize,
     /// The row group and row at which the next chunk starts.
     next: (usize, usize),
     /// The counter, and the bytes that a row adds to it.
@@ -69,6 +71,7 @@ impl Source {
     pub(super) fn open(
         location: &Location,
         mut opened: Opened,
+        options: &ReadOptions,
         progress: &Arc<AtomicU64>,
     ) -> Result<Self, Error> {
         let file = location.to_string();
@@ -89,7 +92,8 @@ impl Source {
         let rows = metadata.file_metadata().num_rows().max(1);
         let progress = size.map(|size| (Arc::clone(progress), size as f64 / rows as f64));
         let shared = Arc::new(Shared { file, path, _copy: copy, metadata });
-        Ok(Self { columns, shared, next: (0, 0), progress })
+        let max_rows = if options.frugal { FRUGAL_ROWS } else { ROWS };
+        Ok(Self { columns, shared, max_rows, next: (0, 0), progress })
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -129,7 +133,7 @@ impl Source {
                 Some(if group == first_group { start } else { 0 }).filter(|&start| start < rows)?;
             let widest = metadata.columns().iter().map(|column| column.uncompressed_size()).max();
             let by_size = widest.unwrap_or(0).unsigned_abs().div_ceil(COLUMN_BYTES) as usize;
-            let length = rows.div_ceil(rows.div_ceil(ROWS).max(by_size));
+            let length = rows.div_ceil(rows.div_ceil(self.max_rows).max(by_size));
             Some(Part {
                 shared: Arc::clone(&self.shared),
                 group,
