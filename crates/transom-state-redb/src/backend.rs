@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::hash::Hash;
 use std::ops::Bound;
-use std::{fmt, io};
+use std::{fmt, io, mem};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -10,6 +10,7 @@ use transom_core::{TimeDomain, Timestamp};
 use transom_state::{Backend, KeyRef, StateRow, Wake};
 
 use crate::cached::{Cache, Cached, Loader, Status, bytes_of};
+use crate::eviction::{Eviction, Usage};
 use crate::store::{Batch, Store, decode};
 use crate::{DiskError, DiskOptions};
 
@@ -32,6 +33,10 @@ pub struct DiskBackend<K, R> {
     options: DiskOptions,
     /// How many rows may be loaded at once: few enough to be a small part of the cache.
     stride: usize,
+    /// The estimate of the cache's size at which it is next weighed.
+    limit: usize,
+    /// The tick at which it was last weighed.
+    weighed: u32,
 }
 
 impl<K, R> fmt::Debug for DiskBackend<K, R> {
@@ -43,7 +48,8 @@ impl<K, R> fmt::Debug for DiskBackend<K, R> {
 impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
     pub(crate) fn new(file: File, options: &DiskOptions) -> io::Result<Self> {
         let loader = Loader::new(Store::new(file, options.page_bytes())?);
-        Ok(Self { cache: Cache::default(), loader, options: options.clone(), stride: 1 })
+        let (limit, options) = (options.row_bytes(), options.clone());
+        Ok(Self { cache: Cache::default(), loader, options, stride: 1, limit, weighed: 0 })
     }
 
     /// How much of the file has been written. Room in it is reused, but not given back.
@@ -58,7 +64,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
     /// Must follow each use of the cache.
     #[inline]
     fn settle(&mut self) -> Result<(), DiskError> {
-        if self.loader.failure.is_none() && self.loader.bytes <= self.options.row_bytes() {
+        if self.loader.failure.is_none() && self.loader.bytes <= self.limit {
             return Ok(());
         }
         self.make_room().map_err(|cause| self.error(cause))
@@ -71,38 +77,26 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
         let mut rows = Vec::new();
         let Ok(()) = self.cache.for_each(|key, cached| {
             let bytes = u32::try_from(bytes_of(key, &cached.row)).unwrap_or(u32::MAX);
-            rows.push((tick.wrapping_sub(cached.used), bytes));
+            rows.push(Usage { age: tick.wrapping_sub(cached.used), bytes });
         });
-        let total: usize = rows.iter().map(|&(_, bytes)| bytes as usize).sum();
-        self.stride = (budget / 16 / (total / rows.len().max(1)).max(1)).clamp(1, MAX_STRIDE);
-        if total <= budget / 8 * 7 {
-            return self.evict(u32::MAX, total);
-        }
-        rows.sort_unstable_by_key(|&(age, _)| age);
-        let (mut kept, mut age) = (0, 0);
-        for peers in rows.chunk_by(|a, b| a.0 == b.0) {
-            let bytes: usize = peers.iter().map(|&(_, bytes)| bytes as usize).sum();
-            age = peers[0].0;
-            if kept + bytes > budget / 2 {
-                break;
-            }
-            kept += bytes;
-        }
-        drop(rows);
-        self.evict(age, kept)
+        let since = tick.wrapping_sub(mem::replace(&mut self.weighed, tick));
+        let plan = Eviction::plan(rows, budget, since);
+        self.stride = (budget / 16 / plan.mean_bytes.max(1)).clamp(1, MAX_STRIDE);
+        self.limit = plan.limit;
+        self.evict(&plan)
     }
 
-    /// Writes back and drops the rows of at least this `age`, which leaves `kept` bytes.
-    fn evict(&mut self, age: u32, kept: usize) -> io::Result<()> {
+    /// Writes back and drops the rows that `plan` does not keep.
+    fn evict(&mut self, plan: &Eviction) -> io::Result<()> {
         let (mut batch, mut added, tick) = (Batch::default(), Ok(()), self.loader.tick);
         self.cache.retain(|key, Cached { row, used, status, hint_taken, .. }, hints| {
-            let stays = tick.wrapping_sub(*used) < age;
+            let stays = plan.keeps(tick.wrapping_sub(*used), || bytes_of(key, row));
             if !stays && *status == Status::Dirty && added.is_ok() {
                 added = batch.add(key, (!row.is_empty()).then_some((hints, row)), *hint_taken);
             }
             stays
         });
-        self.loader.bytes = kept;
+        self.loader.bytes = plan.kept_bytes;
         added.and_then(|()| self.loader.store.write(batch))
     }
 
@@ -192,7 +186,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for Disk
             let Ok(()) = self.cache.update_all(|key, it| self.loader.change(key, it, &mut change));
             return self.settle();
         }
-        self.evict(0, 0).map_err(|cause| self.error(cause))?;
+        self.evict(&Eviction::default()).map_err(|cause| self.error(cause))?;
         let mut last = Bound::Unbounded;
         loop {
             let keys = self.keys_after(&mut last).map_err(|cause| self.error(cause))?;
@@ -245,3 +239,6 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for Disk
         self.cache.next_wake(domain).into_iter().chain(self.loader.store.earliest(domain)).min()
     }
 }
+
+#[cfg(test)]
+mod tests;

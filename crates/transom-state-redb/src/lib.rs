@@ -4,6 +4,7 @@ mod any;
 mod backend;
 mod cached;
 mod error;
+mod eviction;
 mod file;
 mod options;
 mod store;

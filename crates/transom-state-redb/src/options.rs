@@ -26,7 +26,8 @@ impl DiskOptions {
         Self { directory: directory.into(), ..self }
     }
 
-    /// The bytes for cached rows and their hints, redb's pages, and writing back. Any size works.
+    /// The bytes for cached rows and their hints, redb's pages, and writing back. Any size works,
+    /// but redb gets at least 32 KiB, and a row in use that is too large for the cache comes on top.
     pub fn memory(self, bytes: usize) -> Self {
         Self { memory: bytes, ..self }
     }
@@ -48,6 +49,6 @@ impl DiskOptions {
     }
 
     pub(crate) fn page_bytes(&self) -> usize {
-        self.memory / 4
+        (self.memory / 4).max(32 << 10)
     }
 }
