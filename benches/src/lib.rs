@@ -1,5 +1,6 @@
 //! The inputs and jobs of Transom's benchmarks. `docs/performance.md` describes them.
 
-pub mod events;
 pub mod timing;
 pub mod workloads;
+
+pub use transom_bench::events;

@@ -1,5 +1,6 @@
 //! The project's own commands. Run `cargo xtask --help`.
 
+mod bench_backends;
 mod ci;
 mod compare;
 mod conformance;
@@ -22,6 +23,9 @@ enum Task {
     Workload { arguments: Vec<String> },
     /// Time Transom and its peers in turn, and print a table
     Compare(compare::Options),
+    /// Time the heap, disk and BTreeMap backends, print a table and draw a chart
+    #[command(disable_help_flag = true)]
+    BenchBackends(bench_backends::Options),
     /// Hold Transom against real Flink on fresh random scenarios; needs Java 17 and pip
     Conformance(conformance::Options),
 }
@@ -30,6 +34,7 @@ fn main() -> anyhow::Result<()> {
     let sh = Shell::new()?;
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     match Task::parse() {
+        Task::BenchBackends(options) => bench_backends::run(&sh, &options),
         Task::Ci => ci::run(&sh),
         Task::Conformance(options) => conformance::run(&sh, &options),
         Task::Layers => layers::check(&sh),

@@ -1,6 +1,9 @@
-//! The events, aggregate and checksum that `peers/flink/src/Bench.java` defines.
+//! The events, aggregate and checksum of the benchmarks, the same as those that Flink is timed on.
 
-use transom::prelude::*;
+use transom_core::{
+    AggregateFunction, GlobalWindow, MergeAggregate, OrderFree, TimeWindow, Timestamp,
+};
+use transom_operator::{Firing, Sink};
 
 /// An event with a key of type `K`.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +30,7 @@ pub fn events<K>(count: usize, keys: u64, seed: u64, key: impl Fn(u64) -> K) -> 
 }
 
 /// SplitMix64's output function.
+#[inline]
 pub fn mix(x: u64) -> u64 {
     let x = x.wrapping_add(0x9E37_79B9_7F4A_7C15);
     let x = (x ^ (x >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
@@ -74,6 +78,7 @@ pub struct Digest {
 }
 
 impl Digest {
+    #[inline]
     fn add(&mut self, TimeWindow { start, end }: TimeWindow, (count, sum): (i64, i64)) {
         let mixed = mix((start + 31 * (end + 31 * (count + 31 * sum))).cast_unsigned());
         self.firings += 1;

@@ -1,0 +1,43 @@
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use transom_state::{Backend, HeapBackend, StateRow, TreeBackend};
+use transom_state_redb::DiskOptions;
+
+use crate::Failure;
+
+/// What a backend may assume of the rows that a benchmark stores.
+pub trait AnyRow: StateRow + Serialize + DeserializeOwned + Send + 'static {}
+
+impl<R: StateRow + Serialize + DeserializeOwned + Send + 'static> AnyRow for R {}
+
+/// A kind of backend to benchmark. Each case has its own type of row, so a closure would not do.
+pub trait Candidate {
+    /// Makes an empty backend.
+    fn open<R: AnyRow>(&self) -> Result<impl Backend<u64, R> + Send + 'static, Failure>;
+}
+
+/// [`HeapBackend`] as a [`Candidate`].
+#[derive(Clone, Copy, Debug)]
+pub struct Heap;
+
+impl Candidate for Heap {
+    fn open<R: AnyRow>(&self) -> Result<impl Backend<u64, R> + Send + 'static, Failure> {
+        Ok(HeapBackend::default())
+    }
+}
+
+/// [`TreeBackend`] as a [`Candidate`].
+#[derive(Clone, Copy, Debug)]
+pub struct Tree;
+
+impl Candidate for Tree {
+    fn open<R: AnyRow>(&self) -> Result<impl Backend<u64, R> + Send + 'static, Failure> {
+        Ok(TreeBackend::default())
+    }
+}
+
+impl Candidate for DiskOptions {
+    fn open<R: AnyRow>(&self) -> Result<impl Backend<u64, R> + Send + 'static, Failure> {
+        Ok(DiskOptions::open(self)?)
+    }
+}

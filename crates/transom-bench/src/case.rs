@@ -1,0 +1,138 @@
+//! What is timed.
+
+mod jobs;
+mod rows;
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use crate::job::BATCH;
+use crate::{Candidate, Failure, Shape};
+
+/// One benchmark. It runs in steps: a batch of 1,000 operations, or one call that covers all keys.
+/// The state is filled beforehand, and making the input is not timed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Case {
+    /// Adds to an accumulator, of each key equally often.
+    UniformUpdates,
+    /// The same, with the n-th key about 1/n as frequent as the first.
+    SkewedUpdates,
+    /// Gives a key two more namespaces, and at its next visit merges them into its first.
+    MergeNamespaces,
+    /// Moves a key's timer earlier or later, and wakes the keys that are due after each batch.
+    TimerChurn,
+    /// One watermark fires a window of each key.
+    MassFiring,
+    /// Writes a window of each key as a snapshot in memory.
+    Snapshot,
+    /// Restores that snapshot.
+    Restore,
+    /// Counts and sums in tumbling windows that get as many events as there are keys.
+    TumblingJob,
+    /// The same in sessions, with a gap that is the mean time between a key's events.
+    SessionJob,
+}
+
+/// What a [`Case`] came to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Figures {
+    /// Operations a second: updates, events or windows.
+    pub per_second: f64,
+    /// The time within which 99 of 100 steps were done.
+    pub p99: Duration,
+    /// The time of the longest step.
+    pub longest: Duration,
+    /// Of what the backend gave back. It is the same for all backends that are right.
+    pub checksum: u64,
+}
+
+/// The time and checksum of one step.
+pub(crate) type Step = Result<(Duration, u64), Failure>;
+
+/// A case under way. Each call is a step.
+pub(crate) type Run<'a> = Box<dyn FnMut() -> Step + 'a>;
+
+impl Case {
+    /// Every case.
+    pub const ALL: [Self; 9] = [
+        Self::UniformUpdates,
+        Self::SkewedUpdates,
+        Self::MergeNamespaces,
+        Self::TimerChurn,
+        Self::MassFiring,
+        Self::Snapshot,
+        Self::Restore,
+        Self::TumblingJob,
+        Self::SessionJob,
+    ];
+
+    /// Runs at least so many `operations` on `keys` keys. Twice the keys cover a job's whole cycle.
+    pub fn measure(
+        self,
+        candidate: &impl Candidate,
+        keys: u64,
+        operations: u64,
+    ) -> Result<Figures, Failure> {
+        let (mut run, per_step) = (self.start(candidate, keys)?, self.operations_per_step(keys));
+        let (mut times, mut checksum) = (Vec::new(), 0u64);
+        for _ in 0..operations.div_ceil(per_step).max(1) {
+            let (time, part) = run()?;
+            times.push(time);
+            checksum = checksum.wrapping_add(part);
+        }
+        times.sort_unstable();
+        let total: Duration = times.iter().sum();
+        Ok(Figures {
+            per_second: times.len() as f64 * per_step as f64 / total.as_secs_f64(),
+            p99: times[(times.len() * 99).div_ceil(100) - 1],
+            longest: times[times.len() - 1],
+            checksum,
+        })
+    }
+
+    pub(crate) fn operations_per_step(self, keys: u64) -> u64 {
+        if matches!(self, Self::MassFiring | Self::Snapshot | Self::Restore) { keys } else { BATCH }
+    }
+
+    pub(crate) fn start(self, candidate: &impl Candidate, keys: u64) -> Result<Run<'_>, Failure> {
+        if keys == 0 {
+            return Err("a benchmark needs at least one key".into());
+        }
+        match self {
+            Self::UniformUpdates => rows::updates(candidate, keys, rows::uniform),
+            Self::SkewedUpdates => rows::updates(candidate, keys, rows::skewed),
+            Self::MergeNamespaces => rows::merges(candidate, keys),
+            Self::TimerChurn => rows::timers(candidate, keys),
+            Self::MassFiring => Ok(jobs::mass_firing(candidate, keys)),
+            Self::Snapshot => jobs::snapshot(candidate, keys),
+            Self::Restore => jobs::restore(candidate, keys),
+            Self::TumblingJob => jobs::stream(candidate, keys, Shape::Tumbling),
+            Self::SessionJob => jobs::stream(candidate, keys, Shape::Session),
+        }
+    }
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::UniformUpdates => "uniform-updates",
+            Self::SkewedUpdates => "skewed-updates",
+            Self::MergeNamespaces => "merge-namespaces",
+            Self::TimerChurn => "timer-churn",
+            Self::MassFiring => "mass-firing",
+            Self::Snapshot => "snapshot",
+            Self::Restore => "restore",
+            Self::TumblingJob => "tumbling-job",
+            Self::SessionJob => "session-job",
+        })
+    }
+}
+
+pub(crate) fn timed<T>(
+    work: impl FnOnce() -> Result<T, Failure>,
+) -> Result<(Duration, T), Failure> {
+    let started = Instant::now();
+    work().map(|result| (started.elapsed(), result))
+}
