@@ -9,6 +9,7 @@ use transom_operator::watermark::{Disorder, Partitions};
 
 use crate::decode::{Routed, remove};
 use crate::feed::{Step, interleaves};
+use crate::live::Tick;
 use crate::{Decoded, Events, Job, LateRow, Ledger, Options};
 
 /// A row's position is its partition, above so many bits of its number in the partition.
@@ -31,8 +32,9 @@ pub(crate) struct Parcel<B> {
 pub(crate) struct Admitter {
     options: Options,
     inputs: Vec<Input>,
-    /// No partition goes idle, so its clock stays at 0.
     lowest: Partitions,
+    /// The clock of `lowest`, as of the last tick.
+    now: Timestamp,
     to_feeder: Option<Sender<Timestamp>>,
 }
 
@@ -47,7 +49,8 @@ impl Admitter {
         Self {
             options,
             inputs: vec![Input { disorder: options.disorder, rows_read: 0 }; partitions],
-            lowest: Partitions::new(partitions, 0),
+            lowest: options.silence.partitions(partitions),
+            now: 0,
             to_feeder: interleaves(&options, partitions).then_some(to_feeder),
         }
     }
@@ -58,7 +61,7 @@ impl Admitter {
         step: Step<Routed<J>, J::Error>,
         ledger: &mut impl Ledger<J>,
     ) -> Result<Vec<Parcel<J::Batch>>, J::Error> {
-        match step {
+        let parcels = match step {
             Step::Rows { partition, rows } => self.admit_rows(partition, rows, ledger),
             Step::Ended { partition } => {
                 self.lowest.end(partition);
@@ -68,9 +71,27 @@ impl Admitter {
                     if watermark == Timestamp::MAX { Timestamp::MIN } else { watermark };
                 Ok(self.empty_parcels(watermark, false))
             }
+            Step::Tick(tick) => Ok(self.pass_time(tick)),
             Step::AllEnded => ledger.close().map(|()| self.empty_parcels(Timestamp::MAX, true)),
             Step::Failed(error) => Err(error),
+        };
+        ledger.observe(self.lowest.watermark(self.now), self.lowest.held_back_by());
+        parcels
+    }
+
+    fn pass_time<B>(&mut self, Tick { now, busy, clock }: Tick) -> Vec<Parcel<B>> {
+        self.now = now;
+        for (partition, input) in self.inputs.iter_mut().enumerate() {
+            if let Some(clock) = clock {
+                input.disorder.admit(clock);
+                self.lowest.heard(partition, input.disorder.watermark(), now);
+            }
         }
+        for partition in busy {
+            self.lowest.heard(partition, self.inputs[partition].disorder.watermark(), now);
+        }
+        let watermark = self.lowest.watermark(now);
+        self.empty_parcels(watermark, false)
     }
 
     fn admit_rows<J: Job>(
@@ -80,6 +101,8 @@ impl Admitter {
         ledger: &mut impl Ledger<J>,
     ) -> Result<Vec<Parcel<J::Batch>>, J::Error> {
         let input = &mut self.inputs[partition];
+        // Time may have moved on while the partition was silent.
+        input.disorder.catch_up(self.lowest.watermark(self.now));
         let first_position = ((partition as u64) << POSITION_BITS) + input.rows_read;
         input.rows_read += batch.times().len() as u64;
         let (late, before) = screen(&mut input.disorder, batch.times(), &rejected, &self.options);
@@ -105,8 +128,8 @@ impl Admitter {
         let watermark = self.inputs[partition].disorder.watermark();
         // The feeder may have read all that there is, and be gone.
         self.to_feeder.iter().for_each(|feeder| _ = feeder.send(watermark));
-        self.lowest.heard(partition, watermark, 0);
-        self.lowest.watermark(0)
+        self.lowest.heard(partition, watermark, self.now);
+        self.lowest.watermark(self.now)
     }
 
     fn empty_parcels<B>(&self, watermark: Timestamp, is_last: bool) -> Vec<Parcel<B>> {

@@ -26,6 +26,7 @@ pub(crate) fn decode<J: Job>(
             Err(error) => Step::Failed(error),
         },
         Step::Ended { partition } => Step::Ended { partition },
+        Step::Tick(tick) => Step::Tick(tick),
         Step::AllEnded => Step::AllEnded,
         Step::Failed(error) => Step::Failed(error),
     }

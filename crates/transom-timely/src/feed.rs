@@ -6,6 +6,7 @@ use std::thread::Thread;
 
 use transom_core::Timestamp;
 
+use crate::live::Tick;
 use crate::{Job, Options, Source};
 
 /// The weight in flight for each worker, which covers the time that a round spends between them.
@@ -14,12 +15,13 @@ const WEIGHT: usize = 6 << 20;
 const ROUNDS: std::ops::RangeInclusive<usize> = 2..=32;
 /// Partitions are chosen by their watermarks as of this many rounds ago. Going by the latest would
 /// make the order of reading depend on the speed of the workers.
-const LAG: usize = 16;
+pub(crate) const LAG: usize = 16;
 
 /// What one round carries.
 pub(crate) enum Step<T, E> {
     Rows { partition: usize, rows: T },
     Ended { partition: usize },
+    Tick(Tick),
     AllEnded,
     Failed(E),
 }
@@ -43,6 +45,9 @@ pub(crate) fn interleaves(options: &Options, partitions: usize) -> bool {
 impl<J: Job> Feeder<J> {
     /// Reads to the end of `source`, or until the workers are gone, which gives `None`.
     pub(crate) fn run(self, mut source: impl Source<J>) -> Option<()> {
+        if source.live().is_some() {
+            return self.run_live(source);
+        }
         let interleaves = interleaves(&self.options, source.partitions());
         let lag = if self.options.live { 0 } else { LAG };
         // A partition's rank is its watermark, then its last round: equals take turns.
@@ -83,13 +88,13 @@ impl<J: Job> Feeder<J> {
         self.send(Step::AllEnded)
     }
 
-    fn is_full(&self, in_flight: &VecDeque<usize>) -> bool {
+    pub(crate) fn is_full(&self, in_flight: &VecDeque<usize>) -> bool {
         let workers = self.options.workers.get();
         let is_heavy = in_flight.iter().sum::<usize>() >= WEIGHT * workers;
         in_flight.len() >= workers * if is_heavy { ROUNDS.start() } else { ROUNDS.end() }
     }
 
-    fn send(&self, step: Step<J::Chunk, J::Error>) -> Option<()> {
+    pub(crate) fn send(&self, step: Step<J::Chunk, J::Error>) -> Option<()> {
         self.steps.send(step).ok().inspect(|()| self.taker.unpark())
     }
 }

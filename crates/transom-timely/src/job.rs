@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use transom_core::Timestamp;
 use transom_operator::watermark::Disorder;
 
-use crate::{Results, StartError};
+use crate::{Live, Results, Silence, StartError};
 
 /// The part of a run that every worker does.
 pub trait Job: Send + Sync + 'static {
@@ -60,6 +60,11 @@ pub trait Source<J: Job>: Send + 'static {
 
     /// The next chunk of a partition, or `None` at its end.
     fn read(&mut self, partition: usize) -> Result<Option<J::Chunk>, J::Error>;
+
+    /// Itself, if one partition must not keep the others waiting, or time passes without rows.
+    fn live(&mut self) -> Option<&mut dyn Live> {
+        None
+    }
 }
 
 /// Each iterator is a partition.
@@ -98,6 +103,9 @@ pub trait Ledger<J: Job>: Send + 'static {
         receipt: J::Receipt,
         late: &[LateRow],
     ) -> Result<(), J::Error>;
+
+    /// Learns the job's watermark after a round, and which partition holds it back.
+    fn observe(&mut self, _watermark: Timestamp, _held_back_by: Option<usize>) {}
 
     /// All input has been recorded. The windows that are still open fire only if this succeeds.
     fn close(&mut self) -> Result<(), J::Error>;
@@ -165,6 +173,8 @@ pub struct Options {
     pub row_by_row: bool,
     /// Whether a partition can keep its reader waiting.
     pub live: bool,
+    /// What the silence of a [`Live`] source does.
+    pub silence: Silence,
 }
 
 impl Default for Options {
@@ -177,6 +187,7 @@ impl Default for Options {
             interleave: false,
             row_by_row: false,
             live: false,
+            silence: Silence::default(),
         }
     }
 }
