@@ -1,4 +1,6 @@
-use transom_core::{AggregateFunction, MergeAggregate};
+use std::collections::VecDeque;
+
+use transom_core::{AggregateFunction, MergeAggregate, concatenate};
 
 use crate::Project;
 
@@ -9,26 +11,26 @@ pub struct Collect;
 impl Project for Collect {}
 
 impl<V: Clone> AggregateFunction<V> for Collect {
-    type Accumulator = Vec<V>;
+    type Accumulator = VecDeque<V>;
     type Output = Vec<V>;
 
     #[inline]
-    fn create_accumulator(&self) -> Vec<V> {
-        Vec::new()
+    fn create_accumulator(&self) -> VecDeque<V> {
+        VecDeque::new()
     }
 
     #[inline]
-    fn add(&self, values: &mut Vec<V>, value: &V) {
-        values.push(value.clone());
+    fn add(&self, values: &mut VecDeque<V>, value: &V) {
+        values.push_back(value.clone());
     }
 
-    fn get_result(&self, values: &Vec<V>) -> Vec<V> {
-        values.clone()
+    fn get_result(&self, values: &VecDeque<V>) -> Vec<V> {
+        values.clone().into()
     }
 }
 
 impl<V: Clone> MergeAggregate<V> for Collect {
-    fn merge(&self, earlier: &mut Vec<V>, later: Vec<V>) {
-        earlier.extend(later);
+    fn merge(&self, earlier: &mut VecDeque<V>, later: VecDeque<V>) {
+        concatenate(earlier, later);
     }
 }

@@ -7,6 +7,7 @@ mod exact_float;
 mod extremes;
 mod first_last;
 mod project;
+mod real;
 #[cfg(feature = "sketches")]
 mod sketch;
 mod sum;
@@ -19,6 +20,7 @@ pub use exact_float::ExactFloat;
 pub use extremes::{Extreme, Max, Min, TopK};
 pub use first_last::{First, Last, Ranked};
 pub use project::{Filter, Of, OfRef, OfSome, Project};
+pub use real::Real;
 #[cfg(feature = "sketches")]
 pub use sketch::{ApproxDistinct, DistinctSketch, Quantile, QuantileSketch};
 pub use sum::{Average, Overflow, Sum, Summable};

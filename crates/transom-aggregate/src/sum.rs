@@ -25,6 +25,7 @@ pub trait Summable {
 /// A sum of integers that does not fit into 64 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the sum {sum} does not fit into 64 bits")]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Overflow {
     /// The exact sum.
     pub sum: i128,

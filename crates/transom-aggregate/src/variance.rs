@@ -1,7 +1,7 @@
 use transom_core::{AggregateFunction, MergeAggregate, OrderFree};
 
 use crate::exact_float::nearest;
-use crate::{ExactFloat, Project};
+use crate::{ExactFloat, Project, Real};
 
 /// The variance, from exact sums: values far from zero lose nothing to cancellation. It is `None`
 /// for too few values, and NaN if one of them is not finite.
@@ -29,7 +29,7 @@ pub struct Moments {
     squares: ExactFloat,
 }
 
-impl<V: Into<f64> + Copy> AggregateFunction<V> for Variance {
+impl<V: Real> AggregateFunction<V> for Variance {
     type Accumulator = Moments;
     type Output = Option<f64>;
 
@@ -41,10 +41,10 @@ impl<V: Into<f64> + Copy> AggregateFunction<V> for Variance {
     }
 
     #[inline]
-    fn add(&self, moments: &mut Moments, &value: &V) {
+    fn add(&self, moments: &mut Moments, value: &V) {
         moments.count += 1;
-        moments.sum.add(value.into());
-        moments.squares.add_square(value.into());
+        moments.sum.add(value.to_f64());
+        moments.squares.add_square(value.to_f64());
     }
 
     fn get_result(&self, Moments { count, sum, squares }: &Moments) -> Option<f64> {
@@ -64,7 +64,7 @@ impl<V: Into<f64> + Copy> AggregateFunction<V> for Variance {
     }
 }
 
-impl<V: Into<f64> + Copy> MergeAggregate<V> for Variance {
+impl<V: Real> MergeAggregate<V> for Variance {
     fn merge(&self, earlier: &mut Moments, later: Moments) {
         earlier.count += later.count;
         earlier.sum.merge(&later.sum);

@@ -1,3 +1,5 @@
+use std::collections::VecDeque;
+
 use crate::short_type_label;
 
 /// Folds the elements of a window into an accumulator, one at a time.
@@ -100,5 +102,18 @@ impl<A: AggregateFunction<T> + ?Sized, T> OrderFree<A, T> {
     #[inline]
     pub fn merge(&self, aggregate: &A, into: &mut A::Accumulator, other: A::Accumulator) {
         (self.merge)(aggregate, into, other);
+    }
+}
+
+/// Puts the values of `later` behind those of `earlier`, by moving whichever are fewer.
+///
+/// A `merge` that always appends takes quadratic time when sessions are bridged from the last to
+/// the first.
+pub fn concatenate<T>(earlier: &mut VecDeque<T>, mut later: VecDeque<T>) {
+    if earlier.len() >= later.len() {
+        earlier.append(&mut later);
+    } else {
+        earlier.drain(..).rev().for_each(|value| later.push_front(value));
+        *earlier = later;
     }
 }

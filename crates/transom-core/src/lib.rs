@@ -8,7 +8,7 @@ mod time;
 mod tuple;
 mod window;
 
-pub use aggregate::{AggregateFunction, MergeAggregate, OrderFree};
+pub use aggregate::{AggregateFunction, MergeAggregate, OrderFree, concatenate};
 pub use error::ConfigError;
 pub use label::{short_type_label, type_label};
 pub use reduce::{Reduce, ReduceFunction};

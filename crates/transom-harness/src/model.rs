@@ -168,6 +168,14 @@ impl<J: Modelled> Model<J> {
         timers.min()
     }
 
+    fn run_due(&mut self, domain: TimeDomain, limit: Timestamp, out: &mut impl SinkFor<Self>) {
+        while let Some((time, id)) = self.first_timer(domain)
+            && time <= limit
+        {
+            self.run_timer((domain, time), id.clone(), out);
+        }
+    }
+
     fn run_timer(
         &mut self,
         (domain, time): (TimeDomain, Timestamp),
@@ -256,11 +264,13 @@ impl<J: Modelled> Operator for Model<J> {
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error> {
         self.env.advance(domain, time);
-        while let Some((time, id)) = self.first_timer(domain)
-            && time <= self.now(domain)
-        {
-            self.run_timer((domain, time), id.clone(), out);
-        }
+        self.run_due(domain, self.now(domain), out);
+        Ok(())
+    }
+
+    fn tick(&mut self, now: Timestamp, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
+        self.env.advance(TimeDomain::Processing, now);
+        self.run_due(TimeDomain::Processing, self.now(TimeDomain::Processing) - 1, out);
         Ok(())
     }
 

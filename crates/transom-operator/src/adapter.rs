@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 pub use iter::{WindowedIter, WindowedIterExt};
 #[cfg(feature = "stream")]
 pub use stream::{Clock, WindowedStream, WindowedStreamExt};
-use transom_core::{TimeDomain, Timestamp};
+use transom_core::Timestamp;
 
 use crate::watermark::Disorder;
 use crate::{Error, Firing, Operator, Sink};
@@ -89,24 +89,26 @@ impl<O: OwnedOutput, F: FnMut(&O::Element) -> Timestamp> Feeder<O, F> {
             let result = self.operator.finish(&mut self.queue);
             return self.report(result);
         };
-        let (timestamp, watermark) = ((self.timestamp_of)(&element), self.disorder.watermark());
+        let (timestamp, before) = ((self.timestamp_of)(&element), self.disorder);
         let is_admitted = self.disorder.admit(timestamp);
-        if is_admitted {
-            let result = self.operator.push_ref(&element, timestamp, &mut self.queue);
-            self.report(result);
+        if is_admitted
+            && let Err(error) = self.operator.push_ref(&element, timestamp, &mut self.queue)
+        {
+            self.disorder = before;
+            return self.report(Err(error));
         }
         if !is_admitted || self.queue.was_late {
             self.queue.was_late = false;
             self.queue.items.push_back(Ok(Emitted::Late(element, timestamp)));
         }
-        if self.disorder.watermark() > watermark {
-            self.advance(TimeDomain::Event, self.disorder.watermark());
+        if self.disorder.watermark() > before.watermark() {
+            self.advance_watermark();
         }
     }
 
     #[inline]
-    fn advance(&mut self, domain: TimeDomain, time: Timestamp) {
-        let result = self.operator.advance(domain, time, &mut self.queue);
+    fn advance_watermark(&mut self) {
+        let result = self.operator.advance_watermark(self.disorder.watermark(), &mut self.queue);
         self.report(result);
     }
 

@@ -36,6 +36,7 @@ pub enum Call<'a, T> {
     Push(&'a T, Timestamp),
     PushBatch(&'a [T], &'a dyn Fn(&T) -> Timestamp),
     Advance(TimeDomain, Timestamp),
+    Tick(Timestamp),
     Finish,
 }
 
@@ -86,6 +87,7 @@ impl<O: Operator> Erased for O {
             Call::Push(element, timestamp) => self.push_ref(element, timestamp, out),
             Call::PushBatch(elements, timestamp_of) => self.push_batch(elements, timestamp_of, out),
             Call::Advance(domain, time) => self.advance(domain, time, out),
+            Call::Tick(now) => self.tick(now, out),
             Call::Finish => self.finish(out),
         }
     }
@@ -138,6 +140,10 @@ impl<E: Erased + ?Sized> Operator for Boxed<E> {
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error> {
         self.0.call(Call::Advance(domain, time), out)
+    }
+
+    fn tick(&mut self, now: Timestamp, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
+        self.0.call(Call::Tick(now), out)
     }
 
     fn finish(&mut self, out: &mut impl SinkFor<Self>) -> Result<(), Error> {

@@ -1,7 +1,9 @@
 //! What a window keeps of its elements, and what it hands to the window function.
 
+use std::collections::VecDeque;
+
 use transom_core::{
-    AggregateFunction, MergeAggregate, OrderFree, Reduce, ReduceFunction, Timestamp,
+    AggregateFunction, MergeAggregate, OrderFree, Reduce, ReduceFunction, Timestamp, concatenate,
     short_type_label,
 };
 use transom_state::prefetch_address;
@@ -159,31 +161,31 @@ impl<T: Clone, W, F: ReduceFunction<T>> MergingContents<T, W> for Reducing<F> {
 pub struct Buffering;
 
 impl<T: Clone, W> Contents<T, W> for Buffering {
-    type State = Vec<T>;
+    type State = VecDeque<T>;
     type Result = [T];
 
     #[inline]
-    fn create(&self) -> Vec<T> {
-        Vec::new()
+    fn create(&self) -> VecDeque<T> {
+        VecDeque::new()
     }
 
     #[inline]
-    fn add(&self, state: &mut Vec<T>, element: &T, _: Timestamp) {
+    fn add(&self, state: &mut VecDeque<T>, element: &T, _: Timestamp) {
         // Moving a small buffer costs far more than its bytes do, so those grow in larger steps.
-        if state.len() == state.capacity() && size_of_val(&**state) < 1024 {
+        if state.len() == state.capacity() && state.len() * size_of::<T>() < 1024 {
             state.reserve(3 * state.len());
         }
-        state.push(element.clone());
+        state.push_back(element.clone());
     }
 
     #[inline(always)]
-    fn prefetch(state: &Vec<T>) {
-        prefetch_address(state.as_ptr_range().end.wrapping_add(1));
+    fn prefetch(state: &VecDeque<T>) {
+        prefetch_address(state.as_slices().0.as_ptr_range().end.wrapping_add(1));
     }
 
     #[inline]
-    fn fire(&self, state: &mut Vec<T>, _: &W, read: impl FnOnce(&[T])) -> bool {
-        read(state);
+    fn fire(&self, state: &mut VecDeque<T>, _: &W, read: impl FnOnce(&[T])) -> bool {
+        read(state.make_contiguous());
         true
     }
 
@@ -194,8 +196,8 @@ impl<T: Clone, W> Contents<T, W> for Buffering {
 }
 
 impl<T: Clone, W> MergingContents<T, W> for Buffering {
-    fn merge(&self, earlier: &mut Vec<T>, later: Vec<T>) {
-        earlier.extend(later);
+    fn merge(&self, earlier: &mut VecDeque<T>, later: VecDeque<T>) {
+        concatenate(earlier, later);
     }
 }
 
@@ -222,7 +224,7 @@ impl<T: Clone, W, E: Evictor<T, W>, C: Contents<T, W>> Contents<T, W> for Evicti
 
     fn fire(&self, buffer: &mut Buffer<T>, window: &W, read: impl FnOnce(&C::Result)) -> bool {
         self.evictor.evict_before(buffer, window);
-        self.inner.fire_elements(buffer.elements(), window, read);
+        self.inner.fire_elements(buffer.contiguous(), window, read);
         self.evictor.evict_after(buffer, window);
         !buffer.elements().is_empty()
     }

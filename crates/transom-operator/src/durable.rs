@@ -15,11 +15,16 @@ use transom_trigger::{MetricGroup, Trigger};
 
 use crate::boxed::Erased;
 use crate::contents::Contents;
-use crate::engine::{ContentsState, KeyRow, Layout, Plan};
+use crate::engine::{ContentsState, KeyRow, Layout, OtherState, Plan};
+use crate::join::TwoInputs;
 use crate::{Boxed, Counters, Error, Operator, WindowFunction, WindowOperator};
 
-/// An operator that can be saved and restored: any whose key, accumulator, trigger state and window
-/// function state have `Serialize` and `Deserialize`.
+/// An operator that can be saved and restored: any that stores only types with `Serialize` and
+/// `Deserialize`. It stores keys, accumulators or elements, the state of the trigger and the window
+/// function, the waiting elements of bounded sessions, and the results of a changelog.
+///
+/// The encoding does not describe itself, so these types cannot skip fields, flatten, or be
+/// untagged. Saving decodes a sample of the rows again, and fails if it cannot.
 #[diagnostic::on_unimplemented(
     message = "this operator cannot be saved",
     note = "if it is boxed, box it with `boxed_durable`"
@@ -76,6 +81,8 @@ pub struct Progress {
     pub counters: Counters,
     /// Its triggers' counters.
     pub metrics: MetricGroup,
+    /// The watermark of each input, if it keeps them apart.
+    pub inputs: Vec<Timestamp>,
 }
 
 impl<P, B> Durable for WindowOperator<P, B>
@@ -94,6 +101,7 @@ where
             ("allowed lateness", format!("{} ms", rules.lateness)),
             ("aggregate", rules.contents.describe()),
             ("accumulator", type_label::<ContentsState<P>>()),
+            ("other state", type_label::<OtherState<P>>()),
             ("slicing", if is_sliced { "on" } else { "off" }.to_owned()),
             ("window function", rules.function.describe()),
         ];
@@ -102,26 +110,36 @@ where
 
     fn progress(&self) -> Progress {
         let now = PerDomain::from_fn(|domain| self.now(domain));
-        Progress { now, counters: self.counters(), metrics: self.metric_group().clone() }
+        Progress {
+            now,
+            counters: self.counters(),
+            metrics: self.metric_group().clone(),
+            inputs: Vec::new(),
+        }
     }
 
     fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {
-        let mut buffer = Ok(Vec::new());
+        let (mut buffer, mut rows) = (Ok(Vec::new()), 0u64);
         let saved = self.backend.for_each(|key, row| {
             buffer = std::mem::replace(&mut buffer, Ok(Vec::new())).and_then(|mut bytes| {
                 bytes.clear();
-                let bytes = postcard::to_extend(key, bytes)?;
+                let bytes = postcard::to_extend(key, bytes).map_err(encoding)?;
                 let key_len = bytes.len();
-                let bytes = postcard::to_extend(row, bytes)?;
+                let bytes = postcard::to_extend(row, bytes).map_err(encoding)?;
+                // Some types encode but cannot be decoded. Better to learn that now than after a crash.
+                if rows < 256 || rows.is_multiple_of(64) {
+                    decode::<(P::Key, KeyRow<P>)>(&bytes)?;
+                }
+                rows += 1;
                 each(&bytes[..key_len], &bytes[key_len..]);
                 Ok(bytes)
             });
         });
         saved.map_err(Error::backend)?;
-        buffer.map(drop).map_err(|error: postcard::Error| Error::Encoding(error.into()))
+        buffer.map(drop)
     }
 
-    fn resume(&mut self, Progress { now, counters, metrics }: &Progress) {
+    fn resume(&mut self, Progress { now, counters, metrics, .. }: &Progress) {
         for domain in TimeDomain::ALL {
             self.rules.env.advance(domain, now[domain]);
         }
@@ -140,32 +158,56 @@ where
     }
 }
 
+fn encoding(error: postcard::Error) -> Error {
+    Error::Encoding(error.into())
+}
+
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
     match postcard::take_from_bytes(bytes) {
         Ok((value, [])) => Ok(value),
         Ok(_) => Err(Error::Encoding("bytes are left over".into())),
-        Err(error) => Err(Error::Encoding(error.into())),
+        Err(error) => Err(encoding(error)),
     }
 }
 
+/// Writes the methods that a wrapper passes on to the operator in `$field`.
+macro_rules! forward_rows {
+    ($field:tt) => {
+        fn describe_job(&self) -> Vec<(String, String)> {
+            self.$field.describe_job()
+        }
+
+        fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {
+            self.$field.save_rows(each)
+        }
+
+        fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error> {
+            self.$field.load_row(key, row)
+        }
+    };
+}
+
 impl<E: Durable + ?Sized> Durable for Boxed<E> {
-    fn describe_job(&self) -> Vec<(String, String)> {
-        self.0.describe_job()
-    }
+    forward_rows!(0);
 
     fn progress(&self) -> Progress {
         self.0.progress()
     }
 
-    fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {
-        self.0.save_rows(each)
-    }
-
     fn resume(&mut self, progress: &Progress) {
         self.0.resume(progress);
     }
+}
 
-    fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error> {
-        self.0.load_row(key, row)
+impl<O: Durable> Durable for TwoInputs<O> {
+    forward_rows!(operator);
+
+    fn progress(&self) -> Progress {
+        Progress { inputs: self.watermarks.into(), ..self.operator.progress() }
+    }
+
+    fn resume(&mut self, progress: &Progress) {
+        self.operator.resume(progress);
+        self.watermarks = progress.inputs[..].try_into().unwrap_or(self.watermarks);
     }
 }

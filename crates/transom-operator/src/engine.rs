@@ -16,6 +16,8 @@ mod stored;
 mod timers;
 
 pub use layout::Layout;
+#[cfg(feature = "serde")]
+pub(crate) use plan::OtherState;
 pub use plan::{ContentsState, Output, Parts, Plan, TriggerState};
 pub(crate) use row::Fill;
 pub use row::KeyRow;

@@ -17,7 +17,7 @@ pub enum Error {
         reason: ConfigError,
     },
     /// A key or a row could not be encoded, or stored bytes are not those of this job's.
-    #[error("the state could not be encoded or decoded")]
+    #[error("the state could not be encoded and decoded with postcard")]
     Encoding(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// The state backend failed, and the operator's state is unspecified.
     #[error("the state backend failed")]

@@ -1,4 +1,6 @@
-use transom_core::{ConfigError, IntoMillis, Timestamp, short_type_label};
+use std::collections::VecDeque;
+
+use transom_core::{ConfigError, IntoMillis, Timestamp, concatenate, short_type_label};
 
 /// Removes elements from a window when it fires. What it removes stays removed.
 ///
@@ -26,32 +28,32 @@ pub trait Evictor<T, W> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Buffer<T> {
-    elements: Vec<T>,
-    timestamps: Vec<Timestamp>,
+    elements: VecDeque<T>,
+    timestamps: VecDeque<Timestamp>,
 }
 
 impl<T> Default for Buffer<T> {
     fn default() -> Self {
-        Self { elements: Vec::new(), timestamps: Vec::new() }
+        Self { elements: VecDeque::new(), timestamps: VecDeque::new() }
     }
 }
 
 impl<T> Buffer<T> {
     /// The elements.
-    pub fn elements(&self) -> &[T] {
+    pub fn elements(&self) -> &VecDeque<T> {
         &self.elements
     }
 
     /// The timestamp of each element.
-    pub fn timestamps(&self) -> &[Timestamp] {
+    pub fn timestamps(&self) -> &VecDeque<Timestamp> {
         &self.timestamps
     }
 
     /// Adds an element at the end.
     #[inline]
     pub fn push(&mut self, element: T, timestamp: Timestamp) {
-        self.elements.push(element);
-        self.timestamps.push(timestamp);
+        self.elements.push_back(element);
+        self.timestamps.push_back(timestamp);
     }
 
     /// Keeps the elements for which `keep` is true. It is called once for each, in order.
@@ -74,9 +76,14 @@ impl<T> Buffer<T> {
         self.timestamps.drain(..excess);
     }
 
+    /// The elements as one slice, for which they may have to move.
+    pub fn contiguous(&mut self) -> &[T] {
+        self.elements.make_contiguous()
+    }
+
     pub(crate) fn append(&mut self, later: Self) {
-        self.elements.extend(later.elements);
-        self.timestamps.extend(later.timestamps);
+        concatenate(&mut self.elements, later.elements);
+        concatenate(&mut self.timestamps, later.timestamps);
     }
 }
 
@@ -148,7 +155,7 @@ impl<F> DeltaEvictor<F> {
 
 impl<T: Clone, W, F: Fn(&T, &T) -> f64> Evictor<T, W> for DeltaEvictor<F> {
     fn evict_before(&self, buffer: &mut Buffer<T>, _: &W) {
-        if let Some(last) = buffer.elements.last().cloned() {
+        if let Some(last) = buffer.elements.back().cloned() {
             let is_far = |element: &T| (self.delta)(element, &last) >= self.threshold;
             buffer.retain(|element, _| !is_far(element));
         }

@@ -22,14 +22,14 @@
 //! # Ok::<(), transom_operator::Error>(())
 //! ```
 
+use std::collections::VecDeque;
 use std::hash::Hash;
 
-use transom_core::Timestamp;
+use transom_core::{Timestamp, concatenate};
 
 use crate::builder::{EvictorChoice, TriggerChoice};
 use crate::contents::{Contents, MergingContents};
 use crate::key::{ByValue, KeySelector};
-use crate::watermark::Partitions;
 use crate::{Emitter, Error, Job, Operator, SinkFor, WindowContext, WindowFunction, Windows};
 
 /// Something of the left input or of the right.
@@ -48,9 +48,9 @@ pub enum Side<L, R> {
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Sides<L, R> {
     /// Those of the left input.
-    pub left: Vec<L>,
+    pub left: VecDeque<L>,
     /// Those of the right input.
-    pub right: Vec<R>,
+    pub right: VecDeque<R>,
 }
 
 type Grouped<L, R, A, Tr, S, E, F> = Job<
@@ -111,14 +111,14 @@ impl<L: Clone, R: Clone, W> Contents<Side<L, R>, W> for CoGrouping {
 
     #[inline]
     fn create(&self) -> Sides<L, R> {
-        Sides { left: Vec::new(), right: Vec::new() }
+        Sides { left: VecDeque::new(), right: VecDeque::new() }
     }
 
     #[inline]
     fn add(&self, sides: &mut Sides<L, R>, element: &Side<L, R>, _: Timestamp) {
         match element {
-            Side::Left(left) => sides.left.push(left.clone()),
-            Side::Right(right) => sides.right.push(right.clone()),
+            Side::Left(left) => sides.left.push_back(left.clone()),
+            Side::Right(right) => sides.right.push_back(right.clone()),
         }
     }
 
@@ -131,8 +131,8 @@ impl<L: Clone, R: Clone, W> Contents<Side<L, R>, W> for CoGrouping {
 
 impl<L: Clone, R: Clone, W> MergingContents<Side<L, R>, W> for CoGrouping {
     fn merge(&self, earlier: &mut Sides<L, R>, later: Sides<L, R>) {
-        earlier.left.extend(later.left);
-        earlier.right.extend(later.right);
+        concatenate(&mut earlier.left, later.left);
+        concatenate(&mut earlier.right, later.right);
     }
 }
 
@@ -162,13 +162,13 @@ impl<K, W, L, R, V, F: FnMut(&L, &R) -> V> WindowFunction<K, W, Sides<L, R>> for
 pub struct TwoInputs<O> {
     /// The operator, for all that does not depend on the side: the clock, `finish`, counters.
     pub operator: O,
-    watermarks: Partitions,
+    pub(crate) watermarks: [Timestamp; 2],
 }
 
 impl<L, R, O: Operator<Element = Side<L, R>>> TwoInputs<O> {
     /// Wraps the operator of a co-group or join.
     pub fn new(operator: O) -> Self {
-        Self { operator, watermarks: Partitions::new(2, 0) }
+        Self { operator, watermarks: [Timestamp::MIN; 2] }
     }
 
     /// Pushes an element of the left input.
@@ -197,10 +197,11 @@ impl<L, R, O: Operator<Element = Side<L, R>>> TwoInputs<O> {
         watermark: Side<Timestamp, Timestamp>,
         out: &mut impl SinkFor<O>,
     ) -> Result<(), Error> {
+        let [left, right] = &mut self.watermarks;
         match watermark {
-            Side::Left(time) => self.watermarks.heard(0, time, 0),
-            Side::Right(time) => self.watermarks.heard(1, time, 0),
+            Side::Left(time) => *left = time.max(*left),
+            Side::Right(time) => *right = time.max(*right),
         }
-        self.operator.advance_watermark(self.watermarks.watermark(0), out)
+        self.operator.advance_watermark((*left).min(*right), out)
     }
 }

@@ -54,6 +54,11 @@ pub trait Operator {
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error>;
 
+    /// [`advance_clock`](Self::advance_clock) for a real clock, which reads `now` for a whole
+    /// millisecond. Timers at `now` wait for a later tick, so that a window still takes the
+    /// elements of its last moment.
+    fn tick(&mut self, now: Timestamp, out: &mut impl SinkFor<Self>) -> Result<(), Error>;
+
     /// Ends the input: moves the watermark and then the clock to the end of time, and closes the
     /// windows that never end.
     #[doc(alias = "endInput")]
@@ -84,7 +89,7 @@ pub trait Operator {
         self.advance(TimeDomain::Event, time, out)
     }
 
-    /// [`advance`](Self::advance) in processing time.
+    /// [`advance`](Self::advance) in processing time. With a real clock, use [`tick`](Self::tick).
     #[inline]
     fn advance_clock(&mut self, now: Timestamp, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
         self.advance(TimeDomain::Processing, now, out)
@@ -95,10 +100,14 @@ pub trait Operator {
         self.now(TimeDomain::Event)
     }
 
-    /// When your event loop should next call [`advance_clock`](Self::advance_clock); see
-    /// [`next_timer`](Self::next_timer).
+    /// [`next_timer`](Self::next_timer) in processing time.
     fn next_processing_timer(&self) -> Option<Timestamp> {
         self.next_timer(TimeDomain::Processing)
+    }
+
+    /// When your event loop should next call [`tick`](Self::tick).
+    fn next_tick(&self) -> Option<Timestamp> {
+        self.next_processing_timer().map(|time| time.saturating_add(1))
     }
 
     /// Gives the operator a type that is easy to name, for one dynamic call per batch and firing.

@@ -86,6 +86,27 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> WindowOperator<P, B> {
         &self.backend
     }
 
+    /// Runs the timers of `domain` up to `limit`.
+    #[inline]
+    fn run_due(
+        &mut self,
+        domain: TimeDomain,
+        limit: Timestamp,
+        out: &mut impl SinkFor<Self>,
+    ) -> Result<(), Error> {
+        let Self { assigner, rules, backend, .. } = self;
+        let result = backend.wake_due(domain, limit, |until, key, row| {
+            let KeyRow { windows, shared } = row;
+            let next_release = if domain == assigner.domain() {
+                P::Layout::release(assigner, rules, key, until, windows, shared, out)
+            } else {
+                Wake::default()
+            };
+            sooner(next_release, rules.run_timers(domain, until, key, windows, out))
+        });
+        result.map_err(Error::backend)
+    }
+
     /// Counts `elements` in, or refuses them all.
     #[inline(always)]
     fn admit(&mut self, elements: &[P::Element]) -> Result<(), Error> {
@@ -115,18 +136,7 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
         let result = backend.update(
             key.key(element),
             #[inline(always)]
-            |key, row| {
-                let arrival = Arrival { key, element, timestamp };
-                let outcome = P::Layout::place(
-                    assigner,
-                    rules,
-                    arrival,
-                    &mut row.windows,
-                    &mut row.shared,
-                    out,
-                );
-                rules.settle(arrival, outcome, out)
-            },
+            |key, row| rules.take(assigner, Arrival { key, element, timestamp }, row, out),
         );
         result.map_err(Error::backend)
     }
@@ -145,16 +155,12 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
             key_of,
             #[inline(always)]
             |element, key, row| {
-                let arrival = Arrival { key, element, timestamp: timestamp_of(element) };
-                let outcome = P::Layout::place(
+                rules.take(
                     assigner,
-                    rules,
-                    arrival,
-                    &mut row.windows,
-                    &mut row.shared,
+                    Arrival { key, element, timestamp: timestamp_of(element) },
+                    row,
                     out,
-                );
-                rules.settle(arrival, outcome, out)
+                )
             },
         );
         result.map_err(Error::backend)
@@ -167,18 +173,14 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
         time: Timestamp,
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error> {
-        let Self { assigner, rules, backend, .. } = self;
-        rules.env.advance(domain, time);
-        let result = backend.wake_due(domain, rules.env.now(domain), |until, key, row| {
-            let KeyRow { windows, shared } = row;
-            let next_release = if domain == assigner.domain() {
-                P::Layout::release(assigner, rules, key, until, windows, shared, out)
-            } else {
-                Wake::default()
-            };
-            sooner(next_release, rules.run_timers(domain, until, key, windows, out))
-        });
-        result.map_err(Error::backend)
+        self.rules.env.advance(domain, time);
+        self.run_due(domain, self.now(domain), out)
+    }
+
+    #[inline]
+    fn tick(&mut self, now: Timestamp, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
+        self.rules.env.advance(TimeDomain::Processing, now);
+        self.run_due(TimeDomain::Processing, self.now(TimeDomain::Processing) - 1, out)
     }
 
     fn finish(&mut self, out: &mut impl SinkFor<Self>) -> Result<(), Error> {

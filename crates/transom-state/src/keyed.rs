@@ -50,6 +50,15 @@ impl<K, N: Ord, Kind: StateKind, B: Backend<K, Row<N, Kind::State>>> KeyedState<
         Ok(row.into_iter().flat_map(Row::iter).map(|(namespace, _)| namespace.clone()).collect())
     }
 
+    /// Shows `visit` the state of each key and namespace.
+    pub fn for_each(
+        &mut self,
+        mut visit: impl FnMut(&K, &N, &Kind::State),
+    ) -> Result<(), B::Error> {
+        self.backend
+            .for_each(|key, row| row.for_each(|namespace, state| visit(key, namespace, state)))
+    }
+
     /// Removes each of `sources`, folds those present, and merges the result into `target`. With
     /// no sources it does nothing.
     #[doc(alias = "mergeNamespaces")]

@@ -41,6 +41,7 @@ impl Environment {
     /// Sets the watermark, even backwards, and returns the old one. It is for applying an element
     /// that was held back as if the watermark had not passed it yet.
     #[inline]
+    #[doc(hidden)]
     pub fn replace_watermark(&mut self, watermark: Timestamp) -> Timestamp {
         std::mem::replace(&mut self.now.event, watermark)
     }
@@ -56,6 +57,7 @@ impl Environment {
     }
 
     /// Takes over the timers and counters of a snapshot.
+    #[doc(hidden)]
     pub fn restore(&mut self, timers: u64, metrics: &MetricGroup) {
         self.timers += timers;
         metrics.counters().for_each(|(name, count)| self.metrics.add(name, count));
@@ -63,6 +65,7 @@ impl Environment {
 
     /// Whether a timer was set or deleted since this was last asked.
     #[inline]
+    #[doc(hidden)]
     pub fn take_timers_changed(&mut self) -> bool {
         self.timers_changed && std::mem::take(&mut self.timers_changed)
     }

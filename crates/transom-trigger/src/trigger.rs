@@ -7,7 +7,7 @@ use crate::{OnMergeContext, TriggerContext, TriggerResult};
 /// Windows that merge also need [`MergingTrigger`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a trigger for `{W}` windows of `{T}`",
-    note = "implement `Trigger<{T}, {W}>` for it"
+    note = "implement `Trigger<{T}, {W}>` for it; if it is a `Result`, add `?`"
 )]
 #[allow(unused_variables, reason = "the defaults' parameter names are documentation")]
 pub trait Trigger<T, W: Window> {
@@ -100,7 +100,8 @@ pub trait Trigger<T, W: Window> {
 #[diagnostic::on_unimplemented(
     message = "the trigger `{Self}` has no `on_merge`",
     label = "these windows merge",
-    note = "sessions and other merging windows need one: implement `MergingTrigger<{T}, {W}>` for `{Self}`"
+    note = "sessions and other merging windows need one: implement `MergingTrigger<{T}, {W}>` for `{Self}`",
+    note = "if it is a `Result`, add `?`"
 )]
 pub trait MergingTrigger<T, W: Window>: Trigger<T, W> {
     /// Called when windows unite into `window`, and so whenever a session grows.

@@ -42,9 +42,9 @@ fn main() -> Result<(), transom::Error> {
         println!("{:>4} ms: {:>3} rows into {table}, from id {}", now(), rows.len(), rows[0].id);
     };
     loop {
-        let wait = batches.next_processing_timer().map(|at| at.max(now()).abs_diff(now()));
+        let wait = batches.next_tick().map(|at| at.max(now()).abs_diff(now()));
         let received = rows.recv_timeout(wait.map_or(Duration::MAX, Duration::from_millis));
-        batches.advance_clock(now(), &mut insert)?;
+        batches.tick(now(), &mut insert)?;
         match received {
             Ok(row) => batches.push(row, now(), &mut insert)?,
             Err(RecvTimeoutError::Timeout) => {}

@@ -17,6 +17,8 @@ pub use {
 /// What most jobs need: `use transom::prelude::*`.
 pub mod prelude {
     pub use transom_aggregate::Project;
+    #[cfg(feature = "checkpoint")]
+    pub use transom_checkpoint::{BoxedDurable, Durable};
     pub use transom_core::{
         AggregateFunction, GlobalWindow, MergeAggregate, OrderFree, ReduceFunction, TimeDomain,
         TimeWindow, Timestamp, Window,

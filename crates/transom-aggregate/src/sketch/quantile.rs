@@ -3,7 +3,7 @@ use std::{fmt, mem};
 use datasketches::ddsketch::DdSketch;
 use transom_core::{AggregateFunction, ConfigError, MergeAggregate, OrderFree};
 
-use crate::Project;
+use crate::{Project, Real};
 
 /// Up to here the values themselves take less room than a sketch of them.
 const EXACT_UP_TO: usize = 512;
@@ -89,7 +89,7 @@ impl QuantileSketch {
     }
 }
 
-impl<V: Into<f64> + Copy> AggregateFunction<V> for Quantile {
+impl<V: Real> AggregateFunction<V> for Quantile {
     type Accumulator = QuantileSketch;
     type Output = Option<f64>;
 
@@ -101,8 +101,8 @@ impl<V: Into<f64> + Copy> AggregateFunction<V> for Quantile {
     }
 
     #[inline]
-    fn add(&self, values: &mut QuantileSketch, &value: &V) {
-        let value: f64 = value.into();
+    fn add(&self, values: &mut QuantileSketch, value: &V) {
+        let value = value.to_f64();
         if value.is_finite() {
             values.add(value);
         }
@@ -121,7 +121,7 @@ impl<V: Into<f64> + Copy> AggregateFunction<V> for Quantile {
     }
 }
 
-impl<V: Into<f64> + Copy> MergeAggregate<V> for Quantile {
+impl<V: Real> MergeAggregate<V> for Quantile {
     fn merge(&self, earlier: &mut QuantileSketch, later: QuantileSketch) {
         later.exact.into_iter().for_each(|value| earlier.add(value));
         if let Some(later) = later.sketch {

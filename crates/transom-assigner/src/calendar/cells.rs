@@ -51,7 +51,10 @@ impl Cells {
         loop {
             let stretch = self.zone.stretch_at(time);
             let reading = self.length.floor(time + stretch.offset);
-            if reading - stretch.offset >= stretch.start.saturating_sub(stretch.jump.max(0)) {
+            // A jump by whole lengths leaves the cuts evenly spaced, and needs none of its own.
+            let skipped =
+                if stretch.jump % self.length.longest() == 0 { 0 } else { stretch.jump.max(0) };
+            if reading - stretch.offset >= stretch.start.saturating_sub(skipped) {
                 return Cut { time: stretch.start.max(reading - stretch.offset), reading };
             }
             time = stretch.start - 1;

@@ -89,6 +89,7 @@ fn awkward_time() -> impl Strategy<Value = (TimeZone, i64)> {
         ("America/Havana", "2024-11-03T05:00Z"),
         ("America/St_Johns", "2010-11-07T02:31Z"),
         ("Pacific/Apia", "2011-12-30T10:00Z"),
+        ("Pacific/Chatham", "2024-09-28T14:00Z"),
         ("Asia/Kathmandu", "1985-12-31T18:30Z"),
         ("Europe/Berlin", "2023-02-28T12:00Z"),
     ]);
@@ -120,8 +121,9 @@ proptest! {
     #[test]
     fn a_sliding_window_holds_all_of_its_times(
         (zone, time) in awkward_time(), size in period(), slide in period(), later in 0..3 * HOUR,
+        offset in -2..3i64,
     ) {
-        let sliding = SlidingCalendar::new(size, slide, zone)?;
+        let sliding = SlidingCalendar::new(size, slide, zone)?.with_offset(offset * 20 * MINUTE)?;
         check_capabilities(&sliding, time);
         let (here, there) = (windows(&sliding, time), windows(&sliding, time + later));
         prop_assert!(here.iter().all(|window| window.contains(time)));

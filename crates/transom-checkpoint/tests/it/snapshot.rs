@@ -3,6 +3,7 @@ use proptest::test_runner::RngSeed;
 use transom_aggregate::{Count, Project, Sum};
 use transom_checkpoint::{BoxedDurable, Durable, KeyGroups, SnapshotError, Snapshots};
 use transom_core::{ConfigError, TimeDomain, TimeWindow};
+use transom_operator::join::{Side, TwoInputs};
 use transom_operator::{Collected, Counters, Operator, TimeEvictor, Windows};
 use transom_trigger::{
     AllOf, AtWatermark, ContinuousEventTimeTrigger, CountOrTimeout, CountTrigger,
@@ -205,5 +206,43 @@ fn parts_must_hold_each_group_once() -> Result<(), Box<dyn std::error::Error>> {
     )?;
     assert!(matches!(half(0).to_vec(&mut all_keys), Err(SnapshotError::ForeignKey { .. })));
     assert!(matches!(half(0).restore(all_keys, [&first[..]]), Err(SnapshotError::OperatorInUse)));
+    Ok(())
+}
+
+#[test]
+fn waiting_elements_of_another_type_are_refused() -> Result<(), Box<dyn std::error::Error>> {
+    let windows = || Windows::session(10).max_length(20);
+    let bytes = Snapshots::default().to_vec(&mut windows().aggregate::<i32, _>(Sum).build()?)?;
+    let restored =
+        Snapshots::default().restore(windows().aggregate::<u32, _>(Sum).build()?, [&bytes[..]]);
+    assert!(matches!(restored, Err(SnapshotError::OtherJob(_))));
+    Ok(())
+}
+
+#[test]
+fn state_that_could_not_be_read_back_is_not_saved() -> Result<(), Box<dyn std::error::Error>> {
+    #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    struct Sparse {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        note: Option<u8>,
+    }
+    let mut job = Windows::tumbling(10).buffer().build()?;
+    job.push(Sparse { note: None }, 0, &mut Collected::default())?;
+    assert!(matches!(Snapshots::default().to_vec(&mut job), Err(SnapshotError::Operator(_))));
+    Ok(())
+}
+
+#[test]
+fn each_input_of_a_join_keeps_its_watermark() -> Result<(), Box<dyn std::error::Error>> {
+    let job = || Windows::tumbling(10).join(|a: &u8, b: &u8| a + b).build().map(TwoInputs::new);
+    let (mut before, mut out) = (job()?, Collected::default());
+    before.push_left(1, 0, &mut out)?;
+    before.push_right(2, 0, &mut out)?;
+    before.advance_watermark(Side::Left(i64::MAX), &mut out)?;
+    let bytes = Snapshots::default().to_vec(&mut before)?;
+    Snapshots::default()
+        .restore(job()?, [&bytes[..]])?
+        .advance_watermark(Side::Right(9), &mut out)?;
+    assert_eq!(out.firings[0].value, 3);
     Ok(())
 }

@@ -74,7 +74,7 @@ impl<W, V: ?Sized> Emitter<W, V> for Emit<'_, W, V> {
 pub trait Refold<T, W>: Contents<T, W> {
     /// Calls `read` with the result of `elements`.
     fn refold(&self, elements: &mut Buffer<T>, window: &W, read: impl FnOnce(&Self::Result)) {
-        self.fire_elements(elements.elements(), window, read);
+        self.fire_elements(elements.contiguous(), window, read);
     }
 }
 

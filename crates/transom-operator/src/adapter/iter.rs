@@ -48,6 +48,13 @@ pub struct WindowedIter<I, O: OwnedOutput, F> {
 }
 
 impl<I, O: OwnedOutput, F> WindowedIter<I, O, F> {
+    /// The operator and the watermark's state, to take a snapshot of. It is `None` while items are
+    /// still to be yielded, because those are in neither.
+    pub fn parts_mut(&mut self) -> Option<(&mut O, Disorder)> {
+        let Feeder { operator, disorder, queue, .. } = &mut self.feeder;
+        queue.items.is_empty().then_some((operator, *disorder))
+    }
+
     /// The operator, for its counters.
     pub fn operator(&self) -> &O {
         &self.feeder.operator

@@ -67,6 +67,13 @@ impl<S, O: OwnedOutput, F, C> WindowedStream<S, O, F, C> {
         Ok(Self { silence: self.silence.advance_when_quiet(silence)?, ..self })
     }
 
+    /// The operator and the watermark's state, to take a snapshot of. It is `None` while items are
+    /// still to be yielded, because those are in neither.
+    pub fn parts_mut(&mut self) -> Option<(&mut O, Disorder)> {
+        let Feeder { operator, disorder, queue, .. } = &mut self.feeder;
+        queue.items.is_empty().then_some((operator, *disorder))
+    }
+
     /// The operator, for its counters.
     pub fn operator(&self) -> &O {
         &self.feeder.operator
@@ -89,7 +96,8 @@ where
                 return Poll::Ready(feeder.queue.items.pop_front());
             }
             let now = clock.now();
-            feeder.advance(TimeDomain::Processing, now);
+            let ticked = feeder.operator.tick(now, &mut feeder.queue);
+            feeder.report(ticked);
             if let Poll::Ready(element) = input.as_mut().poll_next(cx) {
                 feeder.feed(element);
                 silence.heard(0, feeder.disorder.watermark(), now);
@@ -97,14 +105,13 @@ where
             }
             // Only with no backlog left is the input silent.
             feeder.disorder.catch_up(silence.watermark(now));
-            feeder.advance(TimeDomain::Event, feeder.disorder.watermark());
+            feeder.advance_watermark();
             if feeder.queue.items.is_empty() {
                 let by_silence = feeder
                     .operator
                     .next_timer(TimeDomain::Event)
                     .and_then(|time| silence.next_check(time));
-                let next =
-                    by_silence.into_iter().chain(feeder.operator.next_processing_timer()).min();
+                let next = by_silence.into_iter().chain(feeder.operator.next_tick()).min();
                 let Some(next) = next else { return Poll::Pending };
                 ready!(clock.poll_until(next, cx));
             }

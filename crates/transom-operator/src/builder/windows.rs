@@ -125,7 +125,14 @@ impl<Tr, S, E> Windows<BoundedSession, Tr, S, E> {
     }
 }
 
-impl<A: RegularAssigner, Tr, S, E> Windows<A, Tr, S, E> {
+impl<F, Tr, S, E> Windows<BoundedSession<F>, Tr, S, E> {
+    /// Also ends a session at most `length` after its first element.
+    pub fn max_length(self, length: impl IntoMillis) -> Self {
+        self.map_assigner(|session| session.with_max_length(length))
+    }
+}
+
+impl<A, Tr, S, E> Windows<A, Tr, S, E> {
     /// Also fires a key's empty windows that start less than `bound` after one of its elements.
     /// See [`Filled`].
     ///
@@ -140,13 +147,19 @@ impl<A: RegularAssigner, Tr, S, E> Windows<A, Tr, S, E> {
     /// assert!(counts.eq([(0, 1), (10, 0), (20, 0)]));
     /// # Ok::<(), transom_operator::Error>(())
     /// ```
-    pub fn fill_empty(self, bound: impl IntoMillis) -> Windows<Filled<A>, Tr, S, E> {
+    pub fn fill_empty(self, bound: impl IntoMillis) -> Windows<Filled<A>, Tr, S, E>
+    where
+        A: RegularAssigner,
+    {
         self.map_assigner(|assigner| Filled::after_each_element(assigner, bound))
     }
 
     /// Also fires a key's empty windows between its first and its last. It is for finite input whose
     /// watermark stays put until the end; for a stream, use [`fill_empty`](Self::fill_empty).
-    pub fn fill_gaps(self) -> Windows<Filled<A>, Tr, S, E> {
+    pub fn fill_gaps(self) -> Windows<Filled<A>, Tr, S, E>
+    where
+        A: RegularAssigner,
+    {
         self.map_assigner(|assigner| Ok(Filled::between_elements(assigner)))
     }
 }
@@ -196,7 +209,8 @@ impl<A, Tr, S, E> Windows<A, Tr, S, E> {
         self.map_assigner(|assigner| Ok(InProcessingTime(assigner)))
     }
 
-    /// Gives each key its own windows. Without a key, all elements share them.
+    /// Gives each key its own windows. Without a key, all elements share them. For a key that is
+    /// borrowed from the element, use [`key_by_ref`](Self::key_by_ref).
     #[doc(alias = "keyBy")]
     pub fn key_by<T, K, F>(self, key_of: F) -> Windows<A, Tr, ByValue<F>, E>
     where

@@ -6,6 +6,7 @@ use transom_state::{Row, StateRow, Wake};
 
 use super::layout::Layout;
 use super::plan::{ContentsState, OpenWindowsOf, Out, Parts};
+use super::row::Fill;
 use super::rules::{Arrival, Outcome, Rules, earliest};
 use crate::contents::Contents;
 
@@ -78,12 +79,24 @@ where
     ) -> Outcome {
         let mut outcome = Inner::place(assigner, rules, arrival, windows, &mut activity.inner, out);
         let (domain, time) = (assigner.domain(), rules.time_of(assigner, arrival));
-        if outcome.taken {
-            activity.filled_to = activity.filled_to.max(rules.env.now(domain).saturating_add(1));
-            if activity.note(time, assigner.fill_bound()) {
-                let soonest = time.max(activity.filled_to);
-                outcome.wake[domain] = earliest(outcome.wake[domain], Some(soonest));
-            }
+        let (now, bound) = (rules.env.now(domain), assigner.fill_bound());
+        if !outcome.taken && (bound.is_none() || rules.is_too_late(time)) {
+            return outcome;
+        }
+        activity.filled_to = activity.filled_to.max(now.saturating_add(1));
+        if activity.note(time, bound) {
+            outcome.wake[domain] =
+                earliest(outcome.wake[domain], Some(time.max(activity.filled_to)));
+        }
+        // The turn of windows that have ended is over, but within the lateness they are still owed.
+        let own_end = time.saturating_add(bound.unwrap_or(1));
+        let mut from = time.max(now.saturating_sub(rules.lateness).saturating_add(1));
+        while from <= now
+            && let Some(window) =
+                rules.fill_next(assigner, arrival.key, TimeWindow::new(from, own_end), now, windows)
+        {
+            outcome.wake[domain] = earliest(outcome.wake[domain], Some(window.max_timestamp()));
+            from = window.end;
         }
         outcome
     }
@@ -100,16 +113,8 @@ where
     ) -> Wake {
         let mut wake = Inner::release(assigner, rules, key, until, windows, inner, out);
         while let Some((&span, ())) = spans.first() {
-            let (from, mut end) = (span.start.max(*filled_to), None);
-            assigner.next_windows(from, |window| {
-                if window.start < span.end && window.end > from {
-                    end = Some(window);
-                    if window.max_timestamp() <= until && windows.panes.get(&window).is_none() {
-                        rules.give_pane(key, window, rules.contents.create(), windows);
-                    }
-                }
-            });
-            match end {
+            let rest = TimeWindow::new(span.start.max(*filled_to), span.end);
+            match rules.fill_next(assigner, key, rest, until, windows) {
                 None => drop(spans.remove(&span)),
                 Some(window) if window.max_timestamp() <= until => *filled_to = window.end,
                 Some(window) => {
@@ -141,5 +146,29 @@ where
         visit: impl FnMut(TimeWindow, ContentsState<P>),
     ) {
         Inner::visit_shared(assigner, rules, &activity.inner, visit);
+    }
+}
+
+impl<P: Parts<Window = TimeWindow, Assigner: RegularAssigner>> Rules<P> {
+    /// Returns the first window to end after the start of `span`, unless it starts after the span.
+    /// If it ends by `until` and is not open, it is opened, empty.
+    fn fill_next(
+        &mut self,
+        assigner: &P::Assigner,
+        key: &P::Key,
+        span: TimeWindow,
+        until: Timestamp,
+        windows: &mut OpenWindowsOf<P>,
+    ) -> Option<TimeWindow> {
+        let mut next = None;
+        assigner.next_windows(span.start, |window| {
+            if window.start < span.end && window.end > span.start {
+                next = Some(window);
+                if window.max_timestamp() <= until && windows.panes.get(&window).is_none() {
+                    self.give_pane(key, window, (self.contents.create(), Fill::Vacant), windows);
+                }
+            }
+        });
+        next
     }
 }

@@ -2,7 +2,8 @@ use transom_assigner::{WindowAssigner, kind};
 use transom_core::{ConfigError, Timestamp};
 use transom_state::{StateRow, Wake};
 
-use super::plan::{ContentsState, OpenWindowsOf, Out, Parts};
+use super::plan::{ContentsState, OpenWindowsOf, Out, Parts, Plan};
+use super::row::KeyRow;
 use super::rules::{Arrival, Outcome, Rules};
 use crate::observer::{Event, Observer};
 
@@ -149,4 +150,19 @@ pub(super) fn for_each_window<P: Parts>(
         },
     );
     outcome
+}
+
+impl<P: Plan> Rules<P> {
+    /// Takes an element into its key's row, and returns any deadline that has come closer.
+    #[inline(always)]
+    pub(crate) fn take(
+        &mut self,
+        assigner: &P::Assigner,
+        arrival: Arrival<'_, P>,
+        KeyRow { windows, shared }: &mut KeyRow<P>,
+        out: &mut impl Out<P>,
+    ) -> Wake {
+        let outcome = P::Layout::place(assigner, self, arrival, windows, shared, out);
+        self.settle(arrival, outcome, out)
+    }
 }

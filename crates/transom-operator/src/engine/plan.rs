@@ -70,6 +70,10 @@ pub(super) type OpenWindowsOf<P> = OpenWindows<Win<P>, PaneOf<P>, KeyState<P>>;
 
 pub(super) type Shared<P> = <<P as Plan>::Layout as Layout<P>>::Shared;
 
+/// All that the job stores besides its keys and its contents.
+#[cfg(feature = "serde")]
+pub(crate) type OtherState<P> = (Win<P>, TriggerState<P>, WindowState<P>, KeyState<P>, Shared<P>);
+
 /// A sink for the job.
 pub trait Out<P: Parts>: Sink<P::Element, P::Key, P::Window, Output<P>> {}
 

@@ -95,6 +95,8 @@ pub(crate) enum Fill {
     Fired,
     /// Elements that no firing has seen.
     Pending,
+    /// No elements, but the window is to fire all the same and has not yet.
+    Vacant,
 }
 
 /// The part of a pane that belongs to the trigger.

@@ -106,7 +106,7 @@ impl<P: Parts> Rules<P> {
 
     /// Whether the watermark is past `time` by the allowed lateness.
     #[inline(always)]
-    fn is_too_late(&self, time: Timestamp) -> bool {
+    pub(super) fn is_too_late(&self, time: Timestamp) -> bool {
         let watermark = self.env.now(TimeDomain::Event);
         time <= watermark
             && self.domain == TimeDomain::Event
@@ -121,7 +121,7 @@ impl<P: Parts> Rules<P> {
 
     /// Accounts for an element once it has been offered to all of its windows.
     #[inline(always)]
-    pub(crate) fn settle(
+    pub(super) fn settle(
         &mut self,
         arrival: Arrival<'_, P>,
         outcome: Outcome,
@@ -227,7 +227,7 @@ impl<P: Parts> Rules<P> {
     ) -> TriggerResult {
         let before = P::Observer::PRESENT.then(|| timers.clone());
         let ctx = TriggerContext::new(window, state, timers, &mut self.env);
-        let result = call(&self.trigger, ctx.with_pending(fill == Fill::Pending));
+        let result = call(&self.trigger, ctx.with_pending(fill >= Fill::Pending));
         if let Some(before) = before {
             let mut observe = |event| self.observer.observe(key, window, event);
             observe(Event::Triggered(callback, result));

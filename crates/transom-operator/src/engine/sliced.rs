@@ -13,6 +13,7 @@ use transom_trigger::Trigger;
 
 use super::layout::{Layout, for_each_window};
 use super::plan::{ContentsState, OpenWindowsOf, Out, Parts};
+use super::row::Fill;
 use super::rules::{Arrival, Outcome, Rules};
 use super::slices::Slices;
 use crate::contents::Contents;
@@ -73,7 +74,12 @@ where
                 shared.next_window = (number + 1).max(*assigner.windows_of(slice).start());
             }
             rules.sliced_windows -= u64::from(windows.panes.get(&window).is_none());
-            rules.give_pane(key, window, contents.expect("the next window has a slice"), windows);
+            rules.give_pane(
+                key,
+                window,
+                (contents.expect("the next window has a slice"), Fill::Pending),
+                windows,
+            );
         }
         wake
     }
@@ -232,6 +238,9 @@ where
         }
         let live = partition_point(first..last + 1, |n| self.is_expired(&assigner.window(n)));
         let open = partition_point(live..last + 1, |n| assigner.window(n).max_timestamp() <= now);
+
+        // After a tick, the window that ends now may still be in the slices.
+        let open = open.min(shared.next_window.max(live));
 
         let mut outcome = Outcome { missed: first < live, ..Outcome::default() };
         if open <= last {

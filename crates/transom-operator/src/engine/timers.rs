@@ -44,7 +44,7 @@ impl<P: Parts> Rules<P> {
         &mut self,
         key: &P::Key,
         window: P::Window,
-        contents: ContentsState<P>,
+        (contents, fill): (ContentsState<P>, Fill),
         windows: &mut OpenWindowsOf<P>,
     ) {
         let pane =
@@ -52,9 +52,9 @@ impl<P: Parts> Rules<P> {
         pane.contents = match pane.fill {
             Fill::Empty => contents,
             // It has elements that the assigner could not slice.
-            Fill::Fired | Fill::Pending => self.contents.combine(Some(contents), &pane.contents),
+            _ => self.contents.combine(Some(contents), &pane.contents),
         };
-        pane.fill = Fill::Pending;
+        pane.fill = fill;
         let domain = self.domain;
         self.context(&window, &mut pane.trigger).register_timer(domain, window.max_timestamp());
         let deadlines = self.deadlines(&window, pane);

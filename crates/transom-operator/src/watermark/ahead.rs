@@ -30,12 +30,12 @@ pub struct AheadGuard<T> {
 pub enum Verdict {
     /// It may go on, and move the watermark.
     Plausible,
-    /// Its timestamp is far ahead of those on both sides of it.
+    /// It was far ahead, and the next element did not follow it there.
     Outlier,
 }
 
 impl<T> AheadGuard<T> {
-    /// Doubts elements that are more than `limit` ahead. Make it longer than the input's disorder.
+    /// Doubts elements that are more than `limit` ahead. Make it well above the input's disorder.
     pub fn new(limit: impl IntoMillis) -> Result<Self, ConfigError> {
         Ok(Self { limit: limit.non_negative_millis("limit")?, newest: None, waiting: None })
     }

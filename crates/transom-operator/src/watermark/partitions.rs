@@ -3,7 +3,7 @@ use transom_core::{ConfigError, IntoMillis, Timestamp};
 /// The watermark of several inputs: the lowest of theirs. It never goes back.
 ///
 /// A partition that has not spoken yet holds it, until it is idle. If all that are left are idle,
-/// the highest of them counts, so the order in which they fell silent does not matter.
+/// the highest of all counts, so the order in which they fell silent does not matter.
 ///
 /// Silence is measured on the clock that you pass in. Stop that clock while you are blocked or
 /// have a backlog, because then the inputs are not silent.
@@ -22,6 +22,7 @@ use transom_core::{ConfigError, IntoMillis, Timestamp};
 /// # Panics
 /// Methods panic on a partition number that is not below the count.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Partitions {
     partitions: Vec<Partition>,
     idle_after: Option<i64>,
@@ -30,6 +31,7 @@ pub struct Partitions {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 struct Partition {
     watermark: Timestamp,
     heard_at: Timestamp,
@@ -37,6 +39,7 @@ struct Partition {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 enum Status {
     Active,
     Idle,

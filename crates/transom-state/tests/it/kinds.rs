@@ -26,7 +26,9 @@ fn merging_no_sources_or_absent_ones_does_nothing() -> Result<(), Infallible> {
     state.merge_namespaces(&1, 6, &[])?;
     state.merge_namespaces(&1, 6, &[7, 8])?;
     assert_eq!(state.namespaces(&1)?, [5]);
-    assert_eq!(state.get(&1, &5)?, ['a']);
+    let mut all = Vec::new();
+    state.for_each(|&key, &namespace, list| all.push((key, namespace, list.clone())))?;
+    assert_eq!(all, [(1, 5, vec!['a'])]);
 
     state.update(&1, 5, Vec::new())?;
     assert_eq!(state.namespaces(&1)?, []);

@@ -9,7 +9,7 @@ use crate::{
 /// Fires when the watermark reaches the window's end, with early firings by one trigger before
 /// that and late firings by another after it. A processing-time window ends by the clock.
 ///
-/// Early and late firings skip a window that has not changed. The one at the end always happens,
+/// Early and late firings skip a window that has not changed. The one at the end does not,
 /// and what is pending when the window closes is emitted.
 #[derive(Clone, Copy, Debug)]
 #[doc(alias = "AfterWatermark")]
@@ -60,7 +60,12 @@ impl<Early, Late> AtWatermark<Early, Late> {
                 if_changed(&self.early, stimulus, window, ctx.nested(PairState::first))
             }
             Stimulus::Element(..) => {
-                if_changed(&self.late, stimulus, window, ctx.nested(PairState::second))
+                let result =
+                    if_changed(&self.late, stimulus, window, ctx.nested(PairState::second));
+                // A timer at the end, which has passed, would be taken for the end once more.
+                let (domain, last) = (ctx.window_domain(), window.max_timestamp());
+                ctx.partitioned_state().second().timers().remove(domain, last, last);
+                result
             }
             Stimulus::Timer(domain, time)
                 if (domain, time) == (ctx.window_domain(), window.max_timestamp()) =>

@@ -88,6 +88,10 @@ impl<T> Clone for Stimulus<'_, T> {
 impl<T> Copy for Stimulus<'_, T> {}
 
 impl<S> Part<S> {
+    pub(super) fn timers(&mut self) -> &mut Timers {
+        &mut self.timers
+    }
+
     #[inline]
     fn split(&mut self) -> (&mut S, &mut Timers) {
         (&mut self.state, &mut self.timers)

@@ -225,20 +225,20 @@ proptest! {
     }
 
     #[test]
-    fn filled(script in scripts(), size in 1..12i64, slide in 1..6i64, bound in 1..30i64) {
-        let sliding = Sliding::new(size.max(slide), slide)?;
-        let filled = |events: &[Event], until: &dyn Fn(&Event) -> Timestamp| {
+    fn filled(script in scripts(), size in 1..12i64, slide in 1..6i64, bound in 1..30i64, lateness in 0..20i64) {
+        let (sliding, hopping) = (Sliding::new(size.max(slide), slide)?, Sliding::new(size, slide)?);
+        let filled = |sliding, events: &[Event], until: &dyn Fn(&Event) -> Timestamp| {
             let zeros = events.iter().flat_map(|&event| {
                 (event.time..until(&event)).map(move |time| Event { time, value: 0, ..event })
             });
-            grouped(&Vec::from_iter(zeros.chain(events.iter().copied())), &sliding)
+            grouped(&Vec::from_iter(zeros.chain(events.iter().copied())), sliding)
         };
-        let (rows, events) = stream(job!(Windows::new(sliding).fill_empty(bound)), &script, 0);
-        prop_assert_eq!(rows, filled(&events, &|event| event.time + bound));
+        let (rows, events) = stream(job!(Windows::new(hopping).fill_empty(bound).allowed_lateness(lateness), changelog), &script, lateness);
+        prop_assert_eq!(rows, filled(&hopping, &events, &|event| event.time + bound));
 
         let unmarked = Script { delay: 1000, ..script };
         let (rows, events) = stream(job!(Windows::new(sliding).fill_gaps()), &unmarked, 0);
         let last = |of: &Event| events.iter().rfind(|event| event.key == of.key).unwrap().time;
-        prop_assert_eq!(rows, filled(&events, &last));
+        prop_assert_eq!(rows, filled(&sliding, &events, &last));
     }
 }

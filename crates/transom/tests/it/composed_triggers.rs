@@ -78,3 +78,13 @@ fn merged_sessions_add_their_counts_and_keep_the_earliest_timeout() -> Result<()
     assert_eq!(run(&mut build(9)?, &script), ["4: [0, 28)=7 early#0", "6: [0, 28)=7 on_time#1"]);
     Ok(())
 }
+
+#[test]
+fn late_firings_by_the_clock_wait_for_the_clock() -> Result<(), Error> {
+    let trigger = AtWatermark::new().late(ContinuousProcessingTimeTrigger::new(60)?);
+    let mut job =
+        Windows::tumbling(10).allowed_lateness(99).trigger(trigger).reduce(sum).build()?;
+    let script = [Push(1, 0), Watermark(9), Push(2, 0), Watermark(10), Clock(60)];
+    assert_eq!(run(&mut job, &script), ["1: [0, 10)=1 on_time#0", "4: [0, 10)=3 late#1"]);
+    Ok(())
+}

@@ -21,6 +21,7 @@ enum Step {
     Push(i64, Timestamp),
     Watermark(Timestamp),
     Clock(Timestamp),
+    Tick(Timestamp),
     Finish,
 }
 
@@ -37,6 +38,7 @@ where
             Step::Push(value, time) => operator.push(value, time, &mut out),
             Step::Watermark(time) => operator.advance_watermark(time, &mut out),
             Step::Clock(time) => operator.advance_clock(time, &mut out),
+            Step::Tick(now) => operator.tick(now, &mut out),
             Step::Finish => operator.finish(&mut out),
         }
         .unwrap();

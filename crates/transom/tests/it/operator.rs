@@ -174,3 +174,35 @@ fn an_operator_can_move_to_another_thread() -> Result<(), Error> {
     assert_eq!(fired, ["1: [-1, 1)=7 on_time#0", "1: [0, 2)=7 on_time#0"]);
     Ok(())
 }
+
+#[test]
+fn under_a_real_clock_a_window_keeps_its_last_millisecond() -> Result<(), Error> {
+    let script = [Tick(1), Push(1, 0), Tick(3), Push(2, 0), Tick(3), Push(4, 0), Tick(4), Finish];
+    let windows =
+        || Windows::sliding(4, 2).in_processing_time().aggregate(transom::aggregate::Count);
+    let expected = ["2: [-2, 2)=1 on_time#0", "6: [0, 4)=3 on_time#0", "7: [2, 6)=2 on_time#0"];
+    for job in [windows(), windows().without_slicing()] {
+        let mut job = job.build()?;
+        assert_eq!(run(&mut job, &script), expected);
+        assert_eq!(job.counters().open_windows, 0);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_refused_element_does_not_move_an_iterators_watermark() -> Result<(), Error> {
+    let job = Windows::dynamic_session(|it: &(i64, i64)| it.1).buffer().build()?;
+    let input = [(0, 10), (9999, 0), (1, 10)].into_iter();
+    let sizes = input.windowed(job, |it| it.0, Disorder::strict(0, 0)?);
+    let sizes = sizes.map(|emitted| emitted.ok().map(|it| it.firing().unwrap().value.len()));
+    assert_eq!(Vec::from_iter(sizes), [None, Some(2)]);
+    Ok(())
+}
+
+#[test]
+fn sessions_bridged_from_the_last_keep_their_elements_in_window_order() -> Result<(), Error> {
+    let script = [Push(40, 40), Push(20, 20), Push(30, 30), Push(0, 0), Push(10, 10), Finish];
+    let fired = run(&mut Windows::session(10).buffer().build()?, &script);
+    assert_eq!(fired, ["5: [0, 50)=[0, 20, 40, 30, 10] on_time#0"]);
+    Ok(())
+}

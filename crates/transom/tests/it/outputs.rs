@@ -106,8 +106,17 @@ fn co_group_sees_one_sided_windows_and_join_does_not() -> Result<(), Error> {
     }
     co_group.finish(&mut grouped)?;
     join.finish(&mut joined)?;
-    let sides = grouped.firings.into_iter().map(|it| (it.value.left, it.value.right));
+    let sides =
+        grouped.firings.into_iter().map(|it| (Vec::from(it.value.left), Vec::from(it.value.right)));
     assert_eq!(Vec::from_iter(sides), [(vec![1, 2], vec!['a']), (vec![11], vec![])]);
     assert_eq!(Vec::from_iter(joined.firings.iter().map(|it| it.value)), [(1, 'a'), (2, 'a')]);
+    Ok(())
+}
+
+#[test]
+fn an_empty_window_that_does_not_fire_has_lost_nothing() -> Result<(), Error> {
+    let each = Windows::tumbling(10).fill_empty(25).trigger(CountTrigger::new(1)?);
+    let mut job = each.aggregate(Count).build()?;
+    assert_eq!((run(&mut job, &[Push(1, 3), Finish]).len(), job.counters().unfired), (1, 0));
     Ok(())
 }

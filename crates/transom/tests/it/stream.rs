@@ -29,7 +29,7 @@ async fn processing_time_windows_fire_while_the_input_is_silent() -> Result<(), 
         seen.push((wall.now(), firing.window.start, firing.value));
     }
     producer.await.unwrap();
-    assert_eq!(seen, [(159, 0, 3), (561, 560, 4)]);
+    assert_eq!(seen, [(160, 0, 3), (561, 560, 4)]);
     Ok(())
 }
 
