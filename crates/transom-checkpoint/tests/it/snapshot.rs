@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use transom_aggregate::{Count, Project, Sum};
+use transom_aggregate::*;
+use transom_assigner::calendar::{Period, SlidingCalendar, TimeZone};
 use transom_checkpoint::{BoxedDurable, Durable, KeyGroups, SnapshotError, Snapshots};
 use transom_core::{ConfigError, TimeDomain, TimeWindow};
 use transom_operator::join::{Side, TwoInputs};
@@ -13,7 +14,7 @@ type Event = (u8, i64);
 type Job = BoxedDurable<Event, u8, TimeWindow, i64>;
 type Out = Collected<Event, u8, TimeWindow, i64>;
 
-const JOBS: usize = 7;
+const JOBS: usize = 9;
 
 /// Between them, these have each layout and each kind of state.
 fn job(number: usize) -> Result<Job, ConfigError> {
@@ -37,7 +38,24 @@ fn job(number: usize) -> Result<Job, ConfigError> {
         3 => sums!(Windows::session(6).max_length(15).ended_by(|event: &Event| event.1 == 1)),
         4 => sums!(Windows::sliding(7, 3).fill_empty(12)),
         5 => sums!(Windows::tumbling(20).trigger(both).evictor(TimeEvictor::new(5)?)),
-        _ => sums!(Windows::sliding(9, 3).in_processing_time()),
+        6 => sums!(Windows::sliding(9, 3).in_processing_time()),
+        7 => sums!(Windows::new(SlidingCalendar::new(
+            Period::Days(2),
+            Period::Days(1),
+            TimeZone::UTC
+        )?)),
+        _ => {
+            let (value, float) = (|event: &Event| event.1, |event: &Event| event.1 as f64 / 10.0);
+            let exact = (Count, Min.of(value), Average.of(float), Variance::SAMPLE.of(value));
+            let lists = (Collect.of(value), TopK::new(2)?.of(value), Distinct.of(value));
+            let sketches = (ApproxDistinct.of(value), Quantile::new(0.5)?.of(value));
+            Windows::session(6)
+                .key_by(|event: &Event| event.0)
+                .aggregate((exact, lists, sketches, Last::by(value, value)))
+                .apply(|_, _, all| crc32fast::hash(format!("{all:?}").as_bytes()).into())
+                .build()?
+                .boxed_durable()
+        }
     })
 }
 
@@ -115,6 +133,37 @@ fn snapshot_of(number: usize) -> Vec<u8> {
     let (mut job, mut out) = (job(number).unwrap(), Out::default());
     (0..6).for_each(|n| job.push((n % 3, 5), n.into(), &mut out).unwrap());
     Snapshots::default().to_vec(&mut job).unwrap()
+}
+
+/// The operators whose snapshots are in `tests/format-1`. Those files are never written again.
+fn half_way(number: usize) -> Job {
+    let (mut job, mut out) = (job(number).unwrap(), Out::default());
+    // Enough for one key of the last job that its sketches are no longer exact.
+    let crowd = (0..600 * i64::from(number == JOBS - 1)).map(|n| ((9, n), 30));
+    for (event, time) in (0..30).map(|n| ((n as u8 % 3, n % 7), n + n % 4 * 3)).chain(crowd) {
+        job.push(event, time, &mut out).unwrap();
+        job.advance_watermark(time - 12, &mut out).unwrap();
+        job.advance_clock(time / 2, &mut out).unwrap();
+    }
+    job
+}
+
+#[test]
+fn snapshots_of_format_1_still_open() -> Result<(), Box<dyn std::error::Error>> {
+    fn finish(mut job: Job) -> (Out, Counters) {
+        let mut out = Out::default();
+        (0..3).for_each(|key| job.push((key, 100), 29, &mut out).unwrap());
+        job.finish(&mut out).unwrap();
+        out.firings.sort_by_key(|firing| firing.key);
+        (out, job.counters())
+    }
+    for number in 0..JOBS {
+        let stored = std::fs::File::open(format!("tests/format-1/{number}.snapshot"))?;
+        let restored = Snapshots::default().restore(job(number)?, [stored])?;
+        assert!(restored.counters().open_windows > 0);
+        assert_eq!(finish(restored), finish(half_way(number)), "job {number}");
+    }
+    Ok(())
 }
 
 fn refusal(snapshots: Snapshots, number: usize, bytes: &[&[u8]]) -> SnapshotError {
