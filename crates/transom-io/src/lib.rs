@@ -3,6 +3,8 @@
 mod batch;
 mod error;
 mod input;
+#[cfg(feature = "kafka")]
+pub mod kafka;
 mod number;
 mod output;
 mod time;
@@ -10,7 +12,8 @@ mod time;
 pub use batch::{Batch, key_parts};
 pub use error::Error;
 pub use input::{
-    BadRow, Chunk, Format, Input, Location, Origin, ReadOptions, Reader, Receipt, Selection,
+    BadRow, Chunk, Follower, Format, Input, Location, Origin, ReadOptions, Reader, Receipt,
+    Selection,
 };
 pub use number::{DecimalMark, Number, NumberError, Total};
 pub use output::{

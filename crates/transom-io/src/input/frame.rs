@@ -19,6 +19,7 @@ static SPARES: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 const MAX_SPARES: usize = 64;
 
 /// Some bytes of the input.
+#[derive(Clone)]
 pub(super) struct Piece {
     /// The bytes, and behind them room that the parser may use.
     pub(super) buffer: Vec<u8>,

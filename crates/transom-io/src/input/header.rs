@@ -63,7 +63,9 @@ pub(super) fn find(
             span: lines[i].span,
             title_lines: i,
             looks_like_data: lines[i].is_data,
-            is_certain: lines.len() == RECORDS || lines[i + 1..].iter().any(|row| row.is_data),
+            is_certain: lines.len() == RECORDS
+                || (options.untimed && i + 1 < lines.len())
+                || lines[i + 1..].iter().any(|row| row.is_data),
         };
         Some((rank(i), header))
     };

@@ -2,8 +2,10 @@
 //! written. [`Reader::next_chunk`] cuts it into chunks, in order. [`Chunk::decode`], on any thread,
 //! holds each row to what was settled: one that does not fit is a bad row, and never a guess.
 
+mod amend;
 mod bytes;
 mod csv;
+mod follow;
 mod frame;
 mod grid;
 mod header;
@@ -14,15 +16,21 @@ mod options;
 mod parquet;
 mod plan;
 mod receipt;
+#[cfg(feature = "kafka")]
+mod records;
 mod text;
 mod whole;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use self::amend::Amendments;
+pub use self::follow::Follower;
 pub use self::options::{Format, Location, ReadOptions, Selection};
 use self::plan::Plan;
 pub use self::receipt::{BadRow, Origin, Receipt};
+#[cfg(feature = "kafka")]
+pub(crate) use self::records::{Chunker, Records};
 use crate::batch::Texts;
 use crate::error::{list, quoted};
 use crate::{Batch, DecimalMark, Error};
@@ -56,6 +64,11 @@ impl Input {
             Some(format) => matches!(format, Format::Parquet),
             None => opened.magic == b"PAR1",
         };
+        if is_parquet && options.untimed {
+            return Err(Error::unreadable(&file, "rows of Parquet must have a time of their own"));
+        }
+        let options =
+            &ReadOptions { live: options.live && location.size().is_none(), ..options.clone() };
         let source = if is_parquet {
             Source::Parquet(parquet::Source::open(location, opened, options, progress)?)
         } else {
@@ -136,7 +149,7 @@ impl Input {
 
     fn pick_time(&self) -> Result<String, Error> {
         if let Source::Text(source) = &self.source
-            && !source.has_rows()
+            && (self.options.untimed || !source.has_rows())
         {
             return Ok(self.columns().first().cloned().unwrap_or_default());
         }
@@ -247,16 +260,20 @@ impl Reader {
             }
             Source::Parquet(source) => source.next().map(Content::Parquet),
         };
-        Ok(content.map(|content| Chunk { plan: Arc::clone(&self.plan), content }))
+        let amendments = Amendments::default();
+        Ok(content.map(|content| Chunk { plan: Arc::clone(&self.plan), content, amendments }))
     }
 }
 
 /// Some consecutive rows, not yet parsed.
+#[derive(Clone)]
 pub struct Chunk {
     plan: Arc<Plan>,
     content: Content,
+    amendments: Amendments,
 }
 
+#[derive(Clone)]
 enum Content {
     Text(text::Part),
     Parquet(parquet::Part),
@@ -273,9 +290,11 @@ impl Chunk {
 
     /// Parses the selected columns.
     pub fn decode(self) -> Result<(Batch, Receipt), Error> {
-        match self.content {
-            Content::Text(part) => Ok(part.decode(&self.plan)),
-            Content::Parquet(part) => part.decode(&self.plan),
-        }
+        let (mut batch, mut receipt) = match self.content {
+            Content::Text(part) => part.decode(&self.plan),
+            Content::Parquet(part) => part.decode(&self.plan)?,
+        };
+        self.amendments.apply(&mut batch, &mut receipt);
+        Ok((batch, receipt))
     }
 }

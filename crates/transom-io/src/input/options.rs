@@ -74,6 +74,8 @@ pub struct ReadOptions {
     pub nulls: Vec<String>,
     /// Whether rows from a pipe are handed on as they come, not once a chunk is full.
     pub live: bool,
+    /// Whether rows have no time of their own. They have 0, until they are [stamped](crate::Chunk::stamp).
+    pub untimed: bool,
     /// Whether to give up some speed for smaller chunks of Parquet.
     pub frugal: bool,
     /// Whether [`Receipt::original`](crate::Receipt::original) will be called.

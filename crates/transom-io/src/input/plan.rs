@@ -22,6 +22,7 @@ pub(super) struct Plan {
     pub(super) numbers: Vec<(usize, DecimalMark)>,
     pub(super) texts: Vec<usize>,
     pub(super) keep_originals: bool,
+    untimed: bool,
     nulls: Vec<String>,
 }
 
@@ -49,6 +50,7 @@ impl Plan {
             fields: Vec::new(),
             times: TimeRules::default(),
             keep_originals: options.keep_originals,
+            untimed: options.untimed,
             nulls: options.nulls.clone(),
         }
     }
@@ -104,6 +106,9 @@ impl<'a> Converter<'a> {
     }
 
     pub(super) fn times(&mut self, cells: Cells<'_>) -> Vec<Timestamp> {
+        if self.plan.untimed {
+            return vec![0; cells.spans.len()];
+        }
         self.times_by(
             cells.iter(),
             #[inline(always)]

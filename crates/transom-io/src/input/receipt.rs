@@ -49,6 +49,8 @@ pub struct Receipt {
     pub origin: Arc<Origin>,
     /// How many [positions](Origin::position_unit) it takes up.
     pub positions: u64,
+    /// The number of its first position, if that does not follow from the chunk before.
+    pub first_position: Option<u64>,
     /// Its bad rows, in order.
     pub bad_rows: Vec<BadRow>,
     /// For a chunk without rows: more bytes of the overlong bad row before it.
@@ -75,6 +77,7 @@ impl Receipt {
         Self {
             origin: Arc::clone(origin),
             positions,
+            first_position: None,
             bad_rows: Vec::new(),
             overflow: Vec::new(),
             seen: vec![true; origin.selected.len()],

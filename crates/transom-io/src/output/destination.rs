@@ -42,6 +42,11 @@ impl Destination {
         Ok(Self::new(name, Target::Direct(Box::new(file))))
     }
 
+    #[cfg(feature = "kafka")]
+    pub(crate) fn direct(name: String, out: Box<dyn Write + Send>) -> Self {
+        Self::new(name, Target::Direct(out))
+    }
+
     fn new(name: String, target: Target) -> Self {
         Self { name, out: BufWriter::with_capacity(256 << 10, target) }
     }

@@ -152,6 +152,7 @@ impl Source {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Part {
     shared: Arc<Shared>,
     group: usize,

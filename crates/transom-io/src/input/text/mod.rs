@@ -1,5 +1,7 @@
 //! Inputs that are text: which format one has, and the decoding of its pieces.
 
+mod live;
+
 use std::collections::HashSet;
 use std::io;
 use std::path::Path;
@@ -69,7 +71,7 @@ impl Source {
             .bom_override(true)
             .strip_bom(true)
             .build(stream);
-        let mut framer = Framer::new(Box::new(stream), options.live && location.size().is_none());
+        let mut framer = Framer::new(Box::new(stream), options.live);
         read_first_line(&mut framer).map_err(Error::io(&file))?;
         let start = framer.pending().trim_ascii_start();
         let first_line = start.split(|&byte| byte == framer.newline).next().unwrap_or_default();
@@ -100,12 +102,7 @@ impl Source {
         let columns = match &syntax {
             Syntax::Regex(regex) => regex.capture_names().flatten().map(str::to_owned).collect(),
             Syntax::AccessLog => log::ACCESS_COLUMNS.map(str::to_owned).to_vec(),
-            _ => {
-                let (head, mut known) = (head(&framer), HashSet::new());
-                let rows = lines(&head, framer.newline).take(200);
-                let names = rows.flat_map(|(_, line)| json::field_names(line));
-                names.filter(|name| known.insert(name.clone())).take(1000).collect()
-            }
+            _ => json_columns(&framer),
         };
         Ok(Self { columns, framer, syntax, header: None, title_lines: 0, is_reflowed })
     }
@@ -235,6 +232,13 @@ fn read_first_line(framer: &mut Framer) -> io::Result<()> {
     Ok(())
 }
 
+fn json_columns(framer: &Framer) -> Vec<String> {
+    let (head, mut known) = (head(framer), HashSet::new());
+    let rows = lines(&head, framer.newline).take(200);
+    let names = rows.flat_map(|(_, line)| json::field_names(line));
+    names.filter(|name| known.insert(name.clone())).take(1000).collect()
+}
+
 /// The whole records that have been read.
 fn head(framer: &Framer) -> Vec<u8> {
     let pending = framer.pending();
@@ -259,6 +263,7 @@ fn detect(path: &Path, start: &[u8]) -> Format {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Part {
     piece: Piece,
     syntax: Syntax,

@@ -1,0 +1,87 @@
+//! What can be done to a chunk between reading and decoding it.
+
+use transom_core::Timestamp;
+
+use super::{BadRow, Chunk, Content, Receipt};
+use crate::{Batch, Error};
+
+/// What is known of a chunk's rows that their cells do not say.
+#[derive(Clone, Default)]
+pub(super) struct Amendments {
+    pub(super) times: Times,
+    /// The number of the first position, if it does not follow from the chunk before.
+    pub(super) first_position: Option<u64>,
+    /// The position of each row, if they are not counted but given.
+    pub(super) positions: Vec<u64>,
+    pub(super) refused: Vec<BadRow>,
+}
+
+#[derive(Clone, Default)]
+pub(super) enum Times {
+    #[default]
+    InCells,
+    All(Timestamp),
+    #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
+    Each(Vec<Timestamp>),
+}
+
+impl Amendments {
+    pub(super) fn apply(self, batch: &mut Batch, receipt: &mut Receipt) {
+        match self.times {
+            Times::InCells => {}
+            Times::All(time) => batch.times.fill(time),
+            Times::Each(times) => batch.times = times,
+        }
+        if !self.refused.is_empty() {
+            receipt.bad_rows.extend(self.refused);
+            receipt.bad_rows.sort_by_key(|bad| bad.row);
+            receipt.bad_rows.dedup_by_key(|bad| bad.row);
+        }
+        receipt.first_position = self.positions.first().copied().or(self.first_position);
+        if let Some(first) = self.positions.first() {
+            let bad_rows = receipt.bad_rows.iter_mut();
+            bad_rows.for_each(|bad| bad.position = self.positions[bad.row] - first);
+        }
+    }
+}
+
+impl Chunk {
+    /// Gives all its rows this time. It goes with [`ReadOptions::untimed`](super::ReadOptions).
+    pub fn stamp(&mut self, time: Timestamp) {
+        self.amendments.times = Times::All(time);
+    }
+
+    /// The index and the time of each row that is not bad. This costs as much as decoding.
+    pub fn peek_times(&self) -> Result<Vec<(usize, Timestamp)>, Error> {
+        let (batch, receipt) = self.clone().decode()?;
+        let mut bad_rows = receipt.bad_rows.iter().map(|bad| bad.row).peekable();
+        let rows = batch.times.into_iter().enumerate();
+        Ok(rows.filter(|(row, _)| bad_rows.next_if_eq(row).is_none()).collect())
+    }
+
+    /// Makes bad rows of `rows`, which are in order, for a `reason` worded to follow "line 7".
+    pub fn refuse(&mut self, rows: &[usize], reason: &str) {
+        let positions = match &self.content {
+            _ if rows.is_empty() => return,
+            Content::Text(part) => part.lines_before(&self.plan, rows),
+            Content::Parquet(_) => rows.iter().map(|&row| row as u64).collect(),
+        };
+        let bad = |(&row, position)| BadRow { row, position, reason: reason.to_owned() };
+        self.amendments.refused.extend(rows.iter().zip(positions).map(bad));
+    }
+
+    /// Takes away the rows before `row`, as a chunk of their own, unless there are none or the
+    /// format cannot be cut. None of the rows that stay may have been refused.
+    pub fn split_to(&mut self, row: usize) -> Option<Self> {
+        let (Content::Text(part), 1..) = (&mut self.content, row) else { return None };
+        let content = Content::Text(part.split_to(&self.plan, row));
+        let mut amendments = std::mem::take(&mut self.amendments);
+        self.amendments.times = match &mut amendments.times {
+            Times::Each(times) => Times::Each(times.split_off(row)),
+            times => times.clone(),
+        };
+        self.amendments.positions =
+            amendments.positions.split_off(row.min(amendments.positions.len()));
+        Some(Self { plan: self.plan.clone(), content, amendments })
+    }
+}

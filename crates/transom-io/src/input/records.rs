@@ -1,0 +1,97 @@
+//! Chunks of JSON values that come one by one, as from a topic, and not as a stream of text.
+
+use std::sync::Arc;
+
+use transom_core::Timestamp;
+
+use super::amend::{Amendments, Times};
+use super::plan::Plan;
+use super::{BadRow, Chunk, Content, Input, ReadOptions, Selection, Source, text};
+use crate::Error;
+
+/// Consecutive records of one partition, one on each line.
+#[derive(Default)]
+pub(crate) struct Records {
+    lines: Vec<u8>,
+    offsets: Vec<u64>,
+    times: Vec<Option<Timestamp>>,
+}
+
+impl Records {
+    pub(crate) fn push(&mut self, offset: u64, time: Option<Timestamp>, value: &[u8]) {
+        let start = self.lines.len();
+        // An empty line would be no row at all, and every record must be accounted for.
+        self.lines.extend_from_slice(if value.trim_ascii().is_empty() { b"null" } else { value });
+        if memchr::memchr2(b'\n', b'\r', value).is_some() {
+            // JSON allows a tab exactly where it allows a line break.
+            let breaks = self.lines[start..].iter_mut().filter(|byte| b"\n\r".contains(byte));
+            breaks.for_each(|byte| *byte = b'\t');
+        }
+        self.lines.push(b'\n');
+        self.offsets.push(offset);
+        self.times.push(time);
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.lines.len()
+    }
+}
+
+/// Makes the chunks of one partition. The first sound records settle how they are read.
+pub(crate) struct Chunker {
+    name: String,
+    options: ReadOptions,
+    selection: Selection,
+    has_record_times: bool,
+    plan: Option<Arc<Plan>>,
+}
+
+impl Chunker {
+    pub(crate) fn new(
+        name: String,
+        options: &ReadOptions,
+        selection: &Selection,
+        has_record_times: bool,
+    ) -> Self {
+        let untimed = options.untimed || has_record_times;
+        let (options, selection) = (ReadOptions { untimed, ..options.clone() }, selection.clone());
+        Self { name, options, selection, has_record_times, plan: None }
+    }
+
+    pub(crate) fn chunk(&mut self, records: Records) -> Result<Chunk, Error> {
+        let Records { lines, offsets, times } = records;
+        let plan = self.plan.clone().map_or_else(|| self.settle(&lines), Ok)?;
+        let mut amendments = Amendments { positions: offsets, ..Amendments::default() };
+        if self.has_record_times {
+            let valid = |time: &Option<_>| time.filter(|time| crate::time::WRITABLE.contains(time));
+            let reason = "has no valid record time; name a field with --time";
+            let untimed = (0..times.len()).filter(|&row| valid(&times[row]).is_none());
+            amendments.refused =
+                untimed.map(|row| BadRow { row, position: 0, reason: reason.into() }).collect();
+            amendments.times = Times::Each(times.iter().map(|t| t.unwrap_or(0)).collect());
+        }
+        Ok(Chunk { plan, content: Content::Text(text::Part::json_lines(lines)), amendments })
+    }
+
+    fn settle(&mut self, lines: &[u8]) -> Result<Arc<Plan>, Error> {
+        let source = text::Source::json_lines(lines.to_vec()).map_err(Error::io(&self.name))?;
+        let has_rows = source.has_rows();
+        let input = Input {
+            file: self.name.clone(),
+            packing: None,
+            options: self.options.clone(),
+            selection: self.selection.clone(),
+            source: Source::Text(Box::new(source)),
+        };
+        let mut plan = match input.into_reader() {
+            Err(Error::Unreadable { file, reason }) if reason.ends_with("--time") => {
+                return Err(Error::unreadable(&file, reason + ", or use --record-time"));
+            }
+            reader => reader?.plan,
+        };
+        let origin = Arc::get_mut(&mut plan).and_then(|plan| Arc::get_mut(&mut plan.origin));
+        origin.expect("the plan is new").position_unit = "offset";
+        self.plan = has_rows.then(|| Arc::clone(&plan));
+        Ok(plan)
+    }
+}

@@ -1,0 +1,209 @@
+//! How a topic is reached.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::producer::{DeliveryResult, ProducerContext};
+use rdkafka::{ClientConfig, ClientContext};
+
+use crate::Error;
+
+/// How long a cluster has to answer at the start. Later, one that is down is waited for.
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+/// A broker that is down fails many times a second.
+const WARN_EVERY: Duration = Duration::from_secs(10);
+
+/// An address such as `kafka://a:9092,b:9092/clicks`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Topic {
+    brokers: String,
+    pub(super) name: String,
+}
+
+impl FromStr for Topic {
+    type Err = &'static str;
+
+    /// The error does not repeat the address, which may hold a password.
+    fn from_str(address: &str) -> Result<Self, Self::Err> {
+        if address.contains('@') {
+            return Err("a Kafka address has no user or password; put them in --kafka-config FILE");
+        }
+        let is_name = |name: &str| {
+            !name.is_empty()
+                && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b))
+        };
+        match address.strip_prefix("kafka://").and_then(|rest| rest.split_once('/')) {
+            // librdkafka would take an empty host for localhost.
+            Some((brokers, name))
+                if is_name(name)
+                    && brokers.split(',').all(|b| !b.is_empty() && !b.starts_with(':')) =>
+            {
+                Ok(Self { brokers: brokers.to_owned(), name: name.to_owned() })
+            }
+            _ => Err("a Kafka address is written kafka://HOST:PORT/TOPIC"),
+        }
+    }
+}
+
+impl fmt::Display for Topic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "kafka://{}/{}", self.brokers, self.name)
+    }
+}
+
+/// The settings that topics are read and written with. No message of its shows a secret.
+#[derive(Clone)]
+pub struct Client {
+    properties: Vec<(String, String)>,
+    warn: Arc<dyn Fn(String) + Send + Sync>,
+}
+
+impl Client {
+    /// Takes librdkafka's `properties`, of which the last counts. `warn` is told of trouble that
+    /// may pass, such as a broker that is down.
+    pub fn new(
+        properties: Vec<(String, String)>,
+        warn: impl Fn(String) + Send + Sync + 'static,
+    ) -> Self {
+        Self { properties, warn: Arc::new(warn) }
+    }
+
+    /// A consumer or producer. The user's properties override `defaults`, but not `fixed`.
+    pub(super) fn connect<T: FromClientConfigAndContext<Context>>(
+        &self,
+        topic: &Topic,
+        defaults: &[(&str, &str)],
+        fixed: &[(&str, &str)],
+    ) -> Result<T, Error> {
+        let mut config = ClientConfig::new();
+        let common = [("client.id", "transom"), ("reconnect.backoff.max.ms", "1000")];
+        let own = self.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        for (key, value) in
+            common.iter().chain(defaults).copied().chain(own).chain(fixed.iter().copied())
+        {
+            // librdkafka reads a topic's properties with this prefix too.
+            if !key.strip_prefix("topic.").is_some_and(|key| fixed.iter().any(|it| it.0 == key)) {
+                config.set(key, value);
+            }
+        }
+        config.remove("metadata.broker.list").set("bootstrap.servers", &topic.brokers);
+        if config.get("debug").is_some() {
+            config.set_log_level(RDKafkaLogLevel::Debug);
+        }
+        let context = Context {
+            client: self.clone(),
+            topic: topic.clone(),
+            warned_at: Mutex::default(),
+            delivered: AtomicU64::new(0),
+            undelivered: Mutex::default(),
+        };
+        config.create_with_context(context).map_err(|error| {
+            let reason = match error {
+                // The error's own text would show the value.
+                KafkaError::ClientConfig(_, why, key, _) => format!("property {key}: {why}"),
+                error => error.to_string(),
+            };
+            Error::unreadable(&topic.to_string(), self.redact(reason))
+        })
+    }
+
+    fn redact(&self, text: String) -> String {
+        const SECRET: [&str; 6] =
+            ["password", "passphrase", "secret", ".pem", "jaas", "bearer.config"];
+        let secrets = self.properties.iter().filter(|(key, value)| {
+            !value.is_empty() && SECRET.iter().any(|word| key.contains(word))
+        });
+        secrets.fold(text, |text, (_, secret)| text.replace(secret, "[secret]"))
+    }
+}
+
+/// What librdkafka calls back.
+pub(super) struct Context {
+    client: Client,
+    pub(super) topic: Topic,
+    warned_at: Mutex<Option<Instant>>,
+    pub(super) delivered: AtomicU64,
+    /// Why a record could not be written.
+    pub(super) undelivered: Mutex<Option<KafkaError>>,
+}
+
+impl Context {
+    pub(super) fn fail(&self, reason: impl ToString) -> Error {
+        Error::unreadable(&self.topic.to_string(), self.client.redact(reason.to_string()))
+    }
+}
+
+/// How many partitions the topic of `client` has. `poll` serves its callbacks.
+pub(super) fn count_partitions(
+    client: &rdkafka::client::Client<Context>,
+    timeout: Duration,
+    poll: impl Fn(),
+) -> Result<usize, Error> {
+    let (context, start) = (client.context(), Instant::now());
+    loop {
+        let metadata =
+            client.fetch_metadata(Some(&context.topic.name), timeout).map_err(|error| {
+                // They warn of the cause, such as a refused password.
+                poll();
+                context.fail(format_args!("the cluster does not answer ({error})"))
+            })?;
+        let topic =
+            metadata.topics().first().ok_or_else(|| context.fail("there is no such topic"))?;
+        match topic.error().map(RDKafkaErrorCode::from) {
+            None => return Ok(topic.partitions().len()),
+            // The topic is being created.
+            Some(RDKafkaErrorCode::LeaderNotAvailable) if start.elapsed() < timeout => {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+            Some(RDKafkaErrorCode::UnknownTopicOrPartition) => {
+                return Err(context.fail("there is no such topic"));
+            }
+            Some(code) => return Err(context.fail(code)),
+        }
+    }
+}
+
+impl ClientContext for Context {
+    /// Failures come to `error` too. The rest is there only with the property `debug`.
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        if matches!(level, RDKafkaLogLevel::Debug) {
+            (self.client.warn)(self.client.redact(format!("{facility}: {message}")));
+        }
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        use RDKafkaErrorCode::{AllBrokersDown, AutoOffsetReset, PartitionEOF};
+        // These only repeat another, or are answered where they are polled.
+        if matches!(
+            error.rdkafka_error_code(),
+            Some(AllBrokersDown | AutoOffsetReset | PartitionEOF)
+        ) {
+            return;
+        }
+        let mut warned_at = self.warned_at.lock();
+        if warned_at.is_none_or(|time| time.elapsed() >= WARN_EVERY) {
+            (self.client.warn)(self.fail(reason).to_string());
+            *warned_at = Some(Instant::now());
+        }
+    }
+}
+
+impl ConsumerContext for Context {}
+
+impl ProducerContext for Context {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+        match result {
+            Ok(_) => _ = self.delivered.fetch_add(1, Ordering::Relaxed),
+            Err((error, _)) => _ = self.undelivered.lock().get_or_insert_with(|| error.clone()),
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Topics of Apache Kafka as inputs and outputs, with one JSON object in each record's value.
+
+mod client;
+mod sink;
+mod source;
+
+pub use self::client::{Client, Topic};
+pub use self::source::{Partition, Range};
