@@ -299,11 +299,12 @@ fn window_stage<'s, J: Job, L: 'static, O: 'static>(
                 };
                 if block.len() > 0 {
                     block.sort();
+                    unwritten.extend(std::iter::repeat_n(*time.time(), block.weight()));
                     output.session(time).give_container(&mut vec![(parcel.worker, block)]);
-                    unwritten.push_back(*time.time());
                 }
                 if !is_done {
-                    time.downgrade(&time_at(round_of(time.time()), windower.watermark));
+                    // It left off before a step of time, so nothing more fires at this one.
+                    time.downgrade(&time_at(round_of(time.time()), windower.watermark + 1));
                     return activator.activate();
                 }
                 waiting.pop_front();

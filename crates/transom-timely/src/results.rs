@@ -8,6 +8,9 @@ use transom_core::Timestamp;
 /// A worker hands on its results once they take so many bytes.
 const BLOCK_BYTES: usize = 256 << 10;
 
+/// How many bytes of two keys are compared in one step.
+const PREFIX: usize = 16;
+
 /// Takes a [`Shard`](crate::Shard)'s results.
 ///
 /// They are written in the order in which a single operator would fire them. Those of one moment
@@ -54,6 +57,36 @@ impl Entry {
     }
 }
 
+#[inline]
+fn prefix_of(key: &[u8]) -> [u64; 2] {
+    let mut bytes = [0; PREFIX];
+    let length = key.len().min(PREFIX);
+    bytes[..length].copy_from_slice(&key[..length]);
+    let prefix = u128::from_be_bytes(bytes);
+    [(prefix >> 64) as u64, prefix as u64]
+}
+
+/// Sorts entries of one moment, whose prefixes hold the bytes of their keys up to `depth`.
+///
+/// Many that are equal so far get their next bytes as prefixes for a while. That reads each key
+/// once, where comparing them would miss the cache at every step.
+fn sort(entries: &mut [Entry], bytes: &[u8], depth: usize) {
+    let order = |entry: &Entry| (entry.rank, entry.prefix);
+    entries.sort_unstable_by_key(order);
+    for equals in entries.chunk_by_mut(|a, b| order(a) == order(b)) {
+        if equals.len() <= 8 || depth >= 8 * PREFIX {
+            equals.sort_unstable_by_key(|entry| (entry.key(bytes), entry.key_start));
+            continue;
+        }
+        let shared = equals[0].prefix;
+        for entry in equals.iter_mut() {
+            entry.prefix = prefix_of(entry.key(bytes).get(depth..).unwrap_or_default());
+        }
+        sort(equals, bytes, depth + PREFIX);
+        equals.iter_mut().for_each(|entry| entry.prefix = shared);
+    }
+}
+
 impl Results {
     /// Adds the result that `encode` appends.
     #[inline]
@@ -63,16 +96,12 @@ impl Results {
         }
         let key_start = self.bytes.len();
         self.bytes.extend_from_slice(key);
-        self.bytes.extend_from_slice(&[0; 16]);
-        let prefix =
-            self.bytes[key_start..].first_chunk().map_or(0, |&bytes| u128::from_be_bytes(bytes));
-        self.bytes.truncate(key_start + key.len());
         encode(&mut self.bytes);
         let fit = |length| u32::try_from(length).expect("a result is shorter than 4 GiB");
         self.entries.push(Entry {
             moment: self.moment,
             rank,
-            prefix: [(prefix >> 64) as u64, prefix as u64],
+            prefix: prefix_of(key),
             key_start,
             key_length: fit(key.len()),
             length: fit(self.bytes.len() - key_start - key.len()),
@@ -94,11 +123,14 @@ impl Results {
         self.bytes.len() >= BLOCK_BYTES
     }
 
+    /// How many blocks it counts as. The results of one moment are never split, however many.
+    pub(crate) fn weight(&self) -> usize {
+        (self.bytes.len() / BLOCK_BYTES).max(1)
+    }
+
     pub(crate) fn sort(&mut self) {
         for ties in self.entries.chunk_by_mut(|a, b| a.moment == b.moment) {
-            // Stable by hand, because a stable sort would need a copy of what may be millions.
-            let order = |a: &Entry, b: &Entry| a.cmp(&self.bytes, b, &self.bytes);
-            ties.sort_unstable_by(|a, b| order(a, b).then(a.key_start.cmp(&b.key_start)));
+            sort(ties, &self.bytes, PREFIX);
         }
     }
 
@@ -116,5 +148,29 @@ impl Results {
     #[inline]
     pub(crate) fn cmp(&self, index: usize, other: &Self, other_index: usize) -> Ordering {
         self.entries[index].cmp(&self.bytes, &other.entries[other_index], &other.bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_sort_stably_by_rank_and_whole_key() {
+        let key =
+            |i: usize| ["x".repeat(i % 5 * 37), "\0".repeat(i % 3), "b".repeat(i % 2)].concat();
+        let mut expected: Vec<_> =
+            (0..2000).map(|i| (i as i64 % 7 / 4, key(i * i / 3), i.to_string())).collect();
+        let mut results = Results::default();
+        for (rank, key, result) in &expected {
+            results.push(*rank, key.as_bytes(), |out| out.extend(result.bytes()));
+        }
+        results.sort();
+        expected.sort_by_key(|(rank, key, _)| (*rank, key.clone()));
+        assert!(
+            (0..results.len())
+                .map(|i| results.get(i))
+                .eq(expected.iter().map(|it| it.2.as_bytes()))
+        );
     }
 }

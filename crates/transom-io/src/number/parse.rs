@@ -65,9 +65,7 @@ impl Number {
     pub fn parse(text: &[u8], mark: DecimalMark) -> Result<Self, NumberError> {
         let point_is_plain = matches!(mark, DecimalMark::Unknown | DecimalMark::Point);
         match plain(text) {
-            Some((units, scale)) if scale == 0 || point_is_plain => {
-                Ok(Self::new(units.into(), scale))
-            }
+            Some((units, scale)) if scale == 0 || point_is_plain => Ok(Self::new(units, scale)),
             _ => written(text, mark),
         }
     }
@@ -88,22 +86,29 @@ pub(crate) fn short_integer(bytes: [u8; 8], length: usize) -> Option<i64> {
     Some(((fours & 0xffff) * 10_000 + (fours >> 32)) as i64)
 }
 
-/// The usual case: a sign, up to 18 digits and a point.
+/// The usual case: a sign, up to 19 digits and a point.
 #[inline(always)]
-fn plain(text: &[u8]) -> Option<(i64, i16)> {
+fn plain(text: &[u8]) -> Option<(i128, i16)> {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
-    if digits.is_empty() || digits.len() > 18 {
+    let (whole, fraction) = match digits.iter().position(|&byte| byte == b'.') {
+        Some(point) if point + 1 == digits.len() => return None,
+        Some(point) => (&digits[..point], &digits[point + 1..]),
+        None => (digits, &[][..]),
+    };
+    if !(1..=19).contains(&(whole.len() + fraction.len())) {
         return None;
     }
-    let (mut units, mut scale) = (0, 0);
-    for (i, &byte) in digits.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => units = units * 10 + i64::from(byte - b'0'),
-            b'.' if scale == 0 && i + 1 < digits.len() => scale = (digits.len() - i - 1) as i16,
-            _ => return None,
+    let append = |mut units: u64, digits: &[u8]| {
+        let (eights, rest) = digits.as_chunks();
+        for &eight in eights {
+            units = units * 100_000_000 + short_integer(eight, 8)? as u64;
         }
-    }
-    Some((if digits.len() < text.len() { -units } else { units }, scale))
+        rest.iter().try_fold(units, |units, byte| {
+            byte.is_ascii_digit().then(|| units * 10 + u64::from(byte - b'0'))
+        })
+    };
+    let units = i128::from(append(append(0, whole)?, fraction)?);
+    Some((if digits.len() < text.len() { -units } else { units }, fraction.len() as i16))
 }
 
 fn written(text: &[u8], mark: DecimalMark) -> Result<Number, NumberError> {
