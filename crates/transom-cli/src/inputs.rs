@@ -8,8 +8,8 @@ use std::sync::atomic::AtomicU64;
 use transom_io::{Chunk, Input, Location, ReadOptions, Reader, Selection};
 use transom_timely::Source;
 
-use crate::Error;
 use crate::job::FileJob;
+use crate::{Error, live};
 
 /// Where `paths` lead. A mistyped one is refused here, before any work is done.
 pub(crate) fn locate(paths: &[PathBuf]) -> Result<Vec<Location>, Error> {
@@ -18,9 +18,14 @@ pub(crate) fn locate(paths: &[PathBuf]) -> Result<Vec<Location>, Error> {
     }
     let locate = |path: &PathBuf| match path.to_str() {
         Some("-") => Ok(Location::Stdin),
+        _ if live::is_topic(path) => {
+            live::kafka::check(path).map(|()| Location::Path(path.clone()))
+        }
         _ => match path.metadata() {
             Ok(_) => Ok(Location::Path(path.clone())),
-            Err(source) => Err(transom_io::Error::Io { file: path.display().to_string(), source }),
+            Err(source) => {
+                Err(transom_io::Error::Io { file: path.display().to_string(), source }.into())
+            }
         },
     };
     let locations = paths.iter().map(locate).collect::<Result<Vec<_>, _>>()?;

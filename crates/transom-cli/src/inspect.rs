@@ -9,7 +9,7 @@ use crate::{Error, inputs};
 
 pub(crate) fn run(args: &InspectArgs) -> Result<(), Error> {
     let locations = inputs::locate(args.input.as_slice())?;
-    let progress = Progress::new(&locations, false);
+    let progress = Progress::new(locations[0].size(), false, false);
     let facts = facts(args, &locations[0], &progress);
     progress.clear();
     let line =

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use transom::prelude::Timestamp;
 use transom_io::{Origin, Receipt};
 use transom_timely::{Events, LateRow};
 
@@ -83,10 +84,10 @@ impl transom_timely::Ledger<FileJob> for Ledger {
             self.tally.title_lines += origin.title_lines as u64;
             origin.positions_before
         });
-        self.positions[input] = Some(before + receipt.positions);
-        let place = |position| {
-            format!("{}: {} {}", origin.file, origin.position_unit, before + position + 1)
-        };
+        let first = receipt.first_position.unwrap_or(before + 1);
+        self.positions[input] = Some(first + receipt.positions - 1);
+        let place =
+            |position| format!("{}: {} {}", origin.file, origin.position_unit, first + position);
 
         let bad_rows = std::mem::take(&mut receipt.bad_rows);
         if let Some(aside) = &mut self.bad_rows {
@@ -128,6 +129,15 @@ impl transom_timely::Ledger<FileJob> for Ledger {
             self.progress.tell(&format_args!("warning: so far in {error}"));
         }
         Ok(())
+    }
+
+    fn observe(&mut self, watermark: Timestamp, held_back_by: Option<usize>) {
+        let (mut figures, Tally { read, late, bad, .. }) =
+            (self.progress.status.figures(), &self.tally);
+        (figures.read, figures.late, figures.bad) = (*read, *late, *bad);
+        figures.watermark =
+            Some(watermark).filter(|time| ![Timestamp::MIN, Timestamp::MAX].contains(time));
+        figures.held_back_by = held_back_by;
     }
 
     fn close(&mut self) -> Result<(), Error> {

@@ -9,11 +9,13 @@ mod inspect;
 mod job;
 mod key;
 mod ledger;
+mod live;
 mod outputs;
 mod progress;
 mod render;
 mod replay;
 mod run;
+mod status;
 mod windows;
 
 use std::io::{self, Write};

@@ -24,6 +24,13 @@ impl Writing {
     }
 
     pub(crate) fn format(&self) -> Result<OutputFormat, Error> {
+        if let Some(address) = self.path().filter(|path| crate::live::is_topic(path)) {
+            crate::live::kafka::check(address)?;
+            return match self.to {
+                None | Some(To::Jsonl) => Ok(OutputFormat::JsonLines),
+                Some(_) => Error::usage("the records of a topic are JSON; leave out --to"),
+            };
+        }
         let extension =
             self.path().and_then(Path::extension).and_then(|extension| extension.to_str());
         if let Some(extension @ ("gz" | "zst" | "xlsx")) = extension {
@@ -90,8 +97,8 @@ impl Output<FileJob> for Results {
     #[inline]
     fn write(&mut self, row: &[u8]) -> Result<(), Error> {
         // The rows take the bar's place.
-        if self.rows == 0 && self.is_terminal {
-            self.progress.clear();
+        if self.is_terminal {
+            self.progress.make_way();
         }
         self.rows += 1;
         Ok(self.writer.write(row)?)

@@ -1,4 +1,4 @@
-//! The bar that a long run shows on a terminal.
+//! What a long run shows on a terminal: a bar, or for a stream its status.
 
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
-use transom_io::Location;
+
+use crate::status::{Status, StatusLine};
 
 /// A shorter run shows nothing.
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -15,14 +16,16 @@ const PATIENCE: Duration = Duration::from_millis(400);
 #[derive(Clone)]
 pub(crate) struct Progress {
     pub(crate) bytes_read: Arc<AtomicU64>,
+    pub(crate) status: Arc<Status>,
+    /// For a stream, this takes the place of the bar.
+    pub(crate) line: Option<Arc<StatusLine>>,
     bar: ProgressBar,
     /// When the bar appears, if it does.
     appears: Option<Instant>,
 }
 
 impl Progress {
-    pub(crate) fn new(inputs: &[Location], quiet: bool) -> Self {
-        let size: Option<u64> = inputs.iter().map(Location::size).sum();
+    pub(crate) fn new(size: Option<u64>, is_stream: bool, quiet: bool) -> Self {
         let template = match size {
             Some(_) => "{wide_bar:.cyan/dim} {percent:>3}%  {prefix}{msg}  {elapsed}",
             None => "{spinner} {prefix}{msg}  {elapsed}",
@@ -30,8 +33,10 @@ impl Progress {
         let style = ProgressStyle::with_template(template).expect("the template is valid");
         let bar = ProgressBar::with_draw_target(size, ProgressDrawTarget::hidden())
             .with_style(style.progress_chars("━╸─"));
-        let appears = (!quiet && io::stderr().is_terminal()).then(|| Instant::now() + PATIENCE);
-        Self { bytes_read: Arc::default(), bar, appears }
+        let is_shown = !quiet && io::stderr().is_terminal();
+        let appears = (is_shown && !is_stream).then(|| Instant::now() + PATIENCE);
+        let line = (is_shown && is_stream).then(Arc::default);
+        Self { bytes_read: Arc::default(), status: Arc::default(), line, bar, appears }
     }
 
     pub(crate) fn read(&self, rows: u64) {
@@ -43,6 +48,7 @@ impl Progress {
     }
 
     pub(crate) fn written(&self, rows: u64) {
+        self.status.figures().written = rows;
         if self.appears.is_some() {
             self.bar.set_message(format!(", {} written", HumanCount(rows)));
             self.appear_if_due();
@@ -59,10 +65,21 @@ impl Progress {
 
     /// Prints a line above the bar.
     pub(crate) fn tell(&self, message: &impl std::fmt::Display) {
+        self.line.iter().for_each(|line| line.hide(false));
         self.bar.suspend(|| crate::tell(message));
     }
 
+    /// Results are about to be written to the same terminal.
+    pub(crate) fn make_way(&self) {
+        match &self.line {
+            Some(line) => line.hide(false),
+            None if self.bar.is_finished() => {}
+            None => self.clear(),
+        }
+    }
+
     pub(crate) fn clear(&self) {
+        self.line.iter().for_each(|line| line.hide(true));
         self.bar.finish_and_clear();
         self.bar.set_draw_target(ProgressDrawTarget::hidden());
     }

@@ -9,6 +9,7 @@ use crate::aggregate::Cells;
 use crate::args::Emit;
 use crate::job::{FileJob, Row};
 use crate::key::Key;
+use crate::status::OpenWindows;
 
 /// The columns of the output, in the order in which a [`Renderer`] fills them.
 pub(crate) fn columns(
@@ -41,6 +42,7 @@ pub(crate) struct Renderer {
     pub(crate) emit: Emit,
     pub(crate) key_columns: usize,
     pub(crate) plot: Option<Plot>,
+    pub(crate) open_windows: Option<OpenWindows>,
 }
 
 /// What one worker has to tell at the end.
@@ -117,6 +119,15 @@ struct Rendered<O> {
     renderer: Renderer,
 }
 
+impl<O: Operator> Rendered<O> {
+    #[inline]
+    fn count_windows(&mut self) {
+        if let Some(open_windows) = &mut self.renderer.open_windows {
+            open_windows.set(self.operator.counters().open_windows);
+        }
+    }
+}
+
 struct Writer<'a>(&'a mut Renderer, &'a mut Results);
 
 impl<W, V: Value<W> + ?Sized> Sink<Row, Key, W, V> for Writer<'_> {
@@ -135,7 +146,9 @@ where
     O: Operator<Element = Row, Key = Key, Output: Value<O::Window>>,
 {
     fn push(&mut self, rows: &[Row], out: &mut Results) -> Result<(), Error> {
-        Ok(self.operator.push_batch(rows, Row::time, &mut Writer(&mut self.renderer, out))?)
+        self.operator.push_batch(rows, Row::time, &mut Writer(&mut self.renderer, out))?;
+        self.count_windows();
+        Ok(())
     }
 
     fn next_timer(&self) -> Option<Timestamp> {
@@ -143,7 +156,9 @@ where
     }
 
     fn advance(&mut self, watermark: Timestamp, out: &mut Results) -> Result<(), Error> {
-        Ok(self.operator.advance_watermark(watermark, &mut Writer(&mut self.renderer, out))?)
+        self.operator.advance_watermark(watermark, &mut Writer(&mut self.renderer, out))?;
+        self.count_windows();
+        Ok(())
     }
 
     fn finish(mut self: Box<Self>, out: &mut Results) -> Result<Report, Error> {

@@ -11,14 +11,14 @@ use transom_timely::{Finished, Job, Options};
 
 use crate::aggregate::Aggregates;
 use crate::args::{Emit, Firings, JobArgs, show_millis};
-use crate::inputs::{self, Inputs};
 use crate::job::FileJob;
 use crate::ledger::{Ledger, Tally};
+use crate::live::{self, Feeds};
 use crate::outputs::{self, Aside, Results};
 use crate::progress::Progress;
 use crate::render::{self, Renderer, Report};
 use crate::windows::Shape;
-use crate::{Error, tell};
+use crate::{Error, inputs, status, tell};
 
 /// Input of fewer bytes is done before more threads would have started.
 const SMALL_INPUT: u64 = 64 << 10;
@@ -29,32 +29,42 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
         keys: args.keys.clone(),
         ..Selection::default()
     };
-    let job = plan(shape, firings, args, &mut selection)?;
-    let mut options = timing(&job, args)?;
+    let mut job = plan(shape, firings, args, &mut selection)?;
+    let options = timing(&job, args)?;
     let locations = inputs::locate(&args.inputs)?;
+    let mut options = live::timing(args, &locations, options)?;
     outputs::check_paths(args, &locations)?;
 
     let size: Option<u64> = locations.iter().map(Location::size).sum();
-    options.live &= size.is_none();
+    options.live &= locations.iter().any(|input| live::is_endless(input, args));
     let is_stream = options.live && args.streaming.max_delay.is_some();
-    let is_small = size.is_some_and(|size| size < SMALL_INPUT);
+    let is_small = !options.live && size.is_some_and(|size| size < SMALL_INPUT);
     options.workers =
         args.workers.unwrap_or(if is_small { NonZeroUsize::MIN } else { options.workers });
 
-    let progress = Progress::new(&locations, args.quiet);
+    let progress = Progress::new(size, is_stream, args.quiet);
+    let reading = ReadOptions {
+        live: options.live,
+        frugal: args.streaming.max_delay.is_some(),
+        keep_originals: args.bad_rows.is_some() || args.streaming.late.is_some(),
+        ..args.reading.options()
+    };
+    let inputs = Feeds::open(&locations, args, reading, &selection, &progress)?;
+    job.renderer.open_windows = status::watch(args, &inputs.names, &progress)?;
     let aside =
         |path: &Option<_>| path.as_deref().map(|path| Aside::create(path, is_stream)).transpose();
     let ledger = Ledger::new(
-        locations.len(),
+        inputs.names.len(),
         [aside(&args.bad_rows)?, aside(&args.streaming.late)?],
         progress.clone(),
         is_stream,
     );
     let picture = args.writing.plot.as_deref().map(Destination::file).transpose()?;
-    let destination = args
-        .writing
-        .path()
-        .map_or(Ok(Destination::stdout()), |path| outputs::create(path, is_stream))?;
+    let destination = match args.writing.path() {
+        None => Destination::stdout(),
+        Some(path) if live::is_topic(path) => live::kafka::write(path, args, &progress)?,
+        Some(path) => outputs::create(path, is_stream)?,
+    };
     let results = Results {
         writer: RowWriter::new(&job.renderer.encoder, destination),
         rows: 0,
@@ -62,13 +72,6 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
         is_terminal: args.writing.is_terminal(),
         progress: progress.clone(),
     };
-    let reading = ReadOptions {
-        live: options.live,
-        frugal: args.streaming.max_delay.is_some(),
-        keep_originals: args.bad_rows.is_some() || args.streaming.late.is_some(),
-        ..args.reading.options()
-    };
-    let inputs = Inputs::new(locations, reading, selection, progress.bytes_read.clone());
 
     keep_freed_memory();
     let finished = transom_timely::run(job, inputs, ledger, results, options);
@@ -156,6 +159,7 @@ fn plan(
         emit: firings.emit(),
         key_columns: args.keys.len(),
         plot: args.writing.plot.as_ref().map(|_| Plot::default()),
+        open_windows: None,
     };
     let job = FileJob { shape, firings, zone: args.reading.zone(), aggregates, renderer };
     job.shard()?;

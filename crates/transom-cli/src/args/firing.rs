@@ -11,7 +11,7 @@ use super::length;
 pub(crate) struct Streaming {
     /// Write results as time passes, in bounded memory. A row further than this behind the newest
     /// of its input is late [default: wait for the end, and lose no row]
-    #[arg(long, value_name = "D", value_parser = length::millis)]
+    #[arg(long, value_name = "D", value_parser = length::millis, default_value_if("processing_time", "true", "0"))]
     pub(crate) max_delay: Option<i64>,
     /// Keep the late rows in this file, as they came
     #[arg(long, value_name = "FILE")]

@@ -2,6 +2,7 @@
 
 mod firing;
 mod length;
+mod live;
 mod reading;
 
 use std::num::NonZeroUsize;
@@ -13,6 +14,9 @@ use transom_io::OutputFormat;
 
 pub(crate) use self::firing::{Emit, Firings, Streaming};
 pub(crate) use self::length::{Length, show_millis};
+pub(crate) use self::live::Live;
+#[cfg(feature = "kafka")]
+pub(crate) use self::live::{Kafka, Start};
 pub(crate) use self::reading::Reading;
 use crate::aggregate::Spec;
 
@@ -128,7 +132,7 @@ pub(crate) struct InspectArgs {
 
 #[derive(Debug, Args)]
 pub(crate) struct JobArgs {
-    /// Files, also packed with gzip or zstd; - or nothing for standard input
+    /// Files, also packed with gzip or zstd; kafka://HOST:PORT/TOPIC; - or nothing for standard input
     #[arg(value_name = "INPUT")]
     pub(crate) inputs: Vec<PathBuf>,
 
@@ -158,6 +162,9 @@ pub(crate) struct JobArgs {
     #[command(flatten)]
     pub(crate) streaming: Streaming,
 
+    #[command(flatten)]
+    pub(crate) live: Live,
+
     /// How many threads to use [default: all cores]
     #[arg(long, value_name = "N", value_parser = workers(), help_heading = "Running")]
     pub(crate) workers: Option<NonZeroUsize>,
@@ -173,7 +180,7 @@ fn workers() -> impl TypedValueParser<Value = NonZeroUsize> {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct Writing {
-    /// Write to this file, which appears whole or not at all
+    /// Write to this file, which appears whole or not at all, or to kafka://HOST:PORT/TOPIC
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
     /// The format [default: by extension, else a table on a terminal and CSV in a pipe]
