@@ -5,6 +5,7 @@ mod ci;
 mod compare;
 mod conformance;
 mod layers;
+mod soak;
 mod workload;
 
 use std::path::Path;
@@ -26,6 +27,8 @@ enum Task {
     /// Time the heap, disk and BTreeMap backends, print a table and draw a chart
     #[command(disable_help_flag = true)]
     BenchBackends(bench_backends::Options),
+    /// Kill the command 200 times, on both backends and on gzip too, and check what it wrote
+    Soak(soak::Options),
     /// Hold Transom against real Flink on fresh random scenarios; needs Java 17 and pip
     Conformance(conformance::Options),
 }
@@ -38,6 +41,7 @@ fn main() -> anyhow::Result<()> {
         Task::Ci => ci::run(&sh),
         Task::Conformance(options) => conformance::run(&sh, &options),
         Task::Layers => layers::check(&sh),
+        Task::Soak(options) => soak::run(&sh, &options),
         Task::Workload { arguments } => Ok(workload::ours(&sh).args(arguments).quiet().run()?),
         Task::Compare(options) => compare::run(&sh, &options),
     }

@@ -13,10 +13,22 @@ pub(crate) enum Error {
     BadRow(String),
     #[error("{0}")]
     LateRows(String),
-    #[error(transparent)]
+    #[error("{}", with_cause(.0))]
     Operator(#[from] transom::Error),
     #[error(transparent)]
-    Start(#[from] transom_timely::StartError),
+    Disk(#[from] transom_state_redb::DiskError),
+    #[error("{}", with_cause(.0))]
+    Run(#[from] transom_timely::RunError),
+    #[error(transparent)]
+    Checkpoint(#[from] transom::checkpoint::CheckpointError),
+    #[error("{0}")]
+    CannotResume(String),
+    #[error("stopped at a checkpoint; the same command goes on from there")]
+    Interrupted { signal: u8 },
+}
+
+fn with_cause(error: &impl std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
 }
 
 impl Error {
@@ -32,6 +44,7 @@ impl Error {
         ExitCode::from(match self {
             Self::Usage(_) | Self::Config(_) => 2,
             Self::LateRows(_) => 3,
+            Self::Interrupted { signal } => 128 + signal,
             _ => 1,
         })
     }

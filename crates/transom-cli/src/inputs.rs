@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU64;
 use transom_io::{Chunk, Input, Location, ReadOptions, Reader, Selection};
 use transom_timely::Source;
 
+use crate::checkpoint::position::Place;
 use crate::job::FileJob;
 use crate::{Error, live};
 
@@ -52,6 +53,41 @@ impl Inputs {
         let inputs = locations.into_iter().map(|location| (location, None)).collect();
         Self { inputs, options, selection, bytes_read }
     }
+
+    fn open(&self, partition: usize) -> Result<Reader, Error> {
+        let (location, _) = &self.inputs[partition];
+        Ok(Input::open(location, &self.options, &self.selection, &self.bytes_read)?
+            .into_reader()?)
+    }
+
+    /// Goes on from `place`. If the input is no longer what it was, this says how.
+    pub(crate) fn resume(
+        &mut self,
+        partition: usize,
+        place: &Place,
+        has_ended: bool,
+    ) -> Result<Option<String>, Error> {
+        let (location, &Place::Bytes { size, end }) = (&self.inputs[partition].0, place);
+        if let Some((now, then)) = location.size().zip(size).filter(|(now, then)| now < then) {
+            let sizes = format!("it had {then} bytes, and has {now}");
+            return Ok(Some(format!("{location} was truncated or replaced: {sizes}")));
+        }
+        if end.is_none() && !has_ended {
+            return Ok(None);
+        }
+        let mut reader = self.open(partition)?;
+        if !end.map_or(Ok(true), |end| reader.skip_to(end))? {
+            return Ok(Some(match location.size() {
+                Some(_) => format!("{location} was changed or replaced"),
+                None => format!("{location} must give the same bytes again from their start"),
+            }));
+        }
+        if has_ended && reader.next_chunk()?.is_some() {
+            return Ok(Some(format!("{location} has grown since the job read it to its end")));
+        }
+        self.inputs[partition].1 = (!has_ended).then_some(reader);
+        Ok(None)
+    }
 }
 
 impl Source<FileJob> for Inputs {
@@ -60,14 +96,10 @@ impl Source<FileJob> for Inputs {
     }
 
     fn read(&mut self, partition: usize) -> Result<Option<Chunk>, Error> {
-        let (location, open) = &mut self.inputs[partition];
-        let mut reader = match open.take() {
-            Some(reader) => reader,
-            None => Input::open(location, &self.options, &self.selection, &self.bytes_read)?
-                .into_reader()?,
-        };
+        let mut reader =
+            self.inputs[partition].1.take().map_or_else(|| self.open(partition), Ok)?;
         let chunk = reader.next_chunk()?;
-        *open = chunk.is_some().then_some(reader);
+        self.inputs[partition].1 = chunk.is_some().then_some(reader);
         Ok(chunk)
     }
 }

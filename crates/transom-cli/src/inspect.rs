@@ -5,12 +5,15 @@ use transom_io::{Input, Location, Reader, Selection, TimeWriter, printable};
 
 use crate::args::{InspectArgs, show_millis};
 use crate::progress::Progress;
-use crate::{Error, inputs};
+use crate::{Error, checkpoint, inputs};
 
 pub(crate) fn run(args: &InspectArgs) -> Result<(), Error> {
     let locations = inputs::locate(args.input.as_slice())?;
     let progress = Progress::new(locations[0].size(), false, false);
-    let facts = facts(args, &locations[0], &progress);
+    let facts = match locations[0].path() {
+        folder if folder.is_dir() => checkpoint::facts(folder, &args.reading.zone()),
+        _ => facts(args, &locations[0], &progress),
+    };
     progress.clear();
     let line =
         |(name, value): &(&str, String)| format!("{name:<10}{}\n", printable(value.trim_end()));

@@ -3,8 +3,9 @@
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use transom::prelude::*;
-use transom_io::{Batch, Chunk, Receipt};
-use transom_timely::{Decoded, Events, Job, Shard};
+use transom_io::{Batch, Chunk, Receipt, RowValues};
+use transom_state_redb::DiskOptions;
+use transom_timely::{Decoded, Events, Job, Shard, Share, StoredRows};
 
 use crate::Error;
 use crate::aggregate::Aggregates;
@@ -30,12 +31,26 @@ impl Events for Rows {
     }
 }
 
+impl StoredRows for Rows {
+    type Stored = RowValues;
+
+    fn store(&self, row: usize) -> RowValues {
+        self.0.values(row)
+    }
+
+    fn from_stored(stored: RowValues) -> Self {
+        Self(stored.into())
+    }
+}
+
 pub(crate) struct FileJob {
     pub(crate) shape: Shape,
     pub(crate) firings: Firings,
     pub(crate) zone: TimeZone,
     pub(crate) aggregates: Aggregates,
     pub(crate) renderer: Renderer,
+    /// Each worker's backend, unless it is the heap.
+    pub(crate) disk: Option<DiskOptions>,
 }
 
 impl Job for FileJob {
@@ -55,7 +70,12 @@ impl Job for FileJob {
         Ok(Decoded { batch: Rows(batch), rejected, receipt })
     }
 
-    fn shard(&self) -> Result<Box<dyn Shard<Self>>, Error> {
-        windows::shard(self)
+    fn shard(&self, mut share: Share) -> Result<Box<dyn Shard<Self>>, Error> {
+        // The operator would describe these by the names of their types. A checkpoint's position
+        // has the job in the command's own words, and those are what is compared.
+        for part in ["windows", "key", "trigger", "aggregate", "accumulator", "window function"] {
+            share.snapshots = share.snapshots.label(part, "the command's");
+        }
+        windows::shard(self, share)
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 use std::hash::{Hash, Hasher};
 
 use ref_cast::RefCast;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A key as a batch has it.
 #[derive(Debug, Eq, RefCast)]
@@ -82,5 +83,19 @@ impl ToOwned for KeyBytes {
         let Some(used) = bytes.get_mut(..self.0.len()) else { return Key::Long(self.0.into()) };
         used.copy_from_slice(&self.0);
         Key::Short(self.0.len() as u8, bytes)
+    }
+}
+
+/// As its bytes, by which the driver routes it.
+impl Serialize for Key {
+    #[inline]
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.bytes())
+    }
+}
+
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&[u8]>::deserialize(deserializer).map(|bytes| KeyBytes::new(bytes).to_owned())
     }
 }

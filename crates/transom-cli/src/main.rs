@@ -2,6 +2,8 @@
 
 mod aggregate;
 mod args;
+mod checkpoint;
+mod describe;
 mod error;
 mod explain;
 mod inputs;

@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use same_file::is_same_file;
-use transom_io::{Destination, Location, OutputFormat, Receipt, RowWriter};
-use transom_timely::Output;
+use transom_io::{Destination, Location, OutputFormat, Receipt, RowWriter, Written};
+use transom_timely::{Output, Saved};
 
 use crate::Error;
 use crate::args::{JobArgs, To, Writing};
+use crate::checkpoint::position::{AsideAccount, End, Totals};
+use crate::checkpoint::{reopen, saved};
 use crate::job::FileJob;
 use crate::progress::Progress;
+use crate::render::Report;
 
 impl Writing {
     /// The file to write to, unless it is standard output.
@@ -80,17 +83,43 @@ pub(crate) fn check_paths(args: &JobArgs, inputs: &[Location]) -> Result<(), Err
     Ok(())
 }
 
-/// Opens a file. That of a stream grows as the job runs, because the job may never end.
-pub(crate) fn create(path: &Path, is_stream: bool) -> Result<Destination, Error> {
-    Ok(if is_stream { Destination::growing_file(path) } else { Destination::file(path) }?)
+/// How a job's files are opened.
+#[derive(Clone, Copy)]
+pub(crate) struct Opener {
+    pub(crate) is_stream: bool,
+    pub(crate) has_checkpoints: bool,
+}
+
+impl Opener {
+    /// The file of a stream grows as the job runs, because the job may never end.
+    pub(crate) fn open(self, path: &Path, end: End) -> Result<Destination, Error> {
+        if self.has_checkpoints {
+            return reopen(path, end);
+        }
+        Ok(if self.is_stream { Destination::growing_file(path) } else { Destination::file(path) }?)
+    }
 }
 
 pub(crate) struct Results {
     pub(crate) writer: RowWriter,
     pub(crate) rows: u64,
+    /// Those of the runs before this one.
+    pub(crate) guarded_cells: u64,
     pub(crate) is_live: bool,
     pub(crate) is_terminal: bool,
     pub(crate) progress: Progress,
+}
+
+impl Results {
+    pub(crate) fn totals(&self, reports: &[Report]) -> Totals {
+        let guarded_cells: u64 = reports.iter().map(|report| report.guarded_cells).sum();
+        Totals {
+            end: End::Unopened,
+            rows: self.rows,
+            between_windows: reports.iter().map(|report| report.between_windows).sum(),
+            guarded_cells: self.guarded_cells + guarded_cells,
+        }
+    }
 }
 
 impl Output<FileJob> for Results {
@@ -108,6 +137,11 @@ impl Output<FileJob> for Results {
         self.progress.written(self.rows);
         Ok(if self.is_live { self.writer.flush() } else { Ok(()) }?)
     }
+
+    fn save(&mut self, reports: &[Report]) -> Result<Saved, Error> {
+        let written = self.writer.written()?;
+        saved(&Totals { end: End::of(written.as_ref()), ..self.totals(reports) }, written)
+    }
 }
 
 /// A file of rows that were set aside, which can be read again as an input.
@@ -119,8 +153,23 @@ pub(crate) struct Aside {
 }
 
 impl Aside {
-    pub(crate) fn create(path: &Path, is_stream: bool) -> Result<Self, Error> {
-        Ok(Self { file: create(path, is_stream)?, header: Vec::new(), is_stream })
+    pub(crate) fn create(
+        path: &Path,
+        opener: Opener,
+        account: &AsideAccount,
+    ) -> Result<Self, Error> {
+        let (file, is_stream) = (opener.open(path, account.end)?, opener.is_stream);
+        // Only a file still has the header.
+        let header =
+            if let End::File(_) = account.end { account.header.clone() } else { Vec::new() };
+        Ok(Self { file, header, is_stream })
+    }
+
+    /// Brings `account` up to date, and gives the file if that counts on it.
+    pub(crate) fn save(&mut self, account: &mut AsideAccount) -> Result<Option<Written>, Error> {
+        let written = self.file.written()?;
+        *account = AsideAccount { end: End::of(written.as_ref()), header: self.header.clone() };
+        Ok(written)
     }
 
     pub(crate) fn keep(

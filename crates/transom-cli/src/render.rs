@@ -1,8 +1,12 @@
 //! From an operator's firings to the rows of the output.
 
+use std::io::Write;
+
+use serde::{Deserialize, Serialize};
+use transom::checkpoint::{Durable, Snapshots};
 use transom::prelude::*;
 use transom_io::{Cell, Column, ColumnKind, Encoder, Plot, key_parts};
-use transom_timely::{Results, Shard};
+use transom_timely::{Results, RunError, Shard, Share};
 
 use crate::Error;
 use crate::aggregate::Cells;
@@ -45,7 +49,8 @@ pub(crate) struct Renderer {
     pub(crate) open_windows: Option<OpenWindows>,
 }
 
-/// What one worker has to tell at the end.
+/// What one worker has to tell at a checkpoint and at the end.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Report {
     pub(crate) between_windows: u64,
     pub(crate) guarded_cells: u64,
@@ -74,11 +79,16 @@ impl Value<GlobalWindow> for (Option<Timestamp>, Option<Timestamp>, Cells) {
 }
 
 impl Renderer {
-    pub(crate) fn shard<O>(self, operator: O) -> Box<dyn Shard<FileJob>>
+    pub(crate) fn shard<O>(
+        self,
+        operator: O,
+        mut share: Share,
+    ) -> Result<Box<dyn Shard<FileJob>>, Error>
     where
-        O: Operator<Element = Row, Key = Key, Output: Value<O::Window>> + 'static,
+        O: Operator<Element = Row, Key = Key, Output: Value<O::Window>> + Durable + 'static,
     {
-        Box::new(Rendered { operator, renderer: self })
+        let operator = share.restore(operator)?;
+        Ok(Box::new(Rendered { operator, snapshots: share.snapshots, renderer: self }))
     }
 
     fn write(&mut self, firing: Firing<&[u8], TimeWindow, &Cells>, out: &mut Results) {
@@ -116,6 +126,7 @@ impl Renderer {
 
 struct Rendered<O> {
     operator: O,
+    snapshots: Snapshots,
     renderer: Renderer,
 }
 
@@ -125,6 +136,11 @@ impl<O: Operator> Rendered<O> {
         if let Some(open_windows) = &mut self.renderer.open_windows {
             open_windows.set(self.operator.counters().open_windows);
         }
+    }
+
+    fn report(&self) -> Report {
+        let between_windows = self.operator.counters().between_windows;
+        Report { between_windows, guarded_cells: self.renderer.encoder.guarded(), plot: None }
     }
 }
 
@@ -143,7 +159,7 @@ impl<W, V: Value<W> + ?Sized> Sink<Row, Key, W, V> for Writer<'_> {
 
 impl<O> Shard<FileJob> for Rendered<O>
 where
-    O: Operator<Element = Row, Key = Key, Output: Value<O::Window>>,
+    O: Operator<Element = Row, Key = Key, Output: Value<O::Window>> + Durable,
 {
     fn push(&mut self, rows: &[Row], out: &mut Results) -> Result<(), Error> {
         self.operator.push_batch(rows, Row::time, &mut Writer(&mut self.renderer, out))?;
@@ -161,12 +177,13 @@ where
         Ok(())
     }
 
+    fn save(&mut self, out: &mut dyn Write) -> Result<Report, Error> {
+        self.snapshots.write(&mut self.operator, out).map_err(RunError::from)?;
+        Ok(self.report())
+    }
+
     fn finish(mut self: Box<Self>, out: &mut Results) -> Result<Report, Error> {
         self.operator.finish(&mut Writer(&mut self.renderer, out))?;
-        Ok(Report {
-            between_windows: self.operator.counters().between_windows,
-            guarded_cells: self.renderer.encoder.guarded(),
-            plot: self.renderer.plot,
-        })
+        Ok(Report { plot: self.renderer.plot.take(), ..self.report() })
     }
 }

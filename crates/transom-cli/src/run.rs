@@ -7,16 +7,19 @@ use transom::watermark::Disorder;
 use transom_io::{
     ColumnKind, Destination, Encoder, Location, Plot, ReadOptions, RowWriter, Selection,
 };
-use transom_timely::{Finished, Job, Options};
+use transom_timely::{Finished, Job, Options, Run, Share};
 
 use crate::aggregate::Aggregates;
 use crate::args::{Emit, Firings, JobArgs, show_millis};
+use crate::checkpoint::position::{Account, Tally, Totals};
+use crate::checkpoint::{self, Recovery};
+use crate::describe::Description;
 use crate::job::FileJob;
-use crate::ledger::{Ledger, Tally};
+use crate::ledger::Ledger;
 use crate::live::{self, Feeds};
-use crate::outputs::{self, Aside, Results};
+use crate::outputs::{self, Aside, Opener, Results};
 use crate::progress::Progress;
-use crate::render::{self, Renderer, Report};
+use crate::render::{self, Renderer};
 use crate::windows::Shape;
 use crate::{Error, inputs, status, tell};
 
@@ -29,6 +32,7 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
         keys: args.keys.clone(),
         ..Selection::default()
     };
+    checkpoint::check(args)?;
     let mut job = plan(shape, firings, args, &mut selection)?;
     let options = timing(&job, args)?;
     let locations = inputs::locate(&args.inputs)?;
@@ -42,41 +46,74 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
     options.workers =
         args.workers.unwrap_or(if is_small { NonZeroUsize::MIN } else { options.workers });
 
+    job.disk = args.state.disk(options.workers.get())?;
+
+    let description = Description::of(&job.shape, &firings, args, locations.len())?;
+    let recovery = args.state.checkpoint.as_deref();
+    let recovery =
+        recovery.map(|path| Recovery::open(path, &description, args.quiet)).transpose()?;
+    let last = recovery.as_ref().and_then(|recovery| recovery.last.as_ref());
+
     let progress = Progress::new(size, is_stream, args.quiet);
     let reading = ReadOptions {
         live: options.live,
         frugal: args.streaming.max_delay.is_some(),
         keep_originals: args.bad_rows.is_some() || args.streaming.late.is_some(),
+        keep_marks: recovery.is_some(),
         ..args.reading.options()
     };
-    let inputs = Feeds::open(&locations, args, reading, &selection, &progress)?;
+    recovery.iter().try_for_each(|recovery| recovery.check_outputs(args))?;
+    let inputs = Feeds::open(&locations, args, reading, &selection, &progress, recovery.as_ref())?;
+    let (account, totals) = match last {
+        Some(last) => (last.account.clone(), last.totals),
+        None => (Account::new(description, &inputs.names, &inputs.starts), Totals::default()),
+    };
+    if last.is_some_and(|last| last.position.is_finished()) {
+        if !args.quiet {
+            tell(&"the job has already finished, so nothing was changed");
+        }
+        return conclude(&account.tally, &totals, firings, args);
+    }
+
     job.renderer.open_windows = status::watch(args, &inputs.names, &progress)?;
-    let aside =
-        |path: &Option<_>| path.as_deref().map(|path| Aside::create(path, is_stream)).transpose();
-    let ledger = Ledger::new(
-        inputs.names.len(),
-        [aside(&args.bad_rows)?, aside(&args.streaming.late)?],
-        progress.clone(),
-        is_stream,
-    );
+    let opener = Opener { is_stream, has_checkpoints: recovery.is_some() };
+    // This drops the checkpoints after the one that is resumed, before the outputs go back to it.
+    let started = recovery.map(|recovery| recovery.start(args.state.checkpoint_every));
+    let (checkpoints, signal) = started.transpose()?.unzip();
+    let aside = |path: &Option<_>, account| {
+        path.as_deref().map(|path| Aside::create(path, opener, account)).transpose()
+    };
+    let asides = [
+        aside(&args.bad_rows, &account.bad_rows)?,
+        aside(&args.streaming.late, &account.late_rows)?,
+    ];
+    let ledger = Ledger::new(account, asides, progress.clone(), is_stream);
     let picture = args.writing.plot.as_deref().map(Destination::file).transpose()?;
     let destination = match args.writing.path() {
         None => Destination::stdout(),
         Some(path) if live::is_topic(path) => live::kafka::write(path, args, &progress)?,
-        Some(path) => outputs::create(path, is_stream)?,
+        Some(path) => opener.open(path, totals.end)?,
     };
     let results = Results {
         writer: RowWriter::new(&job.renderer.encoder, destination),
-        rows: 0,
+        rows: totals.rows,
+        guarded_cells: totals.guarded_cells,
         is_live: options.live,
         is_terminal: args.writing.is_terminal(),
         progress: progress.clone(),
     };
 
     keep_freed_memory();
-    let finished = transom_timely::run(job, inputs, ledger, results, options);
+    let finished = Run { options, checkpoints }.until_done(job, inputs, ledger, results);
     progress.clear();
-    let Finished { ledger, output, mut reports } = finished?;
+    let Finished { ledger, output, mut reports, was_interrupted } = finished?;
+    let (tally, totals) = (ledger.account.tally, output.totals(&reports));
+    if let Some(signal) = signal.filter(|_| was_interrupted) {
+        if !args.quiet {
+            tell(&summary(&tally, &totals));
+        }
+        return Err(signal.into_error());
+    }
     // Everything is written before anything appears, so that a full disk leaves no file at all.
     let mut files = vec![output.writer.finish()?];
     files.extend([ledger.bad_rows, ledger.late_rows].into_iter().flatten().map(|aside| aside.file));
@@ -92,10 +129,15 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
     }
     files.iter_mut().try_for_each(|file| file.flush().map_err(file.error()))?;
     files.into_iter().rev().try_for_each(Destination::commit)?;
+    conclude(&tally, &totals, firings, args)
+}
+
+/// Accounts for a job that has finished.
+fn conclude(tally: &Tally, totals: &Totals, firings: Firings, args: &JobArgs) -> Result<(), Error> {
     if !args.quiet {
-        tell(&summary(&ledger.tally, &reports, output.rows));
+        tell(&summary(tally, totals));
     }
-    let Tally { late, most_behind, .. } = ledger.tally;
+    let &Tally { late, most_behind, .. } = tally;
     if late > 0 && args.streaming.late.is_none() {
         let enough = show_millis(most_behind - firings.allowed_lateness.unwrap_or(0));
         return Err(Error::LateRows(format!(
@@ -161,14 +203,15 @@ fn plan(
         plot: args.writing.plot.as_ref().map(|_| Plot::default()),
         open_windows: None,
     };
-    let job = FileJob { shape, firings, zone: args.reading.zone(), aggregates, renderer };
-    job.shard()?;
+    let job =
+        FileJob { shape, firings, zone: args.reading.zone(), aggregates, renderer, disk: None };
+    job.shard(Share::default())?;
     Ok(job)
 }
 
-fn summary(tally: &Tally, reports: &[Report], written: u64) -> String {
+pub(crate) fn summary(tally: &Tally, totals: &Totals) -> String {
     let &Tally { read, late, bad, .. } = tally;
-    let between: u64 = reports.iter().map(|report| report.between_windows).sum();
+    let &Totals { rows: written, between_windows: between, guarded_cells, .. } = totals;
     let windowed = read - late - bad - between;
     let mut line = format!(
         "{read} rows read = {windowed} windowed + {late} late + {bad} bad + {between} between windows; {written} rows written"
@@ -180,10 +223,7 @@ fn summary(tally: &Tally, reports: &[Report], written: u64) -> String {
             "local times that daylight saving repeats, which took the earlier offset",
         ),
         (tally.skipped_times, "local times that daylight saving skips, which moved forward"),
-        (
-            reports.iter().map(|report| report.guarded_cells).sum(),
-            "formulas given an apostrophe (--raw leaves them)",
-        ),
+        (guarded_cells, "formulas given an apostrophe (--raw leaves them)"),
     ];
     for (count, note) in notes.into_iter().filter(|(count, _)| *count > 0) {
         line += &format!("; {note}: {count}");

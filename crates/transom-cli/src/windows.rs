@@ -8,7 +8,8 @@ use transom::prelude::*;
 use transom::trigger::{
     AnyOf, AtWatermark, ContinuousEventTimeTrigger, CountTrigger, DynTrigger, NeverTrigger,
 };
-use transom_timely::Shard;
+use transom_state_redb::AnyBackend;
+use transom_timely::{Shard, Share};
 
 use crate::Error;
 use crate::args::{Emit, Firings, Grid, Length};
@@ -38,31 +39,31 @@ pub(crate) enum Shape {
 
 /// Builds `$job` on `$windows`. It is a macro because each kind of window has a type of its own.
 macro_rules! build {
-    ($job:ident, final $windows:expr) => {{
+    ($job:ident, $share:ident, final $windows:expr) => {{
         let job = $windows.key_by_ref(key_of).aggregate($job.aggregates.clone());
-        $job.renderer.clone().shard(job.build()?)
+        $job.renderer.clone().shard(job.build_with(AnyBackend::open($job.disk.as_ref())?)?, $share)?
     }};
-    ($job:ident, $windows:expr) => {
+    ($job:ident, $share:ident, $windows:expr) => {
         if $job.firings.emit() == Emit::Final {
-            build!($job, final $windows)
+            build!($job, $share, final $windows)
         } else {
             let lateness = $job.firings.allowed_lateness.unwrap_or(0);
             let windows = $windows.trigger(trigger(&$job.firings)?).allowed_lateness(lateness);
             // Updates are a changelog without its retractions.
             let job = windows.key_by_ref(key_of).aggregate($job.aggregates.clone()).changelog();
-            $job.renderer.clone().shard(job.build()?)
+            $job.renderer.clone().shard(job.build_with(AnyBackend::open($job.disk.as_ref())?)?, $share)?
         }
     };
-    ($job:ident, $windows:expr, filled by $grid:ident) => {
+    ($job:ident, $share:ident, $windows:expr, filled by $grid:ident) => {
         match ($windows, $grid.fill_empty) {
-            (windows, None) => build!($job, windows),
-            (windows, Some(None)) => build!($job, windows.fill_gaps()),
-            (windows, Some(Some(bound))) => build!($job, windows.fill_empty(bound)),
+            (windows, None) => build!($job, $share, windows),
+            (windows, Some(None)) => build!($job, $share, windows.fill_gaps()),
+            (windows, Some(Some(bound))) => build!($job, $share, windows.fill_empty(bound)),
         }
     };
 }
 
-pub(crate) fn shard(job: &FileJob) -> Result<Box<dyn Shard<FileJob>>, Error> {
+pub(crate) fn shard(job: &FileJob, share: Share) -> Result<Box<dyn Shard<FileJob>>, Error> {
     Ok(match job.shape {
         Shape::Grid { size, every, ref grid } => {
             let step = every.map(Length::roughly).filter(|&step| step > 0);
@@ -80,29 +81,34 @@ pub(crate) fn shard(job: &FileJob) -> Result<Box<dyn Shard<FileJob>>, Error> {
                 _ => None,
             };
             match (plain(size), every.map(|every| (plain(every), every))) {
-                (Some(size), None) => build!(job, final Windows::tumbling(size).offset(offset)),
+                (Some(size), None) => {
+                    build!(job, share, final Windows::tumbling(size).offset(offset))
+                }
                 (Some(size), Some((Some(every), _))) => {
-                    build!(job, final Windows::sliding(size, every).offset(offset))
+                    build!(job, share, final Windows::sliding(size, every).offset(offset))
                 }
                 (_, None) => {
                     let calendar = Calendar::tumbling(period(size), zone)?.with_offset(offset)?;
-                    build!(job, Windows::new(calendar), filled by grid)
+                    build!(job, share, Windows::new(calendar), filled by grid)
                 }
                 (_, Some((_, every))) => {
                     let calendar = SlidingCalendar::new(period(size), period(every), zone)?
                         .with_offset(offset)?;
-                    build!(job, Windows::new(calendar), filled by grid)
+                    build!(job, share, Windows::new(calendar), filled by grid)
                 }
             }
         }
-        Shape::Session { gap, max_length: None } => build!(job, Windows::session(gap)),
+        Shape::Session { gap, max_length: None } => build!(job, share, Windows::session(gap)),
         Shape::Session { gap, max_length: Some(length) } => {
-            build!(job, Windows::session(gap).max_length(length))
+            build!(job, share, Windows::session(gap).max_length(length))
         }
         Shape::Count { rows } => {
             let with_bounds = (Min.of(Row::time), Max.of(Row::time), job.aggregates.clone());
             let windows = Windows::tumbling_count(rows).key_by_ref(key_of);
-            job.renderer.clone().shard(windows.aggregate(with_bounds).build()?)
+            let backend = AnyBackend::open(job.disk.as_ref())?;
+            job.renderer
+                .clone()
+                .shard(windows.aggregate(with_bounds).build_with(backend)?, share)?
         }
     })
 }

@@ -42,6 +42,42 @@ impl Batch {
     pub fn text(&self, column: usize, row: usize) -> Option<&[u8]> {
         Some(self.texts[column].cells().get(row)).filter(|text| !text.is_empty())
     }
+
+    /// A copy of one row.
+    pub fn values(&self, row: usize) -> RowValues {
+        RowValues {
+            time: self.times[row],
+            key: self.key(row).to_vec(),
+            numbers: self.numbers.iter().map(|column| column.get(row)).collect(),
+            texts: self.texts.iter().map(|column| column.cells().get(row).to_vec()).collect(),
+        }
+    }
+}
+
+/// One row of a [`Batch`], in the form that snapshots have.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RowValues {
+    time: Timestamp,
+    key: Vec<u8>,
+    numbers: Vec<Option<Number>>,
+    texts: Vec<Vec<u8>>,
+}
+
+impl From<RowValues> for Batch {
+    fn from(RowValues { time, key, numbers, texts }: RowValues) -> Self {
+        let text = |bytes: Vec<u8>| Texts { spans: vec![Span::new(0, bytes.len())], bytes };
+        let number = |number| {
+            let mut column = Numbers::zeros(1);
+            column.set(0, number);
+            column
+        };
+        Self {
+            times: vec![time],
+            keys: text(key),
+            numbers: numbers.into_iter().map(number).collect(),
+            texts: texts.into_iter().map(text).collect(),
+        }
+    }
 }
 
 /// Follows a zero byte that belongs to a key's text. UTF-8 never has it, so any other zero byte

@@ -5,18 +5,21 @@ mod error;
 mod input;
 #[cfg(feature = "kafka")]
 pub mod kafka;
+mod mark;
 mod number;
 mod output;
 mod time;
 
-pub use batch::{Batch, key_parts};
+pub use batch::{Batch, RowValues, key_parts};
 pub use error::Error;
 pub use input::{
     BadRow, Chunk, Follower, Format, Input, Location, Origin, ReadOptions, Reader, Receipt,
     Selection,
 };
+pub use mark::Mark;
 pub use number::{DecimalMark, Number, NumberError, Total};
 pub use output::{
-    Cell, Column, ColumnKind, Destination, Encoder, OutputFormat, Plot, RowWriter, printable,
+    Cell, Column, ColumnKind, Destination, Encoder, OutputFormat, Plot, RowWriter, Written,
+    printable,
 };
 pub use time::{TimeError, TimeParser, TimeRules, TimeUnit, TimeWriter};

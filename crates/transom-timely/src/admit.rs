@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use serde::{Deserialize, Serialize};
+use transom_checkpoint::Draft;
 use transom_core::Timestamp;
 use transom_operator::watermark::{Disorder, Partitions};
 
 use crate::decode::{Routed, remove};
-use crate::feed::{Step, interleaves};
+use crate::feed::{Step, Turns, interleaves};
 use crate::live::Tick;
 use crate::{Decoded, Events, Job, LateRow, Ledger, Options};
 
@@ -27,32 +28,57 @@ pub(crate) struct Parcel<B> {
     /// The watermark after the round.
     pub(crate) watermark: Timestamp,
     pub(crate) is_last: bool,
+    /// The checkpoint to save to after the round.
+    #[serde(skip)]
+    pub(crate) draft: Option<Draft>,
 }
 
 pub(crate) struct Admitter {
     options: Options,
-    inputs: Vec<Input>,
+    pub(crate) state: Admitted,
     lowest: Partitions,
     /// The clock of `lowest`, as of the last tick.
     now: Timestamp,
     to_feeder: Option<Sender<Timestamp>>,
 }
 
-#[derive(Clone)]
+/// What a checkpoint holds of the rounds so far.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Admitted {
+    /// The highest that the workers were given.
+    pub(crate) watermark: Timestamp,
+    inputs: Vec<Input>,
+    pub(crate) turns: Turns,
+}
+
+impl Admitted {
+    pub(crate) fn nothing(disorder: Disorder, partitions: usize) -> Self {
+        let inputs = vec![Input { disorder, rows_read: 0 }; partitions];
+        Self { watermark: Timestamp::MIN, inputs, turns: Turns::new(partitions) }
+    }
+
+    pub(crate) fn partitions(&self) -> usize {
+        self.inputs.len()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Input {
     disorder: Disorder,
     rows_read: u64,
 }
 
 impl Admitter {
-    pub(crate) fn new(options: Options, partitions: usize, to_feeder: Sender<Timestamp>) -> Self {
-        Self {
-            options,
-            inputs: vec![Input { disorder: options.disorder, rows_read: 0 }; partitions],
-            lowest: options.silence.partitions(partitions),
-            now: 0,
-            to_feeder: interleaves(&options, partitions).then_some(to_feeder),
+    pub(crate) fn new(options: Options, state: Admitted, to_feeder: Sender<Timestamp>) -> Self {
+        let mut lowest = options.silence.partitions(state.partitions());
+        for (partition, input) in state.inputs.iter().enumerate() {
+            lowest.heard(partition, input.disorder.watermark().max(state.watermark), 0);
+            if state.turns.has_ended(partition) {
+                lowest.end(partition);
+            }
         }
+        let to_feeder = interleaves(&options, state.partitions()).then_some(to_feeder);
+        Self { options, state, lowest, now: 0, to_feeder }
     }
 
     /// A parcel for each worker.
@@ -65,6 +91,7 @@ impl Admitter {
             Step::Rows { partition, rows } => self.admit_rows(partition, rows, ledger),
             Step::Ended { partition } => {
                 self.lowest.end(partition);
+                self.state.turns.end(partition);
                 let watermark = self.hear(partition);
                 // The end of time waits for the ledger to close.
                 let watermark =
@@ -72,6 +99,7 @@ impl Admitter {
                 Ok(self.empty_parcels(watermark, false))
             }
             Step::Tick(tick) => Ok(self.pass_time(tick)),
+            Step::Pause => Ok(self.empty_parcels(Timestamp::MIN, false)),
             Step::AllEnded => ledger.close().map(|()| self.empty_parcels(Timestamp::MAX, true)),
             Step::Failed(error) => Err(error),
         };
@@ -81,14 +109,14 @@ impl Admitter {
 
     fn pass_time<B>(&mut self, Tick { now, busy, clock }: Tick) -> Vec<Parcel<B>> {
         self.now = now;
-        for (partition, input) in self.inputs.iter_mut().enumerate() {
+        for (partition, input) in self.state.inputs.iter_mut().enumerate() {
             if let Some(clock) = clock {
                 input.disorder.admit(clock);
                 self.lowest.heard(partition, input.disorder.watermark(), now);
             }
         }
         for partition in busy {
-            self.lowest.heard(partition, self.inputs[partition].disorder.watermark(), now);
+            self.lowest.heard(partition, self.state.inputs[partition].disorder.watermark(), now);
         }
         let watermark = self.lowest.watermark(now);
         self.empty_parcels(watermark, false)
@@ -100,7 +128,7 @@ impl Admitter {
         Routed { decoded: Decoded { batch, rejected, receipt }, mut rows_of }: Routed<J>,
         ledger: &mut impl Ledger<J>,
     ) -> Result<Vec<Parcel<J::Batch>>, J::Error> {
-        let input = &mut self.inputs[partition];
+        let input = &mut self.state.inputs[partition];
         // Time may have moved on while the partition was silent.
         input.disorder.catch_up(self.lowest.watermark(self.now));
         let first_position = ((partition as u64) << POSITION_BITS) + input.rows_read;
@@ -125,14 +153,18 @@ impl Admitter {
 
     /// Takes note of a partition's watermark after a round, and gives the lowest.
     fn hear(&mut self, partition: usize) -> Timestamp {
-        let watermark = self.inputs[partition].disorder.watermark();
+        let watermark = self.state.inputs[partition].disorder.watermark();
         // The feeder may have read all that there is, and be gone.
-        self.to_feeder.iter().for_each(|feeder| _ = feeder.send(watermark));
+        if let Some(feeder) = &self.to_feeder {
+            _ = feeder.send(watermark);
+            self.state.turns.take(partition, watermark);
+        }
         self.lowest.heard(partition, watermark, self.now);
         self.lowest.watermark(self.now)
     }
 
-    fn empty_parcels<B>(&self, watermark: Timestamp, is_last: bool) -> Vec<Parcel<B>> {
+    fn empty_parcels<B>(&mut self, watermark: Timestamp, is_last: bool) -> Vec<Parcel<B>> {
+        self.state.watermark = self.state.watermark.max(watermark);
         let parcel = |worker| Parcel {
             worker,
             batch: None,
@@ -141,6 +173,7 @@ impl Admitter {
             watermarks: Vec::new(),
             watermark,
             is_last,
+            draft: None,
         };
         (0..self.options.workers.get()).map(parcel).collect()
     }

@@ -1,9 +1,11 @@
 //! Parsing a chunk, and finding the worker of each of its rows.
 
-use xxhash_rust::xxh3::xxh3_64;
-
+use crate::checkpoint::KEY_GROUPS;
 use crate::feed::Step;
 use crate::{Decoded, Events, Job};
+
+/// How many keys are encoded before they are hashed.
+const RUN: u32 = 256;
 
 pub(crate) struct Routed<J: Job> {
     pub(crate) decoded: Decoded<J>,
@@ -27,12 +29,13 @@ pub(crate) fn decode<J: Job>(
         },
         Step::Ended { partition } => Step::Ended { partition },
         Step::Tick(tick) => Step::Tick(tick),
+        Step::Pause => Step::Pause,
         Step::AllEnded => Step::AllEnded,
         Step::Failed(error) => Step::Failed(error),
     }
 }
 
-/// Each worker owns one range of a hash that is the same on every machine.
+/// Each worker has a range of key groups, the same that it has in snapshots.
 fn route(batch: &impl Events, workers: usize) -> Vec<Vec<u32>> {
     let rows = u32::try_from(batch.times().len()).expect("a batch has fewer than 2^32 rows");
     if workers == 1 {
@@ -40,11 +43,32 @@ fn route(batch: &impl Events, workers: usize) -> Vec<Vec<u32>> {
     }
     let share = rows as usize / workers * 9 / 8;
     let mut rows_of: Vec<_> = (0..workers).map(|_| Vec::with_capacity(share)).collect();
-    for row in 0..rows {
-        let hash = xxh3_64(batch.key(row as usize));
-        rows_of[(((hash >> 32) * workers as u64) >> 32) as usize].push(row);
+    // Hashing bytes that were written a moment ago would stall, so keys are encoded in runs.
+    let (mut encoded, mut ends) = (Vec::new(), Vec::new());
+    for first in (0..rows).step_by(RUN as usize) {
+        for row in first..rows.min(first.saturating_add(RUN)) {
+            encode_key(batch.key(row as usize), &mut encoded);
+            ends.push(encoded.len());
+        }
+        let mut start = 0;
+        for (row, end) in (first..).zip(ends.drain(..)) {
+            let group = KEY_GROUPS.group_of(&encoded[start..end]);
+            rows_of[KEY_GROUPS.worker_of(group, workers)].push(row);
+            start = end;
+        }
+        encoded.clear();
     }
     rows_of
+}
+
+/// Appends what postcard makes of a string of bytes.
+#[inline]
+fn encode_key(key: &[u8], out: &mut Vec<u8>) {
+    match u8::try_from(key.len()) {
+        Ok(length @ ..128) => out.push(length),
+        _ => out.extend(postcard::to_allocvec(&key.len()).expect("a number can be encoded")),
+    }
+    out.extend_from_slice(key);
 }
 
 /// Takes the `unwanted` rows, which are in order, from each worker's.

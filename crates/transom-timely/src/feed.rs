@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::mpsc::{Receiver, Sender};
 use std::thread::Thread;
 
+use serde::{Deserialize, Serialize};
 use transom_core::Timestamp;
 
 use crate::live::Tick;
@@ -19,9 +20,16 @@ pub(crate) const LAG: usize = 16;
 
 /// What one round carries.
 pub(crate) enum Step<T, E> {
-    Rows { partition: usize, rows: T },
-    Ended { partition: usize },
+    Rows {
+        partition: usize,
+        rows: T,
+    },
+    Ended {
+        partition: usize,
+    },
     Tick(Tick),
+    /// Nothing. It makes a round for a checkpoint to follow while the source is quiet.
+    Pause,
     AllEnded,
     Failed(E),
 }
@@ -35,6 +43,47 @@ pub(crate) struct Feeder<J: Job> {
     pub(crate) completed: Receiver<()>,
     /// For each round, its partition's watermark afterwards. Only a job that interleaves gets them.
     pub(crate) watermarks: Receiver<Timestamp>,
+    /// Where it starts.
+    pub(crate) turns: Turns,
+}
+
+/// What the choice of the next partition goes by. Checkpoints hold it, so that a resumed job reads
+/// in the order of an undisturbed one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Turns {
+    rounds: u64,
+    /// A partition's rank is its watermark, then its last round: equals take turns. One that has
+    /// ended has none.
+    ranks: Vec<Option<(Timestamp, u64)>>,
+    /// The partitions and watermarks of the rounds that do not count yet.
+    recent: VecDeque<(usize, Timestamp)>,
+}
+
+impl Turns {
+    pub(crate) fn new(partitions: usize) -> Self {
+        Self { rounds: 0, ranks: vec![Some((Timestamp::MIN, 0)); partitions], recent: [].into() }
+    }
+
+    pub(crate) fn has_ended(&self, partition: usize) -> bool {
+        matches!(self.ranks.get(partition), Some(None))
+    }
+
+    pub(crate) fn end(&mut self, partition: usize) {
+        self.ranks[partition] = None;
+    }
+
+    /// Follows a round of a job that interleaves.
+    pub(crate) fn take(&mut self, partition: usize, watermark: Timestamp) {
+        if self.recent.len() > LAG
+            && let Some((earlier, watermark)) = self.recent.pop_front()
+            && let Some(rank) = &mut self.ranks[earlier]
+        {
+            rank.0 = watermark;
+        }
+        self.rounds += 1;
+        self.ranks[partition].iter_mut().for_each(|rank| rank.1 = self.rounds);
+        self.recent.push_back((partition, watermark));
+    }
 }
 
 /// Whether partitions are read side by side, so that the lowest watermark moves.
@@ -50,18 +99,24 @@ impl<J: Job> Feeder<J> {
         }
         let interleaves = interleaves(&self.options, source.partitions());
         let lag = if self.options.live { 0 } else { LAG };
-        // A partition's rank is its watermark, then its last round: equals take turns.
-        let mut ranks = vec![(Timestamp::MIN, 0); source.partitions()];
-        let mut open: BTreeSet<_> = ranks.iter().copied().zip(0..).collect();
+        let Turns { rounds, ranks, mut recent } = self.turns.clone();
+        let mut open: BTreeSet<_> = ranks
+            .iter()
+            .zip(0..)
+            .filter_map(|(rank, partition)| Some(((*rank)?, partition)))
+            .collect();
+        let mut ranks: Vec<_> = ranks.into_iter().map(Option::unwrap_or_default).collect();
         let (mut unheard, mut in_flight) = (VecDeque::new(), VecDeque::new());
-        for round in 1_u64.. {
+        for round in rounds + 1.. {
             while self.is_full(&in_flight) {
                 self.completed.recv().ok()?;
                 in_flight.pop_front();
             }
-            if unheard.len() > lag {
-                let (partition, watermark): (usize, _) =
-                    (unheard.pop_front()?, self.watermarks.recv().ok()?);
+            while recent.len() + unheard.len() > lag {
+                let (partition, watermark) = match recent.pop_front() {
+                    Some(heard) => heard,
+                    None => (unheard.pop_front()?, self.watermarks.recv().ok()?),
+                };
                 if open.remove(&(ranks[partition], partition)) {
                     ranks[partition].0 = watermark;
                     open.insert((ranks[partition], partition));

@@ -1,15 +1,14 @@
 //! What the caller supplies.
 
+use std::io::Write;
 use std::num::NonZeroUsize;
-use std::rc::Rc;
-use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use transom_core::Timestamp;
 use transom_operator::watermark::Disorder;
 
-use crate::{Live, Results, Silence, StartError};
+use crate::{Live, Results, Row, RunError, Saved, Share, Silence};
 
 /// The part of a run that every worker does.
 pub trait Job: Send + Sync + 'static {
@@ -19,10 +18,10 @@ pub trait Job: Send + Sync + 'static {
     type Batch: Events;
     /// What the [`Ledger`] needs to know of a chunk. It stays in the process too.
     type Receipt: Send + 'static;
-    /// What a [`Shard`] has to tell at the end.
-    type Report: Send + 'static;
+    /// What a [`Shard`] has to tell at a checkpoint and at the end.
+    type Report: Serialize + DeserializeOwned + Send + 'static;
     /// What stops the run.
-    type Error: From<StartError> + Send + 'static;
+    type Error: From<RunError> + Send + 'static;
 
     /// About how many bytes a chunk and its batch take. It bounds the chunks in flight.
     fn weight(chunk: &Self::Chunk) -> usize;
@@ -30,8 +29,8 @@ pub trait Job: Send + Sync + 'static {
     /// Parses a chunk. Chunks come in any order.
     fn decode(&self, chunk: Self::Chunk) -> Result<Decoded<Self>, Self::Error>;
 
-    /// Makes the windows of one worker.
-    fn shard(&self) -> Result<Box<dyn Shard<Self>>, Self::Error>;
+    /// Makes the windows of one worker. If the job has checkpoints, [`Share::restore`] them.
+    fn shard(&self, share: Share) -> Result<Box<dyn Shard<Self>>, Self::Error>;
 }
 
 /// Rows that have a time and a key.
@@ -39,7 +38,8 @@ pub trait Events: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The time of each row.
     fn times(&self) -> &[Timestamp];
 
-    /// The key of a row. Its bytes decide which worker gets the row.
+    /// The key of a row. Its bytes decide which worker gets the row. In a job with checkpoints, the
+    /// operator's key must serialize as these bytes do, as a `String` or a `Vec<u8>` does.
     fn key(&self, row: usize) -> &[u8];
 }
 
@@ -89,6 +89,11 @@ pub trait Shard<J: Job + ?Sized> {
     /// Moves the watermark.
     fn advance(&mut self, watermark: Timestamp, out: &mut Results) -> Result<(), J::Error>;
 
+    /// Writes a snapshot, with the [`Share::snapshots`] that this was made with.
+    fn save(&mut self, _out: &mut dyn Write) -> Result<J::Report, J::Error> {
+        Err(RunError::NotDurable.into())
+    }
+
     /// Fires what is left at the end of time.
     fn finish(self: Box<Self>, out: &mut Results) -> Result<J::Report, J::Error>;
 }
@@ -106,6 +111,12 @@ pub trait Ledger<J: Job>: Send + 'static {
 
     /// Learns the job's watermark after a round, and which partition holds it back.
     fn observe(&mut self, _watermark: Timestamp, _held_back_by: Option<usize>) {}
+
+    /// Its part of a checkpoint that holds exactly the chunks recorded so far. That includes where
+    /// the [`Source`] is to go on, which it learns from the receipts: the source itself is ahead.
+    fn save(&mut self) -> Result<Saved, J::Error> {
+        Ok(Saved::default())
+    }
 
     /// All input has been recorded. The windows that are still open fire only if this succeeds.
     fn close(&mut self) -> Result<(), J::Error>;
@@ -144,6 +155,11 @@ pub trait Output<J: Job>: Send + 'static {
 
     /// There are no more results for now.
     fn pause(&mut self) -> Result<(), J::Error>;
+
+    /// Its part of a checkpoint that follows exactly the results written so far.
+    fn save(&mut self, _reports: &[J::Report]) -> Result<Saved, J::Error> {
+        self.pause().map(|()| Saved::default())
+    }
 }
 
 /// Keeps the results, one after another.
@@ -189,51 +205,5 @@ impl Default for Options {
             live: false,
             silence: Silence::default(),
         }
-    }
-}
-
-/// One row of a batch `B`: the element that an operator gets. Keeping it keeps the batch.
-pub struct Row<B> {
-    pub(crate) origin: Rc<Origin<B>>,
-    pub(crate) index: u32,
-    pub(crate) time: Timestamp,
-}
-
-/// Behind an `Rc`, so that making a row is no atomic operation.
-pub(crate) struct Origin<B> {
-    pub(crate) batch: Arc<B>,
-    pub(crate) first_position: u64,
-}
-
-impl<B> Row<B> {
-    /// The batch that holds its values.
-    #[inline]
-    pub fn batch(&self) -> &B {
-        &self.origin.batch
-    }
-
-    /// Its index in the batch.
-    #[inline]
-    pub fn index(&self) -> usize {
-        self.index as usize
-    }
-
-    /// Its time.
-    #[inline]
-    pub fn time(&self) -> Timestamp {
-        self.time
-    }
-
-    /// A number that orders all rows by partition, and within one as they were read.
-    #[inline]
-    pub fn position(&self) -> u64 {
-        self.origin.first_position + u64::from(self.index)
-    }
-}
-
-impl<B> Clone for Row<B> {
-    #[inline]
-    fn clone(&self) -> Self {
-        Self { origin: Rc::clone(&self.origin), index: self.index, time: self.time }
     }
 }

@@ -113,7 +113,8 @@ impl<J: Job> Feeder<J> {
             read_at: watch.start,
             is_busy: false,
         };
-        let mut lanes: Vec<_> = (0..source.partitions()).map(lane).collect();
+        let open = (0..source.partitions()).filter(|&partition| !self.turns.has_ended(partition));
+        let mut lanes: Vec<_> = open.map(lane).collect();
         let (mut unheard, mut in_flight, mut next_tick) = (VecDeque::new(), VecDeque::new(), TICK);
         while !lanes.is_empty() {
             while self.is_full(&in_flight) {

@@ -5,12 +5,7 @@ use std::thread::{self, Thread};
 
 use parking_lot::Mutex;
 
-/// The threads of a run could not be started.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot start the workers: {0}")]
-pub struct StartError(pub(crate) String);
-
-/// The first error of a run. Once it is there, every worker drops its work.
+/// Whether a run is to end, and its first error. Once it is set, every worker drops its work.
 pub(crate) struct Stop<E> {
     is_set: AtomicBool,
     error: Mutex<Option<E>>,
@@ -38,7 +33,7 @@ impl<E> Stop<E> {
         work().map_err(stop).ok()
     }
 
-    fn set(&self) {
+    pub(crate) fn set(&self) {
         self.is_set.store(true, Ordering::Release);
         self.workers.lock().iter().for_each(Thread::unpark);
     }

@@ -2,14 +2,18 @@
 
 use std::rc::Rc;
 
+use transom_checkpoint::Part;
 use transom_core::Timestamp;
 
 use crate::admit::Parcel;
-use crate::job::Origin;
-use crate::{Events, Job, Results, Row, Shard};
+use crate::row::Origin;
+use crate::{Events, Job, Results, Row, RunError, Shard};
 
 /// How many rows are pushed at once.
 const PUSH: usize = 1024;
+
+/// A shard's report, and its part of a checkpoint unless it has finished.
+type Conclusion<J> = (<J as Job>::Report, Option<Part>);
 
 pub(crate) struct Windower<J: Job> {
     /// `None` once it has finished.
@@ -19,13 +23,11 @@ pub(crate) struct Windower<J: Job> {
     pushed: usize,
     rows: Vec<Row<J::Batch>>,
     pub(crate) watermark: Timestamp,
-    pub(crate) report: Option<J::Report>,
 }
 
 impl<J: Job> Windower<J> {
-    pub(crate) fn new(shard: Box<dyn Shard<J>>, row_by_row: bool) -> Self {
-        let (shard, watermark) = (Some(shard), Timestamp::MIN);
-        Self { shard, row_by_row, pushed: 0, rows: Vec::new(), watermark, report: None }
+    pub(crate) fn new(shard: Box<dyn Shard<J>>, row_by_row: bool, watermark: Timestamp) -> Self {
+        Self { shard: Some(shard), row_by_row, pushed: 0, rows: Vec::new(), watermark }
     }
 
     /// Works on `parcel`. Says whether it is done; if not, the next call must bring it again.
@@ -61,10 +63,24 @@ impl<J: Job> Windower<J> {
             return Ok(false);
         }
         self.pushed = 0;
-        if let Some(shard) = self.shard.take_if(|_| parcel.is_last) {
-            self.report = Some(shard.finish(out.at(Timestamp::MAX, u32::MAX))?);
-        }
         Ok(true)
+    }
+
+    /// Finishes or saves, if a `parcel` that is done asks for that.
+    pub(crate) fn conclude(
+        &mut self,
+        parcel: &Parcel<J::Batch>,
+        out: &mut Results,
+    ) -> Result<Option<Conclusion<J>>, J::Error> {
+        if let Some(shard) = self.shard.take_if(|_| parcel.is_last) {
+            return Ok(Some((shard.finish(out.at(Timestamp::MAX, u32::MAX))?, None)));
+        }
+        let Some((shard, draft)) = self.shard.as_mut().zip(parcel.draft.as_ref()) else {
+            return Ok(None);
+        };
+        let mut part =
+            draft.create(&format!("worker-{}", parcel.worker)).map_err(RunError::from)?;
+        Ok(Some((shard.save(&mut part)?, Some(part))))
     }
 }
 

@@ -3,6 +3,7 @@
 mod slot;
 mod spec;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use transom::prelude::*;
 use transom_io::{Cell, Column, ColumnKind, Selection};
@@ -22,14 +23,14 @@ pub(crate) struct Aggregates {
 }
 
 /// The count of rows and one slot take no allocation.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Accumulator {
     rows: u64,
     slots: Slots,
 }
 
 /// Unlike a small vector, this takes no more room than its one slot.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 enum Slots {
     One(Slot),
     Several(Box<[Slot]>),

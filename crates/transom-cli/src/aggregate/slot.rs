@@ -1,6 +1,7 @@
 //! The accumulator of any stock aggregate, chosen at run time.
 
 use hashbrown::HashSet;
+use serde::{Deserialize, Serialize};
 use transom::aggregate::{
     ApproxDistinct, Average, Distinct, DistinctSketch, First, Last, Max, Min, Moments, Quantile,
     QuantileSketch, Variance,
@@ -63,8 +64,9 @@ impl Function {
 type Rank = (Timestamp, u64);
 type Leader = Option<(Rank, Key)>;
 
-/// What is larger than a sum is boxed, so that it costs other jobs nothing.
-#[derive(Clone, Debug)]
+/// What is larger than a sum is boxed, so that it costs other jobs nothing. Checkpoints hold the
+/// number of the variant, so a new one goes last.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Slot {
     Sum((u64, Total)),
     Min(Option<Number>),

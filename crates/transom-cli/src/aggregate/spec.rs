@@ -1,5 +1,6 @@
 //! What `--agg` asks for.
 
+use std::fmt;
 use std::str::FromStr;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +28,27 @@ pub(crate) enum Function {
 
 const KNOWN: &str = "the functions are count, count(c), sum(c), min(c), max(c), avg(c), \
     stddev(c), first(c), last(c), distinct(c), approx_distinct(c) and quantile(c,0.95)";
+
+impl fmt::Display for Spec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, call } = self;
+        let Some((function, column)) = call else { return write!(f, "{name}=count") };
+        let function = match function {
+            Function::Count => "count",
+            Function::Sum => "sum",
+            Function::Min => "min",
+            Function::Max => "max",
+            Function::Avg => "avg",
+            Function::Stddev => "stddev",
+            Function::First => "first",
+            Function::Last => "last",
+            Function::Distinct => "distinct",
+            Function::ApproxDistinct => "approx_distinct",
+            Function::Quantile(rank) => return write!(f, "{name}=quantile({column},{rank})"),
+        };
+        write!(f, "{name}={function}({column})")
+    }
+}
 
 impl FromStr for Spec {
     type Err = String;

@@ -1,5 +1,6 @@
 //! Lengths of time, as options have them.
 
+use std::fmt;
 use std::str::FromStr;
 
 use jiff::{SignedDuration, Span};
@@ -31,6 +32,20 @@ impl Length {
         match self {
             Self::Months(_) => Err("months and years have no fixed length; give days".to_owned()),
             _ => Ok(self.roughly()),
+        }
+    }
+}
+
+/// As an option would have it. A length of the clock is never shown in days, which are the calendar's.
+impl fmt::Display for Length {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Millis(millis @ ..DAY) => f.write_str(&show_millis(millis)),
+            Self::Millis(millis) if millis % 3_600_000 == 0 => write!(f, "{}h", millis / 3_600_000),
+            Self::Millis(millis) => write!(f, "{millis}ms"),
+            Self::Days(days) => write!(f, "{days}d"),
+            Self::Weeks(weeks) => write!(f, "{weeks}w"),
+            Self::Months(months) => write!(f, "{months}mo"),
         }
     }
 }
@@ -118,6 +133,12 @@ mod tests {
         #[test]
         fn a_shown_length_reads_back(length in prop_oneof![0..100_000_i64, 0..3_660_000 * DAY]) {
             prop_assert_eq!(millis(&show_millis(length)), Ok(length));
+        }
+
+        #[test]
+        fn a_shown_size_reads_back(millis in 0..3000 * DAY, unit in prop_oneof![Just(1), Just(DAY)]) {
+            let size = Length::Millis(millis / unit * unit);
+            prop_assert_eq!(size.to_string().parse(), Ok(size));
         }
 
         #[test]

@@ -4,6 +4,7 @@ mod firing;
 mod length;
 mod live;
 mod reading;
+mod state;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -18,6 +19,7 @@ pub(crate) use self::live::Live;
 #[cfg(feature = "kafka")]
 pub(crate) use self::live::{Kafka, Start};
 pub(crate) use self::reading::Reading;
+pub(crate) use self::state::State;
 use crate::aggregate::Spec;
 
 const ABOUT: &str = "\
@@ -98,7 +100,7 @@ pub(crate) enum Command {
         #[command(flatten)]
         job: JobArgs,
     },
-    /// Show an input's columns, time range and disorder
+    /// Show an input's columns, time range and disorder, or what a checkpoint holds
     Inspect(InspectArgs),
     /// Run window scenarios, and print a line of results for each
     Replay(crate::replay::Args),
@@ -124,7 +126,7 @@ pub(crate) struct Grid {
 
 #[derive(Debug, Args)]
 pub(crate) struct InspectArgs {
-    /// A file; - or nothing for standard input
+    /// A file, or a folder of checkpoints; - or nothing for standard input
     pub(crate) input: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) reading: Reading,
@@ -164,6 +166,9 @@ pub(crate) struct JobArgs {
 
     #[command(flatten)]
     pub(crate) live: Live,
+
+    #[command(flatten)]
+    pub(crate) state: State,
 
     /// How many threads to use [default: all cores]
     #[arg(long, value_name = "N", value_parser = workers(), help_heading = "Running")]

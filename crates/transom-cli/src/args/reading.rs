@@ -6,6 +6,8 @@ use jiff::tz::TimeZone;
 use regex::bytes::Regex;
 use transom_io::{DecimalMark, Format, ReadOptions, TimeRules, TimeUnit};
 
+use crate::describe::{Description, value_name};
+
 #[derive(Debug, Args)]
 pub(crate) struct Reading {
     /// The column with each row's time [default: the one that holds written-out times]
@@ -74,6 +76,21 @@ enum Mark {
 impl Reading {
     pub(crate) fn zone(&self) -> TimeZone {
         self.tz.clone().unwrap_or(TimeZone::UTC)
+    }
+
+    /// Adds the options that were given.
+    pub(crate) fn describe(&self, job: &mut Description) {
+        job.add("--time", self.time.as_ref());
+        job.add("--tz", self.zone().iana_name().filter(|name| *name != "UTC"));
+        job.add("--time-format", self.time_format.as_ref());
+        job.add("--time-unit", self.time_unit.map(value_name));
+        job.add("--format", self.format.map(value_name));
+        job.add("--regex", self.regex.as_ref());
+        job.add("--separator", self.separator.map(u8::escape_ascii));
+        job.flag("--no-quotes", self.no_quotes);
+        job.add("--encoding", self.encoding.map(Encoding::name));
+        job.add("--decimal-mark", self.decimal_mark.map(value_name));
+        job.list("--null", &self.nulls);
     }
 
     pub(crate) fn options(&self) -> ReadOptions {

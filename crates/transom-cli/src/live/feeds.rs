@@ -14,6 +14,8 @@ use super::ahead::Guarded;
 use super::{is_endless, is_followed, is_topic, kafka};
 use crate::Error;
 use crate::args::JobArgs;
+use crate::checkpoint::Recovery;
+use crate::checkpoint::position::Place;
 use crate::inputs::Inputs;
 use crate::job::FileJob;
 use crate::progress::Progress;
@@ -45,7 +47,7 @@ pub(super) struct Feed {
 
 enum Lane {
     Direct(Box<dyn Chunks>),
-    Tapped(Tap),
+    Tapped(Box<Tap>),
 }
 
 /// The end of a thread that reads one chunk ahead, so that a slow job slows the input.
@@ -57,6 +59,8 @@ struct Tap {
 
 pub(crate) struct Feeds {
     pub(crate) names: Vec<String>,
+    /// Where each stands in a new job.
+    pub(crate) starts: Vec<Place>,
     lanes: Vec<Lane>,
     /// For a live job. It rings when a tap has a chunk.
     bell: Option<(SyncSender<()>, Receiver<()>)>,
@@ -71,12 +75,15 @@ impl Feeds {
         options: ReadOptions,
         selection: &Selection,
         progress: &Progress,
+        recovery: Option<&Recovery>,
     ) -> Result<Self, Error> {
         let live = &args.live;
         let options = ReadOptions { untimed: live.processing_time, ..options };
-        let mut feeds = Vec::new();
+        let (mut feeds, mut starts) = (Vec::new(), Vec::new());
         for location in locations {
-            feeds.extend(open(location, args, &options, selection, progress)?);
+            let resumed = recovery.map(|recovery| (recovery, feeds.len()));
+            feeds.extend(open(location, args, &options, selection, progress, resumed)?);
+            starts.resize(feeds.len(), Place::Bytes { size: location.size(), end: None });
         }
         // A lone pipe is read where it is needed, unless time has to pass while it is silent.
         let is_lone_pipe = matches!(locations, [only] if only.size().is_none() && !is_topic(only.path()))
@@ -86,6 +93,7 @@ impl Feeds {
         let is_live = live.processing_time || (is_stream && !is_lone_pipe);
         let mut this = Self {
             names: feeds.iter().map(|feed| feed.name.clone()).collect(),
+            starts,
             lanes: Vec::new(),
             bell: is_live.then(|| mpsc::sync_channel(1)),
             clock: live.processing_time.then_some(Timestamp::MIN),
@@ -96,7 +104,7 @@ impl Feeds {
             }
             this.lanes.push(match (&this.bell, silence) {
                 (Some((bell, _)), Some(silence)) => {
-                    Lane::Tapped(Tap::start(name, chunks, silence, bell.clone())?)
+                    Lane::Tapped(Box::new(Tap::start(name, chunks, silence, bell.clone())?))
                 }
                 _ => Lane::Direct(chunks),
             });
@@ -105,12 +113,14 @@ impl Feeds {
     }
 }
 
+/// `resumed` has the number of the location's first partition.
 fn open(
     location: &Location,
     args: &JobArgs,
     options: &ReadOptions,
     selection: &Selection,
     progress: &Progress,
+    resumed: Option<(&Recovery, usize)>,
 ) -> Result<Vec<Feed>, Error> {
     let (name, bytes_read) = (location.to_string(), &progress.bytes_read);
     if is_topic(location.path()) {
@@ -119,12 +129,13 @@ fn open(
         let follower = Follower::open(location.path(), options, selection, bytes_read)?;
         Ok(vec![Feed { name, silence: Some(follower.silence()), chunks: Box::new(follower) }])
     } else {
-        let input = Inputs::new(
+        let mut input = Inputs::new(
             vec![location.clone()],
             options.clone(),
             selection.clone(),
             Arc::clone(bytes_read),
         );
+        resumed.map_or(Ok(()), |(recovery, partition)| recovery.rewind(partition, &mut input))?;
         // A pipe blocks only when it is empty.
         let silence = location.size().is_none().then(|| Arc::new(AtomicBool::new(true)));
         Ok(vec![Feed { name, silence, chunks: Box::new(input) }])

@@ -1,8 +1,12 @@
 //! These tests drive the real binary.
 
+#[cfg(unix)]
+mod checkpoints;
 mod docs;
 mod failures;
 mod forms;
+#[cfg(unix)]
+mod kills;
 mod outputs;
 mod parquet;
 mod properties;
@@ -117,4 +121,54 @@ fn gzip(text: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::read::GzEncoder::new(text, flate2::Compression::fast());
     std::io::copy(&mut encoder, &mut packed).unwrap();
     packed
+}
+
+/// CSV with the columns `t`, `k`, `v` and `w`: ten rows a second, up to 8 s out of order, with a
+/// bad one now and then. `width` bytes of padding make few rows fill many chunks.
+fn traffic(seed: u64, rows: u64, width: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let row = |row| {
+        let time = 1_700_000_000_000 + row * 100 - random.u64(..8000);
+        let key = match random.u32(..200) {
+            0 => "=formula".to_owned(),
+            1 => "long".repeat(40),
+            key => format!("user{key}"),
+        };
+        let value =
+            if random.u32(..300) == 0 { "x".to_owned() } else { format!("{}.5", random.u8(..)) };
+        format!("{time},{key},{value},{}\n", "w".repeat(width))
+    };
+    "t,k,v,w\n".to_owned() + &(0..rows).map(row).collect::<String>()
+}
+
+/// Waits until `condition` holds, for at most a minute.
+#[track_caller]
+fn until(mut condition: impl FnMut() -> bool) {
+    let start = std::time::Instant::now();
+    while !condition() {
+        assert!(start.elapsed().as_secs() < 60, "it did not happen");
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+}
+
+#[cfg(unix)]
+fn signal(child: &std::process::Child, name: &str) {
+    let script = format!("kill -{name} {}", child.id());
+    assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+}
+
+impl Folder {
+    /// The number of the latest checkpoint in `state`, or 0.
+    fn latest(&self) -> u64 {
+        let number = |entry: std::io::Result<fs::DirEntry>| {
+            let name = entry.ok()?.file_name().into_string().ok()?;
+            name.strip_prefix("checkpoint-")?.strip_suffix(".manifest")?.parse().ok()
+        };
+        fs::read_dir(self.path("state")).into_iter().flatten().filter_map(number).max().unwrap_or(0)
+    }
+
+    /// The files `out`, `late` and `bad`.
+    fn outputs(&self) -> [Option<String>; 3] {
+        ["out", "late", "bad"].map(|name| fs::read_to_string(self.path(name)).ok())
+    }
 }

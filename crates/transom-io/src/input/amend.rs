@@ -82,6 +82,6 @@ impl Chunk {
         };
         self.amendments.positions =
             amendments.positions.split_off(row.min(amendments.positions.len()));
-        Some(Self { plan: self.plan.clone(), content, amendments })
+        Some(Self { plan: self.plan.clone(), content, end: None, amendments })
     }
 }

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::bytes::Stream;
 use super::csv::Dialect;
+use crate::Mark;
 
 /// The longest record, in bytes.
 pub(super) const MAX_RECORD: usize = 16 << 20;
@@ -57,6 +58,8 @@ pub(super) struct Framer {
     pub(super) newline: u8,
     /// Set if a record may hold line breaks in quotes.
     pub(super) quoting: Option<Dialect>,
+    /// Where the pending bytes start, if that is kept track of.
+    pub(super) mark: Option<Mark>,
 }
 
 impl Framer {
@@ -71,6 +74,7 @@ impl Framer {
 
             newline: b'\n',
             quoting: None,
+            mark: None,
         }
     }
 
@@ -89,20 +93,43 @@ impl Framer {
 
     /// Drops the first `length` pending bytes.
     pub(super) fn skip(&mut self, length: usize) {
+        self.pass(length);
         self.buffer.copy_within(length..self.filled, 0);
         self.filled -= length;
+    }
+
+    fn pass(&mut self, length: usize) {
+        self.mark.iter_mut().for_each(|mark| mark.pass(&self.buffer[..length]));
+    }
+
+    /// Drops what comes before `offset`, where a piece once ended. It reads no further, so that
+    /// the pieces that follow are cut as they were then.
+    pub(super) fn skip_to(&mut self, offset: u64) -> io::Result<()> {
+        while let Some(left @ 1..) = self.mark.map(|mark| offset.saturating_sub(mark.offset)) {
+            let left = left.min(MAX_RECORD as u64) as usize;
+            if self.filled == 0 && !self.read_until(left.min(PIECE))? {
+                break;
+            }
+            let length = left.min(self.filled);
+            self.in_long_line = self.pending()[..length].last() != Some(&self.newline);
+            self.skip(length);
+        }
+        Ok(())
     }
 
     /// Starts again, with the pending bytes and all that follows passed through `filter`.
     pub(super) fn filtered(mut self, filter: impl FnOnce(Stream) -> Stream) -> Self {
         self.buffer.truncate(self.filled);
-
-        Self::new(filter(Box::new(Cursor::new(self.buffer).chain(self.stream))), self.live)
+        let stream = filter(Box::new(Cursor::new(self.buffer).chain(self.stream)));
+        Self { mark: self.mark, ..Self::new(stream, self.live) }
     }
 
     /// Reads a piece's worth more, or on a live input what is there. Says whether it could.
     pub(super) fn read_more(&mut self) -> io::Result<bool> {
-        let goal = (self.filled * 2).clamp(PIECE, MAX_RECORD + 1);
+        self.read_until((self.filled * 2).clamp(PIECE, MAX_RECORD + 1))
+    }
+
+    fn read_until(&mut self, goal: usize) -> io::Result<bool> {
         if self.ended || self.filled >= goal {
             return Ok(false);
         }
@@ -160,6 +187,7 @@ impl Framer {
     }
 
     fn cut(&mut self, mut length: usize, kind: PieceKind) -> Piece {
+        self.pass(length);
         let rest = &self.buffer[length..self.filled];
         let mut next = if self.ended { None } else { SPARES.lock().pop() }.unwrap_or_default();
         next.resize(next.len().max(rest.len()), 0);

@@ -33,7 +33,7 @@ pub use self::receipt::{BadRow, Origin, Receipt};
 pub(crate) use self::records::{Chunker, Records};
 use crate::batch::Texts;
 use crate::error::{list, quoted};
-use crate::{Batch, DecimalMark, Error};
+use crate::{Batch, DecimalMark, Error, Mark};
 
 /// An input whose first rows have been looked at.
 pub struct Input {
@@ -260,8 +260,27 @@ impl Reader {
             }
             Source::Parquet(source) => source.next().map(Content::Parquet),
         };
-        let amendments = Amendments::default();
-        Ok(content.map(|content| Chunk { plan: Arc::clone(&self.plan), content, amendments }))
+        let (amendments, end) = (Amendments::default(), self.mark());
+        Ok(content.map(|content| Chunk { plan: Arc::clone(&self.plan), content, amendments, end }))
+    }
+
+    /// Goes on after the chunk that an earlier reader gave this [`Receipt::end`]. All before it is
+    /// read once more, but not parsed. Says whether it was the same.
+    pub fn skip_to(&mut self, mark: Mark) -> Result<bool, Error> {
+        match &mut self.source {
+            Source::Text(source) => {
+                source.skip_to(mark.offset).map_err(Error::io(&self.plan.origin.file))?;
+            }
+            Source::Parquet(source) => source.skip_to(mark.offset),
+        }
+        Ok(self.mark() == Some(mark))
+    }
+
+    fn mark(&self) -> Option<Mark> {
+        match &self.source {
+            Source::Text(source) => source.mark(),
+            Source::Parquet(source) => source.mark,
+        }
     }
 }
 
@@ -271,6 +290,7 @@ pub struct Chunk {
     plan: Arc<Plan>,
     content: Content,
     amendments: Amendments,
+    end: Option<Mark>,
 }
 
 #[derive(Clone)]
@@ -294,6 +314,7 @@ impl Chunk {
             Content::Text(part) => part.decode(&self.plan),
             Content::Parquet(part) => part.decode(&self.plan)?,
         };
+        receipt.end = self.end;
         self.amendments.apply(&mut batch, &mut receipt);
         Ok((batch, receipt))
     }

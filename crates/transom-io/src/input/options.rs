@@ -80,6 +80,8 @@ pub struct ReadOptions {
     pub frugal: bool,
     /// Whether [`Receipt::original`](crate::Receipt::original) will be called.
     pub keep_originals: bool,
+    /// Whether to work out each chunk's [`Receipt::end`](crate::Receipt::end).
+    pub keep_marks: bool,
 }
 
 /// The columns to read. Names match in any letter case, and `a.b` is a nested field.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::parquet;
-use crate::Error;
 use crate::batch::Texts;
+use crate::{Error, Mark};
 
 /// What is known about an input as a whole.
 #[derive(Debug, Default)]
@@ -51,6 +51,8 @@ pub struct Receipt {
     pub positions: u64,
     /// The number of its first position, if that does not follow from the chunk before.
     pub first_position: Option<u64>,
+    /// Where it ends, if [`ReadOptions::keep_marks`](crate::ReadOptions) was set.
+    pub end: Option<Mark>,
     /// Its bad rows, in order.
     pub bad_rows: Vec<BadRow>,
     /// For a chunk without rows: more bytes of the overlong bad row before it.
@@ -78,6 +80,7 @@ impl Receipt {
             origin: Arc::clone(origin),
             positions,
             first_position: None,
+            end: None,
             bad_rows: Vec::new(),
             overflow: Vec::new(),
             seen: vec![true; origin.selected.len()],

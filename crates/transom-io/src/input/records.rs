@@ -70,7 +70,12 @@ impl Chunker {
                 untimed.map(|row| BadRow { row, position: 0, reason: reason.into() }).collect();
             amendments.times = Times::Each(times.iter().map(|t| t.unwrap_or(0)).collect());
         }
-        Ok(Chunk { plan, content: Content::Text(text::Part::json_lines(lines)), amendments })
+        Ok(Chunk {
+            plan,
+            content: Content::Text(text::Part::json_lines(lines)),
+            amendments,
+            end: None,
+        })
     }
 
     fn settle(&mut self, lines: &[u8]) -> Result<Arc<Plan>, Error> {

@@ -1,6 +1,7 @@
 use std::fmt;
 
 use num_bigint::BigInt;
+use serde::{Deserialize, Serialize};
 use transom_aggregate::Summable;
 
 use super::{Number, Units};
@@ -9,10 +10,10 @@ use super::{Number, Units};
 ///
 /// It allocates only beyond 38 digits. It prints without an exponent or trailing zeros, so equal
 /// values print alike.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Total(Repr);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 enum Repr {
     Small(Number),
     Big { units: Box<BigInt>, scale: i16 },

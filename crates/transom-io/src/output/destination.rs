@@ -1,10 +1,11 @@
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use atomic_write_file::AtomicWriteFile;
 
-use crate::Error;
+use crate::{Error, Mark};
 
 /// Where output goes. A file that is dropped before its [`commit`](Self::commit) never appears.
 pub struct Destination {
@@ -15,6 +16,24 @@ pub struct Destination {
 enum Target {
     Direct(Box<dyn Write + Send>),
     Atomic(AtomicWriteFile),
+    Marked(Written),
+}
+
+/// How much of a [`Destination::marked_file`] has been handed to the operating system.
+#[derive(Clone, Debug)]
+pub struct Written {
+    /// The file.
+    pub path: PathBuf,
+    /// Its end.
+    pub mark: Mark,
+    file: Arc<File>,
+}
+
+impl Written {
+    /// Waits until all before the mark is on disk.
+    pub fn sync(&self) -> io::Result<()> {
+        self.file.sync_data()
+    }
 }
 
 impl Destination {
@@ -47,8 +66,47 @@ impl Destination {
         Self::new(name, Target::Direct(out))
     }
 
+    /// A growing file that can be rewound. It is cut off at `mark`, which it must [hold](Self::holds),
+    /// and written from there.
+    pub fn marked_file(path: &Path, mark: Mark) -> Result<Self, Error> {
+        let name = path.display().to_string();
+        let open = || {
+            let mut file = File::options().create(true).write(true).truncate(false).open(path)?;
+            file.set_len(mark.offset)?;
+            file.seek(SeekFrom::End(0))?;
+            // A checkpoint must not outlast the name of a file that it counts on.
+            #[cfg(unix)]
+            File::open(path.canonicalize()?.with_file_name("."))?.sync_all()?;
+            Ok(Written { path: path.to_owned(), mark, file: Arc::new(file) })
+        };
+        let written = open().map_err(Error::io(&name))?;
+        Ok(Self::new(name, Target::Marked(written)))
+    }
+
+    /// Whether the file at `path` starts with what was written up to `mark`.
+    pub fn holds(path: &Path, mark: Mark) -> Result<bool, Error> {
+        match File::open(path).and_then(|file| Mark::after(file.take(mark.offset))) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(mark.offset == 0),
+            found => Ok(found.map_err(Error::io(&path.display().to_string()))? == mark),
+        }
+    }
+
+    /// Flushes, and says where a [`marked_file`](Self::marked_file) now ends.
+    pub fn written(&mut self) -> Result<Option<Written>, Error> {
+        self.flush().map_err(self.error())?;
+        Ok(match self.out.get_ref() {
+            Target::Marked(written) => Some(written.clone()),
+            _ => None,
+        })
+    }
+
     fn new(name: String, target: Target) -> Self {
         Self { name, out: BufWriter::with_capacity(256 << 10, target) }
+    }
+
+    /// Whether it goes on after what an earlier run wrote.
+    pub(super) fn is_continued(&self) -> bool {
+        matches!(self.out.get_ref(), Target::Marked(written) if written.mark.offset > 0)
     }
 
     /// Makes an error of this destination's.
@@ -62,6 +120,7 @@ impl Destination {
         let commit = |target| match target {
             Target::Direct(mut out) => out.flush(),
             Target::Atomic(file) => file.commit(),
+            Target::Marked(_) => Ok(()),
         };
         result.and_then(commit).map_err(Error::io(&self.name))
     }
@@ -88,6 +147,9 @@ impl Write for Target {
         match self {
             Self::Direct(out) => out.write(bytes),
             Self::Atomic(file) => file.write(bytes),
+            Self::Marked(Written { file, mark, .. }) => {
+                file.write(bytes).inspect(|&length| mark.pass(&bytes[..length]))
+            }
         }
     }
 
@@ -95,6 +157,7 @@ impl Write for Target {
         match self {
             Self::Direct(out) => out.flush(),
             Self::Atomic(file) => file.flush(),
+            Self::Marked(_) => Ok(()),
         }
     }
 }

@@ -10,9 +10,10 @@ mod table;
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use serde::{Deserialize, Serialize};
 use transom_core::Timestamp;
 
-pub use self::destination::Destination;
+pub use self::destination::{Destination, Written};
 pub use self::encoder::Encoder;
 pub(crate) use self::encoder::write_csv_text;
 pub use self::plot::Plot;
@@ -54,8 +55,8 @@ pub enum ColumnKind {
     Float,
 }
 
-/// A value of the output.
-#[derive(Clone, Debug)]
+/// A value of the output. Snapshots of a changelog hold it, so a new variant goes last.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Cell<'a> {
     /// No value.
     Empty,
@@ -114,6 +115,7 @@ impl RowWriter {
         let layout = match encoder.format() {
             OutputFormat::Table => Layout::Table(table::Table::new(encoder.columns())),
             OutputFormat::Parquet => Layout::Parquet(parquet::Spool::new(encoder.columns())),
+            _ if destination.is_continued() => Layout::Lines { header: Vec::new() },
             _ => Layout::Lines { header: encoder.header() },
         };
         Self { destination, layout }
@@ -138,6 +140,14 @@ impl RowWriter {
             table.print(&mut self.destination).map_err(self.destination.error())?;
         }
         self.destination.flush().map_err(self.destination.error())
+    }
+
+    /// [`Destination::written`], for a format of lines. The header counts even without rows.
+    pub fn written(&mut self) -> Result<Option<Written>, Error> {
+        if let Layout::Lines { header } = &mut self.layout {
+            write_header(header, &mut self.destination).map_err(self.destination.error())?;
+        }
+        self.destination.written()
     }
 
     /// Writes what is left, and gives back the destination to be committed.

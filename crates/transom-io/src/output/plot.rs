@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use jiff::tz::TimeZone;
 use plotters::prelude::*;
+use serde::{Deserialize, Serialize};
 use transom_core::{TimeWindow, Timestamp};
 
 use super::printable;
@@ -29,7 +30,7 @@ const MAX_POINTS: usize = 2000;
 type Point = (TimeWindow, f64);
 
 /// The values of each key's windows, gathered to be drawn.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plot {
     series: BTreeMap<Vec<u8>, Vec<Point>>,
 }

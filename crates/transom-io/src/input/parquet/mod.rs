@@ -25,7 +25,7 @@ use crate::batch::{Numbers, Texts, join_keys};
 use crate::error::quoted;
 use crate::output::write_csv_text;
 use crate::time::{DAY, WRITABLE};
-use crate::{Batch, DecimalMark, Error, Number, TimeError, TimeParser};
+use crate::{Batch, DecimalMark, Error, Mark, Number, TimeError, TimeParser};
 
 /// The most rows in a chunk. Each chunk unpacks its row group's dictionaries again.
 const ROWS: usize = 128 << 10;
@@ -63,6 +63,7 @@ pub(super) struct Source {
     max_rows: usize,
     /// The row group and row at which the next chunk starts.
     next: (usize, usize),
+    pub(super) mark: Option<Mark>,
     /// The counter, and the bytes that a row adds to it.
     progress: Option<(Arc<AtomicU64>, f64)>,
 }
@@ -91,9 +92,11 @@ impl Source {
         let columns = schema.columns().iter().map(|column| column.path().string()).collect();
         let rows = metadata.file_metadata().num_rows().max(1);
         let progress = size.map(|size| (Arc::clone(progress), size as f64 / rows as f64));
+        let end = options.keep_marks.then(|| File::open(&path).and_then(Mark::after));
+        let mark = end.transpose().map_err(Error::io(&file))?.map(|end| Mark { offset: 0, ..end });
         let shared = Arc::new(Shared { file, path, _copy: copy, metadata });
         let max_rows = if options.frugal { FRUGAL_ROWS } else { ROWS };
-        Ok(Self { columns, shared, max_rows, next: (0, 0), progress })
+        Ok(Self { columns, shared, max_rows, next: (0, 0), mark, progress })
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -142,9 +145,15 @@ impl Source {
         })
     }
 
+    /// Passes over the chunks before the row `offset`.
+    pub(super) fn skip_to(&mut self, offset: u64) {
+        while self.mark.is_some_and(|mark| mark.offset < offset) && self.next().is_some() {}
+    }
+
     pub(super) fn next(&mut self) -> Option<Part> {
         let part = self.part_at(self.next)?;
         self.next = (part.group, part.rows.end);
+        self.mark.iter_mut().for_each(|mark| mark.offset += part.rows() as u64);
         if let Some((progress, row_bytes)) = &self.progress {
             progress.fetch_add((part.rows() as f64 * row_bytes) as u64, Ordering::Relaxed);
         }

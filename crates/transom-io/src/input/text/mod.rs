@@ -20,7 +20,7 @@ use super::receipt::Originals;
 use super::{BadRow, Format, Location, Origin, ReadOptions, Receipt, Selection, json, log};
 use crate::batch::{Cells, Span, Texts, join_keys};
 use crate::error::quoted;
-use crate::{Batch, Error};
+use crate::{Batch, Error, Mark};
 
 const NOT_UTF8: &str = "is not UTF-8 text; name the encoding, as in --encoding windows-1252";
 const TOO_LONG: &str = "is longer than 16 MiB";
@@ -72,6 +72,7 @@ impl Source {
             .strip_bom(true)
             .build(stream);
         let mut framer = Framer::new(Box::new(stream), options.live);
+        framer.mark = options.keep_marks.then(Mark::default);
         read_first_line(&mut framer).map_err(Error::io(&file))?;
         let start = framer.pending().trim_ascii_start();
         let first_line = start.split(|&byte| byte == framer.newline).next().unwrap_or_default();
@@ -209,6 +210,14 @@ impl Source {
         let grid = self.syntax.split(&bytes, self.framer.newline, names, fields);
         bytes.extend(grid.unescaped);
         grid.columns.iter().map(|spans| Cells { bytes: &bytes, spans }.compacted()).collect()
+    }
+
+    pub(super) fn mark(&self) -> Option<Mark> {
+        self.framer.mark
+    }
+
+    pub(super) fn skip_to(&mut self, offset: u64) -> io::Result<()> {
+        self.framer.skip_to(offset)
     }
 
     pub(super) fn next(&mut self) -> io::Result<Option<Part>> {

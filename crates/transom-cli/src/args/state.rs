@@ -1,0 +1,56 @@
+//! The options that say where state lives, and how it lasts.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use transom_state_redb::DiskOptions;
+
+use super::length;
+use crate::Error;
+
+const MEMORY: usize = 256_000_000;
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "State")]
+pub(crate) struct State {
+    /// Keep checkpoints in this folder, and go on from the last one if it has any
+    #[arg(long, value_name = "DIR", conflicts_with = "plot")]
+    pub(crate) checkpoint: Option<PathBuf>,
+    /// The time between checkpoints
+    #[arg(long, value_name = "D", value_parser = length::millis, default_value = "10s", requires = "checkpoint")]
+    pub(crate) checkpoint_every: i64,
+    /// Where the open windows live; on disk, in a temporary file
+    #[arg(long, default_value = "heap")]
+    backend: Backend,
+    /// The disk backend's cache, such as 128MB or 2GiB [default: 256MB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    memory: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Backend {
+    Heap,
+    Disk,
+}
+
+impl State {
+    /// The disk backend of each of the `workers` that share the memory, unless it is the heap.
+    pub(crate) fn disk(&self, workers: usize) -> Result<Option<DiskOptions>, Error> {
+        match (self.backend, self.memory) {
+            (Backend::Heap, None) => Ok(None),
+            (Backend::Heap, Some(_)) => {
+                Error::usage("--memory is the size of the disk backend's cache; add --backend disk")
+            }
+            (Backend::Disk, memory) => {
+                Ok(Some(DiskOptions::default().memory(memory.unwrap_or(MEMORY) / workers)))
+            }
+        }
+    }
+}
+
+fn size(text: &str) -> Result<usize, &'static str> {
+    let bytes = parse_size::parse_size(text).ok().and_then(|bytes| usize::try_from(bytes).ok());
+    // A bare 128 is far more likely to be meant as megabytes than as bytes.
+    let bytes = bytes.filter(|&bytes| bytes >= 1000);
+    bytes.ok_or("give a size of at least 1kB with its unit, such as 128MB or 2GiB")
+}

@@ -1,0 +1,39 @@
+use std::io::{self, Write};
+
+use serde::{Deserialize, Serialize};
+
+/// A place in an input or an output, which also tells whether all before it is still the same.
+///
+/// Writing to it moves it past the bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    /// The bytes before it, unpacked and as UTF-8. In Parquet, the rows.
+    pub offset: u64,
+    /// Their CRC-32. In Parquet, that of the whole file.
+    pub checksum: u32,
+}
+
+impl Mark {
+    pub(crate) fn pass(&mut self, bytes: &[u8]) {
+        let mut hasher = crc32fast::Hasher::new_with_initial(self.checksum);
+        hasher.update(bytes);
+        *self = Self { offset: self.offset + bytes.len() as u64, checksum: hasher.finalize() };
+    }
+
+    /// The end of `input`.
+    pub(crate) fn after(input: impl io::Read) -> io::Result<Self> {
+        let mut mark = Self::default();
+        io::copy(&mut io::BufReader::with_capacity(256 << 10, input), &mut mark).map(|_| mark)
+    }
+}
+
+impl Write for Mark {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.pass(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
