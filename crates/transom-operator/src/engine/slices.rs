@@ -146,6 +146,11 @@ impl<S> Slices<S> {
         let fold = |all, (_, slice)| Some(combine(all, slice));
         let (first, last) = window.into_inner();
         self.put_back_to(last);
+        // A key that was seen only briefly needs no stacks, nor the memory for them.
+        if self.by_number.len() == 1 {
+            self.stacks.front.clear();
+            return self.by_number.first().map(|(_, only)| combine(None, only));
+        }
         let stacks = &mut self.stacks;
         while stacks.front.pop_if(|(slice, _)| *slice < first).is_some() {}
 
