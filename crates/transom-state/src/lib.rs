@@ -1,7 +1,6 @@
 #![doc = include_str!("../README.md")]
 
 mod backend;
-mod deadlines;
 mod heap;
 mod key_groups;
 mod keyed;

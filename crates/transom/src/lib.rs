@@ -8,6 +8,9 @@ pub use tokio_clock::TokioClock;
 #[cfg(feature = "checkpoint")]
 #[doc(inline)]
 pub use transom_checkpoint as checkpoint;
+#[cfg(feature = "disk")]
+#[doc(inline)]
+pub use transom_state_redb as disk;
 #[doc(inline)]
 pub use {
     transom_aggregate as aggregate, transom_assigner as assigner, transom_core::*,

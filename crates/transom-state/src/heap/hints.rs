@@ -1,0 +1,100 @@
+//! Each key's one hint in each domain. Any other entry of it in the deadlines is stale.
+
+use std::hash::Hash;
+
+use transom_core::{TimeDomain, Timestamp};
+
+use super::{HeapBackend, Slot};
+use crate::StateRow;
+
+/// A hint at this very time cannot be told from none, and so is never taken for stale.
+pub(super) const UNARMED: Timestamp = Timestamp::MIN;
+
+impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
+    /// Makes `slot` due no later than `time`.
+    #[inline]
+    pub(super) fn arm(&mut self, slot: Slot, domain: TimeDomain, time: Timestamp) {
+        let armed = self.armed_mut(slot, domain);
+        if *armed == UNARMED || time < *armed {
+            *armed = time;
+            self.deadlines[domain].push(slot, time);
+            if self.deadlines[domain].len() > 2 * self.slots.len() + 1024 {
+                self.drop_stale_hints(domain);
+            }
+        }
+    }
+
+    /// Takes the hint of `slot` if it is at `time`, and says whether it was.
+    #[inline(always)]
+    pub(super) fn disarm(&mut self, slot: Slot, domain: TimeDomain, time: Timestamp) -> bool {
+        let armed = self.armed_mut(slot, domain);
+        let is_current = *armed == time || time == UNARMED;
+        if is_current {
+            *armed = UNARMED;
+        }
+        is_current
+    }
+
+    #[inline(always)]
+    fn armed_mut(&mut self, slot: Slot, domain: TimeDomain) -> &mut Timestamp {
+        if *self.main_domain.get_or_insert(domain) == domain {
+            return &mut self.slots[slot as usize].armed;
+        }
+        if self.other_armed.len() <= slot as usize {
+            std::hint::cold_path();
+            self.other_armed.resize(self.slots.len(), UNARMED);
+        }
+        &mut self.other_armed[slot as usize]
+    }
+
+    /// If the `earliest` hint of all is at [`UNARMED`], it may be any key's.
+    pub(super) fn hint(
+        &self,
+        slot: Slot,
+        domain: TimeDomain,
+        earliest: Option<Timestamp>,
+    ) -> Option<Timestamp> {
+        let armed = if self.main_domain == Some(domain) {
+            Some(self.slots[slot as usize].armed)
+        } else {
+            self.other_armed.get(slot as usize).copied()
+        };
+        earliest.filter(|&time| time == UNARMED).or(armed.filter(|&time| time != UNARMED))
+    }
+
+    /// Those in the far future would otherwise pile up for good.
+    #[cold]
+    pub(super) fn drop_stale_hints(&mut self, domain: TimeDomain) {
+        let earliest = self.deadlines[domain].earliest();
+        self.deadlines[domain].clear();
+        for slot in (0..=Slot::MAX).take(self.slots.len()) {
+            if let Some(time) = self.hint(slot, domain, earliest) {
+                self.deadlines[domain].push(slot, time);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::borrow::Cow;
+
+    use super::*;
+    use crate::{Backend, Row, Wake};
+
+    #[test]
+    fn stale_hints_in_the_far_future_do_not_pile_up() {
+        let mut backend = HeapBackend::<(), Row<(), ()>>::default();
+        let at = |time| Wake { event: Some(time), processing: None };
+        let mut woken = Vec::new();
+        for now in [Timestamp::MIN].into_iter().chain(0..10_000).chain([Timestamp::MAX]) {
+            let Ok(()) = backend.update(Cow::<()>::Owned(()), |(), _| at(now));
+            let Ok(()) = backend.wake_due(TimeDomain::Event, now, |time, (), _| {
+                woken.push(time);
+                if time < Timestamp::MAX { at(Timestamp::MAX) } else { Wake::default() }
+            });
+            assert_eq!(woken.pop(), Some(now));
+            assert!(woken.is_empty() && backend.deadlines.event.len() < 1100);
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Fetching rows before they are needed.
+
+use std::hash::Hash;
+use std::mem;
+
+use super::{Entry, HeapBackend, Slot};
+use crate::prefetch::prefetch_bytes;
+use crate::{Access, StateRow};
+
+/// How many rows ahead of the one in hand memory is fetched: rows at twice this distance, and what
+/// they point to at this distance.
+const LOOKAHEAD: usize = 8;
+
+impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
+    #[inline(always)]
+    fn prefetch_entry(&self, slot: Slot, access: Access) {
+        let is_partial = access == Access::Update && R::USUAL_BYTES < size_of::<R>();
+        let usual = mem::offset_of!(Entry<K, R>, row) + R::USUAL_BYTES;
+        let entry = self.slots.as_ptr().wrapping_add(slot as usize);
+        prefetch_bytes(entry.cast(), if is_partial { usual } else { size_of::<Entry<K, R>>() });
+    }
+
+    /// Fetches ahead of the first of `upcoming` slots, so that cache misses overlap with work.
+    #[inline(always)]
+    pub(super) fn look_ahead(
+        &self,
+        upcoming: &[Slot; 2 * LOOKAHEAD],
+        access: Access,
+        key: impl Fn(&K),
+    ) {
+        self.prefetch_entry(upcoming[2 * LOOKAHEAD - 1], access);
+        if let Some(entry) = self.slots.get(upcoming[LOOKAHEAD] as usize) {
+            key(&entry.key);
+            entry.row.prefetch(access);
+        }
+    }
+
+    /// Does for the first of `slots` what nothing before them could, and pads the list so that each
+    /// of them starts a run for [`look_ahead`](Self::look_ahead).
+    #[inline]
+    pub(super) fn lead_in(&self, slots: &mut Vec<Slot>, access: Access) {
+        for &slot in slots.iter().take(2 * LOOKAHEAD) {
+            self.prefetch_entry(slot, access);
+        }
+        slots.extend([0; 2 * LOOKAHEAD - 1]);
+    }
+}

@@ -1,0 +1,105 @@
+//! Giving up rows: the empty ones as room is needed, and any that the owner does not want.
+
+use std::hash::{BuildHasher, Hash};
+
+use transom_core::{PerDomain, TimeDomain};
+
+use super::hints::UNARMED;
+use super::{Entry, HeapBackend, Slot};
+use crate::{StateRow, Wake};
+
+impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
+    /// About what a key costs with one hint, besides what it and its row point to.
+    pub const BYTES_PER_KEY: usize = size_of::<Entry<K, R>>() + 24;
+
+    /// Shows `keep` each row that is not empty, with its hints, and gives back the memory of all
+    /// but those that it keeps. With this, the backend can be the cache of a slower one.
+    pub fn retain(&mut self, mut keep: impl FnMut(&K, &R, Wake) -> bool) {
+        let earliest = PerDomain::from_fn(|domain| self.deadlines[domain].earliest());
+        let mut kept = 0;
+        for slot in (0..=Slot::MAX).take(self.slots.len()) {
+            let hints = Wake::from_fn(|domain| self.hint(slot, domain, earliest[domain]));
+            let Entry { key, row, .. } = &self.slots[slot as usize];
+            if !row.is_empty() && keep(key, row, hints) {
+                self.slots.swap(kept, slot as usize);
+                if !self.other_armed.is_empty() {
+                    self.other_armed.resize(self.slots.len(), UNARMED);
+                    self.other_armed.swap(kept, slot as usize);
+                }
+                kept += 1;
+            }
+        }
+        let Self { index, hasher, slots, free, other_armed, .. } = self;
+        slots.truncate(kept);
+        slots.shrink_to_fit();
+        other_armed.truncate(kept);
+        (*index, *free) = Default::default();
+        let hash = |&slot: &Slot| hasher.hash_one(&slots[slot as usize].key);
+        index.reserve(slots.len(), hash);
+        for slot in (0..=Slot::MAX).take(slots.len()) {
+            index.insert_unique(hash(&slot), slot, hash);
+        }
+        TimeDomain::ALL.into_iter().for_each(|domain| self.drop_stale_hints(domain));
+    }
+
+    /// Must not run while a slot is in hand, because it may free that slot.
+    #[inline]
+    pub(super) fn sweep_if_due(&mut self) {
+        if self.index.len() >= self.sweep_at {
+            self.sweep();
+        }
+    }
+
+    #[cold]
+    fn sweep(&mut self) {
+        // While a job only grows, a sample shows that there is nothing to sweep.
+        if self.slots.iter().step_by(61).all(|entry| !entry.row.is_empty()) {
+            self.most_in_use = self.index.len();
+            self.sweep_at = self.most_in_use + self.most_in_use / 8;
+            return;
+        }
+        let empty: Vec<bool> = self.slots.iter().map(|entry| entry.row.is_empty()).collect();
+        let in_use = empty.iter().filter(|&&empty| !empty).count();
+        self.most_in_use = self.most_in_use.max(in_use);
+        // Where many of the keys that went idle have come back, the rest are worth more room.
+        let idle = self.index.len() - in_use;
+        let spare = self.most_in_use / if self.emptied > idle + idle / 8 { 1 } else { 6 };
+        self.sweep_at = self.sweep_at.max(self.most_in_use + spare);
+        if self.index.len() + spare / 8 < self.sweep_at {
+            return;
+        }
+        self.index.retain(|slot| !empty[*slot as usize]);
+        self.free.clear();
+        self.free.extend((0..).zip(empty).filter_map(|(slot, empty)| empty.then_some(slot)));
+        self.free.reverse();
+        self.emptied = 0;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::borrow::Cow;
+
+    use super::*;
+    use crate::{Backend, Row};
+
+    #[test]
+    fn keys_that_come_and_go_take_bounded_room() {
+        let mut backend = HeapBackend::<u32, Row<(), u32>>::default();
+        let mut update = |key: u32, change: &dyn Fn(&mut Row<(), u32>) -> Option<u32>| {
+            let mut old = None;
+            let Ok(()) = backend.update(Cow::<u32>::Owned(key), |_, row| {
+                old = change(row);
+                Wake::default()
+            });
+            old
+        };
+        for key in 0..50_000 {
+            assert_eq!(update(key, &|row| row.insert((), key)), None);
+            if let Some(old) = key.checked_sub(2000) {
+                assert_eq!(update(old, &|row| row.remove(&())), Some(old));
+            }
+        }
+        assert!(backend.slots.len() < 3100, "{} slots for 2000 keys", backend.slots.len());
+    }
+}
