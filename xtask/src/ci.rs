@@ -10,5 +10,6 @@ pub(crate) fn run(sh: &Shell) -> anyhow::Result<()> {
     let doc = cmd!(sh, "cargo doc --workspace --all-features --no-deps --lib");
     doc.env("RUSTDOCFLAGS", "-D warnings").run()?;
     cmd!(sh, "cargo test --workspace").run()?;
+    cmd!(sh, "cargo test --package transom-cli --features kafka --test it kafka").run()?;
     Ok(())
 }

@@ -6,6 +6,7 @@ mod compare;
 mod conformance;
 mod layers;
 mod soak;
+mod live;
 mod workload;
 
 use std::path::Path;
@@ -22,6 +23,11 @@ enum Task {
     Layers,
     /// Time one workload: NAME [EVENTS [RUNS [SEED]]]
     Workload { arguments: Vec<String> },
+    /// Measure the command on a pipe: how soon results come, or whether memory stays flat
+    Live {
+        #[arg(value_parser = ["latency", "memory"])]
+        what: String,
+    },
     /// Time Transom and its peers in turn, and print a table
     Compare(compare::Options),
     /// Time the heap, disk and BTreeMap backends, print a table and draw a chart
@@ -40,6 +46,7 @@ fn main() -> anyhow::Result<()> {
         Task::BenchBackends(options) => bench_backends::run(&sh, &options),
         Task::Ci => ci::run(&sh),
         Task::Conformance(options) => conformance::run(&sh, &options),
+        Task::Live { what } => live::run(&sh, &what),
         Task::Layers => layers::check(&sh),
         Task::Soak(options) => soak::run(&sh, &options),
         Task::Workload { arguments } => Ok(workload::ours(&sh).args(arguments).quiet().run()?),

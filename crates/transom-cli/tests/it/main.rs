@@ -7,6 +7,7 @@ mod failures;
 mod forms;
 #[cfg(unix)]
 mod kills;
+mod live;
 mod outputs;
 mod parquet;
 mod properties;

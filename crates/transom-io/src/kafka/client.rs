@@ -20,6 +20,13 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 /// A broker that is down fails many times a second.
 const WARN_EVERY: Duration = Duration::from_secs(10);
 
+const COMMON: [(&str, &str); 3] = [
+    ("client.id", "transom"),
+    ("reconnect.backoff.max.ms", "1000"),
+    // A broker that dropped out of the metadata is found again only then, by default in 5 minutes.
+    ("topic.metadata.refresh.interval.ms", "3000"),
+];
+
 /// An address such as `kafka://a:9092,b:9092/clicks`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Topic {
@@ -83,10 +90,9 @@ impl Client {
         fixed: &[(&str, &str)],
     ) -> Result<T, Error> {
         let mut config = ClientConfig::new();
-        let common = [("client.id", "transom"), ("reconnect.backoff.max.ms", "1000")];
         let own = self.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         for (key, value) in
-            common.iter().chain(defaults).copied().chain(own).chain(fixed.iter().copied())
+            COMMON.iter().chain(defaults).copied().chain(own).chain(fixed.iter().copied())
         {
             // librdkafka reads a topic's properties with this prefix too.
             if !key.strip_prefix("topic.").is_some_and(|key| fixed.iter().any(|it| it.0 == key)) {

@@ -1,0 +1,9 @@
+//! The measurements of `docs/performance-live.md`.
+
+use xshell::{Shell, cmd};
+
+pub(crate) fn run(sh: &Shell, what: &str) -> anyhow::Result<()> {
+    cmd!(sh, "cargo build --release --package transom-cli").run()?;
+    let measure = cmd!(sh, "cargo run --release --package transom-benches --bin live");
+    Ok(measure.args(["--", "target/release/transom", what]).run()?)
+}
