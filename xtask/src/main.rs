@@ -5,8 +5,8 @@ mod ci;
 mod compare;
 mod conformance;
 mod layers;
-mod soak;
 mod live;
+mod soak;
 mod workload;
 
 use std::path::Path;

@@ -35,6 +35,8 @@ impl Description {
         job.add("--early-count", firings.early_count);
         job.add("--emit", Some(firings.emit()).filter(|emit| *emit != Emit::Final).map(value_name));
         job.flag("--processing-time", args.live.processing_time);
+        job.flag("--follow", args.live.follow);
+        job.flag("--stop-at-end", args.live.kafka.stop_at_end);
         job.flag("--record-time", args.live.kafka.record_time);
         job.add("--max-ahead", args.live.max_ahead.map(show_millis));
         job.flag("--late", args.streaming.late.is_some());

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use transom_io::{Chunk, Input, Location, ReadOptions, Reader, Selection};
-use transom_timely::Source;
 
-use crate::checkpoint::position::Place;
-use crate::job::FileJob;
-use crate::{Error, live};
+use crate::Error;
+use crate::checkpoint::position::{InputAccount, Place};
+use crate::live::{self, Chunks, Resume};
 
 /// Where `paths` lead. A mistyped one is refused here, before any work is done.
 pub(crate) fn locate(paths: &[PathBuf]) -> Result<Vec<Location>, Error> {
@@ -36,38 +35,38 @@ pub(crate) fn locate(paths: &[PathBuf]) -> Result<Vec<Location>, Error> {
     Ok(if locations.is_empty() { vec![Location::Stdin] } else { locations })
 }
 
-pub(crate) struct Inputs {
-    inputs: Vec<(Location, Option<Reader>)>,
+/// A file or a pipe that is read to its end.
+pub(crate) struct Plain {
+    location: Location,
+    reader: Option<Reader>,
     options: ReadOptions,
     selection: Selection,
     bytes_read: Arc<AtomicU64>,
 }
 
-impl Inputs {
+impl Plain {
     pub(crate) fn new(
-        locations: Vec<Location>,
-        options: ReadOptions,
-        selection: Selection,
-        bytes_read: Arc<AtomicU64>,
+        location: &Location,
+        options: &ReadOptions,
+        selection: &Selection,
+        bytes_read: &Arc<AtomicU64>,
     ) -> Self {
-        let inputs = locations.into_iter().map(|location| (location, None)).collect();
-        Self { inputs, options, selection, bytes_read }
+        let (location, options, selection) = (location.clone(), options.clone(), selection.clone());
+        Self { location, reader: None, options, selection, bytes_read: Arc::clone(bytes_read) }
     }
 
-    fn open(&self, partition: usize) -> Result<Reader, Error> {
-        let (location, _) = &self.inputs[partition];
-        Ok(Input::open(location, &self.options, &self.selection, &self.bytes_read)?
+    fn open(&self) -> Result<Reader, Error> {
+        Ok(Input::open(&self.location, &self.options, &self.selection, &self.bytes_read)?
             .into_reader()?)
     }
+}
 
-    /// Goes on from `place`. If the input is no longer what it was, this says how.
-    pub(crate) fn resume(
-        &mut self,
-        partition: usize,
-        place: &Place,
-        has_ended: bool,
-    ) -> Result<Option<String>, Error> {
-        let (location, &Place::Bytes { size, end }) = (&self.inputs[partition].0, place);
+impl Resume for Plain {
+    fn resume(&mut self, saved: &InputAccount, has_ended: bool) -> Result<Option<String>, Error> {
+        let location = &self.location;
+        let Place::Bytes { size, end } = saved.place else {
+            return Ok(Some(format!("{location} is not {}", saved.name)));
+        };
         if let Some((now, then)) = location.size().zip(size).filter(|(now, then)| now < then) {
             let sizes = format!("it had {then} bytes, and has {now}");
             return Ok(Some(format!("{location} was truncated or replaced: {sizes}")));
@@ -75,7 +74,7 @@ impl Inputs {
         if end.is_none() && !has_ended {
             return Ok(None);
         }
-        let mut reader = self.open(partition)?;
+        let mut reader = self.open()?;
         if !end.map_or(Ok(true), |end| reader.skip_to(end))? {
             return Ok(Some(match location.size() {
                 Some(_) => format!("{location} was changed or replaced"),
@@ -85,21 +84,16 @@ impl Inputs {
         if has_ended && reader.next_chunk()?.is_some() {
             return Ok(Some(format!("{location} has grown since the job read it to its end")));
         }
-        self.inputs[partition].1 = (!has_ended).then_some(reader);
+        self.reader = (!has_ended).then_some(reader);
         Ok(None)
     }
 }
 
-impl Source<FileJob> for Inputs {
-    fn partitions(&self) -> usize {
-        self.inputs.len()
-    }
-
-    fn read(&mut self, partition: usize) -> Result<Option<Chunk>, Error> {
-        let mut reader =
-            self.inputs[partition].1.take().map_or_else(|| self.open(partition), Ok)?;
+impl Chunks for Plain {
+    fn next(&mut self) -> Result<Option<Chunk>, Error> {
+        let mut reader = self.reader.take().map_or_else(|| self.open(), Ok)?;
         let chunk = reader.next_chunk()?;
-        self.inputs[partition].1 = chunk.is_some().then_some(reader);
+        self.reader = chunk.is_some().then_some(reader);
         Ok(chunk)
     }
 }

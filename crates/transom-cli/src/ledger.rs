@@ -7,7 +7,7 @@ use transom_io::Receipt;
 use transom_timely::{Events, LateRow, Saved};
 
 use crate::Error;
-use crate::checkpoint::position::{Account, Fields, Place, Tally};
+use crate::checkpoint::position::{Account, Fields, Tally};
 use crate::checkpoint::saved;
 use crate::job::{FileJob, Rows};
 use crate::outputs::Aside;
@@ -57,8 +57,7 @@ impl transom_timely::Ledger<FileJob> for Ledger {
     ) -> Result<(), Error> {
         let origin = Arc::clone(&receipt.origin);
         let Account { inputs, tally, fields, .. } = &mut self.account;
-        let Place::Bytes { end, .. } = &mut inputs[input].place;
-        *end = receipt.end;
+        inputs[input].place.pass(&receipt);
         let before = inputs[input].lines.unwrap_or_else(|| {
             tally.title_lines += origin.title_lines as u64;
             origin.positions_before

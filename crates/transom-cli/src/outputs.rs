@@ -140,7 +140,8 @@ impl Output<FileJob> for Results {
 
     fn save(&mut self, reports: &[Report]) -> Result<Saved, Error> {
         let written = self.writer.written()?;
-        saved(&Totals { end: End::of(written.as_ref()), ..self.totals(reports) }, written)
+        let totals = Totals { end: End::of(written.as_ref()), ..self.totals(reports) };
+        Ok(saved(&totals, written)?.after(self.progress.status.note_checkpoint()))
     }
 }
 

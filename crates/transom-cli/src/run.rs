@@ -75,7 +75,8 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
         return conclude(&account.tally, &totals, firings, args);
     }
 
-    job.renderer.open_windows = status::watch(args, &inputs.names, &progress)?;
+    job.renderer.open_windows =
+        status::watch(args, &inputs.names, (&account.tally, totals.rows), &progress)?;
     let opener = Opener { is_stream, has_checkpoints: recovery.is_some() };
     // This drops the checkpoints after the one that is resumed, before the outputs go back to it.
     let started = recovery.map(|recovery| recovery.start(args.state.checkpoint_every));

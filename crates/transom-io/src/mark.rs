@@ -8,12 +8,17 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
     /// The bytes before it, unpacked and as UTF-8. In Parquet, the rows.
+    /// In a topic, the offset of the next record.
     pub offset: u64,
-    /// Their CRC-32. In Parquet, that of the whole file.
+    /// Their CRC-32. In Parquet, that of the whole file. In a topic, 0.
     pub checksum: u32,
 }
 
 impl Mark {
+    pub(crate) fn at_record(offset: u64) -> Self {
+        Self { offset, checksum: 0 }
+    }
+
     pub(crate) fn pass(&mut self, bytes: &[u8]) {
         let mut hasher = crc32fast::Hasher::new_with_initial(self.checksum);
         hasher.update(bytes);

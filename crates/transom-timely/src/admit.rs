@@ -57,6 +57,10 @@ impl Admitted {
         Self { watermark: Timestamp::MIN, inputs, turns: Turns::new(partitions) }
     }
 
+    pub(crate) fn newest(&self, partition: usize) -> Timestamp {
+        self.inputs[partition].disorder.newest()
+    }
+
     pub(crate) fn partitions(&self) -> usize {
         self.inputs.len()
     }

@@ -86,6 +86,11 @@ impl Position {
         self.inputs.turns.has_ended(partition)
     }
 
+    /// The newest time of a partition, if the job has a watermark and the partition has had rows.
+    pub fn newest(&self, partition: usize) -> Option<Timestamp> {
+        Some(self.inputs.newest(partition)).filter(|&time| time > Timestamp::MIN)
+    }
+
     /// The watermark of the windows.
     pub fn watermark(&self) -> Timestamp {
         self.inputs.watermark

@@ -50,8 +50,9 @@ pub(crate) fn facts(folder: &Path, zone: &TimeZone) -> Result<Vec<(&'static str,
         |(partition, InputAccount { name, lines, place }): (_, &InputAccount)| match (place, lines)
         {
             _ if position.has_ended(partition) => format!("{name}: read to its end"),
-            (Place::Bytes { .. }, Some(lines)) => format!("{name}: read up to line {lines}"),
-            (Place::Bytes { .. }, None) => format!("{name}: not begun"),
+            (Place::Offset(next), _) => format!("{name}: goes on at offset {next}"),
+            (_, Some(lines)) => format!("{name}: read up to line {lines}"),
+            (_, None) => format!("{name}: not begun"),
         };
     list(&mut facts, "inputs", account.inputs.iter().enumerate().map(input));
     let output = |(name, end)| match end {

@@ -18,8 +18,7 @@ pub(crate) use self::inspect::facts;
 use self::position::{Account, End, Totals};
 use crate::args::JobArgs;
 use crate::describe::Description;
-use crate::inputs::Inputs;
-use crate::{Error, live, tell};
+use crate::{Error, tell};
 
 /// A job's folder of checkpoints, locked, and the one that it goes on from.
 pub(crate) struct Recovery {
@@ -50,12 +49,6 @@ impl Last {
 
 /// Refuses the options that checkpoints cannot go with.
 pub(crate) fn check(args: &JobArgs) -> Result<(), Error> {
-    let mut paths = args.inputs.iter().chain(&args.writing.output);
-    let has_no_place =
-        args.live.follow || args.live.max_ahead.is_some() || paths.any(|path| live::is_topic(path));
-    if args.state.checkpoint.is_some() && has_no_place {
-        return Error::usage("--checkpoint does not work with --follow, --max-ahead or Kafka");
-    }
     let is_whole = matches!(args.writing.format()?, OutputFormat::Parquet | OutputFormat::Table);
     if args.state.checkpoint.is_some() && is_whole {
         return Error::usage(
@@ -105,19 +98,11 @@ impl Recovery {
         Ok(earlier)
     }
 
-    fn refusal(&self, reason: impl std::fmt::Display) -> Error {
+    pub(crate) fn refusal(&self, reason: impl std::fmt::Display) -> Error {
         let path = self.path.display();
         Error::CannotResume(format!(
             "cannot resume from {path}: {reason}. To start over, remove that folder or name another"
         ))
-    }
-
-    /// Brings `input`, the job's `partition`, to where it stood, or refuses it.
-    pub(crate) fn rewind(&self, partition: usize, input: &mut Inputs) -> Result<(), Error> {
-        let Some(Last { account, position, .. }) = &self.last else { return Ok(()) };
-        let place = &account.inputs[partition].place;
-        let change = input.resume(0, place, position.has_ended(partition))?;
-        change.map_or(Ok(()), |change| Err(self.refusal(change)))
     }
 
     /// Refuses outputs that are not as they were written, before any of them is touched.

@@ -2,7 +2,7 @@
 //! field may be added, removed or moved, and a new variant goes last. `docs/state.md` lists it.
 
 use serde::{Deserialize, Serialize};
-use transom_io::Mark;
+use transom_io::{Mark, Receipt};
 
 use crate::describe::Description;
 
@@ -31,6 +31,24 @@ pub(crate) struct InputAccount {
 pub(crate) enum Place {
     /// A file or a pipe: the size that it had, if any, and the end of the last chunk.
     Bytes { size: Option<u64>, end: Option<Mark> },
+    /// A followed file: what was read before it, and the end of the last chunk.
+    Followed { preamble: Vec<u8>, end: Option<Mark> },
+    /// A partition of a topic: the offset of the next record.
+    Offset(u64),
+}
+
+impl Place {
+    /// Moves past the chunk of `receipt`.
+    pub(crate) fn pass(&mut self, receipt: &Receipt) {
+        match self {
+            Self::Bytes { end, .. } => *end = receipt.end,
+            Self::Followed { preamble, end } => {
+                preamble.clone_from(&receipt.origin.preamble);
+                *end = receipt.end;
+            }
+            Self::Offset(next) => *next = receipt.end.map_or(*next, |end| end.offset),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

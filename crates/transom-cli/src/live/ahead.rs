@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use transom::prelude::Timestamp;
 use transom::watermark::{AheadGuard, Verdict};
 use transom_io::Chunk;
 
@@ -29,11 +30,19 @@ pub(super) struct Guarded {
 }
 
 impl Guarded {
-    pub(super) fn new(inner: Box<dyn Chunks>, limit: i64) -> Result<Self, Error> {
+    /// `newest` is the latest time that an earlier run let through.
+    pub(super) fn new(
+        inner: Box<dyn Chunks>,
+        limit: i64,
+        newest: Option<Timestamp>,
+    ) -> Result<Self, Error> {
+        let mut guard = AheadGuard::new(limit)?;
+        // A time counts once a second row has vouched for it.
+        [newest, newest].into_iter().flatten().for_each(|time| guard.offer(0, time, |_, _, _| {}));
         let limit_text = show_millis(limit);
         Ok(Self {
             inner,
-            guard: AheadGuard::new(limit)?,
+            guard,
             reason: format!("is more than --max-ahead {limit_text} ahead of the rows around it"),
             decided: VecDeque::new(),
             held: Vec::new(),

@@ -14,22 +14,22 @@ use super::ahead::Guarded;
 use super::{is_endless, is_followed, is_topic, kafka};
 use crate::Error;
 use crate::args::JobArgs;
-use crate::checkpoint::Recovery;
-use crate::checkpoint::position::Place;
-use crate::inputs::Inputs;
+use crate::checkpoint::position::{InputAccount, Place};
+use crate::checkpoint::{Last, Recovery};
+use crate::inputs::Plain;
 use crate::job::FileJob;
 use crate::progress::Progress;
 
 /// The rows of one file, pipe or partition.
-pub(super) trait Chunks: Send {
+pub(crate) trait Chunks: Send {
     /// Waits for the next chunk. `None` is the end.
     fn next(&mut self) -> Result<Option<Chunk>, Error>;
 }
 
-impl Chunks for Inputs {
-    fn next(&mut self) -> Result<Option<Chunk>, Error> {
-        self.read(0)
-    }
+/// An input that a checkpoint can bring back.
+pub(crate) trait Resume: Chunks {
+    /// Goes on from where it was `saved`. If it is no longer what it was, this says how.
+    fn resume(&mut self, saved: &InputAccount, has_ended: bool) -> Result<Option<String>, Error>;
 }
 
 impl Chunks for Follower {
@@ -38,9 +38,28 @@ impl Chunks for Follower {
     }
 }
 
+impl Resume for Follower {
+    fn resume(&mut self, saved: &InputAccount, _: bool) -> Result<Option<String>, Error> {
+        let is_found = match &saved.place {
+            Place::Followed { preamble, end } => {
+                end.map_or(Ok(true), |end| self.skip_to(end, preamble))?
+            }
+            _ => false,
+        };
+        Ok((!is_found).then(|| {
+            format!(
+                "what was read of {} is neither there nor in unpacked rotations beside it",
+                saved.name
+            )
+        }))
+    }
+}
+
 pub(super) struct Feed {
     pub(super) name: String,
-    pub(super) chunks: Box<dyn Chunks>,
+    /// Where it stands in a new job.
+    pub(super) start: Place,
+    pub(super) chunks: Box<dyn Resume>,
     /// If it can block: whether that means that there is nothing to read.
     pub(super) silence: Option<Arc<AtomicBool>>,
 }
@@ -79,12 +98,12 @@ impl Feeds {
     ) -> Result<Self, Error> {
         let live = &args.live;
         let options = ReadOptions { untimed: live.processing_time, ..options };
-        let (mut feeds, mut starts) = (Vec::new(), Vec::new());
+        let mut feeds = Vec::new();
         for location in locations {
-            let resumed = recovery.map(|recovery| (recovery, feeds.len()));
-            feeds.extend(open(location, args, &options, selection, progress, resumed)?);
-            starts.resize(feeds.len(), Place::Bytes { size: location.size(), end: None });
+            feeds.extend(open(location, args, &options, selection, progress)?);
         }
+        recovery.map_or(Ok(()), |recovery| rewind(&mut feeds, recovery))?;
+        let last = recovery.and_then(|recovery| recovery.last.as_ref());
         // A lone pipe is read where it is needed, unless time has to pass while it is silent.
         let is_lone_pipe = matches!(locations, [only] if only.size().is_none() && !is_topic(only.path()))
             && live.idle_after.or(live.advance_when_quiet).is_none();
@@ -93,14 +112,19 @@ impl Feeds {
         let is_live = live.processing_time || (is_stream && !is_lone_pipe);
         let mut this = Self {
             names: feeds.iter().map(|feed| feed.name.clone()).collect(),
-            starts,
+            starts: feeds.iter().map(|feed| feed.start.clone()).collect(),
             lanes: Vec::new(),
             bell: is_live.then(|| mpsc::sync_channel(1)),
             clock: live.processing_time.then_some(Timestamp::MIN),
         };
-        for Feed { name, mut chunks, silence } in feeds {
+        for (partition, Feed { name, chunks, silence, .. }) in feeds.into_iter().enumerate() {
+            let mut chunks: Box<dyn Chunks> = chunks;
+            // One that has ended must not be started again.
+            let silence =
+                silence.filter(|_| last.is_none_or(|last| !last.position.has_ended(partition)));
             if let Some(limit) = live.max_ahead {
-                chunks = Box::new(Guarded::new(chunks, limit)?);
+                let newest = last.and_then(|last| last.position.newest(partition));
+                chunks = Box::new(Guarded::new(chunks, limit, newest)?);
             }
             this.lanes.push(match (&this.bell, silence) {
                 (Some((bell, _)), Some(silence)) => {
@@ -113,33 +137,45 @@ impl Feeds {
     }
 }
 
-/// `resumed` has the number of the location's first partition.
 fn open(
     location: &Location,
     args: &JobArgs,
     options: &ReadOptions,
     selection: &Selection,
     progress: &Progress,
-    resumed: Option<(&Recovery, usize)>,
 ) -> Result<Vec<Feed>, Error> {
-    let (name, bytes_read) = (location.to_string(), &progress.bytes_read);
+    let (name, bytes_read, size) = (location.to_string(), &progress.bytes_read, location.size());
     if is_topic(location.path()) {
         kafka::read(location.path(), args, options, selection, progress)
     } else if is_followed(location, args) {
         let follower = Follower::open(location.path(), options, selection, bytes_read)?;
-        Ok(vec![Feed { name, silence: Some(follower.silence()), chunks: Box::new(follower) }])
+        let start = Place::Followed { preamble: Vec::new(), end: None };
+        Ok(vec![Feed {
+            name,
+            start,
+            silence: Some(follower.silence()),
+            chunks: Box::new(follower),
+        }])
     } else {
-        let mut input = Inputs::new(
-            vec![location.clone()],
-            options.clone(),
-            selection.clone(),
-            Arc::clone(bytes_read),
-        );
-        resumed.map_or(Ok(()), |(recovery, partition)| recovery.rewind(partition, &mut input))?;
+        let chunks = Box::new(Plain::new(location, options, selection, bytes_read));
         // A pipe blocks only when it is empty.
-        let silence = location.size().is_none().then(|| Arc::new(AtomicBool::new(true)));
-        Ok(vec![Feed { name, silence, chunks: Box::new(input) }])
+        let silence = size.is_none().then(|| Arc::new(AtomicBool::new(true)));
+        Ok(vec![Feed { name, start: Place::Bytes { size, end: None }, silence, chunks }])
     }
+}
+
+/// Brings `feeds` to where they stood at the last checkpoint, or refuses them.
+fn rewind(feeds: &mut [Feed], recovery: &Recovery) -> Result<(), Error> {
+    let Some(Last { account, position, .. }) = &recovery.last else { return Ok(()) };
+    let (then, now) = (account.inputs.len(), feeds.len());
+    if then != now {
+        return Err(recovery.refusal(format!("the inputs had {then} partitions, and have {now}")));
+    }
+    for (partition, (feed, saved)) in feeds.iter_mut().zip(&account.inputs).enumerate() {
+        let change = feed.chunks.resume(saved, position.has_ended(partition))?;
+        change.map_or(Ok(()), |change| Err(recovery.refusal(change)))?;
+    }
+    Ok(())
 }
 
 impl Tap {

@@ -5,9 +5,10 @@ use std::path::Path;
 use transom_io::kafka::{Client, Partition, Range, Topic};
 use transom_io::{Chunk, Destination, Format, Location, ReadOptions, Selection};
 
-use super::feeds::{Chunks, Feed};
+use super::feeds::{Chunks, Feed, Resume};
 use crate::Error;
 use crate::args::{JobArgs, Kafka, Start};
+use crate::checkpoint::position::{InputAccount, Place};
 use crate::progress::Progress;
 
 /// Refuses an address that is malformed, before any message can repeat a password in it.
@@ -41,6 +42,7 @@ pub(super) fn read(
     let feed = |partition: Partition| Feed {
         name: partition.name().to_owned(),
         silence: Some(partition.silence()),
+        start: Place::Offset(partition.offset()),
         chunks: Box::new(partition),
     };
     Ok(partitions.into_iter().map(feed).collect())
@@ -49,6 +51,18 @@ pub(super) fn read(
 impl Chunks for Partition {
     fn next(&mut self) -> Result<Option<Chunk>, Error> {
         Ok(self.next_chunk()?)
+    }
+}
+
+impl Resume for Partition {
+    fn resume(&mut self, saved: &InputAccount, _: bool) -> Result<Option<String>, Error> {
+        // The brokers may have other addresses by now.
+        let is_same = saved.name.rsplit('/').next() == self.name().rsplit('/').next();
+        let (&Place::Offset(offset), true) = (&saved.place, is_same) else {
+            return Ok(Some(format!("{} is not {}", self.name(), saved.name)));
+        };
+        self.start_at(offset);
+        Ok(None)
     }
 }
 

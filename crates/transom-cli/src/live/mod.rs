@@ -10,7 +10,7 @@ use std::path::Path;
 use transom_io::{Location, OutputFormat};
 use transom_timely::{Options, Silence};
 
-pub(crate) use self::feeds::Feeds;
+pub(crate) use self::feeds::{Chunks, Feeds, Resume};
 use crate::Error;
 use crate::args::JobArgs;
 
@@ -57,6 +57,13 @@ pub(crate) fn timing(
         return Error::usage(format!(
             "{what} needs --max-delay{or}; without it, time stands still until the input ends"
         ));
+    }
+    // It is the watermark's state that tells a resumed job how far time had come.
+    if live.max_ahead.is_some()
+        && args.state.checkpoint.is_some()
+        && args.streaming.max_delay.is_none()
+    {
+        return Error::usage("with --checkpoint, --max-ahead needs --max-delay");
     }
     let comes_at_end = first(&[
         (args.writing.format()? == OutputFormat::Parquet, "Parquet"),

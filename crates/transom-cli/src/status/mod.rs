@@ -14,6 +14,7 @@ use transom::prelude::Timestamp;
 pub(crate) use self::line::StatusLine;
 use crate::Error;
 use crate::args::JobArgs;
+use crate::checkpoint::position::Tally;
 use crate::progress::Progress;
 
 /// How often the rate is measured, and the line on a terminal drawn.
@@ -36,7 +37,7 @@ pub(crate) struct Figures {
     pub(crate) watermark: Option<Timestamp>,
     /// An index into `inputs`.
     pub(crate) held_back_by: Option<usize>,
-    pub(crate) checkpointed_at: Option<Instant>,
+    checkpointed_at: Option<Instant>,
     inputs: Arc<[String]>,
     rows_per_second: u64,
     open_windows: i64,
@@ -45,6 +46,15 @@ pub(crate) struct Figures {
 impl Status {
     pub(crate) fn figures(&self) -> MutexGuard<'_, Figures> {
         self.figures.lock()
+    }
+
+    /// The last step of a checkpoint that begins now.
+    pub(crate) fn note_checkpoint<E>(self: &Arc<Self>) -> impl FnOnce() -> Result<(), E> + use<E> {
+        let (status, now) = (Arc::clone(self), Instant::now());
+        move || {
+            status.figures().checkpointed_at = Some(now);
+            Ok(())
+        }
     }
 
     fn read(&self) -> Figures {
@@ -71,19 +81,21 @@ impl OpenWindows {
     }
 }
 
-/// Starts whatever watches a job on these `inputs`. If anything does, the workers must count.
+/// Starts whatever watches a job on these `inputs`, which has read and written so much in earlier
+/// runs. If anything does, the workers must count.
 pub(crate) fn watch(
     args: &JobArgs,
     inputs: &[String],
+    (&Tally { read, late, bad, .. }, written): (&Tally, u64),
     progress: &Progress,
 ) -> Result<Option<OpenWindows>, Error> {
     let (live, status, zone) = (&args.live, &progress.status, args.reading.zone());
     if live.metrics.is_none() && live.status_every.is_none() && progress.line.is_none() {
         return Ok(None);
     }
-    let mut figures = status.figures();
-    (figures.inputs, figures.held_back_by) = (inputs.into(), Some(0));
-    drop(figures);
+    let (inputs, held_back_by) = (inputs.into(), Some(0));
+    *status.figures() =
+        Figures { read, late, bad, written, held_back_by, inputs, ..Figures::default() };
     if let Some(address) = live.metrics {
         let address = metrics::serve(address, Arc::clone(status))?;
         if !args.quiet {
@@ -96,7 +108,7 @@ pub(crate) fn watch(
             progress.tell(&line::describe(&status.read(), &zone).join("; "));
         })?;
     }
-    let (line, mut before) = (progress.line.clone(), (status.read().read, Instant::now()));
+    let (line, mut before) = (progress.line.clone(), (read, Instant::now()));
     repeat(REFRESH, Arc::clone(status), move |status| {
         let mut figures = status.figures();
         let (read, since) = std::mem::replace(&mut before, (figures.read, Instant::now()));

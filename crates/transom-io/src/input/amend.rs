@@ -3,7 +3,7 @@
 use transom_core::Timestamp;
 
 use super::{BadRow, Chunk, Content, Receipt};
-use crate::{Batch, Error};
+use crate::{Batch, Error, Mark};
 
 /// What is known of a chunk's rows that their cells do not say.
 #[derive(Clone, Default)]
@@ -74,7 +74,8 @@ impl Chunk {
     /// format cannot be cut. None of the rows that stay may have been refused.
     pub fn split_to(&mut self, row: usize) -> Option<Self> {
         let (Content::Text(part), 1..) = (&mut self.content, row) else { return None };
-        let content = Content::Text(part.split_to(&self.plan, row));
+        let (front, start) = (part.split_to(&self.plan, row), self.start);
+        self.start.iter_mut().for_each(|mark| mark.pass(front.bytes()));
         let mut amendments = std::mem::take(&mut self.amendments);
         self.amendments.times = match &mut amendments.times {
             Times::Each(times) => Times::Each(times.split_off(row)),
@@ -82,6 +83,13 @@ impl Chunk {
         };
         self.amendments.positions =
             amendments.positions.split_off(row.min(amendments.positions.len()));
-        Some(Self { plan: self.plan.clone(), content, end: None, amendments })
+        let end = self.amendments.positions.first().copied().map(Mark::at_record).or(self.start);
+        Some(Self {
+            plan: self.plan.clone(),
+            content: Content::Text(front),
+            start,
+            end,
+            amendments,
+        })
     }
 }

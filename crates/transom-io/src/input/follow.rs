@@ -1,5 +1,6 @@
 //! Reads a file as it grows, and the files that take its name.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
@@ -14,7 +15,7 @@ use same_file::Handle;
 
 use super::options::same_name;
 use super::{Chunk, Input, Location, Origin, ReadOptions, Reader, Selection, Source, text};
-use crate::Error;
+use crate::{Error, Mark};
 
 /// How often the file and its name are looked at.
 const POLL: Duration = Duration::from_millis(10);
@@ -105,28 +106,92 @@ impl Follower {
     }
 
     fn open_next(&mut self) -> Result<Reader, Error> {
-        let name = self.location.to_string();
-        let file = self.shared.files.lock().pop_front().expect("a file ends when there is another");
-        let mut tail = Tail::new(file, Arc::clone(&self.shared));
-        let mut start = std::mem::take(&mut self.torn_row);
-        let mut borrowed_header = false;
+        let (mut tail, mut preamble) = (self.next_tail(), std::mem::take(&mut self.torn_row));
+        let (mut start, torn) = (preamble.clone(), preamble.len());
         if let Some(origin) = self.origin.as_ref().filter(|origin| !origin.header.is_empty()) {
-            read_line(&mut tail, &mut start).map_err(Error::io(&name))?;
-            borrowed_header = !has_header(&start, origin);
-            if borrowed_header {
-                start.splice(..0, origin.header.iter().copied());
+            read_line(&mut tail, &mut start).map_err(Error::io(&self.location.to_string()))?;
+            if !has_header(&start, origin) {
+                preamble.splice(..0, origin.header.iter().copied());
             }
         }
-        let stream = Box::new(Cursor::new(start).chain(tail));
-        let mut source =
-            text::Source::open(&self.location, stream, &self.options, &self.selection)?;
-        if borrowed_header {
-            source.discount_header();
-        }
-        let (options, selection) = (self.options.clone(), self.selection.clone());
-        let source = Source::Text(Box::new(source));
-        Input { file: name, packing: None, options, selection, source }.into_reader()
+        self.open_reader(&preamble, Cursor::new(start.split_off(torn)).chain(tail))
     }
+
+    fn next_tail(&self) -> Tail {
+        let file = self.shared.files.lock().pop_front().expect("a file ends when there is another");
+        Tail::new(file, Arc::clone(&self.shared))
+    }
+
+    fn open_reader(
+        &self,
+        preamble: &[u8],
+        file: impl Read + Send + 'static,
+    ) -> Result<Reader, Error> {
+        let (options, selection) = (self.options.clone(), self.selection.clone());
+        let stream = Box::new(Cursor::new(preamble.to_vec()).chain(file));
+        let source = Source::Text(Box::new(text::Source::open(
+            &self.location,
+            stream,
+            &options,
+            &selection,
+        )?));
+        let input =
+            Input { file: self.location.to_string(), packing: None, options, selection, source };
+        input.into_reader_with(|origin| {
+            origin.preamble = preamble.to_vec();
+            if preamble.starts_with(&origin.header) {
+                origin.positions_before = 0;
+            }
+        })
+    }
+
+    /// Goes on after the chunk that an earlier follower gave this [`Receipt::end`](crate::Receipt)
+    /// and [`Origin::preamble`]. If its file has been rotated since, as to `access.log.1`, that is
+    /// finished first, and then each later one. Says whether they were there, and not packed.
+    pub fn skip_to(&mut self, mark: Mark, preamble: &[u8]) -> Result<bool, Error> {
+        let name = self.location.to_string();
+        let mut paths = rotations(self.location.path()).map_err(Error::io(&name))?;
+        paths.push(self.location.path().to_owned());
+        // A tail would wait at the end of a file that is too short.
+        let holds_mark = |path: &PathBuf| {
+            let reader =
+                File::open(path).ok().and_then(|file| self.open_reader(preamble, file).ok());
+            reader.is_some_and(|mut reader| reader.skip_to(mark).unwrap_or(false))
+        };
+        let Some(found) = paths.iter().rposition(holds_mark) else { return Ok(false) };
+        for path in paths[found..].iter().rev().skip(1) {
+            if path
+                .extension()
+                .is_some_and(|end| ["gz", "zst", "xz", "bz2"].iter().any(|it| end == *it))
+            {
+                return Ok(false);
+            }
+            let file = File::open(path).map_err(Error::io(&path.display().to_string()))?;
+            self.shared.files.lock().push_front(file);
+        }
+        let reader = self.reader.insert(self.open_reader(preamble, self.next_tail())?);
+        self.origin = Some(Arc::clone(reader.origin()));
+        reader.skip_to(mark)
+    }
+}
+
+/// The files beside `path` whose names add a number or a date to its own, the oldest first.
+fn rotations(path: &Path) -> io::Result<Vec<PathBuf>> {
+    let path = std::path::absolute(path)?;
+    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
+        return Ok(Vec::new());
+    };
+    let mut found = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        if let Some([b'.' | b'-' | b'_', b'0'..=b'9', ..]) =
+            entry.file_name().as_encoded_bytes().strip_prefix(name.as_encoded_bytes())
+        {
+            found.push((entry.metadata()?.modified()?, Reverse(entry.path())));
+        }
+    }
+    found.sort();
+    Ok(found.into_iter().map(|(_, Reverse(path))| path).collect())
 }
 
 /// Appends to `text` until it has a whole line, and whatever else there is by then.

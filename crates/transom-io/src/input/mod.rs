@@ -212,6 +212,10 @@ impl Input {
 
     /// Finds the selected columns, and settles how their times and numbers are written.
     pub fn into_reader(self) -> Result<Reader, Error> {
+        self.into_reader_with(|_| {})
+    }
+
+    fn into_reader_with(self, amend: impl FnOnce(&mut Origin)) -> Result<Reader, Error> {
         let time = self.selection.time.clone().map_or_else(|| self.pick_time(), Ok)?;
         let mut plan = Plan::new(time, &self.selection, &self.options);
         let fields =
@@ -235,6 +239,7 @@ impl Input {
             Source::Text(source) => source.describe_in(&mut origin),
             Source::Parquet(source) => source.describe_in(&mut origin, &plan)?,
         }
+        amend(&mut origin);
         plan.origin = Arc::new(origin);
         Ok(Reader { plan: Arc::new(plan), source: self.source })
     }
@@ -254,6 +259,7 @@ impl Reader {
 
     /// The next chunk, or `None` at the end. On a pipe, this waits for one.
     pub fn next_chunk(&mut self) -> Result<Option<Chunk>, Error> {
+        let start = self.mark();
         let content = match &mut self.source {
             Source::Text(source) => {
                 source.next().map_err(Error::io(&self.plan.origin.file))?.map(Content::Text)
@@ -261,7 +267,13 @@ impl Reader {
             Source::Parquet(source) => source.next().map(Content::Parquet),
         };
         let (amendments, end) = (Amendments::default(), self.mark());
-        Ok(content.map(|content| Chunk { plan: Arc::clone(&self.plan), content, amendments, end }))
+        Ok(content.map(|content| Chunk {
+            plan: Arc::clone(&self.plan),
+            content,
+            start,
+            amendments,
+            end,
+        }))
     }
 
     /// Goes on after the chunk that an earlier reader gave this [`Receipt::end`]. All before it is
@@ -290,6 +302,7 @@ pub struct Chunk {
     plan: Arc<Plan>,
     content: Content,
     amendments: Amendments,
+    start: Option<Mark>,
     end: Option<Mark>,
 }
 

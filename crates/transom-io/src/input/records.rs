@@ -7,7 +7,7 @@ use transom_core::Timestamp;
 use super::amend::{Amendments, Times};
 use super::plan::Plan;
 use super::{BadRow, Chunk, Content, Input, ReadOptions, Selection, Source, text};
-use crate::Error;
+use crate::{Error, Mark};
 
 /// Consecutive records of one partition, one on each line.
 #[derive(Default)]
@@ -61,6 +61,7 @@ impl Chunker {
     pub(crate) fn chunk(&mut self, records: Records) -> Result<Chunk, Error> {
         let Records { lines, offsets, times } = records;
         let plan = self.plan.clone().map_or_else(|| self.settle(&lines), Ok)?;
+        let end = offsets.last().map(|last| Mark::at_record(last + 1));
         let mut amendments = Amendments { positions: offsets, ..Amendments::default() };
         if self.has_record_times {
             let valid = |time: &Option<_>| time.filter(|time| crate::time::WRITABLE.contains(time));
@@ -74,7 +75,8 @@ impl Chunker {
             plan,
             content: Content::Text(text::Part::json_lines(lines)),
             amendments,
-            end: None,
+            start: None,
+            end,
         })
     }
 
@@ -88,14 +90,12 @@ impl Chunker {
             selection: self.selection.clone(),
             source: Source::Text(Box::new(source)),
         };
-        let mut plan = match input.into_reader() {
+        let plan = match input.into_reader_with(|origin| origin.position_unit = "offset") {
             Err(Error::Unreadable { file, reason }) if reason.ends_with("--time") => {
                 return Err(Error::unreadable(&file, reason + ", or use --record-time"));
             }
             reader => reader?.plan,
         };
-        let origin = Arc::get_mut(&mut plan).and_then(|plan| Arc::get_mut(&mut plan.origin));
-        origin.expect("the plan is new").position_unit = "offset";
         self.plan = has_rows.then(|| Arc::clone(&plan));
         Ok(plan)
     }

@@ -117,6 +117,19 @@ impl Partition {
         &self.name
     }
 
+    /// The offset that it goes on at.
+    pub fn offset(&self) -> u64 {
+        self.next as u64
+    }
+
+    /// Starts at `offset`, such as an earlier [`Receipt::end`](crate::Receipt), if nothing has been
+    /// read yet. If that has expired, reading fails.
+    pub fn start_at(&mut self, offset: u64) {
+        if !self.is_assigned {
+            self.next = offset as i64;
+        }
+    }
+
     /// Set while all that has been written has been read.
     pub fn silence(&self) -> Arc<AtomicBool> {
         Arc::clone(&self.is_silent)

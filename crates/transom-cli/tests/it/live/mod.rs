@@ -5,6 +5,8 @@ mod ahead;
 mod follow;
 #[cfg(feature = "kafka")]
 mod kafka;
+#[cfg(unix)]
+mod resume;
 mod status;
 mod time;
 

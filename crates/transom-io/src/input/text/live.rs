@@ -18,11 +18,6 @@ impl Source {
     pub(in crate::input) fn pending(&self) -> &[u8] {
         self.framer.pending()
     }
-
-    /// The header is not from this file, so it takes up none of its lines.
-    pub(in crate::input) fn discount_header(&mut self) {
-        self.header.iter_mut().for_each(|(_, lines)| *lines = 0);
-    }
 }
 
 impl Part {
@@ -30,6 +25,10 @@ impl Part {
     pub(in crate::input) fn json_lines(lines: Vec<u8>) -> Self {
         let piece = Piece { length: lines.len(), buffer: lines, kind: PieceKind::Records };
         Self { piece, syntax: super::Syntax::Json, newline: b'\n' }
+    }
+
+    pub(in crate::input) fn bytes(&self) -> &[u8] {
+        &self.piece.buffer[..self.piece.length]
     }
 
     /// How many lines come before each of `rows`, which are in order.

@@ -1,0 +1,138 @@
+//! Live inputs with `--checkpoint`.
+
+use std::fs;
+
+use super::{Job, append, more, short};
+use crate::{Folder, events, signal};
+
+const SUMS: &str = "tumble 10s -a sum(v) --max-delay 0 --checkpoint state";
+
+impl Job {
+    /// Stops it at a checkpoint, once it has read so many rows in all.
+    pub(super) fn stop_after(mut self, rows: u32) {
+        self.reaches("rows_read_total", rows);
+        signal(&self.child, "TERM");
+        assert_eq!(self.end(), Some(143));
+    }
+}
+
+#[test]
+fn a_followed_file_goes_on_through_the_rotations_that_it_missed() {
+    let folder = Folder::with(events("1,a,1"));
+    let command = format!("{SUMS} in --follow");
+    let job = Job::start(&folder, &command);
+    job.reaches("rows_read_total", 1);
+    // The file that the checkpoint is in has no header.
+    fs::write(folder.path("in"), more("2,a,2")).unwrap();
+    job.stop_after(2);
+
+    append(&folder, "in", &more("3,a,4"));
+    fs::rename(folder.path("in"), folder.path("in.2")).unwrap();
+    append(&folder, "in.1", &more("4,a,8"));
+    append(&folder, "in.bak", &more("4,a,1000"));
+    append(&folder, "in", &events("5,a,16 11,a,32"));
+    let job = Job::start(&folder, &command);
+    assert_eq!(job.row(), "00,10,31");
+    job.stop_after(6);
+
+    fs::write(folder.path("in"), events("12,a,1 13,a,1 14,a,1")).unwrap();
+    folder.run(&command).says(1, &["what was read of in is neither there nor"]);
+}
+
+#[test]
+fn a_row_that_waits_is_judged_after_the_restart() {
+    let folder = Folder::with(events("1,a,1 2,a,2 10,a,4"));
+    let command = format!("{SUMS} in --follow --max-ahead 5s --bad-rows bad");
+    Job::start(&folder, &command).stop_after(2);
+    // A guard that had forgotten the time would let this row vouch for the one before.
+    append(&folder, "in", &more("6,a,8 30,a,16"));
+    Job::start(&folder, &command).stop_after(4);
+    append(&folder, "in", &more("31,a,32 50,a,0 51,a,0"));
+    let job = Job::start(&folder, &command);
+    assert_eq!([job.row(), job.row()], ["00,10,11", "30,40,48"]);
+    assert_eq!(folder.read("bad"), events("10,a,4"));
+}
+
+#[test]
+fn a_quiet_job_takes_checkpoints_and_tells_their_age() {
+    let folder = Folder::with(events("1,a,1 11,a,2"));
+    let command = format!("{SUMS} in --follow -o out --checkpoint-every 20ms --status-every 20ms");
+    let job = Job::start(&folder, &command);
+    job.until("checkpoint_age_seconds", |age| age > 0.0);
+    job.says("; checkpoint ");
+    drop(job);
+    append(&folder, "in", &more("12,a,4 21,a,0"));
+    Job::start(&folder, &command).stop_after(4);
+    assert_eq!(short(&folder.read("out")), "window_start,window_end,sum_v\n00,10,1\n10,20,6\n");
+}
+
+#[cfg(feature = "kafka")]
+mod kafka {
+    use std::thread;
+    use std::time::Duration;
+
+    use super::super::kafka::Cluster;
+    use super::*;
+
+    #[test]
+    fn offsets_come_from_the_checkpoint_and_secrets_stay_out_of_it() {
+        let (cluster, folder) = (Cluster::new(1, 2), Folder::new());
+        cluster.send(1, "1,a,1000");
+        let options = "--start latest --max-ahead 20s -X sasl.password=hunter2";
+        let command = format!("{SUMS} {} {options}", cluster.address("in"));
+        let job = Job::start(&folder, &command);
+        cluster.send(0, "1,a,1 2,a,2 40,a,0");
+        job.stop_after(2);
+        for file in fs::read_dir(folder.path("state")).unwrap() {
+            let bytes = fs::read(file.unwrap().path()).unwrap();
+            assert!(!String::from_utf8_lossy(&bytes).contains("hunter2"));
+        }
+        folder.run("inspect state").ok().find("partition 0: goes on at offset 2").unwrap();
+
+        // The partition that has had no row must not start at the latest again.
+        cluster.send(1, "3,a,4 11,a,0");
+        cluster.send(0, "41,a,0");
+        let job = Job::start(&folder, &command);
+        assert_eq!(job.row(), "00,10,7");
+        job.stop_after(6);
+
+        let other = Cluster::new(1, 3);
+        let run = folder.run(&format!("{SUMS} {} {options}", other.address("in")));
+        run.says(1, &["had 2 partitions, and have 3"]);
+    }
+
+    #[test]
+    fn an_offset_that_has_expired_is_an_error() {
+        let (cluster, folder) = (Cluster::new(1, 1), Folder::new());
+        let command = format!("{SUMS} {} -X auto.offset.reset=earliest", cluster.address("in"));
+        cluster.send(0, "1,a,1");
+        Job::start(&folder, &command).stop_after(1);
+        // The mock keeps 5 MiB, and noise cannot be compressed.
+        let mut noise = vec![0; 900_000];
+        fastrand::Rng::with_seed(1).fill(&mut noise);
+        cluster.send_raw(0, &[(1, &noise); 8]);
+        folder.run(&command).says(1, &["partition 0: offset 1 has expired"]);
+    }
+
+    #[test]
+    fn no_checkpoint_passes_a_result_that_the_broker_has_not_confirmed() {
+        let (cluster, folder) = (Cluster::new(1, 1), Folder::with(events("1,a,1 11,a,2")));
+        let command =
+            format!("{SUMS} in --follow --checkpoint-every 10ms -o {}", cluster.address("out"));
+        Job::start(&folder, &command).stop_after(2);
+
+        let job = Job::start(&folder, &command);
+        append(&folder, "in", &more("12,a,4"));
+        job.reaches("rows_read_total", 3);
+        cluster.set_up(1, false);
+        append(&folder, "in", &more("21,a,8"));
+        job.reaches("rows_read_total", 4);
+        thread::sleep(Duration::from_millis(300));
+        drop(job);
+
+        cluster.set_up(1, true);
+        Job::start(&folder, &command).stop_after(4);
+        let sum = |[_, value]: [String; 2]| value.rsplit(':').next().unwrap().to_owned();
+        assert_eq!(cluster.results().into_iter().map(sum).collect::<Vec<_>>(), ["1}", "6}"]);
+    }
+}
