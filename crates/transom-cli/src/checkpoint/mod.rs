@@ -18,7 +18,7 @@ pub(crate) use self::inspect::facts;
 use self::position::{Account, End, Totals};
 use crate::args::JobArgs;
 use crate::describe::Description;
-use crate::{Error, tell};
+use crate::{Error, live, tell};
 
 /// A job's folder of checkpoints, locked, and the one that it goes on from.
 pub(crate) struct Recovery {
@@ -157,6 +157,7 @@ fn can_rewind(path: &Path) -> bool {
     // Standard output may be a file that others write to as well.
     !path.starts_with("/dev/stdout")
         && !path.starts_with("/dev/stderr")
+        && !live::is_topic(path)
         && path.metadata().map_or(true, |metadata| metadata.is_file())
 }
 
