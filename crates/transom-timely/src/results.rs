@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 use transom_core::Timestamp;
+use transom_state::prefetch;
 
 /// A worker hands on its results once they take so many bytes.
 const BLOCK_BYTES: usize = 256 << 10;
@@ -141,6 +142,10 @@ impl Results {
 
     #[inline]
     pub(crate) fn get(&self, index: usize) -> &[u8] {
+        // They are read in sorted order, which in a large block is all over the bytes.
+        if let Some(soon) = self.entries.get(index + 16) {
+            prefetch(self.bytes.as_ptr().wrapping_add(soon.key_start).cast::<[u8; 128]>());
+        }
         let Entry { key_start, key_length, length, .. } = self.entries[index];
         &self.bytes[key_start + key_length as usize..][..length as usize]
     }

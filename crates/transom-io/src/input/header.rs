@@ -69,7 +69,8 @@ pub(super) fn find(
         };
         Some((rank(i), header))
     };
-    let candidates = separators.iter().rev().filter_map(best_of);
+    let occurs = |separator: &&u8| **separator == separators[0] || head.contains(separator);
+    let candidates = separators.iter().rev().filter(occurs).filter_map(best_of);
     candidates.max_by_key(|(rank, _)| *rank).map(|(_, header)| header)
 }
 

@@ -52,7 +52,13 @@ impl Number {
     pub(crate) fn units_at(self, scale: i16) -> Option<i128> {
         let units = self.units.0;
         match power_of_ten(scale.abs_diff(self.scale)) {
-            Some(factor) if scale >= self.scale => units.checked_mul(factor),
+            // Two 64-bit factors need no check, which is slow at this width.
+            Some(factor) if scale >= self.scale => {
+                match (i64::try_from(units), i64::try_from(factor)) {
+                    (Ok(units), Ok(factor)) => Some(i128::from(units) * i128::from(factor)),
+                    _ => units.checked_mul(factor),
+                }
+            }
             Some(divisor) => Some(units.div_euclid(divisor)),
             None if scale >= self.scale => (units == 0).then_some(0),
             None => Some(-i128::from(units < 0)),
