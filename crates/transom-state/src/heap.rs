@@ -213,6 +213,7 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
         while let Some(time) = self.deadlines[domain].pop(until, &mut self.scratch) {
             let mut due = mem::take(&mut self.scratch);
             self.lead_in(&mut due, Access::Wake);
+            self.look_beyond(domain);
             for upcoming in due.array_windows() {
                 self.look_ahead(upcoming, Access::Wake, |_| {});
                 if self.disarm(upcoming[0], domain, time) {

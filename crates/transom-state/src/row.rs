@@ -107,7 +107,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
     }
 
     /// The state of `namespace`, to change.
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, namespace: &N) -> Option<&mut S> {
         match &mut self.0 {
             Empty => None,
@@ -186,8 +186,9 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
     /// Drops the state of `namespace` where it lies, which is quicker than moving it out.
     #[inline]
     pub fn delete(&mut self, namespace: &N) {
-        match &self.0 {
+        match &mut self.0 {
             One(only, _) if only == namespace => self.0 = Empty,
+            Few(few, _) if few.len() > 2 && few[0].0 == *namespace => drop(few.pop_front()),
             _ => drop(self.remove_one_of_several(namespace)),
         }
     }
@@ -300,6 +301,15 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
 }
 
 impl<S> Row<i64, S> {
+    /// [`insert`](Self::insert) for a number that is likely to be the highest.
+    #[inline]
+    pub fn push(&mut self, number: i64, state: S) {
+        match &mut self.0 {
+            Few(few, ()) if few[few.len() - 1].0 < number => few.push_back((number, state)),
+            _ => drop(self.insert(number, state)),
+        }
+    }
+
     /// [`get_mut`](Self::get_mut) that needs no search if the namespaces from this one to the last
     /// are consecutive numbers.
     #[inline(always)]

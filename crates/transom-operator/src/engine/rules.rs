@@ -198,6 +198,7 @@ impl<P: Parts> Rules<P> {
             &mut pane.trigger,
             pane.fill,
             Callback::Element,
+            #[inline(always)]
             |it, mut ctx| it.on_element(element, timestamp, window, &mut ctx),
         );
         if result != TriggerResult::Continue {

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use transom_assigner::{SlicingAssigner, WindowAssigner, kind};
 use transom_core::{Timestamp, Window};
-use transom_state::Wake;
+use transom_state::{StateRow, Wake};
 use transom_trigger::Trigger;
 
 use super::layout::{Layout, for_each_window};
@@ -62,7 +62,7 @@ where
         _: &mut impl Out<P>,
     ) -> Wake {
         let mut wake = Wake::default();
-        while P::Contents::ORDER_FREE && !shared.by_number.is_empty() {
+        while P::Contents::ORDER_FREE && !shared.is_empty() {
             let (number, window) = (shared.next_window, assigner.window(shared.next_window));
             if window.max_timestamp() > until {
                 wake[assigner.domain()] = Some(window.max_timestamp());
@@ -121,7 +121,7 @@ fn open_windows<'a, P: Parts<Assigner: SlicingAssigner<P::Element>>>(
     assigner: &'a P::Assigner,
     slices: &'a Slices<ContentsState<P>>,
 ) -> impl Iterator<Item = Range<i64>> {
-    slices.by_number.iter().scan(slices.next_window, |next, (&slice, _)| {
+    slices.range(i64::MIN..=i64::MAX).scan(slices.next_window, |next, (slice, _)| {
         let (first, last) = assigner.windows_of(slice).into_inner();
         let start = first.max(*next);
         *next = start.max(last + 1);
@@ -157,49 +157,20 @@ where
         slices: &mut Slices<ContentsState<P>>,
     ) -> Outcome {
         let mut wake = Wake::default();
-        if let Some(contents) = slices.at_hand(slice) {
-            self.contents.add(contents, arrival.element, arrival.timestamp);
-            return Outcome::taken(wake);
-        }
-        let contents = match slices.by_number.get_numbered_mut(slice) {
-            Some(contents) => contents,
-            None => {
-                wake[assigner.domain()] =
-                    self.open_windows_of(assigner, slice, first, windows, slices);
-                slices.by_number.get_or_insert_with(slice, || self.contents.create())
-            }
-        };
-        self.contents.add(contents, arrival.element, arrival.timestamp);
-        slices.take_in_hand(slice, || self.contents.create());
-        Outcome::taken(wake)
-    }
-
-    /// Counts the windows that a new slice opens. If the key's next window is among them, returns
-    /// its end.
-    #[inline]
-    fn open_windows_of(
-        &mut self,
-        assigner: &P::Assigner,
-        slice: i64,
-        first: i64,
-        windows: &OpenWindowsOf<P>,
-        slices: &mut Slices<ContentsState<P>>,
-    ) -> Option<Timestamp> {
-        let mut new = first..assigner.windows_of(slice).end() + 1;
-        slices.by_number.run_around(&slice, |&neighbour| {
-            let (first, last) = assigner.windows_of(neighbour).into_inner();
-            if neighbour < slice {
-                new.start = new.start.max(last + 1);
-            } else {
-                new.end = new.end.min(first);
-            }
-            false
-        });
-        self.sliced_windows += count_paneless::<P>(assigner, new, windows);
-        (first < slices.next_window).then(|| {
+        if first < slices.next_window {
             slices.next_window = first;
-            assigner.window(first).max_timestamp()
-        })
+            wake[assigner.domain()] = Some(assigner.window(first).max_timestamp());
+        }
+        let contents = slices.get_or_open(slice, |before, after| {
+            // The windows that it shares with its neighbours are open already.
+            let mut new = first..assigner.windows_of(slice).end() + 1;
+            new.start = before.map_or(first, |it| first.max(assigner.windows_of(it).end() + 1));
+            new.end = after.map_or(new.end, |it| new.end.min(*assigner.windows_of(it).start()));
+            self.sliced_windows += count_paneless::<P>(assigner, new, windows);
+            self.contents.create()
+        });
+        self.contents.add(contents, arrival.element, arrival.timestamp);
+        Outcome::taken(wake)
     }
 
     #[inline(never)]
@@ -264,12 +235,12 @@ fn is_only_in_slices<P: Parts<Assigner: SlicingAssigner<P::Element>>>(
     windows: &OpenWindowsOf<P>,
     slices: &Slices<ContentsState<P>>,
 ) -> bool {
-    let newest = slices.by_number.last().filter(|_| windows.panes.get(window).is_none());
-    newest.is_some_and(|(&slice, _)| {
+    let newest = slices.newest().filter(|_| windows.panes.get(window).is_none());
+    newest.is_some_and(|slice| {
         let last = *assigner.windows_of(slice).end();
         let number = partition_point(slices.next_window..last, |n| assigner.window(n) < *window);
         assigner.window(number) == *window
-            && slices.by_number.range(assigner.slices_of(number)).next().is_some()
+            && slices.range(assigner.slices_of(number)).next().is_some()
     })
 }
 

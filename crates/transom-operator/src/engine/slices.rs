@@ -1,6 +1,5 @@
 //! The slices of one key, and the two stacks that make a window of them in constant time.
 
-use std::mem;
 use std::num::NonZeroI64;
 use std::ops::RangeInclusive;
 
@@ -10,11 +9,13 @@ use transom_state::{Access, Row, StateRow, prefetch};
 #[derive(Clone, Debug)]
 #[repr(C)]
 pub struct Slices<S> {
-    /// The contents of up to two of the newest slices, by the parity of their numbers, taken out to
-    /// where an element finds them without following a pointer.
+    /// Up to two of the newest slices, by the parity of their numbers, where an element finds them
+    /// without following a pointer.
     at_hand: [Option<(Tag, S)>; 2],
-    /// For a slice that is at hand, only a stand-in.
-    pub(super) by_number: Row<i64, S>,
+    /// The number of the newest slice, wherever that is.
+    newest: Option<Tag>,
+    /// The others, which are all older.
+    stored: Row<i64, S>,
     /// The first window that has elements and no pane yet. It means nothing without slices.
     pub(super) next_window: i64,
     /// A cache of partial results.
@@ -58,17 +59,17 @@ impl<S> Default for Slices<S> {
 }
 
 impl<S> StateRow for Slices<S> {
-    const USUAL_BYTES: usize = size_of::<[Option<(Tag, S)>; 2]>();
+    const USUAL_BYTES: usize = size_of::<[Option<(Tag, S)>; 2]>() + size_of::<Tag>();
 
     #[inline]
     fn is_empty(&self) -> bool {
-        self.by_number.is_empty()
+        self.newest.is_none()
     }
 
     #[inline(always)]
     fn prefetch(&self, access: Access) {
         if access == Access::Wake {
-            self.by_number.prefetch(access);
+            self.stored.prefetch(access);
             prefetch(self.stacks.front.as_ptr_range().end.wrapping_sub(1));
         }
     }
@@ -76,9 +77,15 @@ impl<S> StateRow for Slices<S> {
 
 impl<S> Slices<S> {
     #[inline]
-    pub(super) fn new(by_number: Row<i64, S>, next_window: i64) -> Self {
+    pub(super) fn new(stored: Row<i64, S>, next_window: i64) -> Self {
         let stacks = Stacks { front: Vec::new(), back: None, last: i64::MIN };
-        Self { at_hand: [None, None], by_number, next_window, stacks }
+        let newest = stored.last().map(|(&newest, _)| tag(newest));
+        Self { at_hand: [None, None], newest, stored, next_window, stacks }
+    }
+
+    #[inline]
+    pub(super) fn newest(&self) -> Option<i64> {
+        self.newest.map(untag)
     }
 
     /// The contents of `slice`, if it is at hand.
@@ -88,40 +95,55 @@ impl<S> Slices<S> {
         (*found == tag(slice)).then_some(contents)
     }
 
-    /// Takes `slice` in hand if it is one of the newest two, and so likely to be wanted again.
+    /// The contents of `slice`. If it is new, `open` makes them, given the slices on either side.
     #[inline]
-    pub(super) fn take_in_hand(&mut self, slice: i64, stand_in: impl FnOnce() -> S) {
-        if self.by_number.last().is_some_and(|(&newest, _)| newest - slice < 2) {
-            self.put_back(parity(slice));
-            let stored = self.by_number.get_numbered_mut(slice);
-            self.at_hand[parity(slice)] =
-                stored.map(|it| (tag(slice), mem::replace(it, stand_in())));
+    pub(super) fn get_or_open(
+        &mut self,
+        slice: i64,
+        open: impl FnOnce(Option<i64>, Option<i64>) -> S,
+    ) -> &mut S {
+        let newest = self.newest();
+        if newest < Some(slice) {
+            self.store_up_to(slice - 2);
+            self.newest = Some(tag(slice));
+            return &mut self.at_hand[parity(slice)].insert((tag(slice), open(newest, None))).1;
         }
+        if self.at_hand(slice).is_some() {
+            return self.at_hand(slice).expect("it was just found");
+        }
+        if self.stored.get_numbered_mut(slice).is_some() {
+            return self.stored.get_numbered_mut(slice).expect("it was just found");
+        }
+        let before = self.stored.range(..slice).next_back().map(|(&before, _)| before);
+        let after = self.range(slice..=i64::MAX).next().map(|(after, _)| after);
+        let contents = open(before, after);
+        if newest == Some(slice + 1) && self.stored.last().is_none_or(|(&last, _)| last < slice) {
+            return &mut self.at_hand[parity(slice)].insert((tag(slice), contents)).1;
+        }
+        self.stored.get_or_insert_with(slice, || contents)
     }
 
-    /// Puts back the slices up to `last` that are at hand.
+    /// Moves the slices up to `last` that are at hand into the row, the older first.
     #[inline(always)]
-    fn put_back_to(&mut self, last: i64) {
-        for parity in 0..2 {
-            if self.at_hand[parity].as_ref().is_some_and(|(tag, _)| untag(*tag) <= last) {
-                self.put_back(parity);
+    fn store_up_to(&mut self, last: i64) {
+        let Some(newest) = self.newest() else { return };
+        for slice in [newest - 1, newest].into_iter().filter(|&slice| slice <= last) {
+            if let Some((_, contents)) = self.at_hand[parity(slice)].take() {
+                self.stored.push(slice, contents);
             }
         }
     }
 
+    /// The slices in `numbers` and their contents, in order.
     #[inline]
-    fn put_back(&mut self, parity: usize) {
-        if let Some((tag, contents)) = self.at_hand[parity].take() {
-            *self.by_number.get_numbered_mut(untag(tag)).expect("it has a stand-in") = contents;
-        }
-    }
-
-    /// The slices in `numbers` and their contents, wherever those are.
     pub(super) fn range(&self, numbers: RangeInclusive<i64>) -> impl Iterator<Item = (i64, &S)> {
-        self.by_number.range(numbers).map(|(&slice, stored)| match &self.at_hand[parity(slice)] {
-            Some((found, contents)) if *found == tag(slice) => (slice, contents),
-            _ => (slice, stored),
-        })
+        let newest_two = self.newest().into_iter().flat_map(|newest| [newest - 1, newest]);
+        let stored = self.stored.range(numbers.clone()).map(|(&slice, contents)| (slice, contents));
+        stored.chain(
+            newest_two
+                .filter(move |slice| numbers.contains(slice))
+                .filter_map(|slice| Some((slice, &self.at_hand[parity(slice)].as_ref()?.1))),
+        )
     }
 
     /// Must follow a write to a slice that a window has already been read from. Returns the partial
@@ -145,19 +167,19 @@ impl<S> Slices<S> {
     ) -> Option<S> {
         let fold = |all, (_, slice)| Some(combine(all, slice));
         let (first, last) = window.into_inner();
-        self.put_back_to(last);
+        self.store_up_to(last);
         // A key that was seen only briefly needs no stacks, nor the memory for them.
-        if self.by_number.len() == 1 {
+        if self.stored.len() == 1 {
             self.stacks.front.clear();
-            return self.by_number.first().map(|(_, only)| combine(None, only));
+            return self.stored.first().map(|(_, only)| combine(None, only));
         }
         let stacks = &mut self.stacks;
         while stacks.front.pop_if(|(slice, _)| *slice < first).is_some() {}
 
         if stacks.front.is_empty() {
             // Only the older half goes to the front, where a late element costs a rebuild.
-            let middle = first.midpoint(last).max(*self.by_number.first()?.0).min(last);
-            for (&number, slice) in self.by_number.range(..=middle).rev() {
+            let middle = first.midpoint(last).max(*self.stored.first()?.0).min(last);
+            for (&number, slice) in self.stored.range(..=middle).rev() {
                 let later = stacks.front.last().map(|(_, later)| combine(None, later));
                 stacks.front.push((number, combine(later, slice)));
             }
@@ -165,10 +187,10 @@ impl<S> Slices<S> {
         }
         let (mut back, new) = (stacks.back.take(), stacks.last + 1..last + 1);
         if new.end - new.start > 2 {
-            back = self.by_number.range(new).fold(back, fold);
+            back = self.stored.range(new).fold(back, fold);
         } else {
             for number in new {
-                if let Some(slice) = self.by_number.get_numbered_mut(number) {
+                if let Some(slice) = self.stored.get_numbered_mut(number) {
                     back = Some(combine(back, slice));
                 }
             }
@@ -180,16 +202,21 @@ impl<S> Slices<S> {
         front.into_iter().chain(&stacks.back).fold(None, |all, half| Some(combine(all, half)))
     }
 
-    /// Drops the slices before `slice`, and returns the first that is left.
+    /// Drops the slices before `slice`, all of which have been read, and returns the first that is
+    /// left.
     #[inline]
     pub(super) fn drop_before(&mut self, slice: i64) -> Option<i64> {
-        while let Some((&first, _)) = self.by_number.first() {
+        while let Some((&first, _)) = self.stored.first() {
             if first >= slice {
                 return Some(first);
             }
-            self.by_number.remove(&first);
+            self.stored.delete(&first);
         }
-        *self = Self::default();
-        None
+        let newest = self.newest()?;
+        let first = [newest - 1, newest].into_iter().find(|&it| self.at_hand[parity(it)].is_some());
+        if first.is_none() {
+            *self = Self::default();
+        }
+        first
     }
 }

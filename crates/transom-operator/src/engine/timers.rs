@@ -109,10 +109,15 @@ impl<P: Parts> Rules<P> {
         self.context(window, &mut pane.trigger).delete_timer(domain, time);
         let before = self.could_run_for_ever(domain, window).then(|| pane.trigger.timers.clone());
         let callback = Callback::Timer(domain, time);
-        let result =
-            self.ask(key, window, &mut pane.trigger, pane.fill, callback, |it, mut ctx| {
-                it.on_timer(domain, time, window, &mut ctx)
-            });
+        let result = self.ask(
+            key,
+            window,
+            &mut pane.trigger,
+            pane.fill,
+            callback,
+            #[inline(always)]
+            |it, mut ctx| it.on_timer(domain, time, window, &mut ctx),
+        );
         if let Some(before) = before {
             self.drop_endless_timers(domain, window, &mut pane.trigger, &before);
         }
@@ -222,11 +227,19 @@ impl<P: Parts> Rules<P> {
         window: &P::Window,
         trigger: &mut TriggerSlot<TriggerState<P>>,
     ) {
-        let _ = self.ask(key, window, trigger, Fill::Empty, Callback::Clear, |it, mut ctx| {
-            it.clear(window, &mut ctx);
-            ctx.delete_all_timers();
-            TriggerResult::Continue
-        });
+        let _ = self.ask(
+            key,
+            window,
+            trigger,
+            Fill::Empty,
+            Callback::Clear,
+            #[inline(always)]
+            |it, mut ctx| {
+                it.clear(window, &mut ctx);
+                ctx.delete_all_timers();
+                TriggerResult::Continue
+            },
+        );
     }
 
     /// A context through which the operator itself sets or deletes a timer, so that it is counted.

@@ -8,14 +8,14 @@ use transom_core::Timestamp;
 
 pub(crate) type Slot = u32;
 
-const DIGIT_BITS: u32 = 6;
+const DIGIT_BITS: u32 = 7;
 const DIGITS: usize = 1 << DIGIT_BITS;
 const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 
 /// A drained bucket keeps its memory up to this many entries.
-const KEPT_CAPACITY: usize = 1024;
+const KEPT_CAPACITY: usize = 512;
 
-/// A timing wheel with a level for each base-64 digit of a time, so that no time is too far off.
+/// A timing wheel with a level for each base-128 digit of a time, so that no time is too far off.
 ///
 /// An entry sits at the highest digit in which it differs from `now`. When its bucket is the
 /// earliest, `now` jumps to the bucket's first time and the other entries fall to lower levels.
@@ -25,7 +25,7 @@ pub(crate) struct Deadlines {
     /// `LEVELS * DIGITS` of them, from the first entry on.
     buckets: Vec<Bucket>,
     /// For each level, a bit for each bucket that has entries.
-    occupied: [u64; LEVELS],
+    occupied: [u128; LEVELS],
     /// Entries before `now`, which the wheel cannot hold.
     overdue: BinaryHeap<Reverse<(Timestamp, Slot)>>,
     entries: usize,
@@ -61,7 +61,7 @@ impl Deadlines {
         self.entries
     }
 
-    #[inline]
+    #[inline(never)]
     pub(crate) fn push(&mut self, slot: Slot, time: Timestamp) {
         if self.buckets.is_empty() {
             std::hint::cold_path();
@@ -81,6 +81,13 @@ impl Deadlines {
             Some(&Reverse((time, _))) => Some(time),
             None => self.first_bucket().map(|bucket| self.buckets[bucket].earliest),
         }
+    }
+
+    /// Slots that are due next, or soon.
+    #[inline]
+    pub(crate) fn upcoming(&self) -> impl Iterator<Item = Slot> {
+        let entries = self.first_bucket().map_or(&[][..], |bucket| &self.buckets[bucket].entries);
+        entries.iter().map(|entry| entry.slot)
     }
 
     /// Moves slots of the earliest time to `due`, if that is at or before `until`, and returns that

@@ -12,7 +12,7 @@ pub(super) const UNARMED: Timestamp = Timestamp::MIN;
 
 impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     /// Makes `slot` due no later than `time`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn arm(&mut self, slot: Slot, domain: TimeDomain, time: Timestamp) {
         let armed = self.armed_mut(slot, domain);
         if *armed == UNARMED || time < *armed {

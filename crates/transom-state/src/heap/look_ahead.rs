@@ -3,13 +3,15 @@
 use std::hash::Hash;
 use std::mem;
 
+use transom_core::TimeDomain;
+
 use super::{Entry, HeapBackend, Slot};
 use crate::prefetch::prefetch_bytes;
 use crate::{Access, StateRow};
 
 /// How many rows ahead of the one in hand memory is fetched: rows at twice this distance, and what
 /// they point to at this distance.
-const LOOKAHEAD: usize = 8;
+const LOOKAHEAD: usize = 12;
 
 impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     #[inline(always)]
@@ -33,6 +35,14 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
             key(&entry.key);
             entry.row.prefetch(access);
         }
+    }
+
+    /// Fetches the first rows of the next time while those of this one are woken. Sessions end at
+    /// every millisecond, and too few at each for `look_ahead` to get going.
+    #[inline]
+    pub(super) fn look_beyond(&self, domain: TimeDomain) {
+        let upcoming = self.deadlines[domain].upcoming().take(2 * LOOKAHEAD);
+        upcoming.for_each(|slot| self.prefetch_entry(slot, Access::Wake));
     }
 
     /// Does for the first of `slots` what nothing before them could, and pads the list so that each

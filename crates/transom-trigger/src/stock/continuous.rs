@@ -67,7 +67,7 @@ impl<T, W: Window, const EVENT_TIME: bool> Trigger<T, W> for ContinuousTrigger<E
     /// The time of the next firing.
     type State = Option<Timestamp>;
 
-    #[inline]
+    #[inline(always)]
     fn on_element(
         &self,
         _: &T,
@@ -82,6 +82,7 @@ impl<T, W: Window, const EVENT_TIME: bool> Trigger<T, W> for ContinuousTrigger<E
             return TriggerResult::Fire;
         }
         if ctx.partitioned_state().is_none() {
+            std::hint::cold_path();
             let time = if EVENT_TIME { timestamp } else { ctx.current_processing_time() };
             let to_next_multiple = self.interval - time.rem_euclid(self.interval);
             Self::set_next(time.saturating_add(to_next_multiple), window, ctx);
