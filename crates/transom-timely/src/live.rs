@@ -183,3 +183,15 @@ fn choose(live: &mut dyn Live, lanes: &[Lane], in_step: bool) -> Option<usize> {
     }
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_wait_for_the_output_is_not_on_the_clock() {
+        let mut watch = Stopwatch { start: Instant::now(), stopped: Duration::ZERO };
+        watch.during(|| std::thread::sleep(5 * TICK));
+        assert!(watch.read() + 4 * TICK <= watch.start.elapsed());
+    }
+}

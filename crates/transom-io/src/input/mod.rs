@@ -191,7 +191,10 @@ impl Input {
         let exact = Some(matching(|a, b| a == b)).filter(|found| !found.is_empty());
         let is_open = match &self.source {
             Source::Text(source) if source.is_json() => {
-                !is_time || self.options.keep_originals || !source.has_rows()
+                !is_time
+                    || self.options.untimed
+                    || self.options.keep_originals
+                    || !source.has_rows()
             }
             _ => columns.is_empty(),
         };

@@ -35,10 +35,18 @@ impl Cluster {
 
     /// Writes records with these times and values.
     pub(super) fn send_raw(&self, partition: i32, records: &[(i64, impl AsRef<[u8]>)]) {
+        self.queue(partition, records);
+        self.flush();
+    }
+
+    pub(super) fn queue(&self, partition: i32, records: &[(i64, impl AsRef<[u8]>)]) {
         for (time, value) in records {
             let record = BaseRecord::<(), _>::to("in").partition(partition).timestamp(*time);
             self.producer.send(record.payload(value.as_ref())).map_err(|(error, _)| error).unwrap();
         }
+    }
+
+    pub(super) fn flush(&self) {
         self.producer.flush(DEADLINE).unwrap();
     }
 
@@ -183,6 +191,15 @@ fn a_result_that_the_broker_refuses_fails_the_job() {
     cluster.mock.request_errors(RDKafkaApiKey::Produce, &[refusal]);
     let run = folder.run(&format!("tumble 1s in -o {}", cluster.address("out")));
     run.says(1, &["/out: ", "authorization failed"]);
+}
+
+#[test]
+fn a_cluster_that_is_down_at_the_start_is_an_error_and_leaves_the_output_alone() {
+    let (cluster, folder) = (Cluster::new(1, 1), Folder::new().and("out", "earlier"));
+    cluster.set_up(1, false);
+    let run = folder.run(&cluster.sums("--max-delay 0 -o out"));
+    run.says(1, &["Connection refused", "/in: the cluster does not answer"]);
+    assert_eq!(folder.read("out"), "earlier");
 }
 
 #[test]

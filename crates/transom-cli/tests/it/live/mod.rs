@@ -70,7 +70,9 @@ impl Job {
     }
 
     fn metrics(&self) -> String {
-        let (mut stream, mut answer) = (TcpStream::connect(&self.address).unwrap(), String::new());
+        let ended = |_| panic!("the job has ended: {:?}", self.err.iter().collect::<Vec<_>>());
+        let (mut stream, mut answer) =
+            (TcpStream::connect(&self.address).unwrap_or_else(ended), String::new());
         stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
         stream.read_to_string(&mut answer).unwrap();
         answer

@@ -102,6 +102,36 @@ mod kafka {
     }
 
     #[test]
+    fn a_job_that_is_killed_again_and_again_counts_each_record_once() {
+        const PARTITIONS: u32 = 24;
+        let (cluster, folder) = (Cluster::new(3, PARTITIONS as i32), Folder::new());
+        let job = format!("session 2s {} -k k -a sum(v) --record-time", cluster.address("in"));
+        let command =
+            format!("{job} --max-delay 1s -o out --checkpoint state --checkpoint-every 5ms");
+        let (mut random, mut sent) = (fastrand::Rng::with_seed(1), 0);
+        for (round, workers) in (0..4).zip([2, 3, 1, 2]) {
+            for partition in 0..PARTITIONS as i32 {
+                let record = |row: i64| {
+                    let time = 1000 + (round * 100 + row) * 100 - random.i64(0..1000);
+                    (time, format!(r#"{{"k":{},"v":{}}}"#, random.u32(..500), random.u8(..)))
+                };
+                cluster.queue(partition, &(0..100).map(record).collect::<Vec<_>>());
+            }
+            cluster.flush();
+            let job = Job::start(&folder, &format!("{command} --workers {workers}"));
+            job.until("rows_read_total", |rows| rows > f64::from(sent + 50 * PARTITIONS));
+            job.until("checkpoint_age_seconds", |_| true);
+            sent += 100 * PARTITIONS;
+        }
+        let expected = folder.run(&format!("{job} --stop-at-end")).ok();
+        // These close all windows but their own.
+        (0..PARTITIONS as i32).for_each(|partition| cluster.queue(partition, &[(99_000, "{}")]));
+        cluster.flush();
+        Job::start(&folder, &command).stop_after(sent + PARTITIONS);
+        assert_eq!(folder.read("out"), expected);
+    }
+
+    #[test]
     fn an_offset_that_has_expired_is_an_error() {
         let (cluster, folder) = (Cluster::new(1, 1), Folder::new());
         let command = format!("{SUMS} {} -X auto.offset.reset=earliest", cluster.address("in"));

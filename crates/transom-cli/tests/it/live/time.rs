@@ -47,6 +47,11 @@ fn processing_time_needs_no_column_and_no_further_row() {
 }
 
 #[test]
+fn processing_time_takes_rows_without_any_field() {
+    Folder::with("{}\n{}\n").run("count 2 in --processing-time").says(0, &["2 windowed"]);
+}
+
+#[test]
 fn a_blocked_output_stops_the_input_and_that_is_no_silence() {
     const ROWS: u32 = 60_000;
     let mut text = "k,t\n".to_owned();
