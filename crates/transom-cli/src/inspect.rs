@@ -94,7 +94,7 @@ impl Survey {
         while let Some(chunk) = reader.next_chunk()? {
             let (batch, receipt) = chunk.decode()?;
             if let Some(bad) = receipt.bad_rows.first().filter(|_| survey.bad == 0) {
-                let unit = receipt.origin.position_unit;
+                let unit = &receipt.origin.position_unit;
                 survey.first_bad =
                     Some(format!("{unit} {} {}", position + bad.position, bad.reason));
             }

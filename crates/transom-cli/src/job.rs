@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use transom::prelude::*;
 use transom_io::{Batch, Chunk, Receipt, RowValues};
 use transom_state_redb::DiskOptions;
-use transom_timely::{Decoded, Events, Job, Shard, Share, StoredRows};
+use transom_timely::{Decoded, Events, Job, LateRow, Shard, Share, StoredRows};
 
 use crate::Error;
 use crate::aggregate::Aggregates;
@@ -28,6 +28,10 @@ impl Events for Rows {
     #[inline]
     fn key(&self, row: usize) -> &[u8] {
         self.0.key(row)
+    }
+
+    fn select(&self, rows: &[u32]) -> Option<Self> {
+        Some(Self(self.0.select(rows)))
     }
 }
 
@@ -68,6 +72,10 @@ impl Job for FileJob {
         let (batch, receipt) = chunk.decode()?;
         let rejected = receipt.bad_rows.iter().map(|bad| bad.row).collect();
         Ok(Decoded { batch: Rows(batch), rejected, receipt })
+    }
+
+    fn pack(receipt: &mut Receipt, late: &[LateRow]) -> Result<(), Error> {
+        Ok(receipt.keep_originals(late.iter().map(|late| late.row))?)
     }
 
     fn shard(&self, mut share: Share) -> Result<Box<dyn Shard<Self>>, Error> {

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use transom::prelude::Timestamp;
 use transom_io::Receipt;
-use transom_timely::{Events, LateRow, Saved};
+use transom_timely::{LateRow, Saved};
 
 use crate::Error;
 use crate::checkpoint::position::{Account, Fields, Tally};
 use crate::checkpoint::saved;
-use crate::job::{FileJob, Rows};
+use crate::hosts::Division;
+use crate::job::FileJob;
 use crate::outputs::Aside;
 use crate::progress::Progress;
 
@@ -20,6 +21,7 @@ pub(crate) struct Ledger {
     pub(crate) account: Account,
     pub(crate) bad_rows: Option<Aside>,
     pub(crate) late_rows: Option<Aside>,
+    division: Division,
     progress: Progress,
     is_stream: bool,
     has_warned_of_quotes: bool,
@@ -28,11 +30,20 @@ pub(crate) struct Ledger {
 impl Ledger {
     pub(crate) fn new(
         account: Account,
+        division: Division,
         [bad_rows, late_rows]: [Option<Aside>; 2],
         progress: Progress,
         is_stream: bool,
     ) -> Self {
-        Self { account, bad_rows, late_rows, progress, is_stream, has_warned_of_quotes: false }
+        Self {
+            account,
+            bad_rows,
+            late_rows,
+            division,
+            progress,
+            is_stream,
+            has_warned_of_quotes: false,
+        }
     }
 
     /// A selected JSON field that no row has had.
@@ -51,7 +62,7 @@ impl transom_timely::Ledger<FileJob> for Ledger {
     fn record(
         &mut self,
         input: usize,
-        batch: &Rows,
+        rows: usize,
         mut receipt: Receipt,
         late: &[LateRow],
     ) -> Result<(), Error> {
@@ -87,7 +98,7 @@ impl transom_timely::Ledger<FileJob> for Ledger {
             ));
         }
 
-        let (read_before, rows) = (tally.read, batch.times().len() as u64);
+        let (read_before, rows) = (tally.read, rows as u64);
         tally.read += rows;
         tally.late += late.len() as u64;
         tally.most_behind = late.iter().fold(tally.most_behind, |most, late| most.max(late.behind));
@@ -131,6 +142,7 @@ impl transom_timely::Ledger<FileJob> for Ledger {
     }
 
     fn close(&mut self) -> Result<(), Error> {
+        self.division.check_sizes()?;
         self.unknown_column().map_or(Ok(()), |error| Err(error.into()))
     }
 }

@@ -6,6 +6,7 @@ mod checkpoint;
 mod describe;
 mod error;
 mod explain;
+mod hosts;
 mod inputs;
 mod inspect;
 mod job;

@@ -7,13 +7,14 @@ use transom::watermark::Disorder;
 use transom_io::{
     ColumnKind, Destination, Encoder, Location, Plot, ReadOptions, RowWriter, Selection,
 };
-use transom_timely::{Finished, Job, Options, Run, Share};
+use transom_timely::{Cluster, Finished, Job, Options, Run, Share};
 
 use crate::aggregate::Aggregates;
 use crate::args::{Emit, Firings, JobArgs, show_millis};
 use crate::checkpoint::position::{Account, Tally, Totals};
-use crate::checkpoint::{self, Recovery};
+use crate::checkpoint::{self, Recovery, Signal};
 use crate::describe::Description;
+use crate::hosts::{self, Division};
 use crate::job::FileJob;
 use crate::ledger::Ledger;
 use crate::live::{self, Feeds};
@@ -33,8 +34,32 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
         ..Selection::default()
     };
     checkpoint::check(args)?;
-    let mut job = plan(shape, firings, args, &mut selection)?;
+    let job = plan(shape, firings, args, &mut selection)?;
     let options = timing(&job, args)?;
+    let description = Description::of(&job.shape, &firings, args, args.inputs.len().max(1))?;
+
+    keep_freed_memory();
+    let Some(cluster) = hosts::join(args, &description)? else {
+        return lead(None, job, &selection, options, description, args);
+    };
+    let result = match cluster.process() {
+        0 => lead(Some(&cluster), job, &selection, options, description, args),
+        _ => hosts::assist(&cluster, job, &selection, args),
+    };
+    hosts::leave(cluster, &result);
+    result
+}
+
+/// Does the part of the only process, or of the first of several.
+fn lead(
+    cluster: Option<&Cluster>,
+    mut job: FileJob,
+    selection: &Selection,
+    options: Options,
+    description: Description,
+    args: &JobArgs,
+) -> Result<(), Error> {
+    let firings = job.firings;
     let locations = inputs::locate(&args.inputs)?;
     let mut options = live::timing(args, &locations, options)?;
     outputs::check_paths(args, &locations)?;
@@ -45,25 +70,19 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
     let is_small = !options.live && size.is_some_and(|size| size < SMALL_INPUT);
     options.workers =
         args.workers.unwrap_or(if is_small { NonZeroUsize::MIN } else { options.workers });
-
     job.disk = args.state.disk(options.workers.get())?;
+    let division = Division::new(cluster.map_or(1, Cluster::processes), &locations, args, &options);
 
-    let description = Description::of(&job.shape, &firings, args, locations.len())?;
     let recovery = args.state.checkpoint.as_deref();
     let recovery =
         recovery.map(|path| Recovery::open(path, &description, args.quiet)).transpose()?;
     let last = recovery.as_ref().and_then(|recovery| recovery.last.as_ref());
 
     let progress = Progress::new(size, is_stream, args.quiet);
-    let reading = ReadOptions {
-        live: options.live,
-        frugal: args.streaming.max_delay.is_some(),
-        keep_originals: args.bad_rows.is_some() || args.streaming.late.is_some(),
-        keep_marks: recovery.is_some(),
-        ..args.reading.options()
-    };
+    let reading =
+        ReadOptions { live: options.live, keep_marks: recovery.is_some(), ..args.read_options() };
     recovery.iter().try_for_each(|recovery| recovery.check_outputs(args))?;
-    let inputs = Feeds::open(&locations, args, reading, &selection, &progress, recovery.as_ref())?;
+    let inputs = Feeds::open(&locations, args, reading, selection, &progress, recovery.as_ref())?;
     let (account, totals) = match last {
         Some(last) => (last.account.clone(), last.totals),
         None => (Account::new(description, &inputs.names, &inputs.starts), Totals::default()),
@@ -78,9 +97,11 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
     job.renderer.open_windows =
         status::watch(args, &inputs.names, (&account.tally, totals.rows), &progress)?;
     let opener = Opener { is_stream, has_checkpoints: recovery.is_some() };
-    // This drops the checkpoints after the one that is resumed, before the outputs go back to it.
-    let started = recovery.map(|recovery| recovery.start(args.state.checkpoint_every));
-    let (checkpoints, signal) = started.transpose()?.unzip();
+    let team = cluster.map(|it| division.team(it, &account, recovery.is_some())).transpose()?;
+    let signal = Signal::new(cluster);
+    // Later checkpoints must go before the outputs that they count on are cut off.
+    let checkpoints =
+        recovery.map(|it| it.start(args.state.checkpoint_every, &signal)).transpose()?;
     let aside = |path: &Option<_>, account| {
         path.as_deref().map(|path| Aside::create(path, opener, account)).transpose()
     };
@@ -88,7 +109,7 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
         aside(&args.bad_rows, &account.bad_rows)?,
         aside(&args.streaming.late, &account.late_rows)?,
     ];
-    let ledger = Ledger::new(account, asides, progress.clone(), is_stream);
+    let ledger = Ledger::new(account, division, asides, progress.clone(), is_stream);
     let picture = args.writing.plot.as_deref().map(Destination::file).transpose()?;
     let destination = match args.writing.path() {
         None => Destination::stdout(),
@@ -104,12 +125,11 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
         progress: progress.clone(),
     };
 
-    keep_freed_memory();
-    let finished = Run { options, checkpoints }.until_done(job, inputs, ledger, results);
+    let finished = Run { options, checkpoints, team }.until_done(job, inputs, ledger, results);
     progress.clear();
     let Finished { ledger, output, mut reports, was_interrupted } = finished?;
     let (tally, totals) = (ledger.account.tally, output.totals(&reports));
-    if let Some(signal) = signal.filter(|_| was_interrupted) {
+    if was_interrupted {
         if !args.quiet {
             tell(&summary(&tally, &totals));
         }

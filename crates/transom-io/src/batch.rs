@@ -43,6 +43,26 @@ impl Batch {
         Some(self.texts[column].cells().get(row)).filter(|text| !text.is_empty())
     }
 
+    /// A batch of only these `rows`.
+    pub fn select(&self, rows: &[u32]) -> Self {
+        let rows = || rows.iter().map(|&row| row as usize);
+        let texts = |column: &Texts| {
+            let spans: Vec<_> = rows().map(|row| column.spans[row]).collect();
+            Cells { bytes: &column.bytes, spans: &spans }.compacted()
+        };
+        let numbers = |column: &Numbers| Numbers {
+            units: rows().map(|row| column.units[row]).collect(),
+            scales: rows().map(|row| column.scales[row]).collect(),
+            wide: column.wide.clone(),
+        };
+        Self {
+            times: rows().map(|row| self.times[row]).collect(),
+            keys: texts(&self.keys),
+            numbers: self.numbers.iter().map(numbers).collect(),
+            texts: self.texts.iter().map(texts).collect(),
+        }
+    }
+
     /// A copy of one row.
     pub fn values(&self, row: usize) -> RowValues {
         RowValues {

@@ -10,7 +10,9 @@ use transom_operator::watermark::{Disorder, Partitions};
 
 use crate::decode::{Routed, remove};
 use crate::feed::{Step, Turns, interleaves};
+use crate::layout::Layout;
 use crate::live::Tick;
+use crate::screen::Note;
 use crate::{Decoded, Events, Job, LateRow, Ledger, Options};
 
 /// A row's position is its partition, above so many bits of its number in the partition.
@@ -20,21 +22,58 @@ const POSITION_BITS: u32 = 44;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Parcel<B> {
     pub(crate) worker: usize,
+    pub(crate) role: Role,
     pub(crate) batch: Option<Arc<B>>,
     pub(crate) first_position: u64,
     pub(crate) rows: Vec<u32>,
+    /// If the batch is a selection and time moves row by row: where each row was in the whole.
+    pub(crate) origins: Vec<u32>,
     /// The watermark before each of the rows, if it moves from row to row.
     pub(crate) watermarks: Vec<Timestamp>,
     /// The watermark after the round.
     pub(crate) watermark: Timestamp,
     pub(crate) is_last: bool,
-    /// The checkpoint to save to after the round.
+    /// Whether a checkpoint follows the round.
+    pub(crate) saves: bool,
+    /// That checkpoint, for a worker in the process that has the directory.
     #[serde(skip)]
     pub(crate) draft: Option<Draft>,
 }
 
+/// A round that another process has read comes in two halves, so that its rows need not pass
+/// through the first.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Role {
+    Whole,
+    Rows,
+    AllButRows,
+}
+
+impl<B: Events> Parcel<B> {
+    /// Leaves out of the batch what a worker in another process does not need.
+    fn pack(&mut self) {
+        if let Some(selection) = self.batch.as_ref().and_then(|batch| batch.select(&self.rows)) {
+            self.batch = Some(Arc::new(selection));
+            let rows = std::mem::take(&mut self.rows);
+            self.origins = if self.watermarks.is_empty() { Vec::new() } else { rows };
+        }
+    }
+
+    pub(crate) fn unpack(&mut self) {
+        if let Some(batch) = self.batch.as_ref().filter(|_| self.rows.is_empty()) {
+            self.rows.extend((0..).take(batch.times().len()));
+        }
+    }
+
+    /// Takes in the other half.
+    pub(crate) fn join(&mut self, rows: Self) {
+        (self.role, self.batch, self.rows) = (Role::Whole, rows.batch, rows.rows);
+    }
+}
+
 pub(crate) struct Admitter {
     options: Options,
+    layout: Layout,
     pub(crate) state: Admitted,
     lowest: Partitions,
     /// The clock of `lowest`, as of the last tick.
@@ -61,6 +100,10 @@ impl Admitted {
         self.inputs[partition].disorder.newest()
     }
 
+    pub(crate) fn disorder_of(&self, partition: usize) -> Disorder {
+        self.inputs[partition].disorder
+    }
+
     pub(crate) fn partitions(&self) -> usize {
         self.inputs.len()
     }
@@ -72,8 +115,21 @@ struct Input {
     rows_read: u64,
 }
 
+impl Input {
+    /// Counts so many more `rows` of `partition`, and gives the position of the first.
+    fn count(&mut self, partition: usize, rows: usize) -> u64 {
+        self.rows_read += rows as u64;
+        ((partition as u64) << POSITION_BITS) + self.rows_read - rows as u64
+    }
+}
+
 impl Admitter {
-    pub(crate) fn new(options: Options, state: Admitted, to_feeder: Sender<Timestamp>) -> Self {
+    pub(crate) fn new(
+        options: Options,
+        layout: Layout,
+        state: Admitted,
+        to_feeder: Sender<Timestamp>,
+    ) -> Self {
         let mut lowest = options.silence.partitions(state.partitions());
         for (partition, input) in state.inputs.iter().enumerate() {
             lowest.heard(partition, input.disorder.watermark().max(state.watermark), 0);
@@ -82,7 +138,7 @@ impl Admitter {
             }
         }
         let to_feeder = interleaves(&options, state.partitions()).then_some(to_feeder);
-        Self { options, state, lowest, now: 0, to_feeder }
+        Self { options, layout, state, lowest, now: 0, to_feeder }
     }
 
     /// A parcel for each worker.
@@ -135,11 +191,10 @@ impl Admitter {
         let input = &mut self.state.inputs[partition];
         // Time may have moved on while the partition was silent.
         input.disorder.catch_up(self.lowest.watermark(self.now));
-        let first_position = ((partition as u64) << POSITION_BITS) + input.rows_read;
-        input.rows_read += batch.times().len() as u64;
+        let first_position = input.count(partition, batch.times().len());
         let (late, before) = screen(&mut input.disorder, batch.times(), &rejected, &self.options);
         remove(&mut rows_of, &late, |late| late.row);
-        ledger.record(partition, &batch, receipt, &late)?;
+        ledger.record(partition, batch.times().len(), receipt, &late)?;
 
         let watermark = self.hear(partition);
         let (batch, mut parcels) = (Arc::new(batch), self.empty_parcels(watermark, false));
@@ -151,8 +206,27 @@ impl Admitter {
             }
             (parcel.batch, parcel.rows) = (Some(Arc::clone(&batch)), rows);
             parcel.first_position = first_position;
+            if !self.layout.is_local(parcel.worker) {
+                parcel.pack();
+            }
         }
         Ok(parcels)
+    }
+
+    /// [`admit`](Self::admit) for rows that another process has screened and sent to the workers.
+    pub(crate) fn admit_note<J: Job>(
+        &mut self,
+        Note { partition, rows, disorder, receipt, late }: Note<J::Receipt>,
+        ledger: &mut impl Ledger<J>,
+    ) -> Result<Vec<Parcel<J::Batch>>, J::Error> {
+        let input = &mut self.state.inputs[partition];
+        input.disorder = disorder;
+        let first_position = input.count(partition, rows);
+        ledger.record(partition, rows, receipt, &late)?;
+        let watermark = self.hear(partition);
+        ledger.observe(watermark, self.lowest.held_back_by());
+        let half = |parcel| Parcel { role: Role::AllButRows, first_position, ..parcel };
+        Ok(self.empty_parcels(watermark, false).into_iter().map(half).collect())
     }
 
     /// Takes note of a partition's watermark after a round, and gives the lowest.
@@ -160,7 +234,7 @@ impl Admitter {
         let watermark = self.state.inputs[partition].disorder.watermark();
         // The feeder may have read all that there is, and be gone.
         if let Some(feeder) = &self.to_feeder {
-            _ = feeder.send(watermark);
+            _ = self.layout.reads(partition).then(|| feeder.send(watermark));
             self.state.turns.take(partition, watermark);
         }
         self.lowest.heard(partition, watermark, self.now);
@@ -171,6 +245,9 @@ impl Admitter {
         self.state.watermark = self.state.watermark.max(watermark);
         let parcel = |worker| Parcel {
             worker,
+            role: Role::Whole,
+            origins: Vec::new(),
+            saves: false,
             batch: None,
             first_position: 0,
             rows: Vec::new(),
@@ -179,7 +256,7 @@ impl Admitter {
             is_last,
             draft: None,
         };
-        (0..self.options.workers.get()).map(parcel).collect()
+        (0..self.layout.workers()).map(parcel).collect()
     }
 }
 

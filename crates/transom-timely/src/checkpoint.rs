@@ -2,7 +2,8 @@
 //! each worker once it has applied it, and the output once it has written its results.
 
 use std::collections::VecDeque;
-use std::io::Read;
+use std::io::{Read, Write};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use transom_checkpoint::{
     BackgroundCommits, Checkpoint, CheckpointDir, CheckpointError, Draft, Durable, KeyGroups, Part,
-    Snapshots,
+    SnapshotError, Snapshots,
 };
 use transom_core::Timestamp;
 
@@ -46,8 +47,7 @@ pub struct Saved {
 impl Saved {
     /// Stores `position`, which [`Position`] gives back.
     pub fn new(position: &impl Serialize) -> Result<Self, RunError> {
-        let position = postcard::to_allocvec(position).map_err(|_| RunError::Position)?;
-        Ok(Self { position, syncs: Vec::new() })
+        Ok(Self { position: encode(position)?, syncs: Vec::new() })
     }
 
     /// Lets the checkpoint count only after `sync`, which runs in the background, has succeeded.
@@ -107,10 +107,14 @@ impl Position {
     }
 }
 
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, RunError> {
+pub(crate) fn encode(value: &impl Serialize) -> Result<Vec<u8>, RunError> {
+    postcard::to_allocvec(value).map_err(|_| RunError::Encoding)
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, RunError> {
     match postcard::take_from_bytes(bytes) {
         Ok((value, [])) => Ok(value),
-        _ => Err(RunError::Position),
+        _ => Err(RunError::Encoding),
     }
 }
 
@@ -124,18 +128,16 @@ pub struct Share {
 }
 
 impl Share {
+    /// That of one of `workers`. `open` gives each of the `earlier` workers' snapshots.
     pub(crate) fn new(
         worker: usize,
         workers: usize,
-        resume: Option<&Checkpoint>,
+        earlier: usize,
+        open: impl FnMut(usize) -> Result<Box<dyn Read + Send>, RunError>,
     ) -> Result<Self, RunError> {
-        let mut parts = Vec::<Box<dyn Read + Send>>::new();
-        if let Some(checkpoint) = resume {
-            for (name, _) in checkpoint.parts() {
-                parts.push(Box::new(checkpoint.open(name)?));
-            }
-        }
-        Ok(Self { snapshots: Snapshots::of_worker(KEY_GROUPS, worker, workers), parts })
+        let parts = parts_for(worker..worker + 1, workers, earlier).map(open);
+        let snapshots = Snapshots::of_worker(KEY_GROUPS, worker, workers);
+        Ok(Self { snapshots, parts: parts.collect::<Result<_, _>>()? })
     }
 
     /// Fills a newly built `operator`, if the job is being resumed.
@@ -145,6 +147,30 @@ impl Share {
         }
         Ok(self.snapshots.restore(operator, self.parts.drain(..))?)
     }
+}
+
+/// Which of the `earlier` workers had keys that `some` of the `workers` have now. A worker without
+/// keys still needs one of them, for its watermark.
+pub(crate) fn parts_for(some: Range<usize>, workers: usize, earlier: usize) -> Range<usize> {
+    let groups = |worker| KEY_GROUPS.groups_of(worker, workers);
+    let last_of = |groups: Range<u32>| groups.start.max(groups.end.saturating_sub(1));
+    let owner = |group: u32| KEY_GROUPS.worker_of(group.min(KEY_GROUPS.count() - 1), earlier);
+    owner(groups(some.start).start)..earlier.min(owner(last_of(groups(some.end - 1))) + 1)
+}
+
+pub(crate) fn part_name(worker: usize) -> String {
+    format!("worker-{worker}")
+}
+
+/// A worker's part of a checkpoint. The first process keeps them all.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Snapshot {
+    Sent {
+        worker: usize,
+        bytes: Vec<u8>,
+    },
+    #[serde(skip)]
+    Written(Part),
 }
 
 /// What follows a checkpoint.
@@ -219,11 +245,20 @@ impl Keeper {
     /// Commits that checkpoint. If the run does not go on, this waits for the disk.
     pub(crate) fn commit(
         &mut self,
-        mut parts: Vec<Part>,
+        snapshots: Vec<Snapshot>,
         output: Saved,
     ) -> Result<Sequel, RunError> {
         let Pending { sequel, inputs, ledger, draft, .. } =
             self.pending.pop_front().expect("a round was awaited");
+        let part = |snapshot| match snapshot {
+            Snapshot::Written(part) => Ok(part),
+            Snapshot::Sent { worker, bytes } => {
+                let mut part = draft.create(&part_name(worker))?;
+                part.write_all(&bytes).map_err(SnapshotError::from)?;
+                Ok(part)
+            }
+        };
+        let mut parts = snapshots.into_iter().map(part).collect::<Result<Vec<_>, RunError>>()?;
         let is_finished = sequel == Sequel::Finish;
         if is_finished {
             parts.push(draft.create("finished")?);
@@ -237,5 +272,25 @@ impl Keeper {
         }
         self.last = Instant::now();
         Ok(sequel)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_worker_gets_the_parts_with_its_groups() {
+        let counts = [1, 2, 3, 7, 128, 200];
+        for (workers, earlier) in counts.into_iter().flat_map(|a| counts.map(|b| (a, b))) {
+            for worker in 0..workers {
+                let parts = parts_for(worker..worker + 1, workers, earlier);
+                let mut groups = KEY_GROUPS.groups_of(worker, workers);
+                assert!(groups.all(|group| parts.contains(&KEY_GROUPS.worker_of(group, earlier))));
+                let of_process = parts_for(worker / 2..worker + 1, workers, earlier);
+                assert!(!parts.is_empty() && parts.clone().all(|part| of_process.contains(&part)));
+            }
+        }
+        assert!(parts_for(1..2, 3, 0).is_empty());
     }
 }

@@ -1,4 +1,4 @@
-//! The stages of a run, joined by timely. No other module knows of it.
+//! The stages of a run, joined by timely.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
@@ -17,20 +17,19 @@ use timely::dataflow::operators::{ActivateCapability, Capability, InputCapabilit
 use timely::dataflow::{ProbeHandle, Stream};
 use timely::scheduling::Activator;
 use timely::worker::Worker;
-use transom_checkpoint::{Checkpoint, Part};
 use transom_core::Timestamp;
 
-use crate::admit::{Admitted, Admitter, Parcel};
-use crate::checkpoint::{Keeper, Sequel};
+use crate::admit::{Admitted, Admitter, Parcel, Role};
+use crate::books::Bookkeeping;
+use crate::checkpoint::{Sequel, Snapshot};
 use crate::deal::Dealer;
 use crate::decode::{Routed, decode};
 use crate::feed::Step;
-use crate::merge::Merger;
+use crate::layout::Layout;
+use crate::screen::{Round, Screened, screen};
 use crate::stop::Stop;
 use crate::window::Windower;
-use crate::{
-    Checkpoints, Job, Ledger, Options, Output, Position, Results, RunError, Share, Source,
-};
+use crate::{Cluster, Job, Options, Results, RunError, Share, Source};
 
 /// A round, above how far the watermark has come in it. Input enters at the start of its round.
 pub(crate) type Time = u128;
@@ -48,105 +47,55 @@ const BLOCKS_AHEAD: usize = 8;
 /// How often a job that waits for input looks whether a checkpoint is due.
 const POLL: Duration = Duration::from_millis(20);
 
-/// What is left of a run that did not fail.
-pub struct Finished<J: Job, L, O> {
-    /// The ledger.
-    pub ledger: L,
-    /// The output.
-    pub output: O,
-    /// The report of each worker's shard.
-    pub reports: Vec<J::Report>,
-    /// Whether it stopped at a checkpoint, before the end of its input.
-    pub was_interrupted: bool,
+pub(crate) struct Shared<J: Job> {
+    pub(crate) job: J,
+    pub(crate) options: Options,
+    pub(crate) layout: Layout,
+    pub(crate) start: Admitted,
+    /// Only the first process has them, and only its first worker uses them.
+    pub(crate) books: Option<Arc<Mutex<dyn Bookkeeping<J>>>>,
+    pub(crate) stop: Arc<Stop<J::Error>>,
 }
 
-/// [`Run::until_done`] without checkpoints.
-pub fn run<J: Job, L: Ledger<J>, O: Output<J>>(
-    job: J,
-    source: impl Source<J>,
-    ledger: L,
-    output: O,
-    options: Options,
-) -> Result<Finished<J, L, O>, J::Error> {
-    Run { options, ..Run::default() }.until_done(job, source, ledger, output)
-}
-
-/// All about a run but the job itself.
-#[derive(Debug, Default)]
-pub struct Run {
-    /// Its workers, and how time moves.
-    pub options: Options,
-    /// Its checkpoints, if it takes any.
-    pub checkpoints: Option<Checkpoints>,
-}
-
-impl Run {
-    /// Runs `job` over `source`, until its end, an interrupt or the first error.
-    ///
-    /// Before the end, a thread may stay blocked in [`Source::read`] until that returns.
-    pub fn until_done<J: Job, L: Ledger<J>, O: Output<J>>(
-        self,
-        job: J,
-        source: impl Source<J>,
-        ledger: L,
-        output: O,
-    ) -> Result<Finished<J, L, O>, J::Error> {
-        let Self { options, checkpoints } = self;
-        let resume = checkpoints.as_ref().and_then(|checkpoints| checkpoints.resume.clone());
-        let start = match resume.as_ref().map(Position::of).transpose()? {
-            None => Admitted::nothing(options.disorder, source.partitions()),
-            Some(it) if !it.is_finished() && it.inputs.partitions() == source.partitions() => {
-                it.inputs
-            }
-            Some(_) => return Err(RunError::Position.into()),
-        };
-        let keeper = checkpoints.map(Keeper::new);
-        let books = Mutex::new(Some(Books { ledger, output, keeper, reports: Vec::new() }));
-        let shared = Arc::new(Shared { job, options, resume, start, books, stop: Stop::new() });
-        let (source, for_workers) = (Mutex::new(Some(source)), Arc::clone(&shared));
-        let work = move |worker: &mut Worker| {
-            let _guard = for_workers.stop.enlist();
-            let source = if worker.index() == 0 { source.lock().take() } else { None };
-            work(worker, &for_workers, source);
-            worker.installed_dataflows().into_iter().for_each(|id| worker.drop_dataflow(id));
-        };
-        let workers = timely::execute(timely::Config::process(options.workers.get()), work);
-        for worker in workers.map_err(RunError::Start)?.join() {
-            worker.expect("a worker panicked");
-        }
-        let Books { ledger, output, reports, .. } =
-            shared.books.lock().take().expect("they are taken only here");
-        let finished = Finished { ledger, output, reports, was_interrupted: shared.stop.is_set() };
-        shared.stop.take_error().map_or(Ok(finished), Err)
-    }
-}
-
-struct Shared<J: Job, L, O> {
-    job: J,
-    options: Options,
-    resume: Option<Checkpoint>,
-    start: Admitted,
-    books: Mutex<Option<Books<J, L, O>>>,
-    stop: Stop<J::Error>,
-}
-
-/// What only the first worker uses while the run lasts.
-struct Books<J: Job, L, O> {
-    ledger: L,
-    output: O,
-    keeper: Option<Keeper>,
-    /// The latest of each worker.
-    reports: Vec<J::Report>,
-}
-
-impl<J: Job, L, O> Shared<J, L, O> {
+impl<J: Job> Shared<J> {
     /// Runs `work` unless the run has stopped, and stops it if `work` fails.
     fn with_books<T>(
         &self,
-        work: impl FnOnce(&mut Books<J, L, O>) -> Result<T, J::Error>,
+        work: impl FnOnce(&mut dyn Bookkeeping<J>) -> Result<T, J::Error>,
     ) -> Option<T> {
-        self.books.lock().as_mut().and_then(|books| self.stop.unless_set(|| work(books)))
+        self.books.as_ref().and_then(|books| self.stop.unless_set(|| work(&mut *books.lock())))
     }
+}
+
+/// Runs the workers of this process, one for each of `shares`, until they are done or stopped.
+pub(crate) fn execute<J: Job>(
+    shared: Shared<J>,
+    shares: Vec<Share>,
+    source: Option<Box<dyn Source<J>>>,
+    cluster: Option<&Cluster>,
+) -> Result<(), J::Error> {
+    let (layout, stop, shared) = (shared.layout, Arc::clone(&shared.stop), Arc::new(shared));
+    let own = Mutex::new((source, shares));
+    let work = move |worker: &mut Worker| {
+        let _guard = shared.stop.enlist();
+        let (thread, mut own) = (worker.index() - layout.first(), own.lock());
+        let (source, share) = (own.0.take_if(|_| thread == 0), std::mem::take(&mut own.1[thread]));
+        drop(own);
+        work(worker, &shared, share, source);
+        worker.installed_dataflows().into_iter().for_each(|id| worker.drop_dataflow(id));
+    };
+    let workers = match cluster {
+        None => timely::execute(timely::Config::process(layout.threads), work),
+        Some(cluster) => {
+            let stop = Arc::clone(&stop);
+            let allocators = cluster.allocators(layout.threads, move || stop.set())?;
+            timely::execute::execute_from(allocators, Box::new(()), Default::default(), work)
+        }
+    };
+    for worker in workers.map_err(RunError::Start)?.join() {
+        worker.expect("a worker panicked");
+    }
+    stop.take_error().map_or(Ok(()), Err)
 }
 
 /// A message between two workers of one process, whose content is never serialized.
@@ -161,13 +110,13 @@ pub(crate) struct Local<T> {
 
 /// What a worker sends to the write stage.
 #[derive(Serialize, Deserialize)]
-enum Fired<R> {
+pub(crate) enum Fired<R> {
     Block {
         worker: usize,
         block: Results,
     },
     /// It has finished, or saved its part of a checkpoint.
-    Report(R, #[serde(skip)] Option<Part>),
+    Report(R, Option<Snapshot>),
 }
 
 type Chunks<J> = Local<Step<<J as Job>::Chunk, <J as Job>::Error>>;
@@ -178,7 +127,7 @@ pub(crate) type Input<J> = (UnorderedHandle<Time, Batched<Chunks<J>>>, ActivateC
 
 /// What the stages of one worker tell its loop.
 pub(crate) struct Status {
-    /// For each worker, the chunks that it was given and has not brought back.
+    /// For each worker of the process, the chunks that it was given and has not brought back.
     pub(crate) backlog: Vec<Cell<usize>>,
     /// The window stage, and the time that the output must pass before it goes on.
     stalled: Cell<Option<(Activator, Time)>>,
@@ -186,44 +135,45 @@ pub(crate) struct Status {
     pub(crate) written: ProbeHandle<Time>,
 }
 
-fn work<J: Job, L: Ledger<J>, O: Output<J>>(
+fn work<J: Job>(
     worker: &mut Worker,
-    shared: &Arc<Shared<J, L, O>>,
-    source: Option<impl Source<J>>,
+    shared: &Arc<Shared<J>>,
+    share: Share,
+    source: Option<Box<dyn Source<J>>>,
 ) -> Option<()> {
-    let Shared { job, options, resume, start, stop, .. } = &**shared;
-    let share = || Share::new(worker.index(), worker.peers(), resume.as_ref());
-    let shard = stop.unless_set(|| job.shard(share()?))?;
+    let &Shared { ref job, options, layout, ref start, ref stop, .. } = &**shared;
+    let shard = stop.unless_set(|| job.shard(share))?;
     let windower = Windower::new(shard, options.row_by_row, start.watermark);
     let status = Rc::new(Status {
-        backlog: vec![Cell::new(0); worker.peers()],
+        backlog: vec![Cell::new(0); layout.threads],
         stalled: Cell::new(None),
         written: ProbeHandle::new(),
     });
     let (to_feeder, watermarks) = mpsc::channel();
-    let admitter = Admitter::new(*options, start.clone(), to_feeder);
+    let admitter = || Admitter::new(options, layout, start.clone(), to_feeder.clone());
     let input = worker.dataflow(|scope| {
         let (input, chunks) = scope.new_unordered_input();
         let batches = decode_stage(chunks, shared);
-        let parcels = admit_stage(batches, shared, admitter, &status);
+        let rounds = screen_stage(batches, shared, admitter(), &status);
+        let parcels = admit_stage(rounds, shared, admitter());
         let blocks = window_stage(parcels, shared, windower, &status);
         write_stage(blocks, shared).probe_with(&status.written);
         input
     });
     let mut dealer = source.and_then(|source| {
-        stop.unless_set(|| Dealer::start(source, *options, start.turns.clone(), input, watermarks))
+        let turns = start.turns.clone();
+        stop.unless_set(|| Dealer::start(source, options, layout, turns, input, watermarks))
     });
     while !stop.is_set() && worker.has_dataflows() {
         dealer.take_if(|dealer| !dealer.deal(&status));
-        let mut patience = None;
-        if let Some(dealer) = &mut dealer {
+        let watch = |dealer: &mut Dealer<J>| {
             shared.with_books(|books| {
-                let Some(keeper) = &mut books.keeper else { return Ok(()) };
-                patience = Some(POLL);
+                let Some(keeper) = books.keeper() else { return Ok(None) };
                 keeper.due()?.inspect(|_| dealer.pause(&status));
-                Ok(())
-            })?;
-        }
+                Ok(Some(POLL))
+            })?
+        };
+        let patience = dealer.as_mut().and_then(watch);
         match status.stalled.take() {
             Some((stage, time)) if !status.written.less_equal(&time) => stage.activate(),
             waiting => status.stalled.set(waiting),
@@ -234,9 +184,9 @@ fn work<J: Job, L: Ledger<J>, O: Output<J>>(
 }
 
 /// Decodes one chunk each time it is scheduled, so that the later stages get their turns.
-fn decode_stage<'s, J: Job, L: 'static, O: 'static>(
+fn decode_stage<'s, J: Job>(
     chunks: Flow<'s, Chunks<J>>,
-    shared: &Arc<Shared<J, L, O>>,
+    shared: &Arc<Shared<J>>,
 ) -> Flow<'s, Batches<J>> {
     let (shared, scope) = (Arc::clone(shared), chunks.scope());
     let to_decoder = Exchange::new(|chunk: &Chunks<J>| chunk.decoder as u64);
@@ -248,7 +198,7 @@ fn decode_stage<'s, J: Job, L: 'static, O: 'static>(
             });
             if let Some((time, Local { decoder, content })) = waiting.pop_front() {
                 let content =
-                    content.map(|step| decode(&shared.job, step, shared.options.workers.get()));
+                    content.map(|step| decode(&shared.job, step, shared.layout.workers()));
                 output.session(&time).give_container(&mut vec![Local { decoder, content }]);
             }
             if !waiting.is_empty() {
@@ -258,60 +208,78 @@ fn decode_stage<'s, J: Job, L: 'static, O: 'static>(
     })
 }
 
-fn admit_stage<'s, J: Job, L: Ledger<J>, O: 'static>(
+/// The first process leaves its own rounds to the admit stage.
+fn screen_stage<'s, J: Job>(
     batches: Flow<'s, Batches<J>>,
-    shared: &Arc<Shared<J, L, O>>,
+    shared: &Arc<Shared<J>>,
     mut admitter: Admitter,
     status: &Rc<Status>,
-) -> Flow<'s, Parcel<J::Batch>> {
-    let (shared, status) = (Arc::clone(shared), Rc::clone(status));
-    let (mut waiting, mut next_round) = (BTreeMap::new(), 0);
-    batches.unary::<Batched<_>, _, _, _>(Exchange::new(|_| 0), "Admit", |_, _| {
+) -> Flow<'s, Screened<J>> {
+    let (layout, shared, status) = (shared.layout, Arc::clone(shared), Rc::clone(status));
+    let (mut waiting, mut next_round) = (BTreeMap::new(), layout.process as u64);
+    let to_first = Exchange::new(move |_| layout.first() as u64);
+    batches.unary::<Batched<_>, _, _, _>(to_first, "Screen", |_, _| {
         move |input, output| {
             input.for_each(|time, batches| {
                 for Local { decoder, content } in batches.drain(..) {
-                    status.backlog[decoder].update(|chunks| chunks - 1);
+                    status.backlog[decoder - layout.first()].update(|chunks| chunks - 1);
                     let time = retain(&time);
                     waiting.extend(content.map(|step| (round_of(time.time()), (time, step))));
                 }
             });
             while let Some((time, step)) = waiting.remove(&next_round) {
-                let parcels =
-                    shared.with_books(|books| books.admit(&mut admitter, next_round, step));
-                output.session(&time).give_container(&mut parcels.unwrap_or_default());
-                next_round += 1;
+                next_round += layout.readers() as u64;
+                let mut messages = match layout.process {
+                    0 => vec![Screened::Round(Round::Own(step))],
+                    _ => shared.stop.unless_set(|| screen(&mut admitter, step)).unwrap_or_default(),
+                };
+                output.session(&time).give_container(&mut messages);
             }
         }
     })
 }
 
-impl<J: Job, L: Ledger<J>, O> Books<J, L, O> {
-    /// Admits a round, and begins a checkpoint after it if one is due.
-    fn admit(
-        &mut self,
-        admitter: &mut Admitter,
-        round: u64,
-        step: Step<Routed<J>, J::Error>,
-    ) -> Result<Vec<Parcel<J::Batch>>, J::Error> {
-        let Some(keeper) = &mut self.keeper else { return admitter.admit(step, &mut self.ledger) };
-        if keeper.is_stopping() {
-            return Ok(Vec::new());
+fn admit_stage<'s, J: Job>(
+    rounds: Flow<'s, Screened<J>>,
+    shared: &Arc<Shared<J>>,
+    mut admitter: Admitter,
+) -> Flow<'s, Parcel<J::Batch>> {
+    let (layout, shared) = (shared.layout, Arc::clone(shared));
+    let (mut waiting, mut next_round) = (BTreeMap::new(), 0);
+    let mut is_reading = vec![true; layout.readers()];
+    let to_addressee = Exchange::new(|message: &Screened<J>| message.addressee() as u64);
+    rounds.unary::<Batched<_>, _, _, _>(to_addressee, "Admit", |_, _| {
+        move |input, output| {
+            input.for_each(|time, messages| {
+                for message in messages.drain(..) {
+                    let time = retain(&time);
+                    match message {
+                        Screened::Rows(half) => {
+                            output.session(&time).give_container(&mut vec![half])
+                        }
+                        Screened::Round(round) => {
+                            _ = waiting.insert(round_of(time.time()), (time, round))
+                        }
+                    }
+                }
+            });
+            while let Some((time, round)) = waiting.remove(&next_round) {
+                is_reading[layout.reader_of(next_round)] =
+                    !matches!(round, Round::AllEnded | Round::Own(Step::AllEnded));
+                let parcels =
+                    shared.with_books(|books| books.admit(&mut admitter, next_round, round));
+                output.session(&time).give_container(&mut parcels.unwrap_or_default());
+                let mut turns = (next_round + 1..).take(layout.readers());
+                next_round =
+                    turns.find(|&turn| is_reading[layout.reader_of(turn)]).unwrap_or(u64::MAX);
+            }
         }
-        let (is_last, watermark) = (matches!(step, Step::AllEnded), admitter.state.watermark);
-        keeper.has_news |= matches!(step, Step::Rows { .. });
-        let mut parcels = admitter.admit(step, &mut self.ledger)?;
-        keeper.has_news |= admitter.state.watermark > watermark;
-        if let Some(sequel) = if is_last { Some(Sequel::Finish) } else { keeper.due()? } {
-            let draft = keeper.begin(round, sequel, admitter.state.clone(), self.ledger.save()?);
-            parcels.iter_mut().for_each(|parcel| parcel.draft = Some(draft.clone()));
-        }
-        Ok(parcels)
-    }
+    })
 }
 
-fn window_stage<'s, J: Job, L: 'static, O: 'static>(
+fn window_stage<'s, J: Job>(
     parcels: Flow<'s, Parcel<J::Batch>>,
-    shared: &Arc<Shared<J, L, O>>,
+    shared: &Arc<Shared<J>>,
     mut windower: Windower<J>,
     status: &Rc<Status>,
 ) -> Flow<'s, Fired<J::Report>> {
@@ -319,13 +287,26 @@ fn window_stage<'s, J: Job, L: 'static, O: 'static>(
     let to_owner = Exchange::new(|parcel: &Parcel<J::Batch>| parcel.worker as u64);
     parcels.unary::<Batched<_>, _, _, _>(to_owner, "Window", |_, info| {
         let activator = scope.activator_for(info.address);
-        // All parcels come from one worker, so they arrive in order.
+        // What waits comes from one worker, so it arrives in order.
         let (mut waiting, mut unwritten) = (VecDeque::new(), VecDeque::new());
+        let mut rows_of_round = BTreeMap::new();
         move |input, output| {
             input.for_each(|time, parcels| {
-                waiting.extend(parcels.drain(..).map(|parcel| (retain(&time), parcel)))
+                for mut parcel in parcels.drain(..) {
+                    parcel.unpack();
+                    match (retain(&time), parcel.role) {
+                        (time, Role::Rows) => {
+                            _ = rows_of_round.insert(round_of(time.time()), parcel)
+                        }
+                        (time, _) => waiting.push_back((time, parcel)),
+                    }
+                }
             });
             while let Some((time, parcel)) = waiting.front_mut() {
+                if parcel.role == Role::AllButRows {
+                    let Some(rows) = rows_of_round.remove(&round_of(time.time())) else { return };
+                    parcel.join(rows);
+                }
                 while unwritten.pop_front_if(|time| !status.written.less_equal(time)).is_some() {}
                 if unwritten.len() >= BLOCKS_AHEAD {
                     return status.stalled.set(Some((activator.clone(), unwritten[0])));
@@ -356,70 +337,25 @@ fn window_stage<'s, J: Job, L: 'static, O: 'static>(
     })
 }
 
-fn write_stage<'s, J: Job, L: 'static, O: Output<J>>(
+fn write_stage<'s, J: Job>(
     blocks: Flow<'s, Fired<J::Report>>,
-    shared: &Arc<Shared<J, L, O>>,
+    shared: &Arc<Shared<J>>,
 ) -> Flow<'s, ()> {
     let (shared, is_writer) = (Arc::clone(shared), blocks.scope().index() == 0);
-    let mut merger = Merger::new(shared.options.workers.get());
-    let mut concluded = BTreeMap::<u64, (Vec<_>, Vec<_>)>::new();
     blocks.unary_frontier::<Batched<_>, _, _, _>(Exchange::new(|_| 0), "Write", |_, _| {
         move |(input, frontier), _| {
-            input.for_each(|time, blocks| {
-                let round = round_of(retain(&time).time());
-                for fired in blocks.drain(..) {
-                    match fired {
-                        Fired::Block { worker, block } => merger.push(worker, round, block),
-                        Fired::Report(report, part) => {
-                            let (reports, parts) = concluded.entry(round).or_default();
-                            reports.push(report);
-                            parts.extend(part);
-                        }
-                    }
-                }
-            });
-            if is_writer {
-                let frontier = frontier.frontier().first().copied();
-                let write =
-                    |books: &mut Books<J, L, O>| books.write(&mut merger, &mut concluded, frontier);
-                if shared.with_books(write) == Some(Sequel::Stop) {
-                    shared.stop.set();
-                }
+            let write = |books: &mut dyn Bookkeeping<J>| {
+                input.for_each(|time, blocks| {
+                    let round = round_of(retain(&time).time());
+                    blocks.drain(..).for_each(|fired| books.take(round, fired));
+                });
+                books.write(frontier.frontier().first().copied())
+            };
+            if is_writer && shared.with_books(write) == Some(Sequel::Stop) {
+                shared.stop.set();
             }
         }
     })
-}
-
-impl<J: Job, L, O: Output<J>> Books<J, L, O> {
-    /// Writes the results before `frontier`, and commits the checkpoints among them.
-    fn write(
-        &mut self,
-        merger: &mut Merger,
-        concluded: &mut BTreeMap<u64, (Vec<J::Report>, Vec<Part>)>,
-        frontier: Option<Time>,
-    ) -> Result<Sequel, J::Error> {
-        let end_of = |round| time_at(round + 1, Timestamp::MIN);
-        while let Some(keeper) = &mut self.keeper
-            && let Some(round) = keeper.awaited_round()
-            && frontier.is_none_or(|frontier| end_of(round) <= frontier)
-        {
-            merger.release(Some(end_of(round)), |result| self.output.write(result))?;
-            let parts;
-            (self.reports, parts) = concluded.remove(&round).expect("every worker has reported");
-            if keeper.commit(parts, self.output.save(&self.reports)?)? == Sequel::Stop {
-                return Ok(Sequel::Stop);
-            }
-        }
-        if merger.release(frontier, |result| self.output.write(result))? {
-            self.output.pause()?;
-        }
-        if frontier.is_none()
-            && let Some((_, (reports, _))) = concluded.pop_last()
-        {
-            self.reports = reports;
-        }
-        Ok(Sequel::GoOn)
-    }
 }
 
 fn retain(time: &InputCapability<Time>) -> Capability<Time> {

@@ -1,4 +1,4 @@
-//! The first worker's end of the feeder: it gives each chunk a round, and a worker to decode it.
+//! A process's end of the feeder: it gives each chunk a round, and a worker to decode it.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
@@ -8,10 +8,12 @@ use transom_core::Timestamp;
 
 use crate::dataflow::{Input, Local, Status, round_of, time_at};
 use crate::feed::{Feeder, Step, Turns};
+use crate::layout::Layout;
 use crate::{Job, Options, RunError, Source};
 
 pub(crate) struct Dealer<J: Job> {
     input: Input<J>,
+    layout: Layout,
     steps: Receiver<Step<J::Chunk, J::Error>>,
     completed: Sender<()>,
     /// The rounds whose results have not been written, and whether the feeder sent them.
@@ -20,24 +22,27 @@ pub(crate) struct Dealer<J: Job> {
 
 impl<J: Job> Dealer<J> {
     pub(crate) fn start(
-        source: impl Source<J>,
+        source: Box<dyn Source<J>>,
         options: Options,
+        layout: Layout,
         turns: Turns,
-        input: Input<J>,
+        mut input: Input<J>,
         watermarks: Receiver<Timestamp>,
     ) -> Result<Self, J::Error> {
         let ((to_dealer, steps), (completed, from_dealer)) = (mpsc::channel(), mpsc::channel());
         let feeder = Feeder::<J> {
             options,
+            layout,
             steps: to_dealer,
             taker: thread::current(),
             completed: from_dealer,
             watermarks,
-            turns,
+            turns: turns.within(layout),
         };
         let feeder = thread::Builder::new().name("feeder".to_owned()).spawn(|| feeder.run(source));
         feeder.map_err(|error| RunError::Start(error.to_string()))?;
-        Ok(Self { input, steps, completed, in_flight: VecDeque::new() })
+        input.1.downgrade(&time_at(layout.process as u64, Timestamp::MIN));
+        Ok(Self { input, layout, steps, completed, in_flight: VecDeque::new() })
     }
 
     /// Deals what the feeder has sent. Says whether more input is to come.
@@ -62,9 +67,10 @@ impl<J: Job> Dealer<J> {
         }
     }
 
-    /// Makes an empty round, unless there is one in flight.
+    /// Makes an empty round, unless there is one in flight. Readers that take turns are never
+    /// quiet, and must keep their turns.
     pub(crate) fn pause(&mut self, status: &Status) {
-        if self.in_flight.is_empty() {
+        if self.in_flight.is_empty() && self.layout.readers() == 1 {
             self.give(Step::Pause, status);
         }
     }
@@ -74,6 +80,7 @@ impl<J: Job> Dealer<J> {
         let (decoder, backlog) =
             backlogs.min_by_key(|(_, backlog)| backlog.get()).expect("there is a worker");
         backlog.update(|chunks| chunks + 1);
+        let decoder = self.layout.first() + decoder;
         let (input, time) = &mut self.input;
         let round = round_of(time.time());
         self.in_flight.push_back((round, !matches!(step, Step::Pause)));
@@ -81,6 +88,6 @@ impl<J: Job> Dealer<J> {
             .activate()
             .session(time)
             .give_container(&mut vec![Local { decoder, content: Some(step) }]);
-        time.downgrade(&time_at(round + 1, Timestamp::MIN));
+        time.downgrade(&time_at(round + self.layout.readers() as u64, Timestamp::MIN));
     }
 }

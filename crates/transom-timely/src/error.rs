@@ -7,14 +7,29 @@ pub enum RunError {
     /// The system gave no threads.
     #[error("cannot start the workers: {0}")]
     Start(String),
+    /// Processes beyond loopback were given no secret.
+    #[error("{0} is not on loopback, so the processes need a shared secret")]
+    NoSecret(String),
+    /// This process could not join the others.
+    #[error("{0}")]
+    Join(String),
+    /// Another process has failed, has gone or is silent.
+    #[error("{0}")]
+    Peer(String),
     /// A checkpoint could not be written or read.
     #[error(transparent)]
     Checkpoint(#[from] CheckpointError),
     /// A worker's state could not be saved or restored.
     #[error(transparent)]
     Snapshot(#[from] SnapshotError),
-    /// A position could not be encoded, or is not of the type that was asked for.
-    #[error("the checkpoint's position is not one of this job's")]
+    /// An operator of [`on_workers`](crate::on_workers) could not be built, or could not go on.
+    #[error(transparent)]
+    Operator(#[from] transom_operator::Error),
+    /// A value did not survive encoding with postcard.
+    #[error("a value could not be encoded, or stored bytes are not of its type")]
+    Encoding,
+    /// The checkpoint is of a finished run, or of one with another number of partitions.
+    #[error("this job cannot go on from the checkpoint")]
     Position,
     /// The job has checkpoints, but no [`Shard::save`](crate::Shard::save).
     #[error("this job's windows cannot be saved")]

@@ -7,6 +7,7 @@ use std::thread::Thread;
 use serde::{Deserialize, Serialize};
 use transom_core::Timestamp;
 
+use crate::layout::Layout;
 use crate::live::Tick;
 use crate::{Job, Options, Source};
 
@@ -36,6 +37,7 @@ pub(crate) enum Step<T, E> {
 
 pub(crate) struct Feeder<J: Job> {
     pub(crate) options: Options,
+    pub(crate) layout: Layout,
     pub(crate) steps: Sender<Step<J::Chunk, J::Error>>,
     /// The worker that takes the steps.
     pub(crate) taker: Thread,
@@ -72,6 +74,13 @@ impl Turns {
         self.ranks[partition] = None;
     }
 
+    /// Leaves only the partitions that `layout`'s process reads.
+    pub(crate) fn within(mut self, layout: Layout) -> Self {
+        let others = (0..self.ranks.len()).filter(|&partition| !layout.reads(partition));
+        others.for_each(|partition| self.end(partition));
+        self
+    }
+
     /// Follows a round of a job that interleaves.
     pub(crate) fn take(&mut self, partition: usize, watermark: Timestamp) {
         if self.recent.len() > LAG
@@ -93,7 +102,7 @@ pub(crate) fn interleaves(options: &Options, partitions: usize) -> bool {
 
 impl<J: Job> Feeder<J> {
     /// Reads to the end of `source`, or until the workers are gone, which gives `None`.
-    pub(crate) fn run(self, mut source: impl Source<J>) -> Option<()> {
+    pub(crate) fn run(self, mut source: Box<dyn Source<J>>) -> Option<()> {
         if source.live().is_some() {
             return self.run_live(source);
         }
@@ -127,7 +136,9 @@ impl<J: Job> Feeder<J> {
                 ranks[partition].1 = round;
                 unheard.push_back(partition);
             }
+            let is_kept = self.layout.keeps(round - rounds - 1);
             match source.read(partition) {
+                Ok(rows) if !is_kept => open.extend(rows.map(|_| (ranks[partition], partition))),
                 Ok(Some(rows)) => {
                     open.insert((ranks[partition], partition));
                     in_flight.push_back(J::weight(&rows));

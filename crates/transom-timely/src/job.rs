@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::num::NonZeroUsize;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use transom_core::Timestamp;
 use transom_operator::watermark::Disorder;
 
@@ -16,8 +16,8 @@ pub trait Job: Send + Sync + 'static {
     type Chunk: Send + 'static;
     /// The rows of a chunk.
     type Batch: Events;
-    /// What the [`Ledger`] needs to know of a chunk. It stays in the process too.
-    type Receipt: Send + 'static;
+    /// What the [`Ledger`] needs to know of a chunk.
+    type Receipt: Serialize + DeserializeOwned + Send + 'static;
     /// What a [`Shard`] has to tell at a checkpoint and at the end.
     type Report: Serialize + DeserializeOwned + Send + 'static;
     /// What stops the run.
@@ -28,6 +28,11 @@ pub trait Job: Send + Sync + 'static {
 
     /// Parses a chunk. Chunks come in any order.
     fn decode(&self, chunk: Self::Chunk) -> Result<Decoded<Self>, Self::Error>;
+
+    /// Readies a receipt to go to the ledger in another process, once the `late` rows are known.
+    fn pack(_receipt: &mut Self::Receipt, _late: &[LateRow]) -> Result<(), Self::Error> {
+        Ok(())
+    }
 
     /// Makes the windows of one worker. If the job has checkpoints, [`Share::restore`] them.
     fn shard(&self, share: Share) -> Result<Box<dyn Shard<Self>>, Self::Error>;
@@ -41,6 +46,11 @@ pub trait Events: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The key of a row. Its bytes decide which worker gets the row. In a job with checkpoints, the
     /// operator's key must serialize as these bytes do, as a `String` or a `Vec<u8>` does.
     fn key(&self, row: usize) -> &[u8];
+
+    /// A batch of only these `rows`, for a worker in another process. Without one, it gets all.
+    fn select(&self, _rows: &[u32]) -> Option<Self> {
+        None
+    }
 }
 
 /// A parsed chunk.
@@ -100,11 +110,11 @@ pub trait Shard<J: Job + ?Sized> {
 
 /// Accounts for the input, chunk by chunk and in order, before any row reaches a window.
 pub trait Ledger<J: Job>: Send + 'static {
-    /// Takes note of a chunk and of its rows that are dropped as `late`.
+    /// Takes note of a chunk of so many `rows`, and of those that are dropped as `late`.
     fn record(
         &mut self,
         partition: usize,
-        batch: &J::Batch,
+        rows: usize,
         receipt: J::Receipt,
         late: &[LateRow],
     ) -> Result<(), J::Error>;
@@ -124,13 +134,7 @@ pub trait Ledger<J: Job>: Send + 'static {
 
 /// Keeps no account.
 impl<J: Job> Ledger<J> for () {
-    fn record(
-        &mut self,
-        _: usize,
-        _: &J::Batch,
-        _: J::Receipt,
-        _: &[LateRow],
-    ) -> Result<(), J::Error> {
+    fn record(&mut self, _: usize, _: usize, _: J::Receipt, _: &[LateRow]) -> Result<(), J::Error> {
         Ok(())
     }
 
@@ -140,7 +144,7 @@ impl<J: Job> Ledger<J> for () {
 }
 
 /// A row that was too far behind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LateRow {
     /// Its index in the batch.
     pub row: usize,
@@ -175,9 +179,9 @@ impl<J: Job> Output<J> for Vec<u8> {
 }
 
 /// How to run a job.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Options {
-    /// How many threads share the work.
+    /// How many threads of each process share the work.
     pub workers: NonZeroUsize,
     /// Which rows of a partition are late, and how its watermark follows the others.
     pub disorder: Disorder,

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::num::NonZeroU64;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use transom_core::Timestamp;
 use transom_operator::watermark::Partitions;
 
@@ -40,7 +41,7 @@ pub enum Supply {
 }
 
 /// What the silence of a [`Live`] source does to the watermark. Both are in milliseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Silence {
     /// See [`Partitions::idle_after`].
     pub idle_after: Option<NonZeroU64>,
@@ -103,7 +104,7 @@ impl Stopwatch {
 
 impl<J: Job> Feeder<J> {
     /// [`Feeder::run`] for a source that is [`Live`].
-    pub(crate) fn run_live(self, mut source: impl Source<J>) -> Option<()> {
+    pub(crate) fn run_live(self, mut source: Box<dyn Source<J>>) -> Option<()> {
         let interleaves = interleaves(&self.options, source.partitions());
         let ticks = self.options.silence != Silence::default() || source.live()?.clock().is_some();
         let mut watch = Stopwatch { start: Instant::now(), stopped: Duration::ZERO };

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use transom_checkpoint::Part;
 use transom_core::Timestamp;
 
 use crate::admit::Parcel;
+use crate::checkpoint::{Snapshot, part_name};
 use crate::row::Origin;
 use crate::{Events, Job, Results, Row, RunError, Shard};
 
@@ -13,7 +13,7 @@ use crate::{Events, Job, Results, Row, RunError, Shard};
 const PUSH: usize = 1024;
 
 /// A shard's report, and its part of a checkpoint unless it has finished.
-type Conclusion<J> = (<J as Job>::Report, Option<Part>);
+type Conclusion<J> = (<J as Job>::Report, Option<Snapshot>);
 
 pub(crate) struct Windower<J: Job> {
     /// `None` once it has finished.
@@ -54,7 +54,8 @@ impl<J: Job> Windower<J> {
                     return Ok(false);
                 }
                 self.rows.extend(indexes.iter().map(row));
-                shard.push(&self.rows, out.at(self.watermark, indexes[0] + 1))?;
+                let first = parcel.origins.get(self.pushed).unwrap_or(&indexes[0]);
+                shard.push(&self.rows, out.at(self.watermark, first + 1))?;
                 self.rows.clear();
                 self.pushed += indexes.len();
             }
@@ -75,12 +76,14 @@ impl<J: Job> Windower<J> {
         if let Some(shard) = self.shard.take_if(|_| parcel.is_last) {
             return Ok(Some((shard.finish(out.at(Timestamp::MAX, u32::MAX))?, None)));
         }
-        let Some((shard, draft)) = self.shard.as_mut().zip(parcel.draft.as_ref()) else {
-            return Ok(None);
-        };
-        let mut part =
-            draft.create(&format!("worker-{}", parcel.worker)).map_err(RunError::from)?;
-        Ok(Some((shard.save(&mut part)?, Some(part))))
+        let Some(shard) = self.shard.as_mut().filter(|_| parcel.saves) else { return Ok(None) };
+        Ok(Some(if let Some(draft) = &parcel.draft {
+            let mut part = draft.create(&part_name(parcel.worker)).map_err(RunError::from)?;
+            (shard.save(&mut part)?, Some(Snapshot::Written(part)))
+        } else {
+            let mut bytes = Vec::new();
+            (shard.save(&mut bytes)?, Some(Snapshot::Sent { worker: parcel.worker, bytes }))
+        }))
     }
 }
 

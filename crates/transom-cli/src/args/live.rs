@@ -84,7 +84,7 @@ impl fmt::Debug for Secret {
     }
 }
 
-fn positive(text: &str) -> Result<NonZeroU64, String> {
+pub(super) fn positive(text: &str) -> Result<NonZeroU64, String> {
     NonZeroU64::new(length::millis(text)?.unsigned_abs())
         .ok_or_else(|| "it must not be zero".into())
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod firing;
+mod hosts;
 mod length;
 mod live;
 mod reading;
@@ -11,9 +12,10 @@ use std::path::PathBuf;
 
 use clap::builder::{RangedU64ValueParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum};
-use transom_io::OutputFormat;
+use transom_io::{OutputFormat, ReadOptions};
 
 pub(crate) use self::firing::{Emit, Firings, Streaming};
+pub(crate) use self::hosts::Peers;
 pub(crate) use self::length::{Length, show_millis};
 pub(crate) use self::live::Live;
 #[cfg(feature = "kafka")]
@@ -170,12 +172,25 @@ pub(crate) struct JobArgs {
     #[command(flatten)]
     pub(crate) state: State,
 
-    /// How many threads to use [default: all cores]
+    #[command(flatten)]
+    pub(crate) peers: Peers,
+
+    /// How many threads to use, in each process [default: all cores]
     #[arg(long, value_name = "N", value_parser = workers(), help_heading = "Running")]
     pub(crate) workers: Option<NonZeroUsize>,
     /// Show neither the progress bar nor the summary
     #[arg(short, long, help_heading = "Running")]
     pub(crate) quiet: bool,
+}
+
+impl JobArgs {
+    pub(crate) fn read_options(&self) -> ReadOptions {
+        ReadOptions {
+            frugal: self.streaming.max_delay.is_some(),
+            keep_originals: self.bad_rows.is_some() || self.streaming.late.is_some(),
+            ..self.reading.options()
+        }
+    }
 }
 
 fn workers() -> impl TypedValueParser<Value = NonZeroUsize> {

@@ -12,7 +12,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use transom::checkpoint::{Checkpoint, CheckpointDir, CheckpointError};
 use transom_io::{Destination, Mark, OutputFormat, Written};
-use transom_timely::{Checkpoints, Position, Saved};
+use transom_timely::{Checkpoints, Cluster, Position, Saved};
 
 pub(crate) use self::inspect::facts;
 use self::position::{Account, End, Totals};
@@ -127,28 +127,48 @@ impl Recovery {
         Ok(())
     }
 
-    /// From now on, SIGINT and SIGTERM ask for a last checkpoint. A second one ends the process.
-    pub(crate) fn start(mut self, every_millis: i64) -> Result<(Checkpoints, Signal), Error> {
+    /// Drops the checkpoints after the one that is resumed.
+    pub(crate) fn start(
+        mut self,
+        every_millis: i64,
+        signal: &Signal,
+    ) -> Result<Checkpoints, Error> {
         let resume = self.last.map(|last| last.checkpoint);
         self.dir.discard_after(resume.as_ref().map_or(0, Checkpoint::number))?;
-        let (interrupt, which) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicUsize::new(0)));
-        for signal in [SIGINT, SIGTERM] {
-            flag::register_conditional_default(signal, Arc::clone(&interrupt))
-                .and_then(|_| flag::register_usize(signal, Arc::clone(&which), signal as usize))
-                .and_then(|_| flag::register(signal, Arc::clone(&interrupt)))
-                .expect("these signals can be caught");
-        }
         let every = Duration::from_millis(every_millis.unsigned_abs());
-        Ok((Checkpoints { dir: self.dir, resume, every, interrupt }, Signal(which)))
+        signal.catch();
+        Ok(Checkpoints { dir: self.dir, resume, every, interrupt: Arc::clone(&signal.interrupt) })
     }
 }
 
-/// The signal that has come, if any.
-pub(crate) struct Signal(Arc<AtomicUsize>);
+/// SIGINT or SIGTERM, to this process or to another of the job.
+pub(crate) struct Signal {
+    interrupt: Arc<AtomicBool>,
+    which: Arc<AtomicUsize>,
+}
 
 impl Signal {
+    pub(crate) fn new(cluster: Option<&Cluster>) -> Self {
+        let interrupt = cluster.map(Cluster::interrupt).unwrap_or_default();
+        Self { interrupt, which: Arc::new(AtomicUsize::new(SIGTERM as usize)) }
+    }
+
+    /// From now on, a signal asks for a last checkpoint. A second one ends the process.
+    pub(crate) fn catch(&self) {
+        let has_come = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            flag::register_conditional_default(signal, Arc::clone(&has_come))
+                .and_then(|_| flag::register(signal, Arc::clone(&has_come)))
+                .and_then(|_| {
+                    flag::register_usize(signal, Arc::clone(&self.which), signal as usize)
+                })
+                .and_then(|_| flag::register(signal, Arc::clone(&self.interrupt)))
+                .expect("these signals can be caught");
+        }
+    }
+
     pub(crate) fn into_error(self) -> Error {
-        Error::Interrupted { signal: self.0.load(Ordering::SeqCst) as u8 }
+        Error::Interrupted { signal: self.which.load(Ordering::SeqCst) as u8 }
     }
 }
 

@@ -6,6 +6,8 @@ mod docs;
 mod failures;
 mod forms;
 #[cfg(unix)]
+mod hosts;
+#[cfg(unix)]
 mod kills;
 mod live;
 mod outputs;

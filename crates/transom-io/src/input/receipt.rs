@@ -1,13 +1,16 @@
 //! All that decoding finds out besides the values.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::parquet;
-use crate::batch::Texts;
+use crate::batch::{Span, Texts};
 use crate::{Error, Mark};
 
 /// What is known about an input as a whole.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Origin {
     /// Its name in messages.
@@ -17,7 +20,7 @@ pub struct Origin {
     /// The selected columns, each once, and the time first.
     pub selected: Vec<String>,
     /// What its positions count: `line`, `record` or `row`.
-    pub position_unit: &'static str,
+    pub position_unit: Cow<'static, str>,
     /// How many positions come before the first chunk.
     pub positions_before: u64,
     /// How many lines of text above the header were passed over.
@@ -35,7 +38,7 @@ impl Origin {
 }
 
 /// A row that cannot be used.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BadRow {
     /// Its index in the batch.
     pub row: usize,
@@ -45,7 +48,8 @@ pub struct BadRow {
     pub reason: String,
 }
 
-/// The account of one chunk.
+/// The account of one chunk. Before it is serialized, [`keep_originals`](Self::keep_originals).
+#[derive(Serialize, Deserialize)]
 pub struct Receipt {
     /// The input that it is from.
     pub origin: Arc<Origin>,
@@ -70,9 +74,11 @@ pub struct Receipt {
     pub(super) originals: Originals,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) enum Originals {
     Kept(Texts),
     /// Most chunks have no row that is asked for, so their other columns are read on demand.
+    #[serde(skip)]
     Unread(parquet::Part),
 }
 
@@ -91,6 +97,20 @@ impl Receipt {
             skipped_times: 0,
             originals: Originals::Kept(Texts::default()),
         }
+    }
+
+    /// Forgets the [`original`](Self::original) of every row but the bad ones and these.
+    pub fn keep_originals(&mut self, rows: impl Iterator<Item = usize>) -> Result<(), Error> {
+        let mut rows: Vec<_> = rows.chain(self.bad_rows.iter().map(|bad| bad.row)).collect();
+        rows.sort_unstable();
+        let mut kept = Texts::default();
+        for row in rows {
+            kept.spans.resize(row, Span::default());
+            let original = self.original(row)?;
+            kept.push_with(|bytes| bytes.extend_from_slice(original));
+        }
+        self.originals = Originals::Kept(kept);
+        Ok(())
     }
 
     /// A row as it came, with its line break; a row of Parquet as a line of CSV.

@@ -90,7 +90,7 @@ impl Chunker {
             selection: self.selection.clone(),
             source: Source::Text(Box::new(source)),
         };
-        let plan = match input.into_reader_with(|origin| origin.position_unit = "offset") {
+        let plan = match input.into_reader_with(|origin| origin.position_unit = "offset".into()) {
             Err(Error::Unreadable { file, reason }) if reason.ends_with("--time") => {
                 return Err(Error::unreadable(&file, reason + ", or use --record-time"));
             }

@@ -110,7 +110,7 @@ impl Source {
             let reason = format!("column {name} holds lists, or a type that cannot be read");
             return Err(Error::unreadable(&origin.file, reason));
         }
-        origin.position_unit = "row";
+        origin.position_unit = "row".into();
         write_csv_line(
             flat.iter().map(|&field| self.columns[field].as_bytes()),
             &mut origin.header,

@@ -201,7 +201,7 @@ impl Source {
 
     pub(super) fn describe_in(&self, origin: &mut Origin) {
         (origin.header, origin.positions_before) = self.header.clone().unwrap_or_default();
-        origin.position_unit = if self.is_reflowed { "record" } else { "line" };
+        origin.position_unit = if self.is_reflowed { "record" } else { "line" }.into();
         origin.title_lines = self.title_lines;
     }
 
