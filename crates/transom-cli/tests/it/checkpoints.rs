@@ -231,3 +231,35 @@ fn what_cannot_be_resumed_is_wrong_usage() {
     folder.run("tumble 1m in --checkpoint-every 1s").says(2, &["--checkpoint <DIR>"]);
     assert_eq!(folder.names(), ["in"]);
 }
+
+/// The checkpoints in `tests/checkpoints-1` are never made anew: if this fails, users' would too.
+#[test]
+fn checkpoints_of_format_version_1_are_resumed() {
+    let stored = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/checkpoints-1");
+    let rest = "in -t t -k k -a count -a sum(v) -a min(v) -a max(v) -a stddev(v) -a quantile(v,0.5) \
+        -a count(v) -a first(v) -a last(v) -a distinct(v) -a approx_distinct(v) \
+        -o out --late late --bad-rows bad";
+    for (name, windows) in [
+        (
+            "changelog",
+            "session 4s --max-delay 2s --allowed-lateness 1s --early-count 2 --emit changelog",
+        ),
+        ("capped", "session 4s --max-length 10s --max-delay 3s"),
+        ("sliced", "slide 10s --every 5s --max-delay 3s"),
+    ] {
+        let folder = Folder::with(fs::read(stored.join("in")).unwrap());
+        let summary = folder.run(&format!("{windows} {rest}")).says(0, &[]).err;
+        let expected = folder.outputs();
+
+        fs::create_dir(folder.path("state")).unwrap();
+        for part in ["", "state"] {
+            let files = fs::read_dir(stored.join(name).join(part)).unwrap().map(Result::unwrap);
+            for file in files.filter(|file| file.path().is_file()) {
+                fs::copy(file.path(), folder.path(part).join(file.file_name())).unwrap();
+            }
+        }
+        let resumed = folder.run(&format!("{windows} {rest} {STATE} --workers 3"));
+        resumed.says(0, &["resuming from checkpoint 1, after 30 rows", &summary]);
+        assert_eq!(folder.outputs(), expected, "{name}");
+    }
+}
