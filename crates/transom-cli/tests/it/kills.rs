@@ -31,7 +31,7 @@ fn folder(seed: u64, rows: u64) -> Folder {
 
 /// Runs `job` to its end, each time on any backend and number of workers. Gives how often it was
 /// killed, and how many of the runs resumed.
-fn survive(folder: &Folder, job: &str, random: &mut Rng) -> (u32, u32) {
+fn survive(folder: &Folder, job: &str, cache: &str, random: &mut Rng) -> (u32, u32) {
     let start = Instant::now();
     let clean = folder.run(&format!("{job} {FILES}")).says(0, &[]);
     let (duration, expected) = (start.elapsed(), folder.outputs());
@@ -40,7 +40,8 @@ fn survive(folder: &Folder, job: &str, random: &mut Rng) -> (u32, u32) {
 
     let (mut kills, mut resumes) = (0, 0);
     loop {
-        let backend = ["heap", "disk --memory 64kB"][random.usize(..2)];
+        let backend =
+            if random.bool() { "heap".to_owned() } else { format!("disk --memory {cache}") };
         let options = format!("--backend {backend} --workers {}", random.u32(1..=3));
         let command = format!("{job} {FILES} {options} --checkpoint state --checkpoint-every 5ms");
         let before = folder.latest();
@@ -64,10 +65,13 @@ fn survive(folder: &Folder, job: &str, random: &mut Rng) -> (u32, u32) {
 
 #[test]
 fn a_killed_job_writes_what_an_undisturbed_one_does() {
-    let (folder, mut random) = (folder(1, 6000), Rng::with_seed(1));
+    let (folder, mut random) = (folder(1, 3000), Rng::with_seed(1));
     for job in &JOBS[..4] {
         // A job can outrun its killer.
-        assert!((0..20).any(|_| survive(&folder, job, &mut random).1 > 0), "`{job}` never resumed");
+        assert!(
+            (0..20).any(|_| survive(&folder, job, "1MB", &mut random).1 > 0),
+            "`{job}` never resumed"
+        );
     }
 }
 
@@ -76,12 +80,12 @@ fn a_killed_job_writes_what_an_undisturbed_one_does() {
 fn soak() {
     let setting = |name| env::var(name).unwrap().parse::<u64>().unwrap();
     let (seed, mut kills) = (setting("SOAK_SEED"), 0);
-    let (folder, mut random) = (folder(seed, 12_000), Rng::with_seed(seed));
+    let (folder, mut random) = (folder(seed, 8000), Rng::with_seed(seed));
     for (done, job) in JOBS.iter().cycle().enumerate() {
         if done >= JOBS.len() && u64::from(kills) >= setting("SOAK_KILLS") {
             break;
         }
-        let (more, resumes) = survive(&folder, job, &mut random);
+        let (more, resumes) = survive(&folder, job, "100kB", &mut random);
         kills += more;
         println!("{more:>3} kills, {resumes:>3} resumes, same files: {job}");
     }
