@@ -1,5 +1,6 @@
 //! The parsers, on examples and against other implementations.
 
+mod marks;
 mod numbers;
 mod records;
 mod times;
