@@ -14,9 +14,6 @@ pub(crate) struct Options {
     /// How often the programs take turns at each job
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// Runs of an operator workload in each turn, of which the median counts
-    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
-    runs: u32,
     /// Seed of the input
     #[arg(long, default_value_t = 0)]
     seed: u64,

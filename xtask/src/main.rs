@@ -1,6 +1,7 @@
 //! The project's own commands. Run `cargo xtask --help`.
 
 mod bench_backends;
+mod chart;
 mod ci;
 mod compare;
 mod conformance;
@@ -28,6 +29,8 @@ enum Task {
         #[arg(value_parser = ["latency", "memory"])]
         what: String,
     },
+    /// Draw the table against Flink in docs/performance.md as docs/flink.svg
+    Chart,
     /// Time Transom and its peers in turn, and print a table
     Compare(compare::Options),
     /// Time the heap, disk and BTreeMap backends, print a table and draw a chart
@@ -44,6 +47,7 @@ fn main() -> anyhow::Result<()> {
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     match Task::parse() {
         Task::BenchBackends(options) => bench_backends::run(&sh, &options),
+        Task::Chart => chart::draw(&sh),
         Task::Ci => ci::run(&sh),
         Task::Conformance(options) => conformance::run(&sh, &options),
         Task::Live { what } => live::run(&sh, &what),

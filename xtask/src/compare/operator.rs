@@ -7,32 +7,44 @@ use xshell::{Cmd, Shell};
 use super::{Options, geometric_mean, median};
 use crate::workload;
 
-const FULL: u64 = 10_000_000;
+/// How a peer runs a workload in one round. Transom gets the same events, and three runs.
+#[derive(Clone, Copy)]
+struct Trial {
+    events: u64,
+    /// The median of them counts. A peer that takes many seconds gets one.
+    runs: u64,
+}
 
-/// A workload, and how many events each peer gets of it. A peer that would take minutes gets
-/// fewer, and then so does Transom.
+const QUICK: Trial = Trial { events: 10_000_000, runs: 3 };
+const SLOW: Trial = Trial { runs: 1, ..QUICK };
+
 struct Workload {
     name: &'static str,
-    flink: u64,
-    renoir: Option<u64>,
-    hand_written: Option<u64>,
+    flink: Trial,
+    renoir: Option<Trial>,
+    hand_written: Option<Trial>,
 }
 
-const fn workload(name: &'static str, renoir: Option<u64>, hand_written: Option<u64>) -> Workload {
-    Workload { name, flink: FULL, renoir, hand_written }
+const fn for_all(name: &'static str, flink: Trial, renoir: Trial) -> Workload {
+    Workload { name, flink, renoir: Some(renoir), hand_written: Some(QUICK) }
 }
 
+const fn for_flink(name: &'static str, flink: Trial) -> Workload {
+    Workload { name, flink, renoir: None, hand_written: None }
+}
+
+/// Where a peer would take minutes, there are fewer events.
 const WORKLOADS: [Workload; 10] = [
-    workload("tumble-1k", Some(FULL), Some(FULL)),
-    workload("tumble-1m", Some(FULL / 20), Some(FULL)),
-    workload("slide-5", Some(FULL), Some(FULL)),
-    Workload { flink: FULL / 10, ..workload("slide-60", Some(FULL), Some(FULL)) },
-    workload("session", None, Some(FULL)),
-    workload("session-text", None, None),
-    workload("session-count", None, None),
-    workload("count", Some(FULL), Some(FULL)),
-    workload("early-late", None, None),
-    workload("buffer", None, None),
+    for_all("tumble-1k", QUICK, QUICK),
+    for_all("tumble-1m", SLOW, Trial { events: 200_000, ..SLOW }),
+    for_all("slide-5", SLOW, SLOW),
+    for_all("slide-60", Trial { events: 2_000_000, ..SLOW }, SLOW),
+    Workload { hand_written: Some(QUICK), ..for_flink("session", SLOW) },
+    for_flink("session-text", SLOW),
+    for_flink("session-count", SLOW),
+    for_all("count", QUICK, QUICK),
+    for_flink("early-late", SLOW),
+    for_flink("buffer", QUICK),
 ];
 
 #[derive(Deserialize)]
@@ -55,9 +67,9 @@ pub(super) fn compare(sh: &Shell, options: &Options) -> anyhow::Result<()> {
             println!("| Workload | Transom, M events/s | Flink | × Flink | × Renoir | × loop |");
             println!("|---|--:|--:|--:|--:|--:|");
         }
-        let race = |peer, events| race(sh, peer, it.name, events, options);
-        let ratio = |peer, events: Option<u64>| {
-            let race = events.map(|events| race(peer, events)).transpose()?;
+        let race = |peer, trial| race(sh, peer, it.name, trial, options);
+        let ratio = |peer, trial: Option<Trial>| {
+            let race = trial.map(|trial| race(peer, trial)).transpose()?;
             anyhow::Ok(race.map_or_else(String::new, |race| format!("{:.2}", race.ratio)))
         };
         let flink = race(workload::flink, it.flink).context("Flink needs Java 17 and pip")?;
@@ -89,16 +101,16 @@ fn race(
     sh: &Shell,
     peer: fn(&Shell) -> Cmd<'_>,
     name: &str,
-    events: u64,
+    trial: Trial,
     options: &Options,
 ) -> anyhow::Result<Race> {
-    let run = |program: Cmd<'_>| {
-        let numbers = [events, options.runs.into(), options.seed].map(|number| number.to_string());
+    let run = |program: Cmd<'_>, runs| {
+        let numbers = [trial.events, runs, options.seed].map(|number| number.to_string());
         anyhow::Ok(serde_json::from_str::<Report>(&program.arg(name).args(numbers).read()?)?)
     };
     let mut rounds = Vec::new();
     for _ in 0..options.rounds {
-        let (theirs, ours) = (run(peer(sh))?, run(workload::ours(sh))?);
+        let (theirs, ours) = (run(peer(sh), trial.runs)?, run(workload::ours(sh), QUICK.runs)?);
         let agree = [&*ours.checksum, NO_CHECKSUM].contains(&&*theirs.checksum);
         ensure!(agree, "{name}: checksum {}, but the peer's is {}", ours.checksum, theirs.checksum);
         rounds.push((ours.events_per_second, theirs.events_per_second));
