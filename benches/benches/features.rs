@@ -164,6 +164,14 @@ fn adapters(criterion: &mut Criterion) {
         });
         group.job("boxed-batches", events, || Ok(job().boxed()));
         group.run("iterator", || events.iter().copied().windowed(job(), time, disorder).count());
+        for workers in [1, 2] {
+            group.run(&format!("timely-on-{workers}"), || {
+                let build = || Windows::tumbling(10_000).key_by(key).aggregate(CountSum).build();
+                let route = |event: &Event| (event.key, event.time);
+                transom_timely::on_workers(workers, events.to_vec(), route, disorder, build)
+                    .unwrap()
+            });
+        }
         group.run("stream", || {
             let input = stream::iter(events.iter().copied());
             runtime.block_on(input.windowed(job(), time, disorder, TokioClock::new()).count())

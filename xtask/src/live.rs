@@ -1,4 +1,4 @@
-//! The measurements of `docs/performance-live.md`.
+//! The measurements of the command on a pipe, for `docs/performance.md`.
 
 use xshell::{Shell, cmd};
 
