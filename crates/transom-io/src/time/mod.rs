@@ -2,6 +2,7 @@
 
 mod clock;
 mod epoch;
+mod forms;
 mod parse;
 mod write;
 

@@ -1,31 +1,13 @@
-use jiff::civil::{Date, DateTime, Time};
-use jiff::fmt::strtime::BrokenDownTime;
-use jiff::fmt::temporal::Pieces;
+use jiff::SignedDuration;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
-use jiff::{SignedDuration, fmt::rfc2822};
 use transom_core::Timestamp;
 
+use super::forms::{
+    Clock, DATES, DAY_FIRST, MONTH_FIRST, by_pattern, by_standard, date_by, millis,
+};
 use super::{EPOCH, TimeUnit, WRITABLE, clock, epoch, midnight};
 use crate::{DecimalMark, Number};
-
-/// Dates that have one reading.
-const DATES: [&str; 13] = [
-    "%Y-%m-%d",
-    "%d/%b/%Y",
-    "%Y/%m/%d",
-    "%d.%m.%Y",
-    "%Y.%m.%d",
-    "%a, %d %b %Y",
-    "%d %b %Y",
-    "%d-%b-%Y",
-    "%b %d, %Y",
-    "%b %d %Y",
-    "%d %B %Y",
-    "%B %d, %Y",
-    "%A, %B %d, %Y",
-];
-const DAY_FIRST: [&str; 2] = ["%d/%m/%Y", "%d-%m-%Y"];
-const MONTH_FIRST: [&str; 2] = ["%m/%d/%Y", "%m-%d-%Y"];
 
 /// Why a text is not a time.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -184,12 +166,24 @@ impl TimeParser<'_> {
     fn zone_offset(&mut self, second: i64) -> Offset {
         let offset = match self.local_second {
             Some((known, offset)) if known == second => offset,
-            _ => {
-                let local = DateTime::from(EPOCH).saturating_add(SignedDuration::from_secs(second));
-                self.rules.zone.to_ambiguous_timestamp(local).offset()
-            }
+            _ => offsets_at(&self.rules.zone, second),
         };
         self.local_second = Some((second, offset));
+        self.choose(offset)
+    }
+
+    fn resolve_on(&mut self, local: i64, clock: Clock) -> Result<Timestamp, TimeError> {
+        let offset = match clock {
+            Clock::Offset(offset) => offset,
+            Clock::Named(zone) => {
+                Some(millis(self.choose(offsets_at(&zone, local.div_euclid(1000)))))
+            }
+        };
+        self.resolve(local, offset)
+    }
+
+    #[inline]
+    fn choose(&mut self, offset: AmbiguousOffset) -> Offset {
         match offset {
             AmbiguousOffset::Unambiguous { offset } => offset,
             AmbiguousOffset::Gap { before, .. } => {
@@ -234,10 +228,8 @@ impl TimeParser<'_> {
             return Err(TimeError::Missing);
         }
         if let Some(pattern) = &self.rules.pattern {
-            let parsed = by_pattern(pattern, text);
-            let (local, offset) =
-                parsed.map_err(|why| TimeError::Mismatch(why.to_string().into()))?;
-            return self.resolve(local, offset);
+            let (local, clock) = by_pattern(pattern, text)?;
+            return self.resolve_on(local, clock);
         }
         if !self.other_date.0.is_empty()
             && let Some(rest) = text.strip_prefix(self.other_date.0.as_slice())
@@ -262,8 +254,8 @@ impl TimeParser<'_> {
             self.other_date.1 = midnight(date);
             return self.resolve(self.other_date.1 + time, offset);
         }
-        if let Some((local, offset)) = by_standard(text) {
-            return self.resolve(local, offset);
+        if let Some((local, clock)) = by_standard(text) {
+            return self.resolve_on(local, clock);
         }
         match date_by(&DAY_FIRST, text).or(date_by(&MONTH_FIRST, text)) {
             Some(_) => Err(TimeError::DayOrMonth),
@@ -272,53 +264,9 @@ impl TimeParser<'_> {
     }
 }
 
-/// The date that `text` starts with, and its length. A year of two digits is not guessed at.
-fn date_by(patterns: &[&str], text: &[u8]) -> Option<(Date, usize)> {
-    patterns.iter().find_map(|pattern| {
-        let (fields, length) = BrokenDownTime::parse_prefix(pattern, text).ok()?;
-        Some((fields.to_date().ok().filter(|date| date.year() >= 1000)?, length))
-    })
-}
-
-/// The rarer forms of ISO 8601 and RFC 2822, such as `20240310T140507Z` and the zone `EST`.
-fn by_standard(text: &[u8]) -> Option<(i64, Option<i64>)> {
-    if let Ok(pieces) = Pieces::parse(text) {
-        let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
-        let named = pieces.to_time_zone().ok()?;
-        let in_named = || named?.to_zoned_datetime(local).ok().map(|zoned| zoned.offset());
-        return Some((
-            local_millis(local),
-            pieces.to_numeric_offset().or_else(in_named).map(millis),
-        ));
-    }
-    // RFC 2822 reads a zone that it does not know, such as CET, as UTC.
-    let zone = text.rsplit(|&byte| byte == b' ').next()?;
-    let known = matches!(zone, [b'E' | b'C' | b'M' | b'P', b'S' | b'D', b'T'] | b"UT")
-        || zone.first().is_some_and(|sign| b"+-".contains(sign))
-        || zone.ends_with(b")");
-    let zoned = rfc2822::DateTimeParser::new().parse_zoned_datetime(text).ok().filter(|_| known)?;
-    Some((local_millis(zoned.datetime()), Some(millis(zoned.offset()))))
-}
-
-fn by_pattern(pattern: &str, text: &[u8]) -> Result<(i64, Option<i64>), jiff::Error> {
-    let mut fields = BrokenDownTime::parse(pattern, text)?;
-    if let Some(instant) = fields.timestamp() {
-        return Ok((local_millis(Offset::UTC.to_datetime(instant)), Some(0)));
-    }
-    if fields.month().is_some() && fields.day().is_none() {
-        fields.set_day(Some(1))?;
-    }
-    let offset = match fields.iana_time_zone() {
-        Some(_) => Some(fields.to_zoned_datetime()?.offset()),
-        None => fields.offset(),
-    };
-    Ok((local_millis(fields.to_datetime()?), offset.map(millis)))
-}
-
-fn local_millis(local: DateTime) -> i64 {
-    midnight(local.date()) + local.time().duration_since(Time::midnight()).as_millis() as i64
-}
-
-fn millis(offset: Offset) -> i64 {
-    i64::from(offset.seconds()) * 1000
+/// The offsets that `zone` may have when its clock shows this `second` since 1970.
+#[inline]
+fn offsets_at(zone: &TimeZone, second: i64) -> AmbiguousOffset {
+    let local = DateTime::from(EPOCH).saturating_add(SignedDuration::from_secs(second));
+    zone.to_ambiguous_timestamp(local).offset()
 }

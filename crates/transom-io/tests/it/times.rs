@@ -70,6 +70,46 @@ fn other_rows_settle_what_one_leaves_open() {
     assert_eq!(read(&["2024031099", "2024031014"]).as_deref(), Ok("2034-02-20T06:50:14.000Z"));
 }
 
+fn read_by(pattern: &str, text: &str) -> Result<String, TimeError> {
+    let time = TimeRules::new(TimeZone::UTC, Some(pattern.into()), None)
+        .parser()
+        .parse(text.as_bytes())?;
+    Ok(TimeWriter::new(&TimeZone::UTC).format(time))
+}
+
+#[test]
+fn a_pattern_uses_all_of_its_fields() {
+    let cases = [
+        ("%s%.f", "1710079500.75", "2024-03-10T14:05:00.750Z"),
+        ("%Y-%m", "2024-03", "2024-03-01T00:00:00.000Z"),
+        ("%Y %m %j", "2024 03 070", "2024-03-10T00:00:00.000Z"),
+        ("%d/%m/%y", "10/03/24", "2024-03-10T00:00:00.000Z"),
+        ("%d/%m/%Y", "10/03/0024", "0024-03-10T00:00:00.000Z"),
+    ];
+    for (pattern, text, time) in cases {
+        assert_eq!(read_by(pattern, text).as_deref(), Ok(time), "{pattern}");
+    }
+    assert!(read_by("%d/%m/%Y", "10/03/24").unwrap_err().to_string().contains("%y"));
+}
+
+#[test]
+fn a_zone_that_a_time_names_resolves_it_as_the_default_zone_would() {
+    let cases = [
+        ("2024-03-31T02:30", "2024-03-31T01:30:00.000Z", (0, 1)),
+        ("2024-10-27T02:30", "2024-10-27T00:30:00.000Z", (1, 0)),
+        ("9999-12-31T10:00", "9999-12-31T09:00:00.000Z", (0, 0)),
+    ];
+    for (local, instant, counts) in cases {
+        for pattern in [None, Some("%FT%R[%Q]".to_owned())] {
+            let rules = TimeRules::new(TimeZone::UTC, pattern, None);
+            let mut parser = rules.parser();
+            let time = parser.parse(format!("{local}[Europe/Berlin]").as_bytes()).unwrap();
+            assert_eq!(TimeWriter::new(&TimeZone::UTC).format(time), instant);
+            assert_eq!((parser.repeated, parser.skipped), counts, "{local}");
+        }
+    }
+}
+
 fn zones() -> impl Strategy<Value = TimeZone> {
     let names =
         ["UTC", "America/New_York", "Australia/Lord_Howe", "Asia/Kathmandu", "Africa/Monrovia"];
