@@ -146,10 +146,12 @@ impl Context {
     }
 }
 
-/// How many partitions the topic of `client` has. `poll` serves its callbacks.
+/// How many partitions the topic of `client` has. `poll` serves its callbacks. If asking
+/// `may_create` the topic, it has until the `timeout` to appear.
 pub(super) fn count_partitions(
     client: &rdkafka::client::Client<Context>,
     timeout: Duration,
+    may_create: bool,
     poll: impl Fn(),
 ) -> Result<usize, Error> {
     let (context, start) = (client.context(), Instant::now());
@@ -162,17 +164,18 @@ pub(super) fn count_partitions(
             })?;
         let topic =
             metadata.topics().first().ok_or_else(|| context.fail("there is no such topic"))?;
+        let is_early = start.elapsed() < timeout;
         match topic.error().map(RDKafkaErrorCode::from) {
             None => return Ok(topic.partitions().len()),
-            // The topic is being created.
-            Some(RDKafkaErrorCode::LeaderNotAvailable) if start.elapsed() < timeout => {
-                std::thread::sleep(Duration::from_millis(100));
-            }
+            // Brokers give either answer while they create a topic.
+            Some(RDKafkaErrorCode::LeaderNotAvailable) if is_early => {}
+            Some(RDKafkaErrorCode::UnknownTopicOrPartition) if is_early && may_create => {}
             Some(RDKafkaErrorCode::UnknownTopicOrPartition) => {
                 return Err(context.fail("there is no such topic"));
             }
             Some(code) => return Err(context.fail(code)),
         }
+        std::thread::sleep(Duration::from_millis(100));
     }
 }
 

@@ -28,7 +28,7 @@ impl Client {
     /// fields up to `window_end`. Flushing waits until the brokers have confirmed all records.
     pub fn write(&self, topic: &Topic) -> Result<Destination, Error> {
         let producer: BaseProducer<Context> = self.connect(topic, &DEFAULTS, &FIXED)?;
-        count_partitions(producer.client(), PATIENCE, || producer.poll(10 * POLL))?;
+        count_partitions(producer.client(), PATIENCE, true, || producer.poll(10 * POLL))?;
         let sink = Sink { producer, unsent: Vec::new(), sent: 0 };
         Ok(Destination::direct(topic.to_string(), Box::new(sink)))
     }
@@ -49,12 +49,20 @@ impl Sink {
         loop {
             match self.producer.send(record()) {
                 Ok(()) => return Ok(()),
-                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _)) => {
+                // A record that an empty queue has no room for would wait for ever.
+                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _))
+                    if self.is_waiting() =>
+                {
                     self.poll()?
                 }
                 Err((error, _)) => return Err(io::Error::other(error)),
             }
         }
+    }
+
+    /// Whether a record is not yet confirmed.
+    fn is_waiting(&self) -> bool {
+        self.producer.context().delivered.load(Ordering::Relaxed) < self.sent
     }
 
     fn poll(&self) -> io::Result<()> {
@@ -78,7 +86,7 @@ impl Write for Sink {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        while self.producer.context().delivered.load(Ordering::Relaxed) < self.sent {
+        while self.is_waiting() {
             self.poll()?;
         }
         Ok(())

@@ -82,7 +82,7 @@ impl Client {
     ) -> Result<Vec<Partition>, Error> {
         let consumer: Arc<BaseConsumer<_>> = Arc::new(self.connect(topic, &DEFAULTS, &FIXED)?);
         let poll = || while consumer.poll(Duration::from_millis(1)).is_some() {};
-        let count = count_partitions(consumer.client(), PATIENCE, poll)?;
+        let count = count_partitions(consumer.client(), PATIENCE, false, poll)?;
         let open = |number| {
             let fail = |why: &dyn std::fmt::Display| {
                 consumer.context().fail(format_args!("partition {number} cannot be read: {why}"))
@@ -219,7 +219,8 @@ impl Partition {
             && when.elapsed() >= RECOUNT
         {
             *when = Instant::now();
-            if count_partitions(self.consumer.client(), PROBE, || {}).is_ok_and(|now| now > *known)
+            if count_partitions(self.consumer.client(), PROBE, false, || {})
+                .is_ok_and(|now| now > *known)
             {
                 return Err(
                     context.fail("the topic has new partitions, which this run would not read")

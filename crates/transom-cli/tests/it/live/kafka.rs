@@ -213,6 +213,52 @@ fn a_missing_topic_is_an_error() {
 }
 
 #[test]
+fn an_output_topic_has_time_to_be_created() {
+    let (cluster, folder) = (Cluster::new(1, 1), Folder::with(events("1,a,1")));
+    let answer = |error| cluster.mock.topic_error("out", error).unwrap();
+    answer(RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+    let mut job = folder.command(&format!("tumble 1s in -q -o {}", cluster.address("out")));
+    let mut job = job.spawn().unwrap();
+    thread::sleep(Duration::from_secs(1));
+    answer(RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR);
+    assert!(job.wait().unwrap().success());
+    assert_eq!(cluster.results().len(), 1);
+}
+
+#[test]
+fn a_full_queue_is_waited_for_unless_the_result_could_never_fit() {
+    let cluster = Cluster::new(1, 1);
+    let run = |key_length: usize| {
+        let rows = (0..20).map(|second| format!("{second},{},1 ", "k".repeat(key_length)));
+        let options = format!("-X queue.buffering.max.kbytes=1 -o {}", cluster.address("out"));
+        Folder::with(events(&rows.collect::<String>())).run(&format!("tumble 1s in -k k {options}"))
+    };
+    run(300).ok();
+    assert_eq!(cluster.results().len(), 20);
+    run(2000).says(1, &["/out: ", "Queue full"]);
+}
+
+#[test]
+fn the_markers_of_transactions_are_no_rows_and_no_backlog() {
+    let (mut cluster, folder) = (Cluster::new(1, 2), Folder::new());
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", cluster.mock.bootstrap_servers());
+    cluster.producer = config.set("transactional.id", "test").create().unwrap();
+    let producer = &cluster.producer;
+    producer.init_transactions(DEADLINE).unwrap();
+    for (partition, rows) in [(0, "1,a,1"), (0, "3,a,4"), (1, "55,a,0")] {
+        producer.begin_transaction().unwrap();
+        cluster.send(partition, rows);
+        producer.commit_transaction(DEADLINE).unwrap();
+    }
+    // The mock's markers have no checksum.
+    let sums = |options: &str| cluster.sums(&format!("{options} -X check.crcs=false"));
+    assert_eq!(folder.run(&sums("--stop-at-end")).rows()[0], "00,10,5");
+    let job = Job::start(&folder, &sums("--max-delay 0 --idle-after 1s"));
+    assert_eq!(job.row(), "00,10,5");
+}
+
+#[test]
 fn properties_reach_the_client_and_secrets_reach_no_message() {
     let cluster = Cluster::new(1, 1);
     cluster.send(0, "1,a,1");
