@@ -42,6 +42,7 @@ fn a_bad_row_is_named() {
     check_refused(events("1,\"a,1 2,b,1"), "", &["line 2", "quote"]);
     check_refused(events("1,\"a,1 2,b,1 3,\"c\",1"), "", &["line 2", "quote"]);
     check_refused("{\"t\":\"2024-03-10\"}\n{\"t\":\"2024-03-10\"", "", &["line 2", "JSON"]);
+    check_refused("{\"t\":\"2024-03-10\",\"v\":NaN}", "", &["line 1", "byte 23 (\"NaN}\")"]);
     check_refused("[{\"t\":\"2024-03-10\"},\n\n7]", "", &["record 2", "JSON object"]);
     let deep = format!(
         "{{\"t\":\"2024-03-10\",\"a\":1}}\n{{\"t\":\"2024-03-10\",\"a\":{}{}}}",

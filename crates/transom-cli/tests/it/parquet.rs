@@ -25,6 +25,7 @@ fn every_type_of_time_key_and_number() {
             "double float narrow wide written",
         ),
         ("int96.parquet", "ns", "key", "double"),
+        ("rare.parquet", "day", "key", "widest"),
         ("duckdb.parquet", "ms us ns naive day", "key user.id", "double narrow wide"),
         ("polars.parquet", "ms us ns naive day", "key plain", "double float narrow wide"),
     ];
@@ -62,6 +63,24 @@ fn odd_columns_are_exact_or_refused() {
 }
 
 #[test]
+fn a_time_of_day_is_no_number_and_its_date_is_not_picked_without_it() {
+    let folder = Folder::with(fixture("rare.parquet"));
+    folder.run("tumble 1h in").says(1, &["\"day\" holds dates, and another column times of day"]);
+    assert!(folder.run("tumble 1d in -t day -k clock").rows()[0].starts_with("14:05:07.123,2024"));
+}
+
+#[test]
+fn what_is_not_one_whole_file_is_refused() {
+    for name in ["pyarrow.parquet", "int96.parquet", "duckdb.parquet", "polars.parquet"] {
+        Folder::with(fixture(name).repeat(2)).run("tumble 1d in -t ns").says(1, &["end to end"]);
+    }
+    for content in ["", "version 1\n"] {
+        let folder = Folder::new().and("in.parquet", content);
+        folder.run("tumble 1d in.parquet").says(1, &["not Parquet, or is cut off"]);
+    }
+}
+
+#[test]
 fn damage_is_an_error_or_changes_values_but_never_panics() {
     let (file, mut rng) = (fixture("int96.parquet"), fastrand::Rng::with_seed(1));
     for _ in 0..100 {
@@ -76,6 +95,17 @@ fn damage_is_an_error_or_changes_values_but_never_panics() {
             "{}",
             String::from_utf8_lossy(&run.stderr)
         );
+    }
+}
+
+#[test]
+fn damage_that_the_library_would_panic_on_or_pass_over_is_one_line() {
+    // The length of a prefix in the keys, and the number of rows in the row group.
+    for (at, cause) in [(157, "range start"), (630, "lack some rows")] {
+        let mut file = fixture("rare.parquet");
+        file[at] ^= 2;
+        let run = Folder::with(file).run("tumble 1d in -t day -k key").says(1, &["damaged", cause]);
+        assert_eq!(run.err.lines().count(), 1, "{}", run.err);
     }
 }
 

@@ -60,3 +60,21 @@ pq.write_table(
 )
 pl.DataFrame(table).write_parquet(HERE / "polars.parquet")
 duckdb.from_arrow(table).write_parquet(str(HERE / "duckdb.parquet"))
+
+rare = pa.table(
+    {
+        "day": table["day"],
+        "clock": table["naive"].cast(pa.time64("us")),
+        " key ": table["plain"],
+        "widest": pa.array(DECIMALS, pa.decimal256(70, 50)),
+    }
+)
+pq.write_table(
+    rare,
+    HERE / "rare.parquet",
+    use_dictionary=False,
+    column_encoding={"day": "DELTA_BINARY_PACKED", " key ": "DELTA_BYTE_ARRAY"},
+    compression="none",
+    store_schema=False,
+    write_statistics=False,
+)

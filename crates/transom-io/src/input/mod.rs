@@ -62,7 +62,7 @@ impl Input {
         let packing = opened.packing;
         let is_parquet = match &options.format {
             Some(format) => matches!(format, Format::Parquet),
-            None => opened.magic == b"PAR1",
+            None => opened.magic == b"PAR1" || location.extension().as_deref() == Some("parquet"),
         };
         if is_parquet && options.untimed {
             return Err(Error::unreadable(&file, "rows of Parquet must have a time of their own"));

@@ -29,6 +29,13 @@ impl Location {
             Self::Path(path) => path,
         }
     }
+
+    /// The extension in lower case, apart from that of any packing.
+    pub(super) fn extension(&self) -> Option<String> {
+        let name = self.path().to_string_lossy().to_lowercase();
+        let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
+        name.rsplit_once('.').map(|(_, extension)| extension.to_owned())
+    }
 }
 
 impl fmt::Display for Location {

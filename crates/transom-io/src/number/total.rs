@@ -59,6 +59,11 @@ impl Summable for Number {
 }
 
 impl Total {
+    /// The number `units / 10^scale`.
+    pub(crate) fn big(units: BigInt, scale: i16) -> Self {
+        Self(Repr::Big { units: Box::new(units), scale })
+    }
+
     /// Adds `other`.
     #[inline(always)]
     pub fn add(&mut self, other: &Self) {
@@ -78,10 +83,7 @@ impl Total {
         let small = |total: &Self| total.small()?.units_at(scale);
         *self = match small(self).zip(small(other)).and_then(|(a, b)| a.checked_add(b)) {
             Some(sum) => Number::new(sum, scale).into(),
-            None => {
-                let units = Box::new(self.big_at(scale) + other.big_at(scale));
-                Self(Repr::Big { units, scale })
-            }
+            None => Self::big(self.big_at(scale) + other.big_at(scale), scale),
         };
     }
 
@@ -113,7 +115,7 @@ impl Total {
             self.small().map(Number::parts).filter(|(units, _)| units.unsigned_abs() < 1 << 126)
         else {
             let scale = self.scale() + 40;
-            return Self(Repr::Big { units: Box::new(self.big_at(scale) / count), scale }).to_f64();
+            return Self::big(self.big_at(scale) / count, scale).to_f64();
         };
         let divisor = u32::try_from(scale)
             .ok()

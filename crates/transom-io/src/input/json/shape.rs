@@ -147,7 +147,9 @@ fn leaves(line: &[u8]) -> Result<Vec<Leaf>, String> {
     descend(line, line, "", &[], &mut leaves).map_err(|error| {
         let reason = error.to_string();
         let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason);
-        format!("is not a valid JSON object: {reason:.120} at byte {}", error.column())
+        let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+        let found = quoted(&rest[..rest.len().min(20)]);
+        format!("is not a valid JSON object: {reason:.120} at byte {} ({found})", error.column())
     })?;
     Ok(leaves)
 }

@@ -18,7 +18,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
 use super::dictionary;
-use crate::batch::Texts;
+use crate::batch::{Span, Texts};
 use crate::time::DAY;
 use crate::{Number, TimeUnit, TimeWriter, Total};
 
@@ -56,14 +56,9 @@ pub(super) enum Meaning {
 impl Meaning {
     fn of(column: &ColumnDescriptor) -> Self {
         match (column.logical_type_ref(), column.converted_type()) {
-            (Some(LogicalType::Timestamp(time)), _) => Self::Time {
-                unit: match time.unit {
-                    basic::TimeUnit::MILLIS => TimeUnit::Millis,
-                    basic::TimeUnit::MICROS => TimeUnit::Micros,
-                    basic::TimeUnit::NANOS => TimeUnit::Nanos,
-                },
-                is_utc: time.is_adjusted_to_u_t_c,
-            },
+            (Some(LogicalType::Timestamp(time)), _) => {
+                Self::Time { unit: unit_of(time.unit), is_utc: time.is_adjusted_to_u_t_c }
+            }
             (_, ConvertedType::TIMESTAMP_MILLIS) => {
                 Self::Time { unit: TimeUnit::Millis, is_utc: true }
             }
@@ -97,6 +92,24 @@ impl Meaning {
                 out.extend(is_utc.then_some(b'Z'));
             }
         }
+    }
+}
+
+fn unit_of(unit: basic::TimeUnit) -> TimeUnit {
+    match unit {
+        basic::TimeUnit::MILLIS => TimeUnit::Millis,
+        basic::TimeUnit::MICROS => TimeUnit::Micros,
+        basic::TimeUnit::NANOS => TimeUnit::Nanos,
+    }
+}
+
+/// The unit of a column of times of day.
+fn clock_unit(column: &ColumnDescriptor) -> Option<TimeUnit> {
+    match (column.logical_type_ref(), column.converted_type()) {
+        (Some(LogicalType::Time(time)), _) => Some(unit_of(time.unit)),
+        (_, ConvertedType::TIME_MILLIS) => Some(TimeUnit::Millis),
+        (_, ConvertedType::TIME_MICROS) => Some(TimeUnit::Micros),
+        _ => None,
     }
 }
 
@@ -174,7 +187,7 @@ impl<T> Values<T> {
         let (spans, _) = self.spread(|value| {
             let start = bytes.len();
             write(value, &mut bytes);
-            crate::batch::Span::new(start, bytes.len())
+            Span::new(start, bytes.len())
         });
         u32::try_from(bytes.len())?;
         Ok(Texts { bytes, spans })
@@ -186,7 +199,25 @@ pub(super) fn read(
     pages: impl Fn() -> Result<SerializedPageReader<File>>,
     rows: &Range<usize>,
 ) -> Result<Column> {
-    let (meaning, converted) = (Meaning::of(column), column.converted_type());
+    if let Some(unit) = clock_unit(column) {
+        // A time of day is written as that time on 1 January 1970, less the date.
+        let meaning = Meaning::Time { unit, is_utc: false };
+        let mut texts = read_as(meaning, column, pages, rows)?.into_texts();
+        for span in texts.spans.iter_mut().filter(|span| span.length() > 0) {
+            *span = Span::new(span.start() + "1970-01-01T".len(), span.end());
+        }
+        return Ok(Column::Written(texts));
+    }
+    read_as(Meaning::of(column), column, pages, rows)
+}
+
+fn read_as(
+    meaning: Meaning,
+    column: &ColumnDescPtr,
+    pages: impl Fn() -> Result<SerializedPageReader<File>>,
+    rows: &Range<usize>,
+) -> Result<Column> {
+    let converted = column.converted_type();
     let mut digits = zmij::Buffer::new();
     Ok(match column.physical_type() {
         Type::INT32 => {
@@ -248,10 +279,10 @@ fn from_bytes(column: &ColumnDescriptor, values: Values<ByteArray>) -> Result<Co
             return Ok(values
                 .integers(Meaning::of(column), |value| signed(value.data()).unwrap_or(0) as i64));
         }
-        let scale = column.type_scale();
+        let scale = column.type_scale() as i16;
         return Ok(Column::Written(values.texts(|value, out| match signed(value.data()) {
-            Some(units) => Total::from(Number::new(units, scale as i16)).write(out),
-            None => _ = write!(out, "{}e-{scale}", BigInt::from_signed_bytes_be(value.data())),
+            Some(units) => Total::from(Number::new(units, scale)).write(out),
+            None => Total::big(BigInt::from_signed_bytes_be(value.data()), scale).write(out),
         })?));
     }
     if column.logical_type_ref() == Some(&LogicalType::Uuid) {

@@ -4,7 +4,6 @@ mod live;
 
 use std::collections::HashSet;
 use std::io;
-use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr, memchr_iter};
@@ -81,8 +80,7 @@ impl Source {
                           archive, or for UTF-16 without a byte-order mark add --encoding utf-16le";
             return Err(Error::unreadable(&file, reason));
         }
-        let syntax = match options.format.clone().unwrap_or_else(|| detect(location.path(), start))
-        {
+        let syntax = match options.format.clone().unwrap_or_else(|| detect(location, start)) {
             Format::Json => Syntax::Json,
             Format::AccessLog => Syntax::AccessLog,
             Format::Regex(regex) => Syntax::Regex(regex),
@@ -258,12 +256,10 @@ fn head(framer: &Framer) -> Vec<u8> {
 }
 
 /// The format that the extension names, or else the one that `start` looks like.
-fn detect(path: &Path, start: &[u8]) -> Format {
-    let name = path.to_string_lossy().to_lowercase();
-    let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
+fn detect(location: &Location, start: &[u8]) -> Format {
     let after_bracket = start.get(1..).unwrap_or_default().trim_ascii_start();
     let is_log = |line: &[u8]| log::access_cells(line.trim_ascii()).is_some();
-    match (name.rsplit_once('.').map(|(_, extension)| extension), start) {
+    match (location.extension().as_deref(), start) {
         (_, [b'{', ..]) | (Some("json" | "jsonl" | "ndjson"), _) => Format::Json,
         (_, [b'[', ..]) if matches!(after_bracket, [] | [b'{' | b']', ..]) => Format::Json,
         (Some("csv" | "tsv"), _) => Format::Csv,

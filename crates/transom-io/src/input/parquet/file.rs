@@ -1,0 +1,114 @@
+//! A Parquet file whose footer has been read and checked.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::serialized_reader::SerializedPageReader;
+use tempfile::TempPath;
+
+use super::column::{self, Column};
+use super::guard::guarded;
+use crate::{Error, Location};
+
+pub(super) struct ParquetFile {
+    pub(super) name: String,
+    pub(super) path: PathBuf,
+    pub(super) metadata: ParquetMetaData,
+    /// A copy of an input that cannot seek, which goes when this does.
+    _copy: Option<TempPath>,
+}
+
+impl ParquetFile {
+    pub(super) fn open(location: &Location) -> Result<Self, Error> {
+        Self::new(location.to_string(), location.path().to_owned(), None)
+    }
+
+    /// Opens a temporary copy of `stream`.
+    pub(super) fn copy(location: &Location, mut stream: impl Read) -> Result<Self, Error> {
+        let name = location.to_string();
+        let mut copy = tempfile::NamedTempFile::new().map_err(Error::io(&name))?;
+        io::copy(&mut stream, &mut copy).map_err(Error::io(&name))?;
+        Self::new(name, copy.path().to_owned(), Some(copy.into_temp_path()))
+    }
+
+    fn new(name: String, path: PathBuf, copy: Option<TempPath>) -> Result<Self, Error> {
+        let file = File::open(&path).map_err(Error::io(&name))?;
+        let read_footer = || {
+            let mut footer = ParquetMetaDataReader::new();
+            footer.try_parse(&file)?;
+            let (length, metadata) = (footer.metadata_size().unwrap_or(0), footer.finish()?);
+            let rows = metadata.row_groups().iter().map(|group| i128::from(group.num_rows()));
+            if rows.sum::<i128>() < metadata.file_metadata().num_rows().into() {
+                return Err(ParquetError::General("its row groups lack some rows".to_owned()));
+            }
+            Ok((follows_another(&file, &metadata, length as u64)?, metadata))
+        };
+        match guarded(read_footer).map_err(damaged(&name))? {
+            (true, _) => Err(Error::unreadable(
+                &name,
+                "this is several Parquet files joined end to end; name each as an input",
+            )),
+            (false, metadata) => Ok(Self { name, path, metadata, _copy: copy }),
+        }
+    }
+
+    /// The columns with one value a row.
+    pub(super) fn flat_fields(&self) -> impl Iterator<Item = usize> {
+        let schema = self.metadata.file_metadata().schema_descr();
+        (0..schema.num_columns()).filter(|&field| column::is_readable(&schema.column(field)))
+    }
+
+    /// Some `rows` of one column of a row group.
+    pub(super) fn read(
+        &self,
+        group: usize,
+        field: usize,
+        rows: &Range<usize>,
+    ) -> Result<Column, Error> {
+        // Clones of a file share its position, so each reader opens its own.
+        let file = Arc::new(File::open(&self.path).map_err(Error::io(&self.name))?);
+        let group = self.metadata.row_group(group);
+        let chunk = group.column(field);
+        let pages =
+            || SerializedPageReader::new(Arc::clone(&file), chunk, group.num_rows() as usize, None);
+        guarded(|| column::read(&chunk.column_descr_ptr(), pages, rows))
+            .map_err(damaged(&self.name))
+    }
+}
+
+fn damaged(name: &str) -> impl Fn(ParquetError) -> Error {
+    move |error| {
+        Error::unreadable(name, format!("this is not Parquet, or is cut off or damaged ({error})"))
+    }
+}
+
+/// Whether the footer is that of a file that `cat` has put behind another, whose rows it would
+/// lead to. That file starts as many bytes in as the footer leaves unaccounted for.
+fn follows_another(mut file: &File, metadata: &ParquetMetaData, footer: u64) -> io::Result<bool> {
+    /// Writers may put a little more before their footer than it mentions.
+    const SLACK: u64 = 64 << 10;
+    const SEAM: &[u8] = b"PAR1PAR1";
+    let end_of = |chunk: &ColumnChunkMetaData| {
+        let parts = [
+            (
+                chunk.dictionary_page_offset().or(Some(chunk.data_page_offset())),
+                chunk.compressed_size(),
+            ),
+            (chunk.bloom_filter_offset(), chunk.bloom_filter_length().unwrap_or(0).into()),
+            (chunk.column_index_offset(), chunk.column_index_length().unwrap_or(0).into()),
+            (chunk.offset_index_offset(), chunk.offset_index_length().unwrap_or(0).into()),
+        ];
+        parts.into_iter().filter_map(|(start, length)| start?.checked_add(length)).max()
+    };
+    let chunks = metadata.row_groups().iter().flat_map(|group| group.columns());
+    let data = chunks.filter_map(end_of).max().unwrap_or(0).unsigned_abs();
+    let end = (file.metadata()?.len() + 4).saturating_sub(data.saturating_add(footer));
+    let (start, mut bytes) = (file.seek(SeekFrom::Start(end.saturating_sub(SLACK)))?, Vec::new());
+    file.take(end - start).read_to_end(&mut bytes)?;
+    Ok(memchr::memmem::find(&bytes, SEAM).is_some())
+}

@@ -1,0 +1,166 @@
+//! From some rows of a row group to a batch.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use transom_core::Timestamp;
+
+use super::column::{Column, Meaning};
+use super::file::ParquetFile;
+use crate::batch::{Numbers, Texts, join_keys};
+use crate::input::plan::{Converter, Plan};
+use crate::input::receipt::Originals;
+use crate::output::write_csv_text;
+use crate::time::{DAY, WRITABLE};
+use crate::{BadRow, Batch, DecimalMark, Error, Number, Receipt, TimeError, TimeParser};
+
+#[derive(Clone)]
+pub(in crate::input) struct Part {
+    pub(super) file: Arc<ParquetFile>,
+    pub(super) group: usize,
+    pub(super) rows: Range<usize>,
+}
+
+impl Part {
+    pub(in crate::input) fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub(super) fn read(&self, field: usize) -> Result<Column, Error> {
+        self.file.read(self.group, field, &self.rows)
+    }
+
+    pub(in crate::input) fn decode(self, plan: &Plan) -> Result<(Batch, Receipt), Error> {
+        let mut converter = Converter::new(plan, Vec::new());
+        let mut columns = Vec::new();
+        for &field in &plan.fields {
+            columns.push(self.read(field)?);
+        }
+        let text = |column: usize, read: Column, converter: &mut Converter<'_>| {
+            let mut texts = read.into_texts();
+            plan.clear_nulls(&texts.bytes, &mut texts.spans);
+            if !texts.bytes.is_ascii() {
+                let cells = texts.cells().iter().enumerate();
+                for (row, cell) in
+                    cells.filter(|(_, cell)| simdutf8::basic::from_utf8(cell).is_err())
+                {
+                    converter.refuse(row, column, cell, "is not UTF-8 text");
+                }
+            }
+            texts
+        };
+        // The last use of a column takes it, and any before that a copy.
+        let mut uses = vec![0; columns.len()];
+        let numbers = plan.numbers.iter().map(|(column, _)| column);
+        [Plan::TIME]
+            .iter()
+            .chain(&plan.keys)
+            .chain(numbers)
+            .chain(&plan.texts)
+            .for_each(|&i| uses[i] += 1);
+        let mut take = |column: usize| {
+            uses[column] -= 1;
+            if uses[column] == 0 {
+                std::mem::take(&mut columns[column])
+            } else {
+                columns[column].clone()
+            }
+        };
+
+        let times = times(take(Plan::TIME), &mut converter);
+        let mut keys: Vec<_> =
+            plan.keys.iter().map(|&i| text(i, take(i), &mut converter)).collect();
+        let keys = match keys.len() {
+            1 => keys.remove(0),
+            _ => join_keys(&keys.iter().map(Texts::cells).collect::<Vec<_>>(), self.rows()),
+        };
+        let number = |&(i, mark): &(usize, DecimalMark)| match take(i) {
+            Column::Integers { meaning: Meaning::Decimal(scale), values, present }
+                if !plan.has_nulls() =>
+            {
+                let mut numbers = Numbers::uniform(values, scale);
+                let nulls =
+                    present.into_iter().flatten().enumerate().filter(|(_, present)| !present);
+                nulls.for_each(|(row, _)| numbers.set(row, None));
+                numbers
+            }
+            column => {
+                let mark =
+                    if matches!(column, Column::Strings(_)) { mark } else { DecimalMark::Point };
+                let texts = text(i, column, &mut converter);
+                converter.numbers(i, mark, texts.cells())
+            }
+        };
+        let numbers = plan.numbers.iter().map(number).collect();
+        let texts = plan.texts.iter().map(|&i| text(i, take(i), &mut converter)).collect();
+
+        let mut receipt = Receipt::new(&plan.origin, self.rows() as u64);
+        let bad_row = |(row, reason)| BadRow { row, position: row as u64, reason };
+        receipt.bad_rows = converter.take_faults().into_iter().map(bad_row).collect();
+        (receipt.repeated_times, receipt.skipped_times) =
+            (converter.parser.repeated, converter.parser.skipped);
+        if plan.keep_originals {
+            receipt.originals = Originals::Unread(self);
+        }
+        Ok((Batch { times, keys, numbers, texts }, receipt))
+    }
+
+    /// Each row as a line of CSV.
+    pub(in crate::input) fn as_csv(&self) -> Result<Texts, Error> {
+        let columns = self.file.flat_fields().map(|field| Ok(self.read(field)?.into_texts()));
+        let columns: Vec<Texts> = columns.collect::<Result<_, Error>>()?;
+        let mut lines = Texts::with_capacity(self.rows());
+        for row in 0..self.rows() {
+            lines.push_with(|out| {
+                write_csv_line(columns.iter().map(|column| column.cells().get(row)), out)
+            });
+        }
+        Ok(lines)
+    }
+}
+
+pub(super) fn write_csv_line<'a>(cells: impl Iterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
+    for (i, cell) in cells.enumerate() {
+        out.extend((i > 0).then_some(b','));
+        write_csv_text(cell, b',', out);
+    }
+    out.push(b'\n');
+}
+
+fn times(column: Column, converter: &mut Converter<'_>) -> Vec<Timestamp> {
+    let (meaning, values, present) = match column {
+        Column::Integers { meaning, values, present }
+            if !matches!(meaning, Meaning::Decimal(_)) || converter.parser.reads_counts() =>
+        {
+            (meaning, values, present)
+        }
+        column => return converter.times(column.into_texts().cells()),
+    };
+    // Instants in range, which most columns are, convert where they lie.
+    if let (Meaning::Time { unit, is_utc }, None) = (meaning, &present)
+        && (is_utc || converter.parser.is_utc())
+        && let Some(&first) = values.first()
+        && let (low, high) =
+            values.iter().fold((first, first), |(low, high), &v| (low.min(v), high.max(v)))
+        && [low, high].iter().all(|&value| WRITABLE.contains(&unit.to_millis(value)))
+    {
+        return values.into_iter().map(|value| unit.to_millis(value)).collect();
+    }
+    let read = |parser: &mut TimeParser<'_>, value: Option<i64>| match (meaning, value) {
+        (_, None) => Err(TimeError::Missing),
+        (Meaning::Time { unit, is_utc }, Some(value)) => {
+            parser.resolve(unit.to_millis(value), is_utc.then_some(0))
+        }
+        (Meaning::Date, Some(days)) => parser.resolve(days.saturating_mul(DAY), None),
+        (Meaning::Decimal(scale), Some(units)) => parser.count(Number::new(units.into(), scale)),
+    };
+    let show = |value: Option<i64>| value.map(|value| value.to_string()).unwrap_or_default();
+    match present {
+        None => converter.times_by(values.into_iter().map(Some), read, show),
+        Some(present) => converter.times_by(
+            present.into_iter().zip(values).map(|(p, v)| p.then_some(v)),
+            read,
+            show,
+        ),
+    }
+}
