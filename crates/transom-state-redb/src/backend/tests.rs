@@ -102,6 +102,23 @@ fn visiting_all_rows_neither_caches_nor_writes() {
     assert_eq!((LIVE.get(), backend.file_bytes()), before);
 }
 
+/// redb frees the pages of a transaction that is never committed.
+#[test]
+fn the_room_of_rows_that_are_gone_is_reused() {
+    let mut backend = options().open().unwrap();
+    let round = |round: u64| {
+        append(&mut backend, round * 4000..(round + 1) * 4000).unwrap();
+        let clear = |_, _: &u64, row: &mut _| {
+            *row = Row::new();
+            Wake::default()
+        };
+        backend.wake_due(TimeDomain::Event, Timestamp::MAX, clear).unwrap();
+        backend.file_bytes()
+    };
+    let sizes: Vec<u64> = (0..12).map(round).collect();
+    assert!(sizes[11] < 2 * sizes[1], "{sizes:?}");
+}
+
 #[test]
 fn a_flipped_bit_is_an_error_or_harmless() {
     let mut errors = 0;
