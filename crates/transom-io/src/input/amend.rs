@@ -2,7 +2,8 @@
 
 use transom_core::Timestamp;
 
-use super::{BadRow, Chunk, Content, Receipt};
+use super::reader::Content;
+use super::{BadRow, Chunk, Receipt};
 use crate::{Batch, Error, Mark};
 
 /// What is known of a chunk's rows that their cells do not say.

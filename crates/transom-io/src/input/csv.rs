@@ -8,7 +8,7 @@
 use memchr::{memchr, memchr_iter, memrchr};
 
 use super::grid::Grid;
-use super::marks::{Marks, positions_after};
+use super::scan::{Scan, positions_after};
 use crate::batch::Span;
 
 const QUOTE: u8 = b'"';
@@ -47,15 +47,15 @@ impl Dialect {
         before.is_none_or(|&byte| self.is_boundary(byte))
     }
 
-    /// Takes from `marks` up to the quote that answers an opening one.
+    /// Takes from `scan` up to the quote that answers an opening one.
     #[inline(always)]
-    fn close(self, bytes: &[u8], marks: &mut impl Iterator<Item = usize>) -> Quoted {
-        while let Some(at) = marks.next() {
+    fn close(self, bytes: &[u8], scan: &mut impl Iterator<Item = usize>) -> Quoted {
+        while let Some(at) = scan.next() {
             if bytes[at] != QUOTE {
                 continue;
             }
             if bytes.get(at + 1) == Some(&QUOTE) {
-                marks.next();
+                scan.next();
                 continue;
             }
             return match bytes[at + 1..].iter().find(|&&byte| !self.is_padding(byte)) {
@@ -75,7 +75,7 @@ impl Dialect {
     pub(super) fn whole_records(self, bytes: &[u8]) -> usize {
         let (mut quoted, mut limit) = (Vec::new(), bytes.len());
         if let Some(first) = memchr(QUOTE, bytes).filter(|_| self.quotes) {
-            let mut quotes = Marks::new(bytes, [QUOTE]);
+            let mut quotes = Scan::new(bytes, [QUOTE]);
             quotes.seek(first);
             while let Some(open) = quotes.next() {
                 if !self.opens_cell(bytes, open) {
@@ -225,7 +225,7 @@ pub(super) struct Record {
 pub(super) struct Records<'a> {
     dialect: Dialect,
     bytes: &'a [u8],
-    marks: Marks<'a, 3>,
+    scan: Scan<'a, 3>,
     start: usize,
 }
 
@@ -233,8 +233,8 @@ impl<'a> Records<'a> {
     #[inline]
     pub(super) fn new(dialect: Dialect, bytes: &'a [u8]) -> Self {
         let quote = if dialect.quotes { QUOTE } else { dialect.newline };
-        let marks = Marks::new(bytes, [dialect.separator, dialect.newline, quote]);
-        Self { dialect, bytes, marks, start: 0 }
+        let scan = Scan::new(bytes, [dialect.separator, dialect.newline, quote]);
+        Self { dialect, bytes, scan, start: 0 }
     }
 
     /// The next record. Its `fields` keep their padding and quotes.
@@ -244,7 +244,7 @@ impl<'a> Records<'a> {
         let (mut field, mut has_quotes) = (start, false);
         fields.clear();
         let (end, is_sound) = loop {
-            let at = self.marks.next()?;
+            let at = self.scan.next()?;
             if bytes[at] != QUOTE {
                 fields.push(Span::new(field, at));
                 field = at + 1;
@@ -253,9 +253,9 @@ impl<'a> Records<'a> {
                 }
             } else if dialect.opens_cell(bytes, at) {
                 has_quotes = true;
-                if !matches!(dialect.close(bytes, &mut self.marks), Quoted::Closed(_)) {
+                if !matches!(dialect.close(bytes, &mut self.scan), Quoted::Closed(_)) {
                     let end = dialect.line_end(bytes, at);
-                    self.marks.seek(end + 1);
+                    self.scan.seek(end + 1);
                     break (end, false);
                 }
             }

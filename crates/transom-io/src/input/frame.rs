@@ -71,7 +71,6 @@ impl Framer {
             ended: false,
             live,
             in_long_line: false,
-
             newline: b'\n',
             quoting: None,
             mark: None,

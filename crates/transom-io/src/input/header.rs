@@ -46,7 +46,6 @@ pub(super) fn find(
             let (line, below) = (&lines[i], &lines[i + 1..]);
             let named = |name: &&str| line.cells.iter().any(|cell| same_name(cell, name));
             let is_row = |row: &Line| row.is_data && row.cells.len() == line.cells.len();
-
             (
                 selection.names().filter(named).count(),
                 below.iter().take(5).any(is_row),

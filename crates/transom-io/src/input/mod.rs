@@ -11,29 +11,30 @@ mod grid;
 mod header;
 mod json;
 mod log;
-mod marks;
 mod options;
 mod parquet;
 mod plan;
+mod reader;
 mod receipt;
 #[cfg(feature = "kafka")]
 mod records;
+mod scan;
 mod text;
 mod whole;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use self::amend::Amendments;
 pub use self::follow::Follower;
 pub use self::options::{Format, Location, ReadOptions, Selection};
 use self::plan::Plan;
+pub use self::reader::{Chunk, Reader};
 pub use self::receipt::{BadRow, Origin, Receipt};
 #[cfg(feature = "kafka")]
 pub(crate) use self::records::{Chunker, Records};
 use crate::batch::Texts;
 use crate::error::{list, quoted};
-use crate::{Batch, DecimalMark, Error, Mark};
+use crate::{DecimalMark, Error};
 
 /// An input whose first rows have been looked at.
 pub struct Input {
@@ -75,6 +76,16 @@ impl Input {
             Source::Text(Box::new(text::Source::open(location, opened.stream, options, selection)?))
         };
         Ok(Self { file, packing, options: options.clone(), selection: selection.clone(), source })
+    }
+
+    fn of_text(
+        file: String,
+        source: text::Source,
+        options: &ReadOptions,
+        selection: &Selection,
+    ) -> Self {
+        let (options, selection) = (options.clone(), selection.clone());
+        Self { file, packing: None, options, selection, source: Source::Text(Box::new(source)) }
     }
 
     /// The format in words, such as `CSV, separated by ';', gzip`.
@@ -236,8 +247,12 @@ impl Input {
             *mark = DecimalMark::seen_in(sample(*column)?.cells().iter(), has_semicolons);
         }
         (plan.times, plan.numbers) = (times, numbers);
-        let mut origin =
-            Origin::new(self.file.clone(), self.columns().to_vec(), plan.names.clone());
+        let mut origin = Origin {
+            file: self.file.clone(),
+            columns: self.columns().to_vec(),
+            selected: plan.names.clone(),
+            ..Origin::default()
+        };
         match &self.source {
             Source::Text(source) => source.describe_in(&mut origin),
             Source::Parquet(source) => source.describe_in(&mut origin, &plan)?,
@@ -245,93 +260,5 @@ impl Input {
         amend(&mut origin);
         plan.origin = Arc::new(origin);
         Ok(Reader { plan: Arc::new(plan), source: self.source })
-    }
-}
-
-/// Cuts an input into chunks.
-pub struct Reader {
-    plan: Arc<Plan>,
-    source: Source,
-}
-
-impl Reader {
-    /// What is known about the input as a whole.
-    pub fn origin(&self) -> &Arc<Origin> {
-        &self.plan.origin
-    }
-
-    /// The next chunk, or `None` at the end. On a pipe, this waits for one.
-    pub fn next_chunk(&mut self) -> Result<Option<Chunk>, Error> {
-        let start = self.mark();
-        let content = match &mut self.source {
-            Source::Text(source) => {
-                source.next().map_err(Error::io(&self.plan.origin.file))?.map(Content::Text)
-            }
-            Source::Parquet(source) => source.next().map(Content::Parquet),
-        };
-        let (amendments, end) = (Amendments::default(), self.mark());
-        Ok(content.map(|content| Chunk {
-            plan: Arc::clone(&self.plan),
-            content,
-            start,
-            amendments,
-            end,
-        }))
-    }
-
-    /// Goes on after the chunk that an earlier reader gave this [`Receipt::end`]. All before it is
-    /// read once more, but not parsed. Says whether it was the same.
-    pub fn skip_to(&mut self, mark: Mark) -> Result<bool, Error> {
-        match &mut self.source {
-            Source::Text(source) => {
-                source.skip_to(mark.offset).map_err(Error::io(&self.plan.origin.file))?;
-            }
-            Source::Parquet(source) => source.skip_to(mark.offset),
-        }
-        Ok(self.mark() == Some(mark))
-    }
-
-    fn mark(&self) -> Option<Mark> {
-        match &self.source {
-            Source::Text(source) => source.mark(),
-            Source::Parquet(source) => source.mark,
-        }
-    }
-}
-
-/// Some consecutive rows, not yet parsed.
-#[derive(Clone)]
-pub struct Chunk {
-    plan: Arc<Plan>,
-    content: Content,
-    amendments: Amendments,
-    start: Option<Mark>,
-    end: Option<Mark>,
-}
-
-#[derive(Clone)]
-enum Content {
-    Text(text::Part),
-    Parquet(parquet::Part),
-}
-
-impl Chunk {
-    /// About how many bytes the chunk and its batch take.
-    pub fn weight(&self) -> usize {
-        match &self.content {
-            Content::Text(part) => part.length() * 2,
-            Content::Parquet(part) => part.rows() * self.plan.names.len() * 12,
-        }
-    }
-
-    /// Parses the selected columns.
-    pub fn decode(self) -> Result<(Batch, Receipt), Error> {
-        let (mut batch, mut receipt) = match self.content {
-            Content::Text(part) => part.decode(&self.plan),
-            Content::Parquet(part) => part.decode(&self.plan)?,
-        };
-        receipt.end = self.end;
-        self.amendments.apply(&mut batch, &mut receipt);
-        Ok((batch, receipt))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use transom_core::Timestamp;
 
-use super::{Origin, ReadOptions, Selection};
+use super::{BadRow, Origin, ReadOptions, Receipt, Selection};
 use crate::batch::{Cells, Numbers, Span};
 use crate::error::quoted;
 use crate::number::short_integer;
@@ -70,10 +70,10 @@ impl Plan {
 
 /// Converts the columns of one chunk, and collects the faults of its rows.
 pub(super) struct Converter<'a> {
-    pub(super) plan: &'a Plan,
+    plan: &'a Plan,
     pub(super) parser: TimeParser<'a>,
     /// A row may have several. The first counts.
-    pub(super) faults: Vec<(usize, String)>,
+    faults: Vec<(usize, String)>,
 }
 
 impl<'a> Converter<'a> {
@@ -142,10 +142,21 @@ impl<'a> Converter<'a> {
         numbers
     }
 
-    /// One fault for each bad row, in order.
-    pub(super) fn take_faults(&mut self) -> Vec<(usize, String)> {
+    /// The account of a chunk that takes up so many `positions`. `position_of` is asked for each
+    /// bad row once, in order.
+    pub(super) fn into_receipt(
+        mut self,
+        positions: u64,
+        mut position_of: impl FnMut(usize) -> u64,
+    ) -> Receipt {
         self.faults.sort_by_key(|(row, _)| *row);
         self.faults.dedup_by_key(|(row, _)| *row);
-        std::mem::take(&mut self.faults)
+        let bad_row = |(row, reason)| BadRow { row, position: position_of(row), reason };
+        Receipt {
+            bad_rows: self.faults.into_iter().map(bad_row).collect(),
+            repeated_times: self.parser.repeated,
+            skipped_times: self.parser.skipped,
+            ..Receipt::new(&self.plan.origin, positions)
+        }
     }
 }

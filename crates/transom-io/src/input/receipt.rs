@@ -19,7 +19,7 @@ pub struct Origin {
     pub columns: Vec<String>,
     /// The selected columns, each once, and the time first.
     pub selected: Vec<String>,
-    /// What its positions count: `line`, `record` or `row`.
+    /// What its positions count: `line`, `record`, `row` or `offset`.
     pub position_unit: Cow<'static, str>,
     /// How many positions come before the first chunk.
     pub positions_before: u64,
@@ -29,12 +29,6 @@ pub struct Origin {
     pub header: Vec<u8>,
     /// What a [`Follower`](crate::Follower) read before the file, from the one that it succeeds.
     pub preamble: Vec<u8>,
-}
-
-impl Origin {
-    pub(super) fn new(file: String, columns: Vec<String>, selected: Vec<String>) -> Self {
-        Self { file, columns, selected, ..Self::default() }
-    }
 }
 
 /// A row that cannot be used.
@@ -48,7 +42,7 @@ pub struct BadRow {
     pub reason: String,
 }
 
-/// The account of one chunk. Before it is serialized, [`keep_originals`](Self::keep_originals).
+/// The account of one chunk. Call [`keep_originals`](Self::keep_originals) before serializing it.
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
     /// The input that it is from.

@@ -6,7 +6,8 @@ use transom_core::Timestamp;
 
 use super::amend::{Amendments, Times};
 use super::plan::Plan;
-use super::{BadRow, Chunk, Content, Input, ReadOptions, Selection, Source, text};
+use super::reader::Content;
+use super::{BadRow, Chunk, Input, ReadOptions, Selection, text};
 use crate::{Error, Mark};
 
 /// Consecutive records of one partition, one on each line.
@@ -83,13 +84,7 @@ impl Chunker {
     fn settle(&mut self, lines: &[u8]) -> Result<Arc<Plan>, Error> {
         let source = text::Source::json_lines(lines.to_vec()).map_err(Error::io(&self.name))?;
         let has_rows = source.has_rows();
-        let input = Input {
-            file: self.name.clone(),
-            packing: None,
-            options: self.options.clone(),
-            selection: self.selection.clone(),
-            source: Source::Text(Box::new(source)),
-        };
+        let input = Input::of_text(self.name.clone(), source, &self.options, &self.selection);
         let plan = match input.into_reader_with(|origin| origin.position_unit = "offset".into()) {
             Err(Error::Unreadable { file, reason }) if reason.ends_with("--time") => {
                 return Err(Error::unreadable(&file, reason + ", or use --record-time"));

@@ -194,7 +194,7 @@ impl Partition {
             Some(RDKafkaErrorCode::AutoOffsetReset | RDKafkaErrorCode::OffsetOutOfRange) => {
                 format!(
                     "offset {} has expired, or the topic was replaced, so going on would skip rows; \
-                 to accept that, start again without the checkpoint",
+                     to accept that, start again without the checkpoint",
                     self.next
                 )
             }

@@ -34,7 +34,7 @@ enum Spare {
 
 impl Number {
     /// The most places that the decimal point may be moved. Every `f64` is within it.
-    pub const MAX_SCALE: i16 = 400;
+    pub(crate) const MAX_SCALE: i16 = 400;
 
     /// The number `units / 10^scale`. The scale must be within [`MAX_SCALE`](Self::MAX_SCALE).
     #[inline]

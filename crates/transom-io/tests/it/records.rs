@@ -63,7 +63,7 @@ proptest! {
         let copies = 600_000 / lines.len();
         prop_assert_eq!(&once[once.len() - 2], &Some(vec!["sound".to_owned(), "row".to_owned()]));
         let text = format!("t,a,b\n{}", lines.repeat(copies));
-prop_assert!(read(text.as_bytes()) == vec![once; copies].concat());
+        prop_assert!(read(text.as_bytes()) == vec![once; copies].concat());
     }
 }
 

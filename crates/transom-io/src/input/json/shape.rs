@@ -69,7 +69,6 @@ impl Shapes {
             field.column.inspect(|&column| seen[column] = true);
         }
         let (mut after, mut from) = (Self::START, 0);
-
         for (span, field) in spans.into_iter().zip(fields.into_iter().map(Some).chain([None])) {
             let (text, steps) = (&line[from..span.start()], &mut self.steps_after[after]);
             (after, from) = (field.as_ref().map_or(Self::START, |field| field.index), span.end());
@@ -163,7 +162,6 @@ fn descend(
 ) -> serde_json::Result<()> {
     for (Name(name), value) in serde_json::from_slice::<Fields<'_>>(object)?.0 {
         let (path, value) = ([prefix, name.trim()].concat(), value.get().as_bytes());
-
         if value.starts_with(b"{") {
             let objects = [objects, &[path.len()]].concat();
             descend(line, value, &(path + "."), &objects, leaves)?;

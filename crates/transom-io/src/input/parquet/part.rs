@@ -12,7 +12,7 @@ use crate::input::plan::{Converter, Plan};
 use crate::input::receipt::Originals;
 use crate::output::write_csv_text;
 use crate::time::{DAY, WRITABLE};
-use crate::{BadRow, Batch, DecimalMark, Error, Number, Receipt, TimeError, TimeParser};
+use crate::{Batch, DecimalMark, Error, Number, Receipt, TimeError, TimeParser};
 
 #[derive(Clone)]
 pub(in crate::input) struct Part {
@@ -94,11 +94,7 @@ impl Part {
         let numbers = plan.numbers.iter().map(number).collect();
         let texts = plan.texts.iter().map(|&i| text(i, take(i), &mut converter)).collect();
 
-        let mut receipt = Receipt::new(&plan.origin, self.rows() as u64);
-        let bad_row = |(row, reason)| BadRow { row, position: row as u64, reason };
-        receipt.bad_rows = converter.take_faults().into_iter().map(bad_row).collect();
-        (receipt.repeated_times, receipt.skipped_times) =
-            (converter.parser.repeated, converter.parser.skipped);
+        let mut receipt = converter.into_receipt(self.rows() as u64, |row| row as u64);
         if plan.keep_originals {
             receipt.originals = Originals::Unread(self);
         }

@@ -1,6 +1,6 @@
-//! Inputs that are text: which format one has, and the decoding of its pieces.
+//! Inputs that are text: which format one has, and where its rows start.
 
-mod live;
+mod part;
 
 use std::collections::HashSet;
 use std::io;
@@ -9,17 +9,17 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr, memchr_iter};
 use regex::bytes::Regex;
 
+pub(super) use self::part::Part;
 use super::bytes::Stream;
 use super::csv::Dialect;
-use super::frame::{Framer, MAX_RECORD, Piece, PieceKind};
+use super::frame::Framer;
 use super::grid::{Grid, lines};
 use super::header::{self, Header};
-use super::plan::{Converter, Plan};
-use super::receipt::Originals;
-use super::{BadRow, Format, Location, Origin, ReadOptions, Receipt, Selection, json, log};
-use crate::batch::{Cells, Span, Texts, join_keys};
+use super::options::same_name;
+use super::{Format, Location, Origin, ReadOptions, Selection, json, log};
+use crate::batch::{Cells, Texts};
 use crate::error::quoted;
-use crate::{Batch, Error, Mark};
+use crate::{Error, Mark};
 
 const NOT_UTF8: &str = "is not UTF-8 text; name the encoding, as in --encoding windows-1252";
 const TOO_LONG: &str = "is longer than 16 MiB";
@@ -57,6 +57,18 @@ pub(super) struct Source {
 }
 
 impl Source {
+    fn new(columns: Vec<String>, framer: Framer, syntax: Syntax) -> Self {
+        Self { columns, framer, syntax, header: None, title_lines: 0, is_reflowed: false }
+    }
+
+    /// JSON Lines that are all there, whatever they look like.
+    #[cfg(feature = "kafka")]
+    pub(super) fn json_lines(lines: Vec<u8>) -> io::Result<Self> {
+        let mut framer = Framer::new(Box::new(io::Cursor::new(lines)), false);
+        while framer.read_more()? {}
+        Ok(Self::new(json_columns(&framer), framer, Syntax::Json))
+    }
+
     pub(super) fn open(
         location: &Location,
         stream: Stream,
@@ -103,7 +115,7 @@ impl Source {
             Syntax::AccessLog => log::ACCESS_COLUMNS.map(str::to_owned).to_vec(),
             _ => json_columns(&framer),
         };
-        Ok(Self { columns, framer, syntax, header: None, title_lines: 0, is_reflowed })
+        Ok(Self { is_reflowed, ..Self::new(columns, framer, syntax) })
     }
 
     fn open_csv(
@@ -127,25 +139,14 @@ impl Source {
             }
             // With no header there are no rows, whatever the syntax.
             framer.skip(framer.pending().len());
-            let (columns, syntax) = (Vec::new(), Syntax::Json);
-            return Ok(Self {
-                columns,
-                framer,
-                syntax,
-                header: None,
-                title_lines: 0,
-                is_reflowed: false,
-            });
+            return Ok(Self::new(Vec::new(), framer, Syntax::Json));
         };
         let line = memchr_iter(framer.newline, &head[..=span.end()]).count() as u64;
         if str::from_utf8(span.of(&head)).is_err() {
             return Err(Error::unreadable(file, format!("line {line} {NOT_UTF8}")));
         }
         if looks_like_data
-            && selection
-                .names()
-                .next()
-                .is_none_or(|name| !names.iter().any(|n| super::options::same_name(n, name)))
+            && selection.names().next().is_none_or(|name| !names.iter().any(|n| same_name(n, name)))
         {
             let found = quoted(span.of(&head));
             let reason = format!(
@@ -210,6 +211,11 @@ impl Source {
         grid.columns.iter().map(|spans| Cells { bytes: &bytes, spans }.compacted()).collect()
     }
 
+    /// What has been read, but is no whole row yet.
+    pub(super) fn pending(&self) -> &[u8] {
+        self.framer.pending()
+    }
+
     pub(super) fn mark(&self) -> Option<Mark> {
         self.framer.mark
     }
@@ -265,91 +271,5 @@ fn detect(location: &Location, start: &[u8]) -> Format {
         (Some("csv" | "tsv"), _) => Format::Csv,
         _ if start.split(|&byte| byte == b'\n').take(5).any(is_log) => Format::AccessLog,
         _ => Format::Csv,
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Part {
-    piece: Piece,
-    syntax: Syntax,
-    newline: u8,
-}
-
-impl Part {
-    pub(super) fn length(&self) -> usize {
-        self.piece.length
-    }
-
-    fn split(&self, plan: &Plan) -> Grid {
-        let bytes = &self.piece.buffer[..self.piece.length];
-        if self.piece.kind != PieceKind::Records {
-            let mut grid = Grid::new(plan.names.len(), bytes.len());
-            grid.seen.fill(false);
-            if self.piece.kind == PieceKind::Oversize {
-                grid.refuse(Span::new(0, bytes.len() - 1), TOO_LONG.to_owned());
-            }
-            return grid;
-        }
-        let mut grid = self.syntax.split(bytes, self.newline, &plan.names, &plan.fields);
-        if bytes.len() > MAX_RECORD || simdutf8::basic::from_utf8(bytes).is_err() {
-            let fault = |(row, record): (usize, &Span)| match record.of(bytes) {
-                record if record.len() > MAX_RECORD => Some((row, TOO_LONG.to_owned())),
-                record => str::from_utf8(record).is_err().then(|| (row, NOT_UTF8.to_owned())),
-            };
-            grid.faults.splice(..0, grid.records.iter().enumerate().filter_map(fault));
-        }
-        grid
-    }
-
-    pub(super) fn decode(mut self, plan: &Plan) -> (Batch, Receipt) {
-        let Grid { records, mut columns, faults, unescaped, seen, row_like, .. } = self.split(plan);
-        let length = self.piece.length;
-        if !unescaped.is_empty() {
-            self.piece.buffer.truncate(length);
-            self.piece.buffer.extend(unescaped);
-        }
-        let bytes = self.piece.buffer.as_slice();
-        columns.iter_mut().for_each(|spans| plan.clear_nulls(bytes, spans));
-        let cells = |column: usize| Cells { bytes, spans: &columns[column] };
-        let mut converter = Converter::new(plan, faults);
-        let batch = Batch {
-            times: converter.times(cells(Plan::TIME)),
-            keys: join_keys(
-                &plan.keys.iter().map(|&key| cells(key)).collect::<Vec<_>>(),
-                records.len(),
-            ),
-            numbers: plan
-                .numbers
-                .iter()
-                .map(|&(i, mark)| converter.numbers(i, mark, cells(i)))
-                .collect(),
-            texts: plan.texts.iter().map(|&column| cells(column).compacted()).collect(),
-        };
-
-        let count_lines = |text: &[u8]| memchr_iter(self.newline, text).count() as u64;
-        // Rows are asked for in order, so each call counts on from the one before.
-        let line_finder = || {
-            let (mut from, mut line, records) = (0, 0, &records);
-            move |row: usize| {
-                line += count_lines(&bytes[from..records[row].start()]);
-                from = records[row].start();
-                line
-            }
-        };
-        let mut receipt = Receipt::new(&plan.origin, count_lines(&bytes[..length]));
-        let mut line_of = line_finder();
-        let bad_row = |(row, reason)| BadRow { row, position: line_of(row), reason };
-        receipt.bad_rows = converter.take_faults().into_iter().map(bad_row).collect();
-        receipt.row_like = row_like.into_iter().map(line_finder()).collect();
-        receipt.seen = seen;
-        (receipt.repeated_times, receipt.skipped_times) =
-            (converter.parser.repeated, converter.parser.skipped);
-        if plan.keep_originals && self.piece.kind == PieceKind::Overflow {
-            receipt.overflow = bytes[..length].to_vec();
-        } else if plan.keep_originals {
-            let spans = records.iter().map(|row| Span::new(row.start(), row.end() + 1)).collect();
-            receipt.originals = Originals::Kept(Texts { bytes: bytes[..length].to_vec(), spans });
-        }
-        (batch, receipt)
     }
 }

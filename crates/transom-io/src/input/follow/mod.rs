@@ -1,47 +1,30 @@
 //! Reads a file as it grows, and the files that take its name.
 
+mod tail;
+
 use std::cmp::Reverse;
-use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use parking_lot::Mutex;
-use same_file::Handle;
-
+use self::tail::{Tail, Truncated, Watched};
 use super::options::same_name;
 use super::{Chunk, Input, Location, Origin, ReadOptions, Reader, Selection, Source, text};
 use crate::{Error, Mark};
-
-/// How often the file and its name are looked at.
-const POLL: Duration = Duration::from_millis(10);
-/// A writer with several processes writes to both files for a moment after a rotation.
-const GRACE: Duration = Duration::from_millis(250);
-/// So many bytes that were read must still be there, or the file has been truncated.
-const OVERLAP: usize = 256;
 
 /// An endless input: a file of text, through growth, renaming and truncation.
 pub struct Follower {
     location: Location,
     options: ReadOptions,
     selection: Selection,
-    shared: Arc<Shared>,
+    watched: Arc<Watched>,
     reader: Option<Reader>,
     /// That of the file before, whose header the next one may lack.
     origin: Option<Arc<Origin>>,
     /// The start of a row that was half written when the file was truncated.
     torn_row: Vec<u8>,
-}
-
-struct Shared {
-    /// The files that have had the name and are still to be read, the oldest first.
-    files: Mutex<VecDeque<File>>,
-    is_silent: Arc<AtomicBool>,
-    progress: Arc<AtomicU64>,
 }
 
 impl Follower {
@@ -52,17 +35,16 @@ impl Follower {
         selection: &Selection,
         progress: &Arc<AtomicU64>,
     ) -> Result<Self, Error> {
-        let (files, is_silent) = Default::default();
-        let shared = Arc::new(Shared { files, is_silent, progress: Arc::clone(progress) });
         let location = Location::Path(path.to_owned());
-        shared.watch(path.to_owned()).map_err(Error::io(&location.to_string()))?;
+        let watched = Watched::start(path.to_owned(), Arc::clone(progress))
+            .map_err(Error::io(&location.to_string()))?;
         let (options, selection) =
             (ReadOptions { live: true, ..options.clone() }, selection.clone());
         Ok(Self {
             location,
             options,
             selection,
-            shared,
+            watched,
             reader: None,
             origin: None,
             torn_row: Vec::new(),
@@ -71,7 +53,7 @@ impl Follower {
 
     /// Set while all that has been written has been read.
     pub fn silence(&self) -> Arc<AtomicBool> {
-        Arc::clone(&self.shared.is_silent)
+        Arc::clone(&self.watched.is_silent)
     }
 
     /// Waits for the next whole rows.
@@ -118,8 +100,9 @@ impl Follower {
     }
 
     fn next_tail(&self) -> Tail {
-        let file = self.shared.files.lock().pop_front().expect("a file ends when there is another");
-        Tail::new(file, Arc::clone(&self.shared))
+        let file =
+            self.watched.files.lock().pop_front().expect("a file ends when there is another");
+        Tail::new(file, Arc::clone(&self.watched))
     }
 
     fn open_reader(
@@ -127,16 +110,10 @@ impl Follower {
         preamble: &[u8],
         file: impl Read + Send + 'static,
     ) -> Result<Reader, Error> {
-        let (options, selection) = (self.options.clone(), self.selection.clone());
         let stream = Box::new(Cursor::new(preamble.to_vec()).chain(file));
-        let source = Source::Text(Box::new(text::Source::open(
-            &self.location,
-            stream,
-            &options,
-            &selection,
-        )?));
+        let source = text::Source::open(&self.location, stream, &self.options, &self.selection)?;
         let input =
-            Input { file: self.location.to_string(), packing: None, options, selection, source };
+            Input::of_text(self.location.to_string(), source, &self.options, &self.selection);
         input.into_reader_with(|origin| {
             origin.preamble = preamble.to_vec();
             if preamble.starts_with(&origin.header) {
@@ -167,7 +144,7 @@ impl Follower {
                 return Ok(false);
             }
             let file = File::open(path).map_err(Error::io(&path.display().to_string()))?;
-            self.shared.files.lock().push_front(file);
+            self.watched.files.lock().push_front(file);
         }
         let reader = self.reader.insert(self.open_reader(preamble, self.next_tail())?);
         self.origin = Some(Arc::clone(reader.origin()));
@@ -214,93 +191,4 @@ fn has_header(start: &[u8], origin: &Origin) -> bool {
         line.as_bytes() == origin.header.trim_ascii_end()
             || origin.selected.iter().all(|name| cells.clone().any(|cell| same_name(cell, name)))
     })
-}
-
-impl Shared {
-    /// Opens each file that takes the name as soon as it does, so that none is missed while the
-    /// job is behind.
-    fn watch(self: &Arc<Self>, path: PathBuf) -> io::Result<()> {
-        let mut latest = Handle::from_path(&path)?;
-        self.files.lock().push_back(latest.as_file().try_clone()?);
-        let shared: Weak<Self> = Arc::downgrade(self);
-        let watch = move || {
-            while let Some(shared) = shared.upgrade() {
-                // In the middle of a rotation, there is no such file or it is not yet readable.
-                if let Ok(found) = Handle::from_path(&path)
-                    && found != latest
-                    && let Ok(file) = found.as_file().try_clone()
-                {
-                    shared.files.lock().push_back(file);
-                    latest = found;
-                }
-                thread::sleep(POLL);
-            }
-        };
-        thread::Builder::new().name("rotation".to_owned()).spawn(watch).map(drop)
-    }
-
-    /// Whether the writer has moved on. Until it does, it may add to the file that it has open.
-    fn has_successor(&self) -> bool {
-        self.files.lock().iter().any(|file| file.metadata().is_ok_and(|file| file.len() > 0))
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("the file was truncated")]
-struct Truncated;
-
-impl Truncated {
-    fn caused(error: &io::Error) -> bool {
-        error.get_ref().is_some_and(|cause| cause.is::<Self>())
-    }
-}
-
-/// The bytes of one file. They end only when it has a successor, or with [`Truncated`].
-struct Tail {
-    file: File,
-    offset: u64,
-    /// The bytes just before `offset`.
-    overlap: Vec<u8>,
-    shared: Arc<Shared>,
-}
-
-impl Tail {
-    fn new(file: File, shared: Arc<Shared>) -> Self {
-        Self { file, offset: 0, overlap: Vec::new(), shared }
-    }
-
-    /// Reads what is there. The size alone would miss a truncated file that has grown back.
-    fn read_now(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.seek(SeekFrom::Start(self.offset))?;
-        let length = self.file.read(buffer)?;
-        self.file.seek(SeekFrom::Start(self.offset - self.overlap.len() as u64))?;
-        let mut found = Vec::with_capacity(OVERLAP);
-        (&self.file).take(self.overlap.len() as u64).read_to_end(&mut found)?;
-        if found != self.overlap {
-            self.shared.files.lock().push_front(self.file.try_clone()?);
-            return Err(io::Error::other(Truncated));
-        }
-        self.offset += length as u64;
-        self.overlap.extend_from_slice(&buffer[length.saturating_sub(OVERLAP)..length]);
-        self.overlap.drain(..self.overlap.len().saturating_sub(OVERLAP));
-        Ok(length)
-    }
-}
-
-impl Read for Tail {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut left_at = None;
-        loop {
-            let is_over = left_at.is_some_and(|time: Instant| time.elapsed() >= GRACE);
-            let length = self.read_now(buffer)?;
-            if length > 0 || is_over || buffer.is_empty() {
-                self.shared.is_silent.store(false, Ordering::Relaxed);
-                self.shared.progress.fetch_add(length as u64, Ordering::Relaxed);
-                return Ok(length);
-            }
-            left_at = left_at.or_else(|| self.shared.has_successor().then(Instant::now));
-            self.shared.is_silent.store(left_at.is_none(), Ordering::Relaxed);
-            thread::sleep(POLL);
-        }
-    }
 }

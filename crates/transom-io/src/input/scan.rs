@@ -1,21 +1,23 @@
+//! Finds separators, quotes and line breaks.
+
 use wide::u8x16;
 
 /// The positions of any of `N` bytes. It searches 64 bytes at a time, so unlike `memchr` it stays
 /// fast when they come every few bytes.
-pub(super) struct Marks<'a, const N: usize> {
+pub(super) struct Scan<'a, const N: usize> {
     bytes: &'a [u8],
     needles: [u8x16; N],
     block: usize,
     mask: u64,
 }
 
-impl<'a, const N: usize> Marks<'a, N> {
+impl<'a, const N: usize> Scan<'a, N> {
     /// None of the `needles` may be zero.
     #[inline]
     pub(super) fn new(bytes: &'a [u8], needles: [u8; N]) -> Self {
-        let mut marks = Self { bytes, needles: needles.map(u8x16::splat), block: 0, mask: 0 };
-        marks.seek(0);
-        marks
+        let mut scan = Self { bytes, needles: needles.map(u8x16::splat), block: 0, mask: 0 };
+        scan.seek(0);
+        scan
     }
 
     /// Goes on from `position`.
@@ -42,12 +44,12 @@ impl<'a, const N: usize> Marks<'a, N> {
 /// 0, and then the position after each of the `needles`.
 #[inline]
 pub(super) fn positions_after<const N: usize>(bytes: &[u8], needles: [u8; N]) -> Vec<u32> {
-    let mut marks = Marks::new(bytes, needles);
+    let mut scan = Scan::new(bytes, needles);
     let mut positions = Vec::with_capacity(bytes.len() / 8 + 64);
     positions.push(0);
     for block in (0..bytes.len()).step_by(64) {
-        marks.seek(block);
-        let mut mask = marks.mask;
+        scan.seek(block);
+        let mut mask = scan.mask;
         // Eight at a time, with the excess cut off again: the loop then has no branch to miss.
         loop {
             let (mut length, mut eight) = (positions.len(), [0; 8]);
@@ -73,7 +75,7 @@ fn padded(rest: &[u8]) -> [u8; 64] {
     block
 }
 
-impl<const N: usize> Iterator for Marks<'_, N> {
+impl<const N: usize> Iterator for Scan<'_, N> {
     type Item = usize;
 
     #[inline(always)]

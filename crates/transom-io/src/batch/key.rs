@@ -1,0 +1,51 @@
+//! Several key columns as one string, which sorts as they do.
+
+use std::borrow::Cow;
+
+use super::{Cells, Texts};
+
+/// Follows a zero byte that belongs to a key's text. UTF-8 never has it, so any other zero byte
+/// ends a part.
+const ESCAPE: u8 = 0xff;
+
+/// Joins the `columns` of each row into a key.
+pub(crate) fn join_keys(columns: &[Cells<'_>], rows: usize) -> Texts {
+    if let [only] = columns {
+        return only.compacted();
+    }
+    let has_zero = columns.iter().any(|cells| memchr::memchr(0, cells.bytes).is_some());
+    let mut keys = Texts::with_capacity(rows);
+    for row in 0..rows {
+        keys.push_with(|key| {
+            for (i, part) in columns.iter().map(|cells| cells.get(row)).enumerate() {
+                key.extend((i > 0).then_some(0));
+                if has_zero {
+                    key.extend(part.iter().flat_map(|b| {
+                        if *b == 0 { &[0, ESCAPE] } else { std::slice::from_ref(b) }
+                    }));
+                } else {
+                    key.extend_from_slice(part);
+                }
+            }
+        });
+    }
+    keys
+}
+
+/// The cells of a [`Batch::key`](crate::Batch::key) that was made of so many `columns`.
+#[inline]
+pub fn key_parts(mut key: &[u8], columns: usize) -> impl Iterator<Item = Cow<'_, [u8]>> {
+    (0..columns).map(move |_| {
+        if columns == 1 {
+            return Cow::Borrowed(key);
+        }
+        let end = memchr::memchr_iter(0, key).find(|&at| key.get(at + 1) != Some(&ESCAPE));
+        let (part, rest) = key.split_at(end.unwrap_or(key.len()));
+        key = rest.get(1..).unwrap_or_default();
+        if part.contains(&ESCAPE) {
+            Cow::Owned(part.iter().copied().filter(|&byte| byte != ESCAPE).collect())
+        } else {
+            Cow::Borrowed(part)
+        }
+    })
+}

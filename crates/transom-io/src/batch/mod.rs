@@ -1,0 +1,97 @@
+//! Decoded rows, by column.
+
+mod key;
+mod numbers;
+mod texts;
+
+use serde::{Deserialize, Serialize};
+use transom_core::Timestamp;
+
+pub(crate) use self::key::join_keys;
+pub use self::key::key_parts;
+pub(crate) use self::numbers::Numbers;
+pub(crate) use self::texts::{Cells, Span, Texts};
+use crate::Number;
+
+/// The selected columns of some consecutive rows.
+///
+/// A bad row keeps its place, with meaningless values; the [`Receipt`](crate::Receipt) names it.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Batch {
+    pub(crate) times: Vec<Timestamp>,
+    pub(crate) keys: Texts,
+    pub(crate) numbers: Vec<Numbers>,
+    pub(crate) texts: Vec<Texts>,
+}
+
+impl Batch {
+    /// The time of each row.
+    #[inline]
+    pub fn times(&self) -> &[Timestamp] {
+        &self.times
+    }
+
+    /// A row's key columns as one string, which sorts as they do. [`key_parts`] takes it apart.
+    #[inline]
+    pub fn key(&self, row: usize) -> &[u8] {
+        self.keys.cells().get(row)
+    }
+
+    /// A cell of [`Selection::numbers`](crate::Selection::numbers), unless it is empty.
+    #[inline]
+    pub fn number(&self, column: usize, row: usize) -> Option<Number> {
+        self.numbers[column].get(row)
+    }
+
+    /// A cell of [`Selection::texts`](crate::Selection::texts), unless it is empty.
+    #[inline]
+    pub fn text(&self, column: usize, row: usize) -> Option<&[u8]> {
+        Some(self.texts[column].cells().get(row)).filter(|text| !text.is_empty())
+    }
+
+    /// A batch of only these `rows`.
+    pub fn select(&self, rows: &[u32]) -> Self {
+        Self {
+            times: rows.iter().map(|&row| self.times[row as usize]).collect(),
+            keys: self.keys.select(rows),
+            numbers: self.numbers.iter().map(|column| column.select(rows)).collect(),
+            texts: self.texts.iter().map(|column| column.select(rows)).collect(),
+        }
+    }
+
+    /// A copy of one row.
+    pub fn values(&self, row: usize) -> RowValues {
+        RowValues {
+            time: self.times[row],
+            key: self.key(row).to_vec(),
+            numbers: self.numbers.iter().map(|column| column.get(row)).collect(),
+            texts: self.texts.iter().map(|column| column.cells().get(row).to_vec()).collect(),
+        }
+    }
+}
+
+/// One row of a [`Batch`], in the form that snapshots have.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RowValues {
+    time: Timestamp,
+    key: Vec<u8>,
+    numbers: Vec<Option<Number>>,
+    texts: Vec<Vec<u8>>,
+}
+
+impl From<RowValues> for Batch {
+    fn from(RowValues { time, key, numbers, texts }: RowValues) -> Self {
+        let text = |bytes: Vec<u8>| Texts { spans: vec![Span::new(0, bytes.len())], bytes };
+        let number = |number| {
+            let mut column = Numbers::zeros(1);
+            column.set(0, number);
+            column
+        };
+        Self {
+            times: vec![time],
+            keys: text(key),
+            numbers: numbers.into_iter().map(number).collect(),
+            texts: texts.into_iter().map(text).collect(),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Columns of text.
+
+use serde::{Deserialize, Serialize};
+
+/// A range of bytes in a chunk, which is always far shorter than 4 GiB.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    #[inline]
+    pub(crate) fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32 }
+    }
+
+    /// Where `part` lies in `whole`, of which it must be a slice.
+    #[inline]
+    pub(crate) fn locate(part: &[u8], whole: &[u8]) -> Self {
+        let start = part.as_ptr().addr() - whole.as_ptr().addr();
+        Self::new(start, start + part.len())
+    }
+
+    #[inline]
+    pub(crate) fn start(self) -> usize {
+        self.start as usize
+    }
+
+    #[inline]
+    pub(crate) fn end(self) -> usize {
+        self.end as usize
+    }
+
+    #[inline]
+    pub(crate) fn length(self) -> usize {
+        self.end() - self.start()
+    }
+
+    #[inline]
+    pub(crate) fn of(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.start()..self.end()]
+    }
+}
+
+/// A borrowed column of text.
+#[derive(Clone, Copy)]
+pub(crate) struct Cells<'a> {
+    pub(crate) bytes: &'a [u8],
+    pub(crate) spans: &'a [Span],
+}
+
+impl<'a> Cells<'a> {
+    #[inline]
+    pub(crate) fn get(self, row: usize) -> &'a [u8] {
+        self.spans[row].of(self.bytes)
+    }
+
+    /// A copy that has no bytes but the cells'.
+    pub(crate) fn compacted(self) -> Texts {
+        const STRIDE: usize = 16;
+        let length: usize = self.spans.iter().map(|span| span.length()).sum();
+        let (mut bytes, mut end) = (vec![0; length + STRIDE], 0);
+        let copy = |span: &Span| {
+            let start = end;
+            end += span.length();
+            // A copy of a fixed length needs no call. The next cell overwrites its excess.
+            match self.bytes[span.start()..].first_chunk::<STRIDE>() {
+                Some(more) if span.length() <= STRIDE => {
+                    bytes[start..][..STRIDE].copy_from_slice(more)
+                }
+                _ => bytes[start..end].copy_from_slice(span.of(self.bytes)),
+            }
+            Span::new(start, end)
+        };
+        let spans = self.spans.iter().map(copy).collect();
+        bytes.truncate(length);
+        Texts { bytes, spans }
+    }
+
+    #[inline]
+    pub(crate) fn iter(self) -> impl ExactSizeIterator<Item = &'a [u8]> + Clone {
+        self.spans.iter().map(move |span| span.of(self.bytes))
+    }
+}
+
+/// A column of text. Rows may share bytes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Texts {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) spans: Vec<Span>,
+}
+
+impl Texts {
+    pub(crate) fn with_capacity(rows: usize) -> Self {
+        Self { bytes: Vec::with_capacity(rows * 16), spans: Vec::with_capacity(rows) }
+    }
+
+    #[inline]
+    pub(crate) fn cells(&self) -> Cells<'_> {
+        Cells { bytes: &self.bytes, spans: &self.spans }
+    }
+
+    /// A column of only these `rows`.
+    pub(super) fn select(&self, rows: &[u32]) -> Self {
+        let spans: Vec<_> = rows.iter().map(|&row| self.spans[row as usize]).collect();
+        Cells { bytes: &self.bytes, spans: &spans }.compacted()
+    }
+
+    #[inline]
+    pub(crate) fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        let start = self.bytes.len();
+        write(&mut self.bytes);
+        self.spans.push(Span::new(start, self.bytes.len()));
+    }
+}

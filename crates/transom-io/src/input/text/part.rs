@@ -1,0 +1,126 @@
+//! From a piece of text to a batch.
+
+use memchr::memchr_iter;
+
+use super::{NOT_UTF8, Syntax, TOO_LONG};
+use crate::batch::{Cells, Span, Texts, join_keys};
+use crate::input::frame::{MAX_RECORD, Piece, PieceKind};
+use crate::input::grid::Grid;
+use crate::input::plan::{Converter, Plan};
+use crate::input::receipt::Originals;
+use crate::{Batch, Receipt};
+
+#[derive(Clone)]
+pub(in crate::input) struct Part {
+    pub(super) piece: Piece,
+    pub(super) syntax: Syntax,
+    pub(super) newline: u8,
+}
+
+impl Part {
+    pub(in crate::input) fn length(&self) -> usize {
+        self.piece.length
+    }
+
+    fn split(&self, plan: &Plan) -> Grid {
+        let bytes = &self.piece.buffer[..self.piece.length];
+        if self.piece.kind != PieceKind::Records {
+            let mut grid = Grid::new(plan.names.len(), bytes.len());
+            grid.seen.fill(false);
+            if self.piece.kind == PieceKind::Oversize {
+                grid.refuse(Span::new(0, bytes.len() - 1), TOO_LONG.to_owned());
+            }
+            return grid;
+        }
+        let mut grid = self.syntax.split(bytes, self.newline, &plan.names, &plan.fields);
+        if bytes.len() > MAX_RECORD || simdutf8::basic::from_utf8(bytes).is_err() {
+            let fault = |(row, record): (usize, &Span)| match record.of(bytes) {
+                record if record.len() > MAX_RECORD => Some((row, TOO_LONG.to_owned())),
+                record => str::from_utf8(record).is_err().then(|| (row, NOT_UTF8.to_owned())),
+            };
+            grid.faults.splice(..0, grid.records.iter().enumerate().filter_map(fault));
+        }
+        grid
+    }
+
+    pub(in crate::input) fn decode(mut self, plan: &Plan) -> (Batch, Receipt) {
+        let Grid { records, mut columns, faults, unescaped, seen, row_like, .. } = self.split(plan);
+        let length = self.piece.length;
+        if !unescaped.is_empty() {
+            self.piece.buffer.truncate(length);
+            self.piece.buffer.extend(unescaped);
+        }
+        let bytes = self.piece.buffer.as_slice();
+        columns.iter_mut().for_each(|spans| plan.clear_nulls(bytes, spans));
+        let cells = |column: usize| Cells { bytes, spans: &columns[column] };
+        let mut converter = Converter::new(plan, faults);
+        let batch = Batch {
+            times: converter.times(cells(Plan::TIME)),
+            keys: join_keys(
+                &plan.keys.iter().map(|&key| cells(key)).collect::<Vec<_>>(),
+                records.len(),
+            ),
+            numbers: plan
+                .numbers
+                .iter()
+                .map(|&(i, mark)| converter.numbers(i, mark, cells(i)))
+                .collect(),
+            texts: plan.texts.iter().map(|&column| cells(column).compacted()).collect(),
+        };
+
+        let count_lines = |text: &[u8]| memchr_iter(self.newline, text).count() as u64;
+        // Rows are asked for in order, so each call counts on from the one before.
+        let line_finder = || {
+            let (mut from, mut line, records) = (0, 0, &records);
+            move |row: usize| {
+                line += count_lines(&bytes[from..records[row].start()]);
+                from = records[row].start();
+                line
+            }
+        };
+        let mut receipt = converter.into_receipt(count_lines(&bytes[..length]), line_finder());
+        receipt.row_like = row_like.into_iter().map(line_finder()).collect();
+        receipt.seen = seen;
+        if plan.keep_originals && self.piece.kind == PieceKind::Overflow {
+            receipt.overflow = bytes[..length].to_vec();
+        } else if plan.keep_originals {
+            let spans = records.iter().map(|row| Span::new(row.start(), row.end() + 1)).collect();
+            receipt.originals = Originals::Kept(Texts { bytes: bytes[..length].to_vec(), spans });
+        }
+        (batch, receipt)
+    }
+
+    #[cfg(feature = "kafka")]
+    pub(in crate::input) fn json_lines(lines: Vec<u8>) -> Self {
+        let piece = Piece { length: lines.len(), buffer: lines, kind: PieceKind::Records };
+        Self { piece, syntax: Syntax::Json, newline: b'\n' }
+    }
+
+    pub(in crate::input) fn bytes(&self) -> &[u8] {
+        &self.piece.buffer[..self.piece.length]
+    }
+
+    /// How many lines come before each of `rows`, which are in order.
+    pub(in crate::input) fn lines_before(&self, plan: &Plan, rows: &[usize]) -> Vec<u64> {
+        let records = self.split(plan).records;
+        let mut breaks = memchr_iter(self.newline, &self.piece.buffer).peekable();
+        let mut lines = 0;
+        let count = |&row: &usize| {
+            while breaks.next_if(|&at| at < records[row].start()).is_some() {
+                lines += 1;
+            }
+            lines
+        };
+        rows.iter().map(count).collect()
+    }
+
+    /// Takes away the records before `row`.
+    pub(in crate::input) fn split_to(&mut self, plan: &Plan, row: usize) -> Self {
+        let length = self.split(plan).records[row].start();
+        let rest = self.piece.buffer[length..self.piece.length].to_vec();
+        self.piece.length = rest.len();
+        let buffer = std::mem::replace(&mut self.piece.buffer, rest);
+        let piece = Piece { buffer, length, kind: PieceKind::Records };
+        Self { piece, syntax: self.syntax.clone(), newline: self.newline }
+    }
+}
