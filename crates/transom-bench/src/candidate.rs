@@ -11,6 +11,11 @@ pub trait AnyRow: StateRow + Serialize + DeserializeOwned + Send + 'static {}
 impl<R: StateRow + Serialize + DeserializeOwned + Send + 'static> AnyRow for R {}
 
 /// A kind of backend to benchmark. Each case has its own type of row, so a closure would not do.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not say how to open a backend for each type of row",
+    label = "wants a `Candidate`, not a backend or a function that makes one",
+    note = "write `struct Mine;`, and implement `Candidate` for it with an `open` that makes your backend"
+)]
 pub trait Candidate {
     /// Makes an empty backend.
     fn open<R: AnyRow>(&self) -> Result<impl Backend<u64, R> + Send + 'static, Failure>;

@@ -4,9 +4,14 @@ use std::time::Duration;
 use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 
 use crate::case::Run;
-use crate::{Candidate, Case, Failure};
+use crate::{Candidate, Case, Failure, Heap};
+
+/// A backend's results are checked on at most so many keys.
+const CHECKED_KEYS: u64 = 2000;
 
 /// Every [`Case`] as criterion benchmarks, named `case/backend/keys`.
+///
+/// Before a case is timed, a short run of it must give the checksum of [`Heap`].
 #[must_use = "nothing is timed until `run`"]
 pub struct Suite {
     backends: Vec<(String, Box<dyn Start>)>,
@@ -20,6 +25,11 @@ trait Start {
 
 impl<C: Candidate> Start for C {
     fn start(&self, case: Case, keys: u64) -> Result<Run<'_>, Failure> {
+        let few = keys.min(CHECKED_KEYS);
+        let expected = case.measure(&Heap, few, 2 * CHECKED_KEYS)?.checksum;
+        if case.measure(self, few, 2 * CHECKED_KEYS)?.checksum != expected {
+            return Err("its results are not the heap's; `BackendLaws` can find out why".into());
+        }
         case.start(self, keys)
     }
 }
@@ -53,7 +63,7 @@ impl Suite {
     /// Runs as a benchmark's `main`, with criterion's command line.
     ///
     /// # Panics
-    /// If a backend fails.
+    /// If a backend fails, or gives wrong results.
     pub fn run(&self) {
         let criterion = Criterion::default().sample_size(10).warm_up_time(Duration::from_secs(1));
         let mut criterion =
@@ -65,7 +75,7 @@ impl Suite {
     /// Runs among benchmarks of your own.
     ///
     /// # Panics
-    /// If a backend fails.
+    /// If a backend fails, or gives wrong results.
     pub fn run_in(&self, criterion: &mut Criterion) {
         for case in Case::ALL {
             let mut group = criterion.benchmark_group(case.to_string());
@@ -73,15 +83,15 @@ impl Suite {
             for &keys in &self.keys {
                 group.throughput(Throughput::Elements(case.operations_per_step(keys)));
                 for (name, backend) in &self.backends {
-                    let failed = |error| format!("{name} failed at {case}: {error}");
+                    let failed = |error| -> ! { panic!("{name} failed at {case}: {error}") };
                     // Filling the state takes long, so a case that is filtered out must not start.
                     let mut started = None;
                     group.bench_function(BenchmarkId::new(name, keys), |bencher| {
                         let run = started.get_or_insert_with(|| {
-                            backend.start(case, keys).map_err(failed).unwrap()
+                            backend.start(case, keys).unwrap_or_else(|error| failed(error))
                         });
                         bencher.iter_custom(|steps| {
-                            (0..steps).map(|_| run().map_err(failed).unwrap().0).sum()
+                            (0..steps).map(|_| run().unwrap_or_else(|error| failed(error)).0).sum()
                         });
                     });
                 }

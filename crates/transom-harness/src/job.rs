@@ -4,6 +4,11 @@ use transom_operator::{Job, WindowOperator};
 use transom_state::Backend;
 
 /// Any [`Job`], for code that does not want to spell out its type parameters.
+#[diagnostic::on_unimplemented(
+    message = "this is not a job that has yet to be built",
+    label = "wants a job with its function, but without `.build()`",
+    note = "end it at `aggregate`, `reduce` or `process`: the harness builds it, in several ways"
+)]
 pub trait AnyJob: Plan {
     /// [`Job::build_with`].
     fn build_with<B>(self, backend: B) -> Result<WindowOperator<Self, B>, ConfigError>

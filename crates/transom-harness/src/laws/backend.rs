@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::fmt;
 
 use proptest::prelude::*;
 use transom_core::{PerDomain, TimeDomain, Timestamp};
@@ -23,7 +23,7 @@ pub struct BackendLaws<MakeBackend> {
 }
 
 impl<B: Backend<String, TestRow>, MakeBackend: Fn() -> B> BackendLaws<MakeBackend> {
-    /// `backend` makes a new, empty one each time.
+    /// `backend` makes a new, empty one each time. If that can fail, it unwraps.
     pub fn new(backend: MakeBackend) -> Self {
         Self { backend, search: Search::default() }
     }
@@ -35,7 +35,8 @@ impl<B: Backend<String, TestRow>, MakeBackend: Fn() -> B> BackendLaws<MakeBacken
         for (keys, longest, divisor) in [(3, 4, 1), (8, 40, 1), (3000, 12, 64)] {
             let search = self.search.thinned(divisor);
             for law in [Law::Rows, Law::MergeNamespaces, Law::Wakes] {
-                search.run(law, calls(law, keys, longest), |calls| self.run(calls).map(drop))?;
+                let test = |calls: &Vec<Call>| self.run(calls).map(drop);
+                search.run_blaming(law, calls(law, keys, longest), test, |calls| law_of(calls))?;
             }
             search.run(Law::RepeatableOrder, calls(Law::Wakes, keys, longest), |calls| {
                 let visits = [self.run(calls)?, self.run(calls)?];
@@ -45,8 +46,8 @@ impl<B: Backend<String, TestRow>, MakeBackend: Fn() -> B> BackendLaws<MakeBacken
                 })
             })?;
         }
-        let waves = (0..50).map(|wave| wave * 1000..(wave + 1) * 1000).flat_map(|keys| {
-            [Call::Batch(keys.clone(), Change::Add(0, 0)), Call::Batch(keys, Change::Clear)]
+        let waves = (0..50).map(|wave| Keys { first: wave * 1000, count: 1000 }).flat_map(|keys| {
+            [Call::Batch(keys, Change::Add(0, 0)), Call::Batch(keys, Change::Clear)]
         });
         let once = Search { cases: 1, ..self.search.clone() };
         once.run(Law::EmptyRowsGo, Just(Vec::<()>::new()), |_| self.forgets(waves.clone()))
@@ -61,10 +62,12 @@ impl<B: Backend<String, TestRow>, MakeBackend: Fn() -> B> BackendLaws<MakeBacken
                 .map_err(|evidence| format!("step {index}: {evidence}"))?;
         }
         let keys = Vec::from_iter(truth.keys.keys().cloned());
-        keys.iter().try_for_each(|key| truth.get(&mut backend, key))?;
-        truth.call(&mut backend, &Call::UpdateAll(Change::Nothing))?;
-        for domain in TimeDomain::ALL {
-            truth.call(&mut backend, &Call::WakeDue(domain, Timestamp::MAX))?;
+        let gets = keys.into_iter().map(Call::Get);
+        let wakes = TimeDomain::ALL.map(|domain| Call::WakeDue(domain, Timestamp::MAX));
+        for call in gets.chain([Call::ForEach, Call::UpdateAll(Change::Nothing)]).chain(wakes) {
+            truth
+                .call(&mut backend, &call)
+                .map_err(|evidence| format!("afterwards, in {call:?}: {evidence}"))?;
         }
         Ok(truth.visits)
     }
@@ -83,11 +86,12 @@ impl<B: Backend<String, TestRow>, MakeBackend: Fn() -> B> BackendLaws<MakeBacken
 
 #[derive(Clone, Debug)]
 enum Call {
-    Get(u32),
-    Update(u32, Change),
+    Get(String),
+    Update(String, Change),
     /// Each key twice, as a batch may repeat a key that it has just brought in.
-    Batch(Range<u32>, Change),
+    Batch(Keys, Change),
     UpdateAll(Change),
+    ForEach,
     WakeDue(TimeDomain, Timestamp),
 }
 
@@ -99,6 +103,49 @@ enum Change {
     Clear,
     Merge { target: u8, sources: Vec<u8> },
     SetTimer(TimeDomain, Timestamp),
+}
+
+/// The [`key`]s of a run of numbers.
+#[derive(Clone, Copy)]
+struct Keys {
+    first: u32,
+    count: u32,
+}
+
+impl Keys {
+    fn iter(self) -> impl Iterator<Item = String> {
+        (self.first..self.first + self.count).map(key)
+    }
+}
+
+impl fmt::Debug for Keys {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.count {
+            ..=4 => write!(f, "{:?}", Vec::from_iter(self.iter())),
+            count => write!(f, "{count} keys from {:?} on", key(self.first)),
+        }
+    }
+}
+
+/// The simplest law that `calls` can break.
+fn law_of(calls: &[Call]) -> Law {
+    let changes = || {
+        calls.iter().filter_map(|call| match call {
+            Call::Update(_, change) | Call::Batch(_, change) | Call::UpdateAll(change) => {
+                Some(change)
+            }
+            Call::Get(_) | Call::ForEach | Call::WakeDue(..) => None,
+        })
+    };
+    if calls.iter().any(|call| matches!(call, Call::WakeDue(..)))
+        || changes().any(|change| matches!(change, Change::SetTimer(..)))
+    {
+        Law::Wakes
+    } else if changes().any(|change| matches!(change, Change::Merge { .. })) {
+        Law::MergeNamespaces
+    } else {
+        Law::Rows
+    }
 }
 
 /// Calls that exercise `law` and those before it.
@@ -116,10 +163,12 @@ fn calls(law: Law, keys: u32, longest: usize) -> impl Strategy<Value = Vec<Call>
         2 * merges => merge.prop_map(|(target, sources)| Change::Merge { target, sources }),
         6 * wakes => (domain(), time()).prop_map(|(domain, time)| Change::SetTimer(domain, time)),
     ];
-    let range = (0..keys, 0..=keys).prop_map(|(first, count)| first..first + count);
+    let range = (0..keys, 0..=keys).prop_map(|(first, count)| Keys { first, count });
+    let one = || (0..keys).prop_map(key);
     let call = prop_oneof![
-        1 => (0..keys).prop_map(Call::Get),
-        3 => (0..keys, change.clone()).prop_map(|(key, change)| Call::Update(key, change)),
+        1 => one().prop_map(Call::Get),
+        1 => Just(Call::ForEach),
+        3 => (one(), change.clone()).prop_map(|(key, change)| Call::Update(key, change)),
         3 => (range, change.clone()).prop_map(|(keys, change)| Call::Batch(keys, change)),
         1 => change.prop_map(Call::UpdateAll),
         2 * wakes => (domain(), time()).prop_map(|(domain, until)| Call::WakeDue(domain, until)),
@@ -154,17 +203,19 @@ struct KeyTruth {
 impl Truth {
     fn call(&mut self, backend: &mut impl Backend<String, TestRow>, call: &Call) -> Verdict {
         let result = match call {
-            Call::Get(number) => return self.get(backend, &key(*number)),
-            Call::Update(number, change) => {
-                let (asked, before) = (key(*number), self.visits.len());
+            Call::Get(key) => backend
+                .get(key.as_str())
+                .map(|row| self.compare(key, row.unwrap_or(&Row::default()))),
+            Call::Update(asked, change) => {
+                let before = self.visits.len();
                 let result = backend.update(Cow::Borrowed(asked.as_str()), |key, row| {
                     self.change(key, row, change)
                 });
-                self.visited("`update`", before, &[asked], false);
+                self.visited("`update`", before, std::slice::from_ref(asked), false);
                 result
             }
-            Call::Batch(numbers, change) => {
-                let asked = Vec::from_iter(numbers.clone().chain(numbers.clone()).map(key));
+            Call::Batch(keys, change) => {
+                let asked = Vec::from_iter(keys.iter().chain(keys.iter()));
                 let before = self.visits.len();
                 let key_of = |key: &String| Cow::<String>::Owned(key.clone());
                 let result = backend.update_batch(&asked, key_of, |item, key, row| {
@@ -175,29 +226,37 @@ impl Truth {
                 result
             }
             Call::UpdateAll(change) => {
-                let filled = self.keys.iter().filter(|(_, truth)| !truth.lists.is_empty());
-                let (asked, before) =
-                    (Vec::from_iter(filled.map(|it| it.0.clone())), self.visits.len());
+                let (asked, before) = (self.filled_keys(), self.visits.len());
                 let result = backend.update_all(|key, row| self.change(key, row, change));
                 self.visited("`update_all`", before, &asked, true);
+                result
+            }
+            Call::ForEach => {
+                let (asked, before) = (self.filled_keys(), self.visits.len());
+                let result = backend.for_each(|key, row| {
+                    self.visits.push(key.clone());
+                    self.compare(key, row);
+                });
+                self.visited("`for_each`", before, &asked, true);
                 result
             }
             &Call::WakeDue(domain, until) => self.wake_due(backend, domain, until),
         };
         result.map_err(|error| format!("the backend failed: {error}"))?;
         for domain in TimeDomain::ALL {
-            let (due, hint) = (self.earliest(domain), backend.next_wake(domain));
-            self.require(due.is_none() || hint.is_some_and(|hint| Some(hint) <= due), || {
-                format!("a key is due at {due:?} in {domain}, but `next_wake` gives {hint:?}")
+            let (Some(due), hint) = (self.earliest(domain), backend.next_wake(domain)) else {
+                continue;
+            };
+            self.require(hint.is_some_and(|hint| hint <= due), || {
+                format!("a key is due at {due} in {domain}, but `next_wake` gives {hint:?}")
             });
         }
         self.fault.take().map_or(Ok(()), Err)
     }
 
-    fn get(&mut self, backend: &mut impl Backend<String, TestRow>, key: &str) -> Verdict {
-        let row = backend.get(key).map_err(|error| format!("the backend failed: {error}"))?;
-        self.compare(key, row.unwrap_or(&Row::default()));
-        self.fault.take().map_or(Ok(()), Err)
+    fn filled_keys(&self) -> Vec<String> {
+        let filled = self.keys.iter().filter(|(_, truth)| !truth.lists.is_empty());
+        filled.map(|(key, _)| key.clone()).collect()
     }
 
     fn wake_due<B: Backend<String, TestRow>>(
@@ -214,9 +273,11 @@ impl Truth {
             self.require((last..=until).contains(&time), || {
                 format!("{key:?} was woken for {time}, after a key for {last} and with the limit {until}")
             });
-            self.require(due.is_none_or(|due| time <= due), || {
-                format!("{key:?} was woken for {time}, but was due at {due:?}")
-            });
+            if let Some(due) = due {
+                self.require(time <= due, || {
+                    format!("{key:?} was woken for {time}, but was due at {due}")
+                });
+            }
             last = time;
             if !is_timer || self.fault.is_some() {
                 // Waking too early is allowed, but the backend has then used its hint up.
@@ -233,10 +294,12 @@ impl Truth {
             wake[domain] = next;
             wake
         })?;
-        let (due, hint) = (self.earliest(domain), backend.next_wake(domain));
-        self.require(due.is_none_or(|due| due > until), || {
-            format!("a key that is due at {due:?} in {domain} was not woken by {until}")
-        });
+        if let Some(due) = self.earliest(domain) {
+            self.require(due > until, || {
+                format!("a key that is due at {due} in {domain} was not woken by {until}")
+            });
+        }
+        let hint = backend.next_wake(domain);
         self.require(hint.is_none_or(|hint| hint > until), || {
             format!("after waking all up to {until}, `next_wake` still gives {hint:?}")
         });

@@ -114,6 +114,18 @@ impl Search {
         cases: impl Strategy<Value = C>,
         test: impl Fn(&C) -> Verdict,
     ) -> Result<(), Violation> {
+        self.run_blaming(law, cases, test, |_| law)
+    }
+
+    /// [`run`](Self::run), where a case may shrink to one that breaks a simpler law. `blame` says
+    /// which.
+    pub(super) fn run_blaming<C: Case + std::fmt::Debug>(
+        &self,
+        law: Law,
+        cases: impl Strategy<Value = C>,
+        test: impl Fn(&C) -> Verdict,
+        blame: impl FnOnce(&C) -> Law,
+    ) -> Result<(), Violation> {
         if self.except.contains(&law) {
             return Ok(());
         }
@@ -144,7 +156,13 @@ impl Search {
                 }
             }
         }
-        Err(Violation { law, input: case.describe(), size, evidence, seed: self.seed })
+        Err(Violation {
+            law: blame(&case),
+            input: case.describe(),
+            size,
+            evidence,
+            seed: self.seed,
+        })
     }
 }
 

@@ -28,6 +28,7 @@ fn so_does_one_that_is_built_differently() {
 fn each_flaw_breaks_its_law() {
     let flaws = [
         (Flaw::EvictsWithoutWritingBack, Law::Rows),
+        (Flaw::HidesARowFromForEach, Law::Rows),
         (Flaw::KeepsEmptyRows, Law::EmptyRowsGo),
         (Flaw::KeepsTheFirstHint, Law::Wakes),
         (Flaw::MissesHintsAtTheLimit, Law::Wakes),
@@ -38,4 +39,19 @@ fn each_flaw_breaks_its_law() {
         let laws = BackendLaws::new(|| FlawedBackend::new(flaw)).cases(128);
         assert_eq!(laws.check().map_err(|violation| violation.law), Err(law), "{flaw:?}");
     }
+}
+
+#[test]
+fn a_report_names_the_simplest_law_whichever_search_found_the_fault() {
+    let laws = BackendLaws::new(|| FlawedBackend::new(Flaw::IsFullAtFourKeys));
+    assert_eq!(laws.except(Law::Rows).check().unwrap_err().law, Law::Rows);
+}
+
+#[test]
+fn a_report_shows_keys_as_the_backend_gets_them() {
+    let laws = BackendLaws::new(|| FlawedBackend::new(Flaw::HidesARowFromForEach));
+    let violation = laws.check().unwrap_err();
+    assert!(violation.input[0].contains(r#""""#), "{violation}");
+    let evidence = r#"afterwards, in ForEach: `for_each` should visit [""], not []"#;
+    assert_eq!(violation.evidence, evidence);
 }

@@ -11,6 +11,8 @@ use transom_state::{Backend, KeyRef, StateRow, TreeBackend, Wake};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flaw {
     EvictsWithoutWritingBack,
+    HidesARowFromForEach,
+    IsFullAtFourKeys,
     KeepsEmptyRows,
     KeepsTheFirstHint,
     MissesHintsAtTheLimit,
@@ -48,6 +50,7 @@ impl<K: Ord + Hash + Clone, R: StateRow> Backend<K, R> for FlawedBackend<K, R> {
     ) -> Result<(), Infallible> {
         self.sound.update(key, |key, row| {
             self.seen.insert(key.clone());
+            assert!(self.flaw != Flaw::IsFullAtFourKeys || self.seen.len() < 4, "it is full");
             let wake = change(key, row);
             let is_second = wake != Wake::default() && !self.hinted.insert(key.clone());
             if self.flaw == Flaw::KeepsTheFirstHint && is_second { Wake::default() } else { wake }
@@ -71,6 +74,15 @@ impl<K: Ord + Hash + Clone, R: StateRow> Backend<K, R> for FlawedBackend<K, R> {
         let mut keys = HashSet::new();
         self.sound.for_each(|key, _| _ = keys.insert(key.clone()))?;
         keys.into_iter().try_for_each(|key| self.update(Cow::<K>::Owned(key), &mut change))
+    }
+
+    fn for_each(&mut self, mut visit: impl FnMut(&K, &R)) -> Result<(), Infallible> {
+        let mut hides = self.flaw == Flaw::HidesARowFromForEach;
+        self.sound.for_each(|key, row| {
+            if !std::mem::take(&mut hides) {
+                visit(key, row);
+            }
+        })
     }
 
     fn wake_due(
