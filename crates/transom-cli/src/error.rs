@@ -1,3 +1,5 @@
+use std::fmt::Display;
+use std::io;
 use std::process::ExitCode;
 
 /// Why the command does not exit with 0.
@@ -10,7 +12,7 @@ pub(crate) enum Error {
     #[error(transparent)]
     Io(#[from] transom_io::Error),
     #[error("{0}")]
-    BadRow(String),
+    BadInput(String),
     #[error("{0}")]
     LateRows(String),
     #[error("{}", with_cause(.0))]
@@ -23,8 +25,11 @@ pub(crate) enum Error {
     Checkpoint(#[from] transom::checkpoint::CheckpointError),
     #[error("{0}")]
     CannotResume(String),
-    #[error("stopped at a checkpoint; the same command goes on from there")]
-    Interrupted { signal: u8 },
+    #[error("{}", match .at_checkpoint {
+        true => "stopped at a checkpoint; the same command goes on from there",
+        false => "stopped, and the open windows are lost; --checkpoint DIR would have kept them",
+    })]
+    Interrupted { signal: u8, at_checkpoint: bool },
 }
 
 fn with_cause(error: &impl std::error::Error) -> String {
@@ -36,6 +41,18 @@ impl Error {
         Err(Self::Usage(message.into()))
     }
 
+    pub(crate) fn input_as_output<T>(input: impl Display) -> Result<T, Self> {
+        Self::usage(format!("{input} is an input, so it cannot also be an output"))
+    }
+
+    pub(crate) fn io(file: impl Display, source: io::Error) -> Self {
+        transom_io::Error::Io { file: file.to_string(), source }.into()
+    }
+
+    pub(crate) fn unreadable(file: impl Display, reason: &str) -> Self {
+        transom_io::Error::Unreadable { file: file.to_string(), reason: reason.to_owned() }.into()
+    }
+
     pub(crate) fn is_broken_pipe(&self) -> bool {
         matches!(self, Self::Io(error) if error.is_broken_pipe())
     }
@@ -44,7 +61,7 @@ impl Error {
         ExitCode::from(match self {
             Self::Usage(_) | Self::Config(_) => 2,
             Self::LateRows(_) => 3,
-            Self::Interrupted { signal } => 128 + signal,
+            Self::Interrupted { signal, .. } => 128 + signal,
             _ => 1,
         })
     }

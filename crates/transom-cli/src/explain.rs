@@ -31,8 +31,8 @@ pub(crate) fn run(args: &Args) -> Result<(), Error> {
         match explain(read, args.svg.as_deref(), separator) {
             Ok(()) => separator = "\n",
             // The other scenarios are still explained. The last failure is the command's own.
-            Err(Error::BadRow(reason)) => {
-                let error = Error::BadRow(printable(&format!("{location}, {reason}")));
+            Err(Error::BadInput(reason)) => {
+                let error = Error::BadInput(printable(&format!("{location}, {reason}")));
                 failure.replace(error).inspect(crate::tell);
             }
             Err(error) => return Err(error),
@@ -46,7 +46,7 @@ fn choose(args: &Args, location: &Location, all: Vec<Read>) -> Result<Vec<Read>,
         read.as_ref().map_or_else(|error| &error.id, |scenario| &scenario.id)
     }
     if all.is_empty() {
-        return Err(Error::BadRow(format!("{location} holds no scenario")));
+        return Err(Error::BadInput(format!("{location} holds no scenario")));
     }
     let ids = Vec::from_iter(all.iter().take(10).map(|read| printable(id(read)))).join(", ");
     let ids = if all.len() > 10 { format!("{ids} and {} more", all.len() - 10) } else { ids };
@@ -58,15 +58,15 @@ fn choose(args: &Args, location: &Location, all: Vec<Read>) -> Result<Vec<Read>,
             Error::usage(format!("--svg draws one scenario; pick it with --id from {ids}"))
         }
         (Some(svg), _) if is_same_file(svg, location.path()).unwrap_or(false) => {
-            Error::usage(format!("{location} is an input, so it cannot also be an output"))
+            Error::input_as_output(location)
         }
         _ => Ok(chosen),
     }
 }
 
 fn explain(read: Read, svg: Option<&Path>, separator: &str) -> Result<(), Error> {
-    let scenario = read.map_err(|error| Error::BadRow(error.to_string()))?;
-    let failed = |error| Error::BadRow(format!("{}: {error}", scenario.id));
+    let scenario = read.map_err(|error| Error::BadInput(error.to_string()))?;
+    let failed = |error| Error::BadInput(format!("{}: {error}", scenario.id));
     let trace = scenario.explain().map_err(failed)?;
     // The picture comes first, so that it is there even if the reader of the text goes away.
     if let Some(path) = svg {

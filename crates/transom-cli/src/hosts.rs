@@ -11,12 +11,12 @@ use transom_timely::{
 
 use crate::Error;
 use crate::args::{JobArgs, Peers};
-use crate::checkpoint::Signal;
 use crate::checkpoint::position::{Account, InputAccount};
 use crate::describe::Description;
 use crate::inputs::{self, Plain};
 use crate::job::FileJob;
 use crate::live::{self, Chunks, Resume};
+use crate::signal::Signal;
 
 /// What the first process tells the others.
 #[derive(Serialize, Deserialize)]
@@ -42,8 +42,7 @@ pub(crate) fn join(args: &JobArgs, job: &Description) -> Result<Option<Cluster>,
     }
     let mut secret = Vec::new();
     if let Some(path) = secret_file {
-        let file = path.display().to_string();
-        let read = std::fs::read(path).map_err(|source| transom_io::Error::Io { file, source });
+        let read = std::fs::read(path).map_err(|source| Error::io(path.display(), source));
         secret = read?.trim_ascii().to_vec();
         if secret.is_empty() {
             return Error::usage(format!("{} is empty, and so is no secret", path.display()));
@@ -118,15 +117,12 @@ impl Division {
         let mut files = self.files.iter().filter(|_| self.sharing == Sharing::Chunks);
         let changed = files.find(|(file, size)| file.size() != Some(*size));
         changed.map_or(Ok(()), |(file, _)| {
-            Err(differs(file, "changed while several processes read it"))
+            Err(Error::unreadable(file, "changed while several processes read it"))
         })
     }
 }
 
-fn differs(file: &Location, reason: &str) -> Error {
-    transom_io::Error::Unreadable { file: file.to_string(), reason: reason.to_owned() }.into()
-}
-
+/// The shared files, as a process other than the first reads them.
 struct Files(Vec<Plain>);
 
 impl Source<FileJob> for Files {
@@ -147,11 +143,13 @@ pub(crate) fn assist(
     args: &JobArgs,
 ) -> Result<(), Error> {
     let signal = Signal::new(Some(cluster));
+    let mut has_checkpoints = args.state.checkpoint.is_some();
     let ending = match Assignment::receive(cluster) {
         Err(ending) => ending,
         Ok(assignment) => {
             let brief: Brief = assignment.brief()?;
-            if brief.has_checkpoints {
+            has_checkpoints = brief.has_checkpoints;
+            if has_checkpoints {
                 signal.catch();
             }
             job.disk = args.state.disk(assignment.options().workers.get())?;
@@ -161,7 +159,7 @@ pub(crate) fn assist(
     };
     match ending {
         Ending::Done => Ok(()),
-        Ending::Interrupted => Err(signal.into_error()),
+        Ending::Interrupted => Err(signal.into_error(has_checkpoints)),
         Ending::Failed(reason) => Err(RunError::Peer(reason).into()),
     }
 }
@@ -180,7 +178,7 @@ fn open(
         if assignment.reads(partition) {
             inputs::locate(std::slice::from_ref(path))?;
             if location.size() != Some(*size) || file.resume(saved, false)?.is_some() {
-                return Err(differs(&location, "this is not the file that process 0 has"));
+                return Err(Error::unreadable(location, "this is not the file that process 0 has"));
             }
         }
         files.push(file);

@@ -23,9 +23,7 @@ pub(crate) fn locate(paths: &[PathBuf]) -> Result<Vec<Location>, Error> {
         }
         _ => match path.metadata() {
             Ok(_) => Ok(Location::Path(path.clone())),
-            Err(source) => {
-                Err(transom_io::Error::Io { file: path.display().to_string(), source }.into())
-            }
+            Err(source) => Err(Error::io(path.display(), source)),
         },
     };
     let locations = paths.iter().map(locate).collect::<Result<Vec<_>, _>>()?;

@@ -84,7 +84,11 @@ impl transom_timely::Ledger<FileJob> for Ledger {
             aside.keep(&mut receipt, bad_rows.iter().map(|bad| bad.row))?;
         } else if let Some(bad) = bad_rows.first() {
             let hint = "--bad-rows FILE sets such rows aside";
-            return Err(Error::BadRow(format!("{} {} ({hint})", place(bad.position), bad.reason)));
+            return Err(Error::BadInput(format!(
+                "{} {} ({hint})",
+                place(bad.position),
+                bad.reason
+            )));
         }
         if let Some(aside) = &mut self.late_rows {
             aside.keep(&mut receipt, late.iter().map(|late| late.row))?;

@@ -18,7 +18,9 @@ mod progress;
 mod render;
 mod replay;
 mod run;
+mod signal;
 mod status;
+mod summary;
 mod windows;
 
 use std::io::{self, Write};

@@ -74,7 +74,7 @@ pub(crate) fn check_paths(args: &JobArgs, inputs: &[Location]) -> Result<(), Err
         if let Some(input) =
             inputs.iter().find(|input| input.size().is_some() && is_same(input.path(), output))
         {
-            return Error::usage(format!("{input} is an input, so it cannot also be an output"));
+            return Error::input_as_output(input);
         }
         if outputs[i + 1..].iter().any(|other| is_same(other, output)) {
             return Error::usage(format!("{} is named for two outputs", output.display()));

@@ -8,6 +8,7 @@ use serde::Serialize;
 use transom_harness::scenario::{self, Outcome, ReplayOptions};
 use transom_io::Destination;
 
+use crate::args::Backend;
 use crate::{Error, inputs};
 
 #[derive(Debug, clap::Args)]
@@ -18,8 +19,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N")]
     restore_every: Option<NonZero<usize>>,
     /// Where the state lives; the disk gets a cache of only a few keys
-    #[arg(long, value_parser = ["heap", "disk"], default_value = "heap")]
-    backend: String,
+    #[arg(long, default_value = "heap")]
+    backend: Backend,
 }
 
 #[derive(Serialize)]
@@ -37,7 +38,7 @@ pub(crate) fn run(args: &Args) -> Result<(), Error> {
     let location = inputs::locate(args.scenarios.as_slice())?.remove(0);
     let (mut out, mut broken) = (Destination::stdout(), None);
     let options =
-        ReplayOptions { restore_every: args.restore_every, on_disk: args.backend == "disk" };
+        ReplayOptions { restore_every: args.restore_every, on_disk: args.backend == Backend::Disk };
     let (mut all, mut failed) = (0, 0);
     for read in scenario::read(&location.read_text()?) {
         let (id, result) = match read {
@@ -60,5 +61,5 @@ pub(crate) fn run(args: &Args) -> Result<(), Error> {
     } else if failed > 0 {
         crate::tell(&format!("{failed} of {all} scenarios could not run; their results say why"));
     }
-    broken.map_or(Ok(()), |error| Err(Error::BadRow(format!("{location}, {error}"))))
+    broken.map_or(Ok(()), |error| Err(Error::BadInput(format!("{location}, {error}"))))
 }

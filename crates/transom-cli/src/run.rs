@@ -10,9 +10,9 @@ use transom_io::{
 use transom_timely::{Cluster, Finished, Job, Options, Run, Share};
 
 use crate::aggregate::Aggregates;
-use crate::args::{Emit, Firings, JobArgs, show_millis};
-use crate::checkpoint::position::{Account, Tally, Totals};
-use crate::checkpoint::{self, Recovery, Signal};
+use crate::args::{Emit, Firings, JobArgs};
+use crate::checkpoint::position::{Account, Totals};
+use crate::checkpoint::{self, Recovery};
 use crate::describe::Description;
 use crate::hosts::{self, Division};
 use crate::job::FileJob;
@@ -21,8 +21,9 @@ use crate::live::{self, Feeds};
 use crate::outputs::{self, Aside, Opener, Results};
 use crate::progress::Progress;
 use crate::render::{self, Renderer};
+use crate::signal::Signal;
 use crate::windows::Shape;
-use crate::{Error, inputs, status, tell};
+use crate::{Error, inputs, status, summary, tell};
 
 /// Input of fewer bytes is done before more threads would have started.
 const SMALL_INPUT: u64 = 64 << 10;
@@ -76,11 +77,12 @@ fn lead(
     let recovery = args.state.checkpoint.as_deref();
     let recovery =
         recovery.map(|path| Recovery::open(path, &description, args.quiet)).transpose()?;
+    let has_checkpoints = recovery.is_some();
     let last = recovery.as_ref().and_then(|recovery| recovery.last.as_ref());
 
     let progress = Progress::new(size, is_stream, args.quiet);
     let reading =
-        ReadOptions { live: options.live, keep_marks: recovery.is_some(), ..args.read_options() };
+        ReadOptions { live: options.live, keep_marks: has_checkpoints, ..args.read_options() };
     recovery.iter().try_for_each(|recovery| recovery.check_outputs(args))?;
     let inputs = Feeds::open(&locations, args, reading, selection, &progress, recovery.as_ref())?;
     let (account, totals) = match last {
@@ -91,17 +93,18 @@ fn lead(
         if !args.quiet {
             tell(&"the job has already finished, so nothing was changed");
         }
-        return conclude(&account.tally, &totals, firings, args);
+        return summary::conclude(&account.tally, &totals, firings, args);
     }
 
     job.renderer.open_windows =
         status::watch(args, &inputs.names, (&account.tally, totals.rows), &progress)?;
-    let opener = Opener { is_stream, has_checkpoints: recovery.is_some() };
-    let team = cluster.map(|it| division.team(it, &account, recovery.is_some())).transpose()?;
+    let opener = Opener { is_stream, has_checkpoints };
+    let team = cluster.map(|it| division.team(it, &account, has_checkpoints)).transpose()?;
     let signal = Signal::new(cluster);
     // Later checkpoints must go before the outputs that they count on are cut off.
-    let checkpoints =
-        recovery.map(|it| it.start(args.state.checkpoint_every, &signal)).transpose()?;
+    let checkpoints = recovery.map(|it| it.start(args.state.checkpoint_every)).transpose()?;
+    // Any other job has nothing to show until its end.
+    let interrupt = (has_checkpoints || is_stream).then(|| signal.catch());
     let aside = |path: &Option<_>, account| {
         path.as_deref().map(|path| Aside::create(path, opener, account)).transpose()
     };
@@ -125,15 +128,17 @@ fn lead(
         progress: progress.clone(),
     };
 
-    let finished = Run { options, checkpoints, team }.until_done(job, inputs, ledger, results);
+    let finished =
+        Run { options, checkpoints, interrupt, team }.until_done(job, inputs, ledger, results);
     progress.clear();
     let Finished { ledger, output, mut reports, was_interrupted } = finished?;
     let (tally, totals) = (ledger.account.tally, output.totals(&reports));
     if was_interrupted {
         if !args.quiet {
-            tell(&summary(&tally, &totals));
+            let line = if has_checkpoints { summary::line } else { summary::partial_line };
+            tell(&line(&tally, &totals));
         }
-        return Err(signal.into_error());
+        return Err(signal.into_error(has_checkpoints));
     }
     // Everything is written before anything appears, so that a full disk leaves no file at all.
     let mut files = vec![output.writer.finish()?];
@@ -150,22 +155,7 @@ fn lead(
     }
     files.iter_mut().try_for_each(|file| file.flush().map_err(file.error()))?;
     files.into_iter().rev().try_for_each(Destination::commit)?;
-    conclude(&tally, &totals, firings, args)
-}
-
-/// Accounts for a job that has finished.
-fn conclude(tally: &Tally, totals: &Totals, firings: Firings, args: &JobArgs) -> Result<(), Error> {
-    if !args.quiet {
-        tell(&summary(tally, totals));
-    }
-    let &Tally { late, most_behind, .. } = tally;
-    if late > 0 && args.streaming.late.is_none() {
-        let enough = show_millis(most_behind - firings.allowed_lateness.unwrap_or(0));
-        return Err(Error::LateRows(format!(
-            "late rows were dropped: {late}. --max-delay {enough} would have kept all; --late FILE sets them aside"
-        )));
-    }
-    Ok(())
+    summary::conclude(&tally, &totals, firings, args)
 }
 
 /// glibc gives freed memory back to the system once there is twice as much of it as the largest
@@ -228,26 +218,4 @@ fn plan(
         FileJob { shape, firings, zone: args.reading.zone(), aggregates, renderer, disk: None };
     job.shard(Share::default())?;
     Ok(job)
-}
-
-pub(crate) fn summary(tally: &Tally, totals: &Totals) -> String {
-    let &Tally { read, late, bad, .. } = tally;
-    let &Totals { rows: written, between_windows: between, guarded_cells, .. } = totals;
-    let windowed = read - late - bad - between;
-    let mut line = format!(
-        "{read} rows read = {windowed} windowed + {late} late + {bad} bad + {between} between windows; {written} rows written"
-    );
-    let notes = [
-        (tally.title_lines, "lines skipped above the header"),
-        (
-            tally.repeated_times,
-            "local times that daylight saving repeats, which took the earlier offset",
-        ),
-        (tally.skipped_times, "local times that daylight saving skips, which moved forward"),
-        (guarded_cells, "formulas given an apostrophe (--raw leaves them)"),
-    ];
-    for (count, note) in notes.into_iter().filter(|(count, _)| *count > 0) {
-        line += &format!("; {note}: {count}");
-    }
-    line
 }

@@ -59,6 +59,7 @@ impl<B: Events> Parcel<B> {
         }
     }
 
+    /// Undoes [`pack`](Self::pack): all rows of a selection are the worker's.
     pub(crate) fn unpack(&mut self) {
         if let Some(batch) = self.batch.as_ref().filter(|_| self.rows.is_empty()) {
             self.rows.extend((0..).take(batch.times().len()));
@@ -71,6 +72,7 @@ impl<B: Events> Parcel<B> {
     }
 }
 
+/// Turns rounds, in their order, into parcels.
 pub(crate) struct Admitter {
     options: Options,
     layout: Layout,
@@ -192,7 +194,8 @@ impl Admitter {
         // Time may have moved on while the partition was silent.
         input.disorder.catch_up(self.lowest.watermark(self.now));
         let first_position = input.count(partition, batch.times().len());
-        let (late, before) = screen(&mut input.disorder, batch.times(), &rejected, &self.options);
+        let (late, before) =
+            find_late(&mut input.disorder, batch.times(), &rejected, &self.options);
         remove(&mut rows_of, &late, |late| late.row);
         ledger.record(partition, batch.times().len(), receipt, &late)?;
 
@@ -261,7 +264,7 @@ impl Admitter {
 }
 
 /// The late rows, and if it moves row by row, the partition's watermark before each row.
-fn screen(
+fn find_late(
     disorder: &mut Disorder,
     times: &[Timestamp],
     rejected: &[usize],

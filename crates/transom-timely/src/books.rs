@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use transom_core::Timestamp;
 
 use crate::admit::{Admitter, Parcel};
-use crate::checkpoint::{Keeper, Sequel, Snapshot};
+use crate::checkpoint::Snapshot;
 use crate::dataflow::{Fired, Time, time_at};
 use crate::feed::Step;
+use crate::keeper::{Keeper, Sequel};
 use crate::merge::Merger;
 use crate::screen::Round;
 use crate::{Job, Ledger, Output};
 
+/// All of a run that exists only once, however many workers and processes it has.
 pub(crate) struct Books<J: Job, L, O> {
     pub(crate) ledger: L,
     pub(crate) output: O,
@@ -70,6 +72,11 @@ impl<J: Job, L: Ledger<J>, O: Output<J>> Bookkeeping<J> for Books<J, L, O> {
         if self.keeper.as_ref().is_some_and(Keeper::is_stopping) {
             return Ok(Vec::new());
         }
+        // What interrupts a run may also end whoever writes to its pipe, even within a row. So
+        // nothing that comes after an interrupt is believed, least of all the end of a partition.
+        let is_interrupted = self.keeper.as_ref().is_some_and(Keeper::is_interrupted);
+        let round =
+            if is_interrupted && !round.is_last() { Round::Own(Step::Pause) } else { round };
         let has_rows = matches!(round, Round::Note(_) | Round::Own(Step::Rows { .. }));
         let (ledger, watermark) = (&mut self.ledger, admitter.state.watermark);
         let mut parcels = match round {

@@ -1,18 +1,13 @@
-//! Checkpoints. One is taken between two rounds: the ledger saves once it has recorded the first,
-//! each worker once it has applied it, and the output once it has written its results.
+//! What a checkpoint holds, and how a run goes on from one.
 
-use std::collections::VecDeque;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use transom_checkpoint::{
-    BackgroundCommits, Checkpoint, CheckpointDir, CheckpointError, Draft, Durable, KeyGroups, Part,
-    SnapshotError, Snapshots,
+    Checkpoint, CheckpointDir, CheckpointError, Durable, KeyGroups, Part, Snapshots,
 };
 use transom_core::Timestamp;
 
@@ -31,17 +26,15 @@ pub struct Checkpoints {
     pub resume: Option<Checkpoint>,
     /// The time from the end of one to the start of the next.
     pub every: Duration,
-    /// Once this is set, the run takes one more and stops, with its windows left open.
-    pub interrupt: Arc<AtomicBool>,
 }
 
-type Sync = Box<dyn FnOnce() -> Result<(), CheckpointError> + Send>;
+type SyncToDisk = Box<dyn FnOnce() -> Result<(), CheckpointError> + Send>;
 
 /// What a [`Ledger`](crate::Ledger) or an [`Output`](crate::Output) adds to a checkpoint.
 #[derive(Default)]
 pub struct Saved {
-    position: Vec<u8>,
-    syncs: Vec<Sync>,
+    pub(crate) position: Vec<u8>,
+    pub(crate) syncs: Vec<SyncToDisk>,
 }
 
 impl Saved {
@@ -64,10 +57,10 @@ impl Saved {
 /// Where a run stood at a checkpoint.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Position {
-    is_finished: bool,
+    pub(crate) is_finished: bool,
     pub(crate) inputs: Admitted,
-    ledger: Vec<u8>,
-    output: Vec<u8>,
+    pub(crate) ledger: Vec<u8>,
+    pub(crate) output: Vec<u8>,
 }
 
 impl Position {
@@ -171,108 +164,6 @@ pub(crate) enum Snapshot {
     },
     #[serde(skip)]
     Written(Part),
-}
-
-/// What follows a checkpoint.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Sequel {
-    GoOn,
-    Stop,
-    Finish,
-}
-
-/// A checkpoint that is on its way from the ledger to the output.
-struct Pending {
-    round: u64,
-    sequel: Sequel,
-    inputs: Admitted,
-    ledger: Saved,
-    draft: Draft,
-}
-
-/// Decides when to take a checkpoint, and commits it. The first worker has it.
-pub(crate) struct Keeper {
-    commits: BackgroundCommits,
-    every: Duration,
-    interrupt: Arc<AtomicBool>,
-    last: Instant,
-    /// Whether anything has happened since the last one.
-    pub(crate) has_news: bool,
-    pending: VecDeque<Pending>,
-    is_stopping: bool,
-}
-
-impl Keeper {
-    pub(crate) fn new(Checkpoints { dir, every, interrupt, .. }: Checkpoints) -> Self {
-        let (commits, last, pending) = (BackgroundCommits::new(dir), Instant::now(), [].into());
-        Self { commits, every, interrupt, last, has_news: false, pending, is_stopping: false }
-    }
-
-    /// Whether the last checkpoint of the run has begun. No round may follow it.
-    pub(crate) fn is_stopping(&self) -> bool {
-        self.is_stopping
-    }
-
-    /// Whether one is due, and what is to follow it.
-    pub(crate) fn due(&mut self) -> Result<Option<Sequel>, RunError> {
-        let is_free = !self.commits.is_busy()? && self.pending.is_empty();
-        Ok(if self.interrupt.load(Ordering::Relaxed) {
-            Some(Sequel::Stop)
-        } else {
-            (is_free && self.has_news && self.last.elapsed() >= self.every).then_some(Sequel::GoOn)
-        })
-    }
-
-    /// Begins a checkpoint after `round`.
-    pub(crate) fn begin(
-        &mut self,
-        round: u64,
-        sequel: Sequel,
-        inputs: Admitted,
-        ledger: Saved,
-    ) -> Draft {
-        let draft = self.commits.begin();
-        (self.has_news, self.is_stopping) = (false, sequel != Sequel::GoOn);
-        self.pending.push_back(Pending { round, sequel, inputs, ledger, draft: draft.clone() });
-        draft
-    }
-
-    /// The round whose results the next checkpoint waits for.
-    pub(crate) fn awaited_round(&self) -> Option<u64> {
-        self.pending.front().map(|pending| pending.round)
-    }
-
-    /// Commits that checkpoint. If the run does not go on, this waits for the disk.
-    pub(crate) fn commit(
-        &mut self,
-        snapshots: Vec<Snapshot>,
-        output: Saved,
-    ) -> Result<Sequel, RunError> {
-        let Pending { sequel, inputs, ledger, draft, .. } =
-            self.pending.pop_front().expect("a round was awaited");
-        let part = |snapshot| match snapshot {
-            Snapshot::Written(part) => Ok(part),
-            Snapshot::Sent { worker, bytes } => {
-                let mut part = draft.create(&part_name(worker))?;
-                part.write_all(&bytes).map_err(SnapshotError::from)?;
-                Ok(part)
-            }
-        };
-        let mut parts = snapshots.into_iter().map(part).collect::<Result<Vec<_>, RunError>>()?;
-        let is_finished = sequel == Sequel::Finish;
-        if is_finished {
-            parts.push(draft.create("finished")?);
-        }
-        let position =
-            Position { is_finished, inputs, ledger: ledger.position, output: output.position };
-        let mut syncs = ledger.syncs.into_iter().chain(output.syncs);
-        self.commits.commit(parts, &position, move || syncs.try_for_each(|sync| sync()))?;
-        if sequel != Sequel::GoOn {
-            self.commits.wait()?;
-        }
-        self.last = Instant::now();
-        Ok(sequel)
-    }
 }
 
 #[cfg(test)]

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::mpsc;
-use std::time::Duration;
+use std::sync::atomic::AtomicBool;
+use std::sync::mpsc::Sender;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -21,15 +21,15 @@ use transom_core::Timestamp;
 
 use crate::admit::{Admitted, Admitter, Parcel, Role};
 use crate::books::Bookkeeping;
-use crate::checkpoint::{Sequel, Snapshot};
-use crate::deal::Dealer;
+use crate::checkpoint::Snapshot;
 use crate::decode::{Routed, decode};
 use crate::feed::Step;
+use crate::keeper::Sequel;
 use crate::layout::Layout;
 use crate::screen::{Round, Screened, screen};
 use crate::stop::Stop;
 use crate::window::Windower;
-use crate::{Cluster, Job, Options, Results, RunError, Share, Source};
+use crate::{Job, Options, Results, Shard};
 
 /// A round, above how far the watermark has come in it. Input enters at the start of its round.
 pub(crate) type Time = u128;
@@ -44,58 +44,29 @@ pub(crate) fn round_of(time: &Time) -> u64 {
 
 /// How many blocks of results a worker may be ahead of the output.
 const BLOCKS_AHEAD: usize = 8;
-/// How often a job that waits for input looks whether a checkpoint is due.
-const POLL: Duration = Duration::from_millis(20);
 
+/// What all workers of a process have in common.
 pub(crate) struct Shared<J: Job> {
     pub(crate) job: J,
     pub(crate) options: Options,
     pub(crate) layout: Layout,
+    /// Where the inputs stand at the start.
     pub(crate) start: Admitted,
     /// Only the first process has them, and only its first worker uses them.
     pub(crate) books: Option<Arc<Mutex<dyn Bookkeeping<J>>>>,
+    /// That of a run without checkpoints. Otherwise the books have it.
+    pub(crate) interrupt: Option<Arc<AtomicBool>>,
     pub(crate) stop: Arc<Stop<J::Error>>,
 }
 
 impl<J: Job> Shared<J> {
     /// Runs `work` unless the run has stopped, and stops it if `work` fails.
-    fn with_books<T>(
+    pub(crate) fn with_books<T>(
         &self,
         work: impl FnOnce(&mut dyn Bookkeeping<J>) -> Result<T, J::Error>,
     ) -> Option<T> {
         self.books.as_ref().and_then(|books| self.stop.unless_set(|| work(&mut *books.lock())))
     }
-}
-
-/// Runs the workers of this process, one for each of `shares`, until they are done or stopped.
-pub(crate) fn execute<J: Job>(
-    shared: Shared<J>,
-    shares: Vec<Share>,
-    source: Option<Box<dyn Source<J>>>,
-    cluster: Option<&Cluster>,
-) -> Result<(), J::Error> {
-    let (layout, stop, shared) = (shared.layout, Arc::clone(&shared.stop), Arc::new(shared));
-    let own = Mutex::new((source, shares));
-    let work = move |worker: &mut Worker| {
-        let _guard = shared.stop.enlist();
-        let (thread, mut own) = (worker.index() - layout.first(), own.lock());
-        let (source, share) = (own.0.take_if(|_| thread == 0), std::mem::take(&mut own.1[thread]));
-        drop(own);
-        work(worker, &shared, share, source);
-        worker.installed_dataflows().into_iter().for_each(|id| worker.drop_dataflow(id));
-    };
-    let workers = match cluster {
-        None => timely::execute(timely::Config::process(layout.threads), work),
-        Some(cluster) => {
-            let stop = Arc::clone(&stop);
-            let allocators = cluster.allocators(layout.threads, move || stop.set())?;
-            timely::execute::execute_from(allocators, Box::new(()), Default::default(), work)
-        }
-    };
-    for worker in workers.map_err(RunError::Start)?.join() {
-        worker.expect("a worker panicked");
-    }
-    stop.take_error().map_or(Ok(()), Err)
 }
 
 /// A message between two workers of one process, whose content is never serialized.
@@ -135,21 +106,30 @@ pub(crate) struct Status {
     pub(crate) written: ProbeHandle<Time>,
 }
 
-fn work<J: Job>(
+impl Status {
+    /// Lets the window stage go on, if the output has caught up with it.
+    pub(crate) fn wake_window_stage(&self) {
+        match self.stalled.take() {
+            Some((stage, time)) if !self.written.less_equal(&time) => stage.activate(),
+            waiting => self.stalled.set(waiting),
+        }
+    }
+}
+
+/// Installs the stages on `worker`.
+pub(crate) fn build<J: Job>(
     worker: &mut Worker,
     shared: &Arc<Shared<J>>,
-    share: Share,
-    source: Option<Box<dyn Source<J>>>,
-) -> Option<()> {
-    let &Shared { ref job, options, layout, ref start, ref stop, .. } = &**shared;
-    let shard = stop.unless_set(|| job.shard(share))?;
+    shard: Box<dyn Shard<J>>,
+    to_feeder: Sender<Timestamp>,
+) -> (Input<J>, Rc<Status>) {
+    let &Shared { options, layout, ref start, .. } = &**shared;
     let windower = Windower::new(shard, options.row_by_row, start.watermark);
     let status = Rc::new(Status {
         backlog: vec![Cell::new(0); layout.threads],
         stalled: Cell::new(None),
         written: ProbeHandle::new(),
     });
-    let (to_feeder, watermarks) = mpsc::channel();
     let admitter = || Admitter::new(options, layout, start.clone(), to_feeder.clone());
     let input = worker.dataflow(|scope| {
         let (input, chunks) = scope.new_unordered_input();
@@ -160,27 +140,7 @@ fn work<J: Job>(
         write_stage(blocks, shared).probe_with(&status.written);
         input
     });
-    let mut dealer = source.and_then(|source| {
-        let turns = start.turns.clone();
-        stop.unless_set(|| Dealer::start(source, options, layout, turns, input, watermarks))
-    });
-    while !stop.is_set() && worker.has_dataflows() {
-        dealer.take_if(|dealer| !dealer.deal(&status));
-        let watch = |dealer: &mut Dealer<J>| {
-            shared.with_books(|books| {
-                let Some(keeper) = books.keeper() else { return Ok(None) };
-                keeper.due()?.inspect(|_| dealer.pause(&status));
-                Ok(Some(POLL))
-            })?
-        };
-        let patience = dealer.as_mut().and_then(watch);
-        match status.stalled.take() {
-            Some((stage, time)) if !status.written.less_equal(&time) => stage.activate(),
-            waiting => status.stalled.set(waiting),
-        }
-        worker.step_or_park(patience);
-    }
-    Some(())
+    (input, status)
 }
 
 /// Decodes one chunk each time it is scheduled, so that the later stages get their turns.
@@ -208,7 +168,7 @@ fn decode_stage<'s, J: Job>(
     })
 }
 
-/// The first process leaves its own rounds to the admit stage.
+/// Puts the rounds of this process in order. The first leaves the screening to the admit stage.
 fn screen_stage<'s, J: Job>(
     batches: Flow<'s, Batches<J>>,
     shared: &Arc<Shared<J>>,
@@ -217,6 +177,8 @@ fn screen_stage<'s, J: Job>(
 ) -> Flow<'s, Screened<J>> {
     let (layout, shared, status) = (shared.layout, Arc::clone(shared), Rc::clone(status));
     let (mut waiting, mut next_round) = (BTreeMap::new(), layout.process as u64);
+    // To give up the time of a round that failed would tell the other processes that it is done.
+    let mut failed = Vec::new();
     let to_first = Exchange::new(move |_| layout.first() as u64);
     batches.unary::<Batched<_>, _, _, _>(to_first, "Screen", |_, _| {
         move |input, output| {
@@ -229,16 +191,18 @@ fn screen_stage<'s, J: Job>(
             });
             while let Some((time, step)) = waiting.remove(&next_round) {
                 next_round += layout.readers() as u64;
-                let mut messages = match layout.process {
-                    0 => vec![Screened::Round(Round::Own(step))],
-                    _ => shared.stop.unless_set(|| screen(&mut admitter, step)).unwrap_or_default(),
+                let messages = match layout.process {
+                    0 => Some(vec![Screened::Round(Round::Own(step))]),
+                    _ => shared.stop.unless_set(|| screen(&mut admitter, step)),
                 };
+                let Some(mut messages) = messages else { return failed.push(time) };
                 output.session(&time).give_container(&mut messages);
             }
         }
     })
 }
 
+/// Puts the rounds of all processes in order, on the first worker. Rows only pass through.
 fn admit_stage<'s, J: Job>(
     rounds: Flow<'s, Screened<J>>,
     shared: &Arc<Shared<J>>,
@@ -264,8 +228,7 @@ fn admit_stage<'s, J: Job>(
                 }
             });
             while let Some((time, round)) = waiting.remove(&next_round) {
-                is_reading[layout.reader_of(next_round)] =
-                    !matches!(round, Round::AllEnded | Round::Own(Step::AllEnded));
+                is_reading[layout.reader_of(next_round)] = !round.is_last();
                 let parcels =
                     shared.with_books(|books| books.admit(&mut admitter, next_round, round));
                 output.session(&time).give_container(&mut parcels.unwrap_or_default());
@@ -277,6 +240,7 @@ fn admit_stage<'s, J: Job>(
     })
 }
 
+/// Works on one parcel after another, while the output keeps up.
 fn window_stage<'s, J: Job>(
     parcels: Flow<'s, Parcel<J::Batch>>,
     shared: &Arc<Shared<J>>,
@@ -287,7 +251,8 @@ fn window_stage<'s, J: Job>(
     let to_owner = Exchange::new(|parcel: &Parcel<J::Batch>| parcel.worker as u64);
     parcels.unary::<Batched<_>, _, _, _>(to_owner, "Window", |_, info| {
         let activator = scope.activator_for(info.address);
-        // What waits comes from one worker, so it arrives in order.
+        // What waits comes from one worker, so it arrives in order. `for_each` keeps that order,
+        // and `for_each_stamp` would not.
         let (mut waiting, mut unwritten) = (VecDeque::new(), VecDeque::new());
         let mut rows_of_round = BTreeMap::new();
         move |input, output| {
@@ -337,6 +302,7 @@ fn window_stage<'s, J: Job>(
     })
 }
 
+/// Writes what the frontier has passed, on the first worker.
 fn write_stage<'s, J: Job>(
     blocks: Flow<'s, Fired<J::Report>>,
     shared: &Arc<Shared<J>>,

@@ -1,8 +1,9 @@
 //! A process's end of the feeder: it gives each chunk a round, and a worker to decode it.
 
 use std::collections::VecDeque;
+use std::panic::resume_unwind;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
-use std::thread;
+use std::thread::{self, JoinHandle};
 
 use transom_core::Timestamp;
 
@@ -11,9 +12,11 @@ use crate::feed::{Feeder, Step, Turns};
 use crate::layout::Layout;
 use crate::{Job, Options, RunError, Source};
 
+/// The first worker of each process that reads has one, until its input ends.
 pub(crate) struct Dealer<J: Job> {
     input: Input<J>,
     layout: Layout,
+    feeder: Option<JoinHandle<Option<()>>>,
     steps: Receiver<Step<J::Chunk, J::Error>>,
     completed: Sender<()>,
     /// The rounds whose results have not been written, and whether the feeder sent them.
@@ -40,9 +43,9 @@ impl<J: Job> Dealer<J> {
             turns: turns.within(layout),
         };
         let feeder = thread::Builder::new().name("feeder".to_owned()).spawn(|| feeder.run(source));
-        feeder.map_err(|error| RunError::Start(error.to_string()))?;
+        let feeder = Some(feeder.map_err(|error| RunError::Start(error.to_string()))?);
         input.1.downgrade(&time_at(layout.process as u64, Timestamp::MIN));
-        Ok(Self { input, layout, steps, completed, in_flight: VecDeque::new() })
+        Ok(Self { input, layout, feeder, steps, completed, in_flight: VecDeque::new() })
     }
 
     /// Deals what the feeder has sent. Says whether more input is to come.
@@ -57,7 +60,10 @@ impl<J: Job> Dealer<J> {
             let step = match self.steps.try_recv() {
                 Ok(step) => step,
                 Err(TryRecvError::Empty) => return true,
-                Err(TryRecvError::Disconnected) => panic!("the source panicked"),
+                Err(TryRecvError::Disconnected) => match self.feeder.take().map(JoinHandle::join) {
+                    Some(Err(panic)) => resume_unwind(panic),
+                    _ => panic!("the source has ceased to be live"),
+                },
             };
             let is_last = matches!(step, Step::AllEnded | Step::Failed(_));
             self.give(step, status);

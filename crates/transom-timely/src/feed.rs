@@ -35,6 +35,7 @@ pub(crate) enum Step<T, E> {
     Failed(E),
 }
 
+/// Reads a [`Source`], no faster than the results are written.
 pub(crate) struct Feeder<J: Job> {
     pub(crate) options: Options,
     pub(crate) layout: Layout,

@@ -11,6 +11,9 @@ use transom_operator::watermark::Disorder;
 use crate::{Live, Results, Row, RunError, Saved, Share, Silence};
 
 /// The part of a run that every worker does.
+///
+/// Between processes, batches, receipts and reports travel as bincode, which has no names and no
+/// types. They must do without serde's `flatten`, `untagged`, `tag` and `skip_serializing_if`.
 pub trait Job: Send + Sync + 'static {
     /// Input that has not been parsed. It never leaves the process that read it.
     type Chunk: Send + 'static;

@@ -10,6 +10,7 @@ mod decode;
 mod error;
 mod feed;
 mod job;
+mod keeper;
 mod layout;
 mod live;
 mod merge;
@@ -21,6 +22,7 @@ mod run;
 mod screen;
 mod stop;
 mod window;
+mod workers;
 
 pub use checkpoint::{Checkpoints, Position, Saved, Share};
 pub use cluster::{Cluster, Ending, Hosts};

@@ -2,6 +2,7 @@
 
 use std::io::{Cursor, Read};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
@@ -10,10 +11,12 @@ use transom_checkpoint::{Checkpoint, SnapshotError};
 
 use crate::admit::Admitted;
 use crate::books::Books;
-use crate::checkpoint::{Keeper, decode, encode, part_name, parts_for};
-use crate::dataflow::{Shared, execute};
+use crate::checkpoint::{decode, encode, part_name, parts_for};
+use crate::dataflow::Shared;
+use crate::keeper::Keeper;
 use crate::layout::Layout;
 use crate::stop::Stop;
+use crate::workers::execute;
 use crate::{
     Checkpoints, Cluster, Ending, Job, Ledger, Options, Output, Position, RunError, Share, Sharing,
     Source,
@@ -25,9 +28,9 @@ pub struct Finished<J: Job, L, O> {
     pub ledger: L,
     /// The output.
     pub output: O,
-    /// The report of each worker's shard.
+    /// The report of each worker's shard, unless the run was interrupted without checkpoints.
     pub reports: Vec<J::Report>,
-    /// Whether it stopped at a checkpoint, before the end of its input.
+    /// Whether an [`interrupt`](Run::interrupt) stopped it before the end of its input.
     pub was_interrupted: bool,
 }
 
@@ -49,6 +52,9 @@ pub struct Run<'a> {
     pub options: Options,
     /// Its checkpoints, if it takes any. They hold the workers of all processes.
     pub checkpoints: Option<Checkpoints>,
+    /// Once this is set, the run stops with its windows left open, at a last checkpoint if it takes
+    /// any. If it has read all of its input by then, it finishes.
+    pub interrupt: Option<Arc<AtomicBool>>,
     /// The other processes, if this is the first of several.
     pub team: Option<Team<'a>>,
 }
@@ -103,7 +109,7 @@ impl Run<'_> {
     /// Before the end, a thread may stay blocked in [`Source::read`] until that returns.
     ///
     /// # Panics
-    /// If the team's [`Sharing`] does not suit the job.
+    /// If the team's [`Sharing`] does not suit the job. A panic in any part of the job is passed on.
     pub fn until_done<J: Job, L: Ledger<J>, O: Output<J>>(
         self,
         job: J,
@@ -111,7 +117,7 @@ impl Run<'_> {
         ledger: L,
         output: O,
     ) -> Result<Finished<J, L, O>, J::Error> {
-        let Self { options, checkpoints, team } = self;
+        let Self { options, checkpoints, mut interrupt, team } = self;
         let (cluster, sharing, brief) = match team {
             Some(Team { cluster, sharing, brief }) => (Some(cluster), sharing, brief),
             None => (None, Sharing::First, Vec::new()),
@@ -136,12 +142,19 @@ impl Run<'_> {
             assign(cluster, &mut plan, resume)?;
         }
 
-        let keeper = checkpoints.map(Keeper::new);
+        let keeper = checkpoints.map(|it| Keeper::new(it, interrupt.take().unwrap_or_default()));
         let books = Books::new(ledger, output, keeper, layout.workers(), layout.readers());
         let (books, stop) = (Arc::new(Mutex::new(books)), Arc::new(Stop::new()));
         let (start, for_run) = (plan.start, Some(Arc::clone(&books) as _));
-        let shared =
-            Shared { job, options, layout, start, books: for_run, stop: Arc::clone(&stop) };
+        let shared = Shared {
+            job,
+            options,
+            layout,
+            start,
+            books: for_run,
+            interrupt,
+            stop: Arc::clone(&stop),
+        };
         execute(shared, shares, Some(Box::new(source)), cluster)?;
         if let Some(Ending::Failed(reason)) = cluster.and_then(Cluster::ending) {
             return Err(RunError::Peer(reason).into());
@@ -215,8 +228,15 @@ impl<'a> Assignment<'a> {
             plan.shares(move |it| Ok(Box::new(Cursor::new(Arc::clone(&parts[it - first])))))?;
         let Plan { options, layout, start, .. } = plan;
         let source = (layout.process < layout.readers()).then(|| Box::new(source) as _);
-        let shared =
-            Shared { job, options, layout, start, books: None, stop: Arc::new(Stop::new()) };
+        let shared = Shared {
+            job,
+            options,
+            layout,
+            start,
+            books: None,
+            interrupt: None,
+            stop: Arc::new(Stop::new()),
+        };
         execute(shared, shares, source, Some(cluster))?;
         Ok(cluster.wait())
     }

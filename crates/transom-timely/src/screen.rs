@@ -35,6 +35,14 @@ pub(crate) enum Round<J: Job> {
     Own(Step<Routed<J>, J::Error>),
 }
 
+impl<J: Job> Round<J> {
+    /// Whether its process has no more.
+    pub(crate) fn is_last(&self) -> bool {
+        matches!(self, Self::AllEnded | Self::Own(Step::AllEnded))
+    }
+}
+
+/// A round for the first worker, or some of its rows for their own.
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
 pub(crate) enum Screened<J: Job> {

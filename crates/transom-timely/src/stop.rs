@@ -38,18 +38,9 @@ impl<E> Stop<E> {
         self.workers.lock().iter().for_each(Thread::unpark);
     }
 
-    /// Has this thread woken when the run stops, and stops the run if this thread panics.
-    pub(crate) fn enlist(&self) -> impl Drop {
-        struct Guard<'a, E>(&'a Stop<E>);
-        impl<E> Drop for Guard<'_, E> {
-            fn drop(&mut self) {
-                if thread::panicking() {
-                    self.0.set();
-                }
-            }
-        }
+    /// Has this thread woken when the run stops.
+    pub(crate) fn enlist(&self) {
         self.workers.lock().push(thread::current());
-        Guard(self)
     }
 
     pub(crate) fn take_error(&self) -> Option<E> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::live::positive;
+use super::length::positive;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Several processes")]

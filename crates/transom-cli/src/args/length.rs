@@ -1,6 +1,7 @@
 //! Lengths of time, as options have them.
 
 use std::fmt;
+use std::num::NonZeroU64;
 use std::str::FromStr;
 
 use jiff::{SignedDuration, Span};
@@ -84,6 +85,10 @@ pub(super) fn millis(text: &str) -> Result<i64, String> {
     Some(signed_millis(text)?)
         .filter(|millis| *millis >= 0)
         .ok_or_else(|| "it must not be negative".to_owned())
+}
+
+pub(super) fn positive(text: &str) -> Result<NonZeroU64, String> {
+    NonZeroU64::new(millis(text)?.unsigned_abs()).ok_or_else(|| "it must not be zero".into())
 }
 
 /// A length that is not negative, as an option would have it.

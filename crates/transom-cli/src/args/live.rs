@@ -9,7 +9,7 @@ use std::str::FromStr;
 
 use clap::{Args, ValueEnum};
 
-use super::length;
+use super::length::{self, positive};
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Live input")]
@@ -82,11 +82,6 @@ impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("[secret]")
     }
-}
-
-pub(super) fn positive(text: &str) -> Result<NonZeroU64, String> {
-    NonZeroU64::new(length::millis(text)?.unsigned_abs())
-        .ok_or_else(|| "it must not be zero".into())
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

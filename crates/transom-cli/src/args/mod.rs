@@ -21,7 +21,7 @@ pub(crate) use self::live::Live;
 #[cfg(feature = "kafka")]
 pub(crate) use self::live::{Kafka, Start};
 pub(crate) use self::reading::Reading;
-pub(crate) use self::state::State;
+pub(crate) use self::state::{Backend, State};
 use crate::aggregate::Spec;
 
 const ABOUT: &str = "\

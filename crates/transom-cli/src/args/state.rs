@@ -27,8 +27,8 @@ pub(crate) struct State {
     memory: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Backend {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Backend {
     Heap,
     Disk,
 }

@@ -12,15 +12,15 @@ use transom_timely::RunError;
 use super::Last;
 use super::position::{End, InputAccount, Place};
 use crate::Error;
-use crate::run::summary;
+use crate::summary;
 
 /// What the latest checkpoint holds. The job may be running.
 pub(crate) fn facts(folder: &Path, zone: &TimeZone) -> Result<Vec<(&'static str, String)>, Error> {
     let Some(checkpoint) = Checkpoint::latest_in(folder)? else {
-        let reason = "this is a folder, and holds no checkpoint".to_owned();
-        return Err(
-            transom_io::Error::Unreadable { file: folder.display().to_string(), reason }.into()
-        );
+        return Err(Error::unreadable(
+            folder.display(),
+            "this is a folder, and holds no checkpoint",
+        ));
     };
     let about = format!("checkpoint {}, format version {FORMAT_VERSION}", checkpoint.number());
     let mut facts = vec![("folder", folder.display().to_string()), ("latest", about)];
@@ -62,7 +62,7 @@ pub(crate) fn facts(folder: &Path, zone: &TimeZone) -> Result<Vec<(&'static str,
     };
     let outputs = ["results", "bad rows", "late rows"].into_iter().zip(last.ends());
     list(&mut facts, "outputs", outputs.filter_map(output));
-    facts.push(("rows", summary(&account.tally, totals)));
+    facts.push(("rows", summary::line(&account.tally, totals)));
     Ok(facts)
 }
 

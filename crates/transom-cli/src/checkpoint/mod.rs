@@ -4,15 +4,11 @@ mod inspect;
 pub(crate) mod position;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
 use transom::checkpoint::{Checkpoint, CheckpointDir, CheckpointError};
 use transom_io::{Destination, Mark, OutputFormat, Written};
-use transom_timely::{Checkpoints, Cluster, Position, Saved};
+use transom_timely::{Checkpoints, Position, Saved};
 
 pub(crate) use self::inspect::facts;
 use self::position::{Account, End, Totals};
@@ -128,47 +124,11 @@ impl Recovery {
     }
 
     /// Drops the checkpoints after the one that is resumed.
-    pub(crate) fn start(
-        mut self,
-        every_millis: i64,
-        signal: &Signal,
-    ) -> Result<Checkpoints, Error> {
+    pub(crate) fn start(mut self, every_millis: i64) -> Result<Checkpoints, Error> {
         let resume = self.last.map(|last| last.checkpoint);
         self.dir.discard_after(resume.as_ref().map_or(0, Checkpoint::number))?;
         let every = Duration::from_millis(every_millis.unsigned_abs());
-        signal.catch();
-        Ok(Checkpoints { dir: self.dir, resume, every, interrupt: Arc::clone(&signal.interrupt) })
-    }
-}
-
-/// SIGINT or SIGTERM, to this process or to another of the job.
-pub(crate) struct Signal {
-    interrupt: Arc<AtomicBool>,
-    which: Arc<AtomicUsize>,
-}
-
-impl Signal {
-    pub(crate) fn new(cluster: Option<&Cluster>) -> Self {
-        let interrupt = cluster.map(Cluster::interrupt).unwrap_or_default();
-        Self { interrupt, which: Arc::new(AtomicUsize::new(SIGTERM as usize)) }
-    }
-
-    /// From now on, a signal asks for a last checkpoint. A second one ends the process.
-    pub(crate) fn catch(&self) {
-        let has_come = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            flag::register_conditional_default(signal, Arc::clone(&has_come))
-                .and_then(|_| flag::register(signal, Arc::clone(&has_come)))
-                .and_then(|_| {
-                    flag::register_usize(signal, Arc::clone(&self.which), signal as usize)
-                })
-                .and_then(|_| flag::register(signal, Arc::clone(&self.interrupt)))
-                .expect("these signals can be caught");
-        }
-    }
-
-    pub(crate) fn into_error(self) -> Error {
-        Error::Interrupted { signal: self.which.load(Ordering::SeqCst) as u8 }
+        Ok(Checkpoints { dir: self.dir, resume, every })
     }
 }
 

@@ -197,7 +197,7 @@ impl Tap {
             }
         };
         let started = thread::Builder::new().name("input".to_owned()).spawn(read);
-        started.map_err(|source| transom_io::Error::Io { file: name, source })?;
+        started.map_err(|source| Error::io(name, source))?;
         Ok(Self { chunks, taken: None, is_silent })
     }
 }

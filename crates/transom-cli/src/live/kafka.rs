@@ -72,10 +72,7 @@ pub(crate) fn write(
     progress: &Progress,
 ) -> Result<Destination, Error> {
     if args.inputs.iter().any(|input| input == address) {
-        return Error::usage(format!(
-            "{} is an input, so it cannot also be an output",
-            topic(address)?
-        ));
+        return Error::input_as_output(topic(address)?);
     }
     Ok(client(&args.live.kafka, progress)?.write(&topic(address)?)?)
 }

@@ -30,8 +30,7 @@ pub(super) fn serve(address: SocketAddr, status: Arc<Status>) -> Result<SocketAd
             .spawn(move || answer(&server, &registry))?;
         Ok(bound)
     };
-    Ok(start()
-        .map_err(|source| transom_io::Error::Io { file: format!("--metrics {address}"), source })?)
+    start().map_err(|source| Error::io(format_args!("--metrics {address}"), source))
 }
 
 fn answer(server: &Server, registry: &Registry) {
@@ -74,7 +73,11 @@ impl Collector for Status {
                 "Rows read in the last second",
                 Some(figures.rows_per_second as f64),
             ),
-            ("open_windows", "Windows that are open", Some(figures.open_windows as f64)),
+            (
+                "open_windows",
+                "Windows that are open in this process",
+                Some(figures.open_windows as f64),
+            ),
             ("watermark_seconds", "The watermark, since 1970", watermark),
             ("checkpoint_age_seconds", "The time since the last checkpoint", age),
         ];

@@ -133,7 +133,5 @@ fn repeat(
         }
     };
     let started = thread::Builder::new().name("status".to_owned()).spawn(run);
-    Ok(started
-        .map(drop)
-        .map_err(|source| transom_io::Error::Io { file: "status".into(), source })?)
+    started.map(drop).map_err(|source| Error::io("status", source))
 }

@@ -31,7 +31,7 @@ const PIECE: usize = 256 << 10;
 pub enum Ending {
     /// There is nothing more to do.
     Done,
-    /// It has stopped at a checkpoint.
+    /// It was interrupted.
     Interrupted,
     /// It has failed, for this reason.
     Failed(String),
@@ -108,7 +108,7 @@ impl Cluster {
     }
 
     /// A flag that is soon set in all processes once it is set in one. It is meant to be the
-    /// [`interrupt`](crate::Checkpoints::interrupt) of the checkpoints.
+    /// run's [`interrupt`](crate::Run::interrupt).
     pub fn interrupt(&self) -> Arc<AtomicBool> {
         Arc::clone(&self.links.interrupt)
     }

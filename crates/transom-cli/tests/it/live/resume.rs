@@ -1,4 +1,4 @@
-//! Live inputs with `--checkpoint`.
+//! Stopping a live job, and going on with `--checkpoint`.
 
 use std::fs;
 
@@ -165,4 +165,33 @@ mod kafka {
         let sum = |[_, value]: [String; 2]| value.rsplit(':').next().unwrap().to_owned();
         assert_eq!(cluster.results().into_iter().map(sum).collect::<Vec<_>>(), ["1}", "6}"]);
     }
+}
+
+impl Job {
+    /// Ctrl-C reaches a whole pipeline, so the writer goes too, here in the middle of a row.
+    fn interrupt_pipeline(&mut self) {
+        self.send(&(events("1,a,1 2,a,2 11,a,4") + more("25,a,800").trim_end_matches("00\n")));
+        assert_eq!(self.row(), "00,10,3");
+        signal(&self.child, "INT");
+        assert_eq!(self.end(), Some(130));
+    }
+}
+
+#[test]
+fn an_interrupt_that_also_closes_the_pipe_is_not_the_end_of_the_input() {
+    let folder = Folder::with(events("1,a,1 2,a,2 11,a,4 25,a,800"));
+    let mut job = Job::start(&folder, SUMS);
+    job.interrupt_pipeline();
+    job.says("stopped at a checkpoint");
+    assert_eq!(folder.run(&format!("{SUMS} in")).rows(), ["10,20,4", "20,30,800"]);
+}
+
+#[test]
+fn an_interrupted_stream_without_checkpoints_says_what_it_did() {
+    let folder = Folder::new();
+    let mut job = Job::start(&folder, "tumble 10s -a sum(v) --max-delay 0");
+    job.interrupt_pipeline();
+    job.says("3 rows read, 0 late, 0 bad; 1 rows written");
+    job.says("the open windows are lost");
+    assert_eq!(job.out.iter().next(), None);
 }
