@@ -101,8 +101,9 @@ impl<'scope, T: ExchangeData + Clone> WindowedDataflowExt<'scope, T>
                 let mut out = Items::<O>(Vec::new());
                 move |(input, frontier), output| {
                     input.for_each(|time, elements| {
-                        let time = time.retain_least(0).expect("every message has a time");
-                        waiting.entry(*time.time()).or_default().append(elements);
+                        // A message without a time is taken at the earliest that is still open.
+                        let time = time.retain_least(0).map_or(0, |time| *time.time());
+                        waiting.entry(time).or_default().append(elements);
                     });
                     let Some(time) = &mut now else { return waiting.clear() };
                     let frontier = frontier.frontier().first().copied();
