@@ -49,6 +49,17 @@ impl<T> PerDomain<T> {
     }
 }
 
+impl<T: Default> PerDomain<T> {
+    /// `value` for `domain`, and the default for the other.
+    #[inline(always)]
+    pub fn only(domain: TimeDomain, value: T) -> Self {
+        match domain {
+            TimeDomain::Event => Self { event: value, processing: T::default() },
+            TimeDomain::Processing => Self { event: T::default(), processing: value },
+        }
+    }
+}
+
 impl<T> Index<TimeDomain> for PerDomain<T> {
     type Output = T;
 

@@ -57,6 +57,11 @@ pub type Wake = PerDomain<Option<Timestamp>>;
 /// A key that has no row behaves as if it had the default one. A backend may forget an empty row
 /// and its hints at any time, and must do so before they add up. No order of visits may depend on
 /// the layout of a hash table.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a state backend for keys `{K}`",
+    note = "pass the backend itself: if this is a `Result`, add `?`; if it is a function, call it",
+    note = "a backend of your own should be generic over its key and row types"
+)]
 pub trait Backend<K, R: StateRow> {
     /// What can go wrong. After an error the state is unspecified.
     type Error: std::error::Error + Send + Sync + 'static;

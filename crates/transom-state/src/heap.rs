@@ -13,7 +13,7 @@ use transom_core::{PerDomain, TimeDomain, Timestamp};
 
 use self::deadlines::{Deadlines, Slot};
 use self::hints::UNARMED;
-use crate::{Access, Backend, KeyRef, StateRow, Wake, prefetch_address};
+use crate::{Access, Backend, KeyRef, StateRow, Wake, prefetch, prefetch_address};
 
 /// How many keys of a batch are looked up in the index before the first row is changed.
 const CHUNK: usize = 512;
@@ -28,7 +28,7 @@ pub struct HeapBackend<K, R> {
     index: HashTable<Slot>,
     hasher: DefaultHashBuilder,
     slots: Vec<Entry<K, R>>,
-    /// Slots that the index does not lead to. Their rows are empty.
+    /// Slots that the index does not lead to. Their rows are empty. The lowest is last.
     free: Vec<Slot>,
     /// The number of keys at which the next sweep is due.
     sweep_at: usize,
@@ -93,6 +93,9 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     fn insert(&mut self, hash: u64, key: K) -> Slot {
         let Self { index, hasher, slots, free, other_armed, .. } = self;
         let slot = if let Some(slot) = free.pop() {
+            if let Some(&soon) = free.get(free.len().wrapping_sub(16)) {
+                prefetch(slots.as_ptr().wrapping_add(soon as usize));
+            }
             let entry = &mut slots[slot as usize];
             (entry.key, entry.armed) = (key, UNARMED);
             other_armed.get_mut(slot as usize).into_iter().for_each(|armed| *armed = UNARMED);
@@ -143,7 +146,7 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
     where
         Q: KeyRef<K> + ?Sized,
     {
-        self.sweep_if_due();
+        self.make_room(1);
         let slot = self.find_or_insert(key);
         self.change(slot, change);
         Ok(())
@@ -168,7 +171,7 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
         };
         let mut guesses = mem::take(&mut self.scratch);
         for items in items.chunks(CHUNK) {
-            self.sweep_if_due();
+            self.make_room(items.len());
             // The index alone nearly always gives the slot, and in a loop this short its misses overlap.
             guesses.clear();
             guesses.extend(items.iter().map(|item| {

@@ -16,4 +16,5 @@ pub use keyed::KeyedState;
 pub use kind::{AggregatingState, ListState, MapState, ReducingState, ValueState};
 pub use prefetch::{prefetch, prefetch_address};
 pub use row::Row;
+pub use transom_core::{PerDomain, TimeDomain, Timestamp};
 pub use tree::TreeBackend;

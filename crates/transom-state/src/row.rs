@@ -4,8 +4,8 @@ mod search;
 mod stored;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::mem;
 use std::ops::{Bound, RangeBounds};
+use std::{mem, ptr};
 
 use self::search::{search, search_back};
 use crate::{Access, StateRow, prefetch};
@@ -58,12 +58,9 @@ impl<N, S, Cache> StateRow for Row<N, S, Cache> {
     #[inline(always)]
     fn prefetch(&self, access: Access) {
         if let Few(few, _) = &self.0 {
-            prefetch(&few[few.len() - 1]);
-            prefetch(&few[few.len() - 2]);
-            if access == Access::Wake && few.len() > 2 {
-                prefetch(&few[0]);
-                prefetch(&few[1]);
-            }
+            // With each end comes the place after it, where the next namespace is or will be.
+            let end = if access == Access::Wake { 0 } else { few.len() - 1 };
+            prefetch(ptr::from_ref(&few[end]).cast::<[(N, S); 2]>());
         }
     }
 }
@@ -225,6 +222,17 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
             Few(few, _) => few.front().map(|(namespace, state)| (namespace, state)),
             Many(many, _) => many.first_key_value(),
         }
+    }
+
+    /// [`get_mut`](Self::get_mut) for a namespace that is likely to be the first.
+    #[inline(always)]
+    pub fn get_early_mut(&mut self, namespace: &N) -> Option<&mut S> {
+        match &mut self.0 {
+            Few(few, _) if few[0].0 == *namespace => {}
+            _ => return self.get_mut(namespace),
+        }
+        let Few(few, _) = &mut self.0 else { unreachable!() };
+        Some(&mut few[0].1)
     }
 
     /// The last namespace and its state.

@@ -6,6 +6,8 @@ use std::mem;
 
 use transom_core::Timestamp;
 
+use crate::prefetch_address;
+
 pub(crate) type Slot = u32;
 
 const DIGIT_BITS: u32 = 7;
@@ -34,14 +36,10 @@ pub(crate) struct Deadlines {
 #[derive(Clone, Debug, Default)]
 struct Bucket {
     earliest: Timestamp,
-    entries: Vec<Entry>,
-}
-
-#[derive(Clone, Copy, Debug)]
-#[repr(C, packed(4))]
-struct Entry {
-    time: Timestamp,
-    slot: Slot,
+    /// Each slot, with the low half of its time.
+    entries: Vec<(Slot, u32)>,
+    /// The high halves, in a bucket so wide that they can differ from that of `earliest`.
+    high_halves: Vec<i32>,
 }
 
 impl Default for Deadlines {
@@ -61,14 +59,10 @@ impl Deadlines {
         self.entries
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn push(&mut self, slot: Slot, time: Timestamp) {
-        if self.buckets.is_empty() {
-            std::hint::cold_path();
-            self.buckets.resize(LEVELS * DIGITS, Bucket::default());
-        }
         self.entries += 1;
-        self.place(Entry { time, slot });
+        self.place(slot, time);
     }
 
     pub(crate) fn clear(&mut self) {
@@ -87,7 +81,7 @@ impl Deadlines {
     #[inline]
     pub(crate) fn upcoming(&self) -> impl Iterator<Item = Slot> {
         let entries = self.first_bucket().map_or(&[][..], |bucket| &self.buckets[bucket].entries);
-        entries.iter().map(|entry| entry.slot)
+        entries.iter().map(|&(slot, _)| slot)
     }
 
     /// Moves slots of the earliest time to `due`, if that is at or before `until`, and returns that
@@ -105,17 +99,34 @@ impl Deadlines {
     }
 
     #[inline(always)]
-    fn place(&mut self, entry: Entry) {
-        let time = entry.time;
-        if time < self.now {
-            return self.overdue.push(Reverse((time, entry.slot)));
-        }
+    fn place(&mut self, slot: Slot, time: Timestamp) {
         let level = ((time ^ self.now).cast_unsigned() | 1).ilog2() / DIGIT_BITS;
         let digit = (time.abs_diff(Timestamp::MIN) >> (level * DIGIT_BITS)) as usize % DIGITS;
-        let bucket = &mut self.buckets[level as usize * DIGITS + digit];
-        bucket.earliest = if bucket.entries.is_empty() { time } else { bucket.earliest.min(time) };
-        bucket.entries.push(entry);
-        self.occupied[level as usize] |= 1 << digit;
+        let bucket = self.buckets.get_mut(level as usize * DIGITS + digit);
+        let Some(bucket) = bucket.filter(|_| time >= self.now) else {
+            return self.place_outside(slot, time);
+        };
+        if bucket.entries.is_empty() {
+            bucket.earliest = time;
+            self.occupied[level as usize] |= 1 << digit;
+        }
+        bucket.earliest = bucket.earliest.min(time);
+        bucket.entries.push((slot, time as u32));
+        if level * DIGIT_BITS > u32::BITS {
+            bucket.high_halves.push(high_half(time));
+        }
+        // A store that misses the cache holds up all the stores after it.
+        prefetch_address(bucket.entries.as_ptr_range().end.wrapping_add(16));
+    }
+
+    /// For an entry that is overdue, or the first of all.
+    #[cold]
+    fn place_outside(&mut self, slot: Slot, time: Timestamp) {
+        if time < self.now {
+            return self.overdue.push(Reverse((time, slot)));
+        }
+        self.buckets.resize(LEVELS * DIGITS, Bucket::default());
+        self.place(slot, time);
     }
 
     #[inline]
@@ -129,13 +140,21 @@ impl Deadlines {
         self.occupied[bucket / DIGITS] &= !(1 << (bucket % DIGITS));
         self.now = self.buckets[bucket].earliest;
         let mut entries = mem::take(&mut self.buckets[bucket].entries);
-        for entry in entries.drain(..) {
-            if entry.time == self.now { due.push(entry.slot) } else { self.place(entry) }
+        let mut high_halves = mem::take(&mut self.buckets[bucket].high_halves).into_iter();
+        for (slot, low) in entries.drain(..) {
+            let high = high_halves.next().unwrap_or(high_half(self.now));
+            let time = i64::from(high) << u32::BITS | i64::from(low);
+            if time == self.now { due.push(slot) } else { self.place(slot, time) }
         }
         if entries.capacity() <= KEPT_CAPACITY {
             self.buckets[bucket].entries = entries;
         }
     }
+}
+
+#[inline(always)]
+fn high_half(time: Timestamp) -> i32 {
+    (time >> u32::BITS) as i32
 }
 
 #[cfg(test)]
@@ -146,7 +165,8 @@ mod tests {
     use super::*;
 
     fn time() -> impl Strategy<Value = i64> {
-        prop_oneof![-5..5i64, -9000..9000i64, any::<i64>(), Just(i64::MIN), Just(i64::MAX)]
+        let any_width = (any::<i64>(), 0..64).prop_map(|(time, shift)| time >> shift);
+        prop_oneof![-5..5i64, -9000..9000i64, any_width, Just(i64::MIN), Just(i64::MAX)]
     }
 
     proptest! {

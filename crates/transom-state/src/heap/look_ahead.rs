@@ -52,6 +52,10 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         for &slot in slots.iter().take(2 * LOOKAHEAD) {
             self.prefetch_entry(slot, access);
         }
+        for entry in slots.iter().take(LOOKAHEAD).filter_map(|&slot| self.slots.get(slot as usize))
+        {
+            entry.row.prefetch(access);
+        }
         slots.extend([0; 2 * LOOKAHEAD - 1]);
     }
 }

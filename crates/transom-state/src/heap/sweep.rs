@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, Hash};
 
+use hashbrown::HashTable;
 use transom_core::{PerDomain, TimeDomain};
 
 use super::hints::UNARMED;
@@ -29,50 +30,63 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
                 kept += 1;
             }
         }
-        let Self { index, hasher, slots, free, other_armed, .. } = self;
-        slots.truncate(kept);
-        slots.shrink_to_fit();
-        other_armed.truncate(kept);
-        (*index, *free) = Default::default();
-        let hash = |&slot: &Slot| hasher.hash_one(&slots[slot as usize].key);
-        index.reserve(slots.len(), hash);
-        for slot in (0..=Slot::MAX).take(slots.len()) {
-            index.insert_unique(hash(&slot), slot, hash);
-        }
+        self.slots.truncate(kept);
+        self.slots.shrink_to_fit();
+        self.other_armed.truncate(kept);
+        self.free = Vec::new();
+        self.reindex(kept);
         TimeDomain::ALL.into_iter().for_each(|domain| self.drop_stale_hints(domain));
     }
 
-    /// Must not run while a slot is in hand, because it may free that slot.
+    /// Makes room for `keys` more. It must not run while a slot is in hand, which it may free.
     #[inline]
-    pub(super) fn sweep_if_due(&mut self) {
+    pub(super) fn make_room(&mut self, keys: usize) {
         if self.index.len() >= self.sweep_at {
             self.sweep();
+        }
+        if self.index.capacity() - self.index.len() < keys {
+            self.reindex(self.index.len() + self.index.len() / 8 + keys);
+        }
+    }
+
+    /// The table could grow by itself, but would read the keys in random order to do so.
+    #[cold]
+    fn reindex(&mut self, capacity: usize) {
+        let Self { index, hasher, slots, free, .. } = self;
+        *index = HashTable::new();
+        let hash = |&slot: &Slot| hasher.hash_one(&slots[slot as usize].key);
+        index.reserve(capacity, hash);
+        let mut free = free.iter().rev().peekable();
+        for slot in (0..=Slot::MAX).take(slots.len()) {
+            if free.next_if_eq(&&slot).is_none() {
+                index.insert_unique(hash(&slot), slot, hash);
+            }
         }
     }
 
     #[cold]
     fn sweep(&mut self) {
-        // While a job only grows, a sample shows that there is nothing to sweep.
-        if self.slots.iter().step_by(61).all(|entry| !entry.row.is_empty()) {
-            self.most_in_use = self.index.len();
-            self.sweep_at = self.most_in_use + self.most_in_use / 8;
-            return;
-        }
-        let empty: Vec<bool> = self.slots.iter().map(|entry| entry.row.is_empty()).collect();
-        let in_use = empty.iter().filter(|&&empty| !empty).count();
+        // A sample mostly shows that it is too early.
+        let sample = self.slots.iter().step_by((self.slots.len() / 4096) | 1);
+        let (sampled, used) = (sample.len(), sample.filter(|it| !it.row.is_empty()).count());
+        let in_use = (self.slots.len() as u64 * used as u64 / sampled as u64) as usize;
         self.most_in_use = self.most_in_use.max(in_use);
         // Where many of the keys that went idle have come back, the rest are worth more room.
-        let idle = self.index.len() - in_use;
-        let spare = self.most_in_use / if self.emptied > idle + idle / 8 { 1 } else { 6 };
+        let idle = self.index.len().saturating_sub(in_use);
+        let have_come_back = self.emptied > idle + idle / 8 + in_use / 16;
+        let spare = self.most_in_use / if have_come_back { 1 } else { 6 };
         self.sweep_at = self.sweep_at.max(self.most_in_use + spare);
         if self.index.len() + spare / 8 < self.sweep_at {
             return;
         }
+        let empty: Vec<bool> = self.slots.iter().map(|entry| entry.row.is_empty()).collect();
         self.index.retain(|slot| !empty[*slot as usize]);
         self.free.clear();
         self.free.extend((0..).zip(empty).filter_map(|(slot, empty)| empty.then_some(slot)));
         self.free.reverse();
         self.emptied = 0;
+        // The sample may have missed rows in use.
+        self.sweep_at = self.sweep_at.max(self.index.len() + self.index.len() / 8);
     }
 }
 

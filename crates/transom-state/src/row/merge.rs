@@ -1,5 +1,7 @@
 //! Finding neighbouring namespaces, and merging them.
 
+use std::collections::BTreeMap;
+use std::mem;
 use std::ops::Bound;
 
 use super::Row;
@@ -55,6 +57,21 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         self.move_namespaces(target, sources, merge)
     }
 
+    /// Gives the last namespace the name that `rename` returns for it, if any. That must not sort
+    /// before the old one. Returns the old name, the new name and the state.
+    #[inline(always)]
+    pub fn rename_last(&mut self, rename: impl FnOnce(&N) -> Option<N>) -> Option<(N, &N, &mut S)> {
+        let (name, state) = match &mut self.0 {
+            One(only, state) => (only, state),
+            Few(few, _) => few.back_mut().map(|(name, state)| (name, state))?,
+            Empty => return None,
+            Many(many, _) => return rename_last_of_many(many, rename),
+        };
+        let new = rename(name)?;
+        debug_assert!(*name <= new);
+        Some((mem::replace(name, new), name, state))
+    }
+
     /// The position of `source`, if calling it `target` keeps the row in order.
     #[inline(always)]
     fn renamable(&self, source: &N, target: &N) -> Option<usize> {
@@ -86,6 +103,18 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         }
         Some(state)
     }
+}
+
+#[inline(never)]
+fn rename_last_of_many<N: Ord, S>(
+    many: &mut BTreeMap<N, S>,
+    rename: impl FnOnce(&N) -> Option<N>,
+) -> Option<(N, &N, &mut S)> {
+    let last = many.last_entry()?;
+    let new = rename(last.key())?;
+    let (old, state) = last.remove_entry();
+    many.insert(new, state);
+    many.iter_mut().next_back().map(|(new, state)| (old, new, state))
 }
 
 #[inline]

@@ -15,6 +15,9 @@ pub(super) fn search<N: Ord, S>(few: &VecDeque<(N, S)>, namespace: &N) -> Result
     }
 }
 
+/// So many of the newest are looked at one by one.
+const NEAR: usize = 12;
+
 /// Gallops from the newest end, which keeps to memory that was just used.
 #[inline(never)]
 pub(super) fn search_back<N: Ord, S>(
@@ -24,7 +27,12 @@ pub(super) fn search_back<N: Ord, S>(
     let (older, newer) = few.as_slices();
     let in_newer = newer.first().is_some_and(|(first, _)| first <= namespace);
     let (entries, skipped) = if in_newer { (newer, older.len()) } else { (older, 0) };
-    let mut reach = 2;
+    let near = entries.len().saturating_sub(NEAR);
+    if let Some(at) = entries[near..].iter().rposition(|(other, _)| other <= namespace) {
+        let is_found = entries[near + at].0 == *namespace;
+        return if is_found { Ok(skipped + near + at) } else { Err(skipped + near + at + 1) };
+    }
+    let (entries, mut reach) = (&entries[..near], NEAR);
     while reach < entries.len() && entries[entries.len() - reach].0 > *namespace {
         reach *= 4;
     }

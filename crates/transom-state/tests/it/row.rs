@@ -8,6 +8,7 @@ use transom_state::Row;
 enum Step {
     Insert(u16),
     Remove(u16),
+    RenameLast(u16),
     Merge(u16, Vec<u16>),
 }
 
@@ -18,6 +19,7 @@ fn scripts() -> impl Strategy<Value = (u16, Vec<Step>)> {
         let step = prop_oneof![
             name().prop_map(Step::Insert),
             name().prop_map(Step::Remove),
+            (0..3u16).prop_map(Step::RenameLast),
             (name(), prop::collection::vec(name(), 0..4)).prop_map(|(t, s)| Step::Merge(t, s)),
         ];
         (Just(filled), prop::collection::vec(step, 0..30))
@@ -34,6 +36,12 @@ proptest! {
             match step {
                 Step::Insert(n) => prop_assert_eq!(row.insert(n, vec![n]), model.insert(n, vec![n])),
                 Step::Remove(n) => prop_assert_eq!(row.remove(&n), model.remove(&n)),
+                Step::RenameLast(by) => {
+                    let expected = model.pop_last().map(|(old, state)| (old, old + by, state));
+                    model.extend(expected.clone().map(|(_, new, state)| (new, state)));
+                    let renamed = row.rename_last(|old| Some(old + by));
+                    prop_assert_eq!(renamed.map(|(old, &new, state)| (old, new, state.clone())), expected);
+                }
                 Step::Merge(target, sources) => {
                     let moved = Vec::from_iter(sources.iter().flat_map(|n| model.remove(n)).flatten());
                     let expected = (!moved.is_empty()).then(|| {
@@ -49,6 +57,7 @@ proptest! {
         prop_assert!(row.iter().eq(&model));
         let pivot = pivot % (2 * filled + 3);
         prop_assert_eq!(row.get(&pivot), model.get(&pivot));
+        prop_assert_eq!(row.get_early_mut(&pivot), model.get_mut(&pivot));
         prop_assert!(row.range(pivot..pivot + reach).eq(model.range(pivot..pivot + reach)));
         let near = pivot.saturating_sub(reach)..=pivot + reach;
         prop_assert!(row.range(near.clone()).rev().eq(model.range(near.clone()).rev()));
