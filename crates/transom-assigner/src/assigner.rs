@@ -95,6 +95,14 @@ pub trait MergingAssigner<T>: WindowAssigner<T> {
     /// one stays apart. So windows that merge must be neighbours in their sort order.
     #[doc(alias = "mergeWindows")]
     fn merge_windows(&self, a: &Self::Window, b: &Self::Window) -> Option<Self::Window>;
+
+    /// A short cut: the window that replaces `open` and `new`, if it sorts and ends no earlier
+    /// than `open` does, and stays apart from all the earlier windows that `open` does. It may
+    /// always answer `None`.
+    #[inline]
+    fn prolong(&self, _open: &Self::Window, _new: &Self::Window) -> Option<Self::Window> {
+        None
+    }
 }
 
 /// An assigner of the [`Overlapping`](kind::Overlapping) kind.
@@ -143,6 +151,30 @@ pub trait RegularAssigner {
     }
 }
 
+/// The methods of [`WindowAssigner`] that a wrapper leaves to its field `.0`.
+macro_rules! forward_assigning {
+    () => {
+        #[inline(always)]
+        fn assign_windows(&self, element: &T, time: Timestamp, assign: impl FnMut(A::Window)) {
+            self.0.assign_windows(element, time, assign);
+        }
+
+        #[inline]
+        fn is_only_window(&self, window: &A::Window, time: Timestamp) -> bool {
+            self.0.is_only_window(window, time)
+        }
+
+        fn ends_in_order(&self) -> bool {
+            self.0.ends_in_order()
+        }
+
+        #[inline]
+        fn check(&self, element: &T) -> Result<(), ConfigError> {
+            self.0.check(element)
+        }
+    };
+}
+
 /// Implements [`SlicingAssigner`] for a wrapper whose field `.0` does.
 macro_rules! forward_slicing {
     ($wrapper:ident) => {
@@ -170,4 +202,4 @@ macro_rules! forward_slicing {
     };
 }
 
-pub(crate) use forward_slicing;
+pub(crate) use {forward_assigning, forward_slicing};

@@ -1,6 +1,6 @@
 use transom_core::{ConfigError, IntoMillis, TimeDomain, TimeWindow, Timestamp};
 
-use crate::assigner::forward_slicing;
+use crate::assigner::{forward_assigning, forward_slicing};
 use crate::{RegularAssigner, WindowAssigner, kind};
 
 /// Regular windows that also fire for a key that had no element in them.
@@ -40,15 +40,7 @@ impl<T, A: WindowAssigner<T>> WindowAssigner<T> for Filled<A> {
     type Kind = kind::Filled<A::Kind>;
     type DefaultTrigger = A::DefaultTrigger;
 
-    #[inline(always)]
-    fn assign_windows(&self, element: &T, time: Timestamp, assign: impl FnMut(A::Window)) {
-        self.0.assign_windows(element, time, assign);
-    }
-
-    #[inline]
-    fn is_only_window(&self, window: &A::Window, time: Timestamp) -> bool {
-        self.0.is_only_window(window, time)
-    }
+    forward_assigning!();
 
     fn default_trigger(&self) -> A::DefaultTrigger {
         self.0.default_trigger()
@@ -57,11 +49,6 @@ impl<T, A: WindowAssigner<T>> WindowAssigner<T> for Filled<A> {
     #[inline]
     fn domain(&self) -> TimeDomain {
         self.0.domain()
-    }
-
-    #[inline]
-    fn check(&self, element: &T) -> Result<(), ConfigError> {
-        self.0.check(element)
     }
 
     fn describe(&self) -> String {

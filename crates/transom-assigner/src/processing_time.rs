@@ -1,7 +1,7 @@
 use transom_core::{ConfigError, TimeDomain, TimeWindow, Timestamp};
 use transom_trigger::ProcessingTimeTrigger;
 
-use crate::assigner::forward_slicing;
+use crate::assigner::{forward_assigning, forward_slicing};
 use crate::{MergingAssigner, OrderedAssigner, RegularAssigner, WindowAssigner};
 
 /// Any assigner, going by the clock in place of the elements' timestamps.
@@ -13,15 +13,7 @@ impl<T, A: WindowAssigner<T>> WindowAssigner<T> for InProcessingTime<A> {
     type Kind = A::Kind;
     type DefaultTrigger = ProcessingTimeTrigger;
 
-    #[inline(always)]
-    fn assign_windows(&self, element: &T, clock: Timestamp, assign: impl FnMut(A::Window)) {
-        self.0.assign_windows(element, clock, assign);
-    }
-
-    #[inline]
-    fn is_only_window(&self, window: &A::Window, time: Timestamp) -> bool {
-        self.0.is_only_window(window, time)
-    }
+    forward_assigning!();
 
     fn default_trigger(&self) -> ProcessingTimeTrigger {
         ProcessingTimeTrigger
@@ -30,11 +22,6 @@ impl<T, A: WindowAssigner<T>> WindowAssigner<T> for InProcessingTime<A> {
     #[inline]
     fn domain(&self) -> TimeDomain {
         TimeDomain::Processing
-    }
-
-    #[inline]
-    fn check(&self, element: &T) -> Result<(), ConfigError> {
-        self.0.check(element)
     }
 
     fn describe(&self) -> String {
@@ -46,6 +33,11 @@ impl<T, A: MergingAssigner<T>> MergingAssigner<T> for InProcessingTime<A> {
     #[inline]
     fn merge_windows(&self, a: &A::Window, b: &A::Window) -> Option<A::Window> {
         self.0.merge_windows(a, b)
+    }
+
+    #[inline]
+    fn prolong(&self, open: &A::Window, new: &A::Window) -> Option<A::Window> {
+        self.0.prolong(open, new)
     }
 }
 

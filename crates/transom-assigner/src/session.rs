@@ -48,6 +48,11 @@ impl<T> MergingAssigner<T> for Session {
     fn merge_windows(&self, a: &TimeWindow, b: &TimeWindow) -> Option<TimeWindow> {
         unite(a, b)
     }
+
+    #[inline]
+    fn prolong(&self, open: &TimeWindow, new: &TimeWindow) -> Option<TimeWindow> {
+        prolong(open, new)
+    }
 }
 
 /// [`Session`]s in which each element brings its own gap.
@@ -85,6 +90,10 @@ impl<T, G: IntoMillis, F: Fn(&T) -> G> WindowAssigner<T> for DynamicSession<F> {
         EventTimeTrigger
     }
 
+    fn ends_in_order(&self) -> bool {
+        true
+    }
+
     #[inline]
     fn check(&self, element: &T) -> Result<(), ConfigError> {
         Session::new((self.gap_of)(element)).map(drop)
@@ -96,9 +105,22 @@ impl<T, G: IntoMillis, F: Fn(&T) -> G> MergingAssigner<T> for DynamicSession<F> 
     fn merge_windows(&self, a: &TimeWindow, b: &TimeWindow) -> Option<TimeWindow> {
         unite(a, b)
     }
+
+    #[inline]
+    fn prolong(&self, open: &TimeWindow, new: &TimeWindow) -> Option<TimeWindow> {
+        prolong(open, new)
+    }
 }
 
 #[inline]
 fn unite(a: &TimeWindow, b: &TimeWindow) -> Option<TimeWindow> {
     a.intersects(b).then(|| a.cover(b))
+}
+
+#[inline]
+fn prolong(open: &TimeWindow, new: &TimeWindow) -> Option<TimeWindow> {
+    // One comparison says that it starts within `open`, or at its end.
+    let starts_within = new.start.wrapping_sub(open.start).cast_unsigned()
+        <= open.end.wrapping_sub(open.start).cast_unsigned();
+    starts_within.then(|| TimeWindow::new(open.start, open.end.max(new.end)))
 }

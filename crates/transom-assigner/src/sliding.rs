@@ -19,6 +19,8 @@ pub struct Sliding {
     whole_cells: i64,
     /// ...and this much of the next. Unless that is 0, it cuts every cell into two slices.
     cut: i64,
+    /// Whether each cell is one slice, which is the usual case.
+    is_uncut: bool,
 }
 
 impl Sliding {
@@ -36,7 +38,8 @@ impl Sliding {
             let (windows, limit) = (whole_cells, Self::MAX_WINDOWS);
             return Err(ConfigError::TooManyWindows { windows, limit });
         }
-        Ok(Self { grid: Grid::new(slide, 0), size, whole_cells, cut })
+        let is_uncut = cut == 0 && size < Self::SLICEABLE;
+        Ok(Self { grid: Grid::new(slide, 0), size, whole_cells, cut, is_uncut })
     }
 
     /// Shifts the windows later by `offset`, or earlier if it is negative.
@@ -67,16 +70,24 @@ impl<T> WindowAssigner<T> for Sliding {
     fn describe(&self) -> String {
         format!("Sliding({} ms every {})", self.size, self.grid)
     }
+
+    fn ends_in_order(&self) -> bool {
+        true
+    }
 }
 
 impl<T> SlicingAssigner<T> for Sliding {
     #[inline]
     fn slice_at(&self, time: Timestamp) -> Option<i64> {
         let (cell, into) = self.grid.locate(time);
-        let sliceable = time.unsigned_abs() < Self::SLICEABLE.unsigned_abs()
-            && self.size < Self::SLICEABLE
-            && into < self.size;
-        sliceable.then(|| if self.cut == 0 { cell } else { 2 * cell + i64::from(into >= self.cut) })
+        if !(-Self::SLICEABLE..Self::SLICEABLE).contains(&time) {
+            return None;
+        }
+        if self.is_uncut {
+            return Some(cell);
+        }
+        let is_sliceable = self.size < Self::SLICEABLE && into < self.size;
+        is_sliceable.then(|| 2 * cell + i64::from(into >= self.cut))
     }
 
     #[inline]

@@ -15,6 +15,7 @@ pub use continuous::{
 pub use count::CountTrigger;
 pub use delta::DeltaTrigger;
 pub use event_time::EventTimeTrigger;
+pub(crate) use event_time::await_watermark;
 pub use never::NeverTrigger;
 pub use processing_time::ProcessingTimeTrigger;
 pub use purging::PurgingTrigger;

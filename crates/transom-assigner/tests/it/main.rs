@@ -3,6 +3,7 @@
 #[cfg(feature = "calendar")]
 mod calendar;
 mod grids;
+mod sessions;
 
 use transom_assigner::WindowAssigner;
 

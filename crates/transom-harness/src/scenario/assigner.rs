@@ -115,6 +115,20 @@ impl<Kind> WindowAssigner<Tally> for Assigner<Kind> {
         self.domain
     }
 
+    fn is_only_window(&self, window: &Span, time: Timestamp) -> bool {
+        match (&self.stock, window) {
+            (Stock::Tumbling(it), Span(Some(window))) => {
+                WindowAssigner::<Tally>::is_only_window(it, window, time)
+            }
+            _ => false,
+        }
+    }
+
+    /// As each of the stock assigners does.
+    fn ends_in_order(&self) -> bool {
+        true
+    }
+
     fn check(&self, element: &Tally) -> Result<(), ConfigError> {
         match &self.stock {
             Stock::DynamicSession(it) => it.check(element),
@@ -123,15 +137,20 @@ impl<Kind> WindowAssigner<Tally> for Assigner<Kind> {
     }
 }
 
+impl Assigner<kind::Merging> {
+    fn sessions(&self) -> impl MergingAssigner<Tally, Window = TimeWindow> {
+        // Only in assigning do a fixed and a dynamic gap differ.
+        DynamicSession::new(|element: &Tally| element.gap)
+    }
+}
+
 impl MergingAssigner<Tally> for Assigner<kind::Merging> {
     fn merge_windows(&self, a: &Span, b: &Span) -> Option<Span> {
-        let (a, b) = (&a.0?, &b.0?);
-        let union = match &self.stock {
-            Stock::Session(it) => MergingAssigner::<Tally>::merge_windows(it, a, b),
-            Stock::DynamicSession(it) => it.merge_windows(a, b),
-            _ => None,
-        };
-        union.map(|union| Span(Some(union)))
+        self.sessions().merge_windows(&a.0?, &b.0?).map(|union| Span(Some(union)))
+    }
+
+    fn prolong(&self, open: &Span, new: &Span) -> Option<Span> {
+        self.sessions().prolong(&open.0?, &new.0?).map(|union| Span(Some(union)))
     }
 }
 

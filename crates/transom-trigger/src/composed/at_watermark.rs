@@ -1,6 +1,7 @@
 use transom_core::{TimeDomain, Timestamp, Window};
 
 use super::pair::{self, PairState, Part, Stimulus, react_to_stimuli, tell, with_parts};
+use crate::stock::await_watermark;
 use crate::{
     EventTimeTrigger, MergingTrigger, NeverTrigger, OnMergeContext, Trigger, TriggerContext,
     TriggerResult,
@@ -84,12 +85,11 @@ impl<Early, Late> AtWatermark<Early, Late> {
 /// Sets a timer at the window's last moment, or returns false if the window has ended.
 #[inline]
 pub(super) fn await_end<S>(window: &impl Window, ctx: &mut TriggerContext<'_, S>) -> bool {
-    let (domain, last) = (ctx.window_domain(), window.max_timestamp());
-    let ahead = domain == TimeDomain::Processing || last > ctx.current_watermark();
-    if ahead {
-        ctx.register_timer(domain, last);
+    if ctx.window_domain() == TimeDomain::Event {
+        return await_watermark(window, ctx);
     }
-    ahead
+    ctx.register_processing_time_timer(window.max_timestamp());
+    true
 }
 
 /// A part that fires on an unchanged window is put to rest until the next element, so that a quiet
