@@ -6,8 +6,9 @@ use transom_core::{
     AggregateFunction, MergeAggregate, OrderFree, Reduce, ReduceFunction, Timestamp, concatenate,
     short_type_label,
 };
-use transom_state::prefetch_address;
+use transom_state::Access;
 
+use crate::spares::{Spares, prefetch_buffer};
 use crate::{Buffer, Evictor};
 
 /// How windows `W` store their elements `T`.
@@ -16,6 +17,8 @@ pub trait Contents<T, W> {
     type State;
     /// The window function's input.
     type Result: ?Sized;
+    /// The memory that closed windows leave for the next.
+    type Spares: Default;
 
     /// Whether [`combine`](Self::combine) may be called.
     const ORDER_FREE: bool = false;
@@ -30,19 +33,29 @@ pub trait Contents<T, W> {
     fn create(&self) -> Self::State;
 
     /// Adds an element.
-    fn add(&self, state: &mut Self::State, element: &T, timestamp: Timestamp);
+    fn add(
+        &self,
+        state: &mut Self::State,
+        element: &T,
+        timestamp: Timestamp,
+        spares: &mut Self::Spares,
+    );
 
-    /// Starts fetching the memory that [`add`](Self::add) will write to, outside the state itself.
+    /// Takes what is worth keeping from a `state` that is about to be dropped.
     #[inline(always)]
-    fn prefetch(_state: &Self::State) {}
+    fn recycle(_state: &mut Self::State, _spares: &mut Self::Spares) {}
+
+    /// Starts fetching the memory that an element or a firing will need, outside the state itself.
+    #[inline(always)]
+    fn prefetch(_state: &Self::State, _access: Access) {}
 
     /// Fires: calls `read` with the result, and says whether any element is left afterwards.
     fn fire(&self, state: &mut Self::State, window: &W, read: impl FnOnce(&Self::Result)) -> bool;
 
     /// Fires a window that holds just `elements`, on behalf of an evictor that has kept them.
     fn fire_elements(&self, elements: &[T], window: &W, read: impl FnOnce(&Self::Result)) {
-        let mut state = self.create();
-        elements.iter().for_each(|element| self.add(&mut state, element, 0));
+        let (mut state, mut spares) = (self.create(), Self::Spares::default());
+        elements.iter().for_each(|element| self.add(&mut state, element, 0, &mut spares));
         self.fire(&mut state, window, read);
     }
 
@@ -65,6 +78,7 @@ pub struct Aggregating<A>(pub(crate) A);
 impl<T, W, A: AggregateFunction<T>> Contents<T, W> for Aggregating<A> {
     type State = A::Accumulator;
     type Result = A::Output;
+    type Spares = ();
 
     const ORDER_FREE: bool = A::ORDER_FREE.is_some();
 
@@ -74,7 +88,7 @@ impl<T, W, A: AggregateFunction<T>> Contents<T, W> for Aggregating<A> {
     }
 
     #[inline]
-    fn add(&self, state: &mut A::Accumulator, element: &T, _: Timestamp) {
+    fn add(&self, state: &mut A::Accumulator, element: &T, _: Timestamp, (): &mut ()) {
         self.0.add(state, element);
     }
 
@@ -121,6 +135,7 @@ pub struct Reducing<F>(pub(crate) Reduce<F>);
 impl<T: Clone, W, F: ReduceFunction<T>> Contents<T, W> for Reducing<F> {
     type State = Option<T>;
     type Result = T;
+    type Spares = ();
 
     const ORDER_FREE: bool = F::ORDER_FREE;
 
@@ -130,7 +145,7 @@ impl<T: Clone, W, F: ReduceFunction<T>> Contents<T, W> for Reducing<F> {
     }
 
     #[inline]
-    fn add(&self, state: &mut Option<T>, element: &T, _: Timestamp) {
+    fn add(&self, state: &mut Option<T>, element: &T, _: Timestamp, (): &mut ()) {
         self.0.add(state, element);
     }
 
@@ -163,6 +178,7 @@ pub struct Buffering;
 impl<T: Clone, W> Contents<T, W> for Buffering {
     type State = VecDeque<T>;
     type Result = [T];
+    type Spares = Spares<T>;
 
     #[inline]
     fn create(&self) -> VecDeque<T> {
@@ -170,17 +186,18 @@ impl<T: Clone, W> Contents<T, W> for Buffering {
     }
 
     #[inline]
-    fn add(&self, state: &mut VecDeque<T>, element: &T, _: Timestamp) {
-        // Moving a small buffer costs far more than its bytes do, so those grow in larger steps.
-        if state.len() == state.capacity() && state.len() * size_of::<T>() < 1024 {
-            state.reserve(3 * state.len());
-        }
-        state.push_back(element.clone());
+    fn add(&self, state: &mut VecDeque<T>, element: &T, _: Timestamp, spares: &mut Spares<T>) {
+        spares.push(state, element.clone());
+    }
+
+    #[inline]
+    fn recycle(state: &mut VecDeque<T>, spares: &mut Spares<T>) {
+        spares.recycle(state);
     }
 
     #[inline(always)]
-    fn prefetch(state: &VecDeque<T>) {
-        prefetch_address(state.as_slices().0.as_ptr_range().end.wrapping_add(1));
+    fn prefetch(state: &VecDeque<T>, access: Access) {
+        prefetch_buffer(state, access);
     }
 
     #[inline]
@@ -211,6 +228,7 @@ pub struct Evicting<E, C> {
 impl<T: Clone, W, E: Evictor<T, W>, C: Contents<T, W>> Contents<T, W> for Evicting<E, C> {
     type State = Buffer<T>;
     type Result = C::Result;
+    type Spares = (Spares<T>, Spares<Timestamp>);
 
     #[inline]
     fn create(&self) -> Buffer<T> {
@@ -218,8 +236,27 @@ impl<T: Clone, W, E: Evictor<T, W>, C: Contents<T, W>> Contents<T, W> for Evicti
     }
 
     #[inline]
-    fn add(&self, buffer: &mut Buffer<T>, element: &T, timestamp: Timestamp) {
-        buffer.push(element.clone(), timestamp);
+    fn add(
+        &self,
+        buffer: &mut Buffer<T>,
+        element: &T,
+        timestamp: Timestamp,
+        spares: &mut Self::Spares,
+    ) {
+        spares.0.push(&mut buffer.elements, element.clone());
+        spares.1.push(&mut buffer.timestamps, timestamp);
+    }
+
+    #[inline]
+    fn recycle(buffer: &mut Buffer<T>, spares: &mut Self::Spares) {
+        spares.0.recycle(&mut buffer.elements);
+        spares.1.recycle(&mut buffer.timestamps);
+    }
+
+    #[inline(always)]
+    fn prefetch(buffer: &Buffer<T>, access: Access) {
+        prefetch_buffer(&buffer.elements, access);
+        prefetch_buffer(&buffer.timestamps, access);
     }
 
     fn fire(&self, buffer: &mut Buffer<T>, window: &W, read: impl FnOnce(&C::Result)) -> bool {

@@ -28,8 +28,8 @@ pub trait Evictor<T, W> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Buffer<T> {
-    elements: VecDeque<T>,
-    timestamps: VecDeque<Timestamp>,
+    pub(crate) elements: VecDeque<T>,
+    pub(crate) timestamps: VecDeque<Timestamp>,
 }
 
 impl<T> Default for Buffer<T> {

@@ -26,10 +26,12 @@ use std::collections::VecDeque;
 use std::hash::Hash;
 
 use transom_core::{Timestamp, concatenate};
+use transom_state::Access;
 
 use crate::builder::{EvictorChoice, TriggerChoice};
 use crate::contents::{Contents, MergingContents};
 use crate::key::{ByValue, KeySelector};
+use crate::spares::{Spares, prefetch_buffer};
 use crate::{Emitter, Error, Job, Operator, SinkFor, WindowContext, WindowFunction, Windows};
 
 /// Something of the left input or of the right.
@@ -108,6 +110,7 @@ pub struct CoGrouping;
 impl<L: Clone, R: Clone, W> Contents<Side<L, R>, W> for CoGrouping {
     type State = Sides<L, R>;
     type Result = Sides<L, R>;
+    type Spares = (Spares<L>, Spares<R>);
 
     #[inline]
     fn create(&self) -> Sides<L, R> {
@@ -115,11 +118,29 @@ impl<L: Clone, R: Clone, W> Contents<Side<L, R>, W> for CoGrouping {
     }
 
     #[inline]
-    fn add(&self, sides: &mut Sides<L, R>, element: &Side<L, R>, _: Timestamp) {
+    fn add(
+        &self,
+        sides: &mut Sides<L, R>,
+        element: &Side<L, R>,
+        _: Timestamp,
+        spares: &mut Self::Spares,
+    ) {
         match element {
-            Side::Left(left) => sides.left.push_back(left.clone()),
-            Side::Right(right) => sides.right.push_back(right.clone()),
+            Side::Left(left) => spares.0.push(&mut sides.left, left.clone()),
+            Side::Right(right) => spares.1.push(&mut sides.right, right.clone()),
         }
+    }
+
+    #[inline]
+    fn recycle(sides: &mut Sides<L, R>, spares: &mut Self::Spares) {
+        spares.0.recycle(&mut sides.left);
+        spares.1.recycle(&mut sides.right);
+    }
+
+    #[inline(always)]
+    fn prefetch(sides: &Sides<L, R>, access: Access) {
+        prefetch_buffer(&sides.left, access);
+        prefetch_buffer(&sides.right, access);
     }
 
     #[inline]

@@ -17,6 +17,7 @@ mod key;
 pub mod observer;
 mod operator;
 mod sink;
+mod spares;
 pub mod watermark;
 mod window_operator;
 
@@ -43,4 +44,5 @@ pub mod parts {
     pub use crate::engine::{ContentsState, KeyRow, Layout, Output, Parts, Plan, TriggerState};
     pub use crate::function::{Apply, PassThrough};
     pub use crate::key::{ByRef, ByValue, KeySelector, Unkeyed};
+    pub use crate::spares::Spares;
 }

@@ -62,6 +62,7 @@ where
                 && trigger.waits_for_end(domain),
             trigger,
             contents,
+            spares: Default::default(),
             function: self.function,
             observer: self.observer,
             domain,

@@ -4,7 +4,7 @@ use transom_assigner::{RegularAssigner, WindowAssigner, kind};
 use transom_core::{ConfigError, TimeWindow, Timestamp, Window};
 use transom_state::{Row, StateRow, Wake};
 
-use super::layout::Layout;
+use super::layout::{Ended, Layout};
 use super::plan::{ContentsState, OpenWindowsOf, Out, Parts};
 use super::row::Fill;
 use super::rules::{Arrival, Outcome, Rules, earliest};
@@ -109,22 +109,29 @@ where
         until: Timestamp,
         windows: &mut OpenWindowsOf<P>,
         Activity { inner, spans, filled_to }: &mut Self::Shared,
-        out: &mut impl Out<P>,
+        _: &mut impl Out<P>,
     ) -> Wake {
-        let mut wake = Inner::release(assigner, rules, key, until, windows, inner, out);
+        // Each window with elements gets a pane, which is what tells it from an empty one.
+        let mut next = loop {
+            match Inner::take_ended(assigner, rules, until, windows, inner) {
+                Ended::Window(window, contents) => {
+                    rules.give_pane(key, window, (contents, Fill::Pending), windows);
+                }
+                Ended::NoneBefore(time) => break time,
+            }
+        };
         while let Some((&span, ())) = spans.first() {
             let rest = TimeWindow::new(span.start.max(*filled_to), span.end);
             match rules.fill_next(assigner, key, rest, until, windows) {
                 None => drop(spans.remove(&span)),
                 Some(window) if window.max_timestamp() <= until => *filled_to = window.end,
                 Some(window) => {
-                    let wake = &mut wake[assigner.domain()];
-                    *wake = earliest(*wake, Some(window.max_timestamp()));
+                    next = earliest(next, Some(window.max_timestamp()));
                     break;
                 }
             }
         }
-        wake
+        Wake::only(assigner.domain(), next)
     }
 
     fn is_sliced(assigner: &P::Assigner, rules: &Rules<P>) -> bool {

@@ -3,7 +3,7 @@ use transom_core::{ConfigError, Timestamp};
 use transom_state::{StateRow, Wake};
 
 use super::plan::{ContentsState, OpenWindowsOf, Out, Parts, Plan};
-use super::row::KeyRow;
+use super::row::{Fill, KeyRow};
 use super::rules::{Arrival, Outcome, Rules};
 use crate::observer::{Event, Observer};
 
@@ -34,20 +34,43 @@ pub trait Layout<P: Parts> {
         out: &mut impl Out<P>,
     ) -> Outcome;
 
-    /// Moves what is due by `until`, in the assigner's domain, from `shared` into panes, before
-    /// their timers run. Returns when more is due.
+    /// Takes the next window out of `shared`, if it ends by `until`.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn take_ended(
+        _assigner: &P::Assigner,
+        _rules: &mut Rules<P>,
+        _until: Timestamp,
+        _windows: &OpenWindowsOf<P>,
+        _shared: &mut Self::Shared,
+    ) -> Ended<P> {
+        Ended::NoneBefore(None)
+    }
+
+    /// Hands what is due by `until`, in the assigner's domain, from `shared` to the rules, before
+    /// the timers of the panes run. Returns when more is due.
     #[doc(hidden)]
     #[inline(always)]
     fn release(
-        _assigner: &P::Assigner,
-        _rules: &mut Rules<P>,
-        _key: &P::Key,
-        _until: Timestamp,
-        _windows: &mut OpenWindowsOf<P>,
-        _shared: &mut Self::Shared,
-        _out: &mut impl Out<P>,
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        key: &P::Key,
+        until: Timestamp,
+        windows: &mut OpenWindowsOf<P>,
+        shared: &mut Self::Shared,
+        out: &mut impl Out<P>,
     ) -> Wake {
-        Wake::default()
+        loop {
+            match Self::take_ended(assigner, rules, until, windows, shared) {
+                Ended::Window(window, contents) if windows.panes.is_empty() => {
+                    rules.end_without_pane(key, window, contents, windows, out);
+                }
+                Ended::Window(window, contents) => {
+                    rules.give_pane(key, window, (contents, Fill::Pending), windows);
+                }
+                Ended::NoneBefore(time) => return Wake::only(assigner.domain(), time),
+            }
+        }
     }
 
     /// Whether the job's windows share their contents.
@@ -75,6 +98,14 @@ pub trait Layout<P: Parts> {
         _visit: impl FnMut(P::Window, ContentsState<P>),
     ) {
     }
+}
+
+/// What [`Layout::take_ended`] finds.
+pub enum Ended<P: Parts> {
+    /// A window that has ended, and its contents.
+    Window(P::Window, ContentsState<P>),
+    /// When the next one ends, if there is one.
+    NoneBefore(Option<Timestamp>),
 }
 
 /// Each window has a pane of its own.

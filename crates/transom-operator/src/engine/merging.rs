@@ -3,10 +3,10 @@
 use std::{mem, slice};
 
 use smallvec::SmallVec;
-use transom_assigner::{MergingAssigner, kind};
-use transom_core::ConfigError;
+use transom_assigner::{MergingAssigner, WindowAssigner, kind};
+use transom_core::{ConfigError, TimeDomain, Window};
 use transom_state::Wake;
-use transom_trigger::{MergingTrigger, OnMergeContext, Timers, TriggerResult};
+use transom_trigger::{MergingTrigger, OnMergeContext, Timers, Trigger, TriggerResult};
 
 use super::layout::{Layout, for_each_window};
 use super::plan::{OpenWindowsOf, Out, PaneOf, Parts, TriggerState, WindowState};
@@ -44,17 +44,24 @@ where
             arrival,
             #[inline(always)]
             |rules, window| {
-                let mut union = window.clone();
-                let run = windows.panes.run_around(&window, |open| {
-                    assigner.merge_windows(open, &union).map(|wider| union = wider).is_some()
-                });
-                // Expiry is decided for the union, so a live session rescues a late element.
-                match run.filter(|_| !rules.is_expired(&union)) {
-                    Some((first, count)) if count > 1 || *first != union => {
-                        rules.merge_and_add(arrival, (first.clone(), count), union, windows, out)
-                    }
-                    _ => rules.offer(arrival, union, windows, out),
+                let renamed = windows.panes.rename_last(|open| assigner.prolong(open, &window));
+                let Some((old, union, pane)) = renamed else {
+                    return rules.unite(assigner, arrival, window, windows, out);
+                };
+                if rules.only_awaits_end(assigner.domain(), &old) {
+                    // The timer at the last moment is a flag, so it has moved with the window.
+                    rules.store(arrival, &mut pane.contents);
+                    pane.fill = Fill::Pending;
+                    return Outcome::taken(Wake::default());
                 }
+                let union = union.clone();
+                if old != union {
+                    rules.merge_trigger_of(arrival.key, old, &union, pane);
+                }
+                rules.add(arrival, &union, pane, &mut windows.key_state, out);
+                rules.env.take_timers_changed();
+                let deadlines = rules.deadlines(&union, pane);
+                Outcome::taken(windows.reschedule(&union, deadlines))
             },
         )
     }
@@ -72,6 +79,38 @@ where
         if self.trigger.can_merge() { Ok(()) } else { Err(ConfigError::TriggerCannotMerge) }
     }
 
+    /// Whether the trigger need not hear that `window` has grown and gained an element.
+    #[inline(always)]
+    fn only_awaits_end(&self, domain: TimeDomain, window: &P::Window) -> bool {
+        !P::Observer::PRESENT
+            && self.trigger.waits_for_end(domain)
+            && self.first_is_next
+            && window.max_timestamp() > self.env.now(domain)
+    }
+
+    /// Adds an element to the union of its `window` and the open ones that merge with it.
+    #[inline(always)]
+    fn unite(
+        &mut self,
+        assigner: &impl MergingAssigner<P::Element, Window = P::Window>,
+        arrival: Arrival<'_, P>,
+        window: P::Window,
+        windows: &mut OpenWindowsOf<P>,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        let mut union = window.clone();
+        let run = windows.panes.run_around(&window, |open| {
+            assigner.merge_windows(open, &union).map(|wider| union = wider).is_some()
+        });
+        // Expiry is decided for the union, so a live session rescues a late element.
+        match run.filter(|_| !self.is_expired(&union)) {
+            Some((first, count)) if count > 1 || *first != union => {
+                self.merge_and_add(arrival, (first.clone(), count), union, windows, out)
+            }
+            _ => self.offer(arrival, union, windows, out),
+        }
+    }
+
     /// Replaces the `count` open windows from `first` on by `union`, and adds the element to that.
     #[inline(always)]
     pub(super) fn merge_and_add(
@@ -82,37 +121,30 @@ where
         windows: &mut OpenWindowsOf<P>,
         out: &mut impl Out<P>,
     ) -> Outcome {
-        let panes = &mut windows.panes;
-        let (pane, hinted) = match count {
-            1 => self.grow(arrival.key, first, &union, panes),
-            _ => (self.bridge(arrival.key, first, count, union.clone(), panes), Wake::default()),
+        let pane = if count == 1 {
+            let pane = self.merge_panes(&union, slice::from_ref(&first), &mut windows.panes);
+            self.merge_trigger_of(arrival.key, first, &union, pane);
+            pane
+        } else {
+            self.bridge(arrival.key, first, count, union.clone(), &mut windows.panes)
         };
         self.add(arrival, &union, pane, &mut windows.key_state, out);
         self.env.take_timers_changed();
         let deadlines = self.deadlines(&union, pane);
-        windows.reschedule(&union, deadlines);
-        // The key is woken by the old deadlines anyway, and a session that grows only postpones them.
-        Outcome::taken(Wake::from_fn(|domain| {
-            deadlines[domain].filter(|&new| hinted[domain].is_none_or(|old| new < old))
-        }))
+        Outcome::taken(windows.reschedule(&union, deadlines))
     }
 
-    /// Replaces one open window by another. It is [`bridge`](Self::bridge) without the lists.
-    /// Also returns the old window's deadlines.
+    /// [`merge_triggers`](Self::merge_triggers) for a pane that was `old`'s, and no other's.
     #[inline(always)]
-    fn grow<'a>(
+    fn merge_trigger_of(
         &mut self,
         key: &P::Key,
         old: P::Window,
         union: &P::Window,
-        panes: &'a mut Panes<P>,
-    ) -> (&'a mut PaneOf<P>, Wake) {
-        let sources = slice::from_ref(&old);
-        let pane = self.merge_panes(union, sources, panes);
-        let old_deadlines = self.deadlines(&old, pane);
+        pane: &mut PaneOf<P>,
+    ) {
         let TriggerSlot { state, timers } = mem::take(&mut pane.trigger);
-        self.merge_triggers(key, union, pane, sources, &mut [state], [timers]);
-        (pane, old_deadlines)
+        self.merge_triggers(key, union, pane, &[old], &mut [state], [timers]);
     }
 
     /// Replaces the `count` open windows from `first` on by their union.

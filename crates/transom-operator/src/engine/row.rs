@@ -39,11 +39,13 @@ impl<P: Plan> StateRow for KeyRow<P> {
             return;
         }
         self.windows.panes.prefetch(access);
-        if std::mem::needs_drop::<ContentsState<P>>()
-            && access == Access::Update
-            && let Some((_, pane)) = self.windows.panes.last()
-        {
-            P::Contents::prefetch(&pane.contents);
+        if std::mem::needs_drop::<ContentsState<P>>() {
+            let panes = &self.windows.panes;
+            if let Some((_, pane)) =
+                if access == Access::Wake { panes.first() } else { panes.last() }
+            {
+                P::Contents::prefetch(&pane.contents, access);
+            }
         }
         self.shared.prefetch(access);
     }

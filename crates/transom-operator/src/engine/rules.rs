@@ -5,7 +5,9 @@ use transom_core::{PerDomain, TimeDomain, Timestamp, Window};
 use transom_state::Wake;
 use transom_trigger::{Environment, Trigger, TriggerContext, TriggerResult};
 
-use super::plan::{KeyState, OpenWindowsOf, Out, Output, PaneOf, Parts, TriggerState};
+use super::plan::{
+    ContentsState, KeyState, OpenWindowsOf, Out, Output, PaneOf, Parts, TriggerState,
+};
 use super::row::{Fill, Pane, TriggerSlot};
 use crate::contents::Contents;
 use crate::observer::{Callback, Event, Observer};
@@ -17,6 +19,7 @@ use crate::{Counters, Emitter, Firing, Timing, WindowContext, WindowFunction};
 pub struct Rules<P: Parts> {
     pub(crate) trigger: P::Trigger,
     pub(crate) contents: P::Contents,
+    pub(crate) spares: <P::Contents as Contents<P::Element, P::Window>>::Spares,
     pub(crate) function: P::Function,
     pub(crate) observer: P::Observer,
     /// The assigner's.
@@ -180,17 +183,22 @@ impl<P: Parts> Rules<P> {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn store(&mut self, arrival: Arrival<'_, P>, contents: &mut ContentsState<P>) {
+        self.contents.add(contents, arrival.element, arrival.timestamp, &mut self.spares);
+    }
+
     /// Adds an element to an open window, and does what the trigger says.
     #[inline(always)]
     pub(super) fn add(
         &mut self,
-        Arrival { key, element, timestamp }: Arrival<'_, P>,
+        arrival @ Arrival { key, element, timestamp }: Arrival<'_, P>,
         window: &P::Window,
         pane: &mut PaneOf<P>,
         key_state: &mut KeyState<P>,
         out: &mut impl Out<P>,
     ) {
-        self.contents.add(&mut pane.contents, element, timestamp);
+        self.store(arrival, &mut pane.contents);
         pane.fill = Fill::Pending;
         let result = self.ask(
             key,
@@ -280,6 +288,7 @@ impl<P: Parts> Rules<P> {
         }
         if result.is_purge() {
             self.observer.observe(key, window, Event::Purged);
+            P::Contents::recycle(&mut pane.contents, &mut self.spares);
             (pane.contents, pane.fill) = (self.contents.create(), Fill::Empty);
         }
     }

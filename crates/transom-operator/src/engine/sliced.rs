@@ -11,9 +11,8 @@ use transom_core::{Timestamp, Window};
 use transom_state::{StateRow, Wake};
 use transom_trigger::Trigger;
 
-use super::layout::{Layout, for_each_window};
+use super::layout::{Ended, Layout, for_each_window};
 use super::plan::{ContentsState, OpenWindowsOf, Out, Parts};
-use super::row::Fill;
 use super::rules::{Arrival, Outcome, Rules};
 use super::slices::Slices;
 use crate::contents::Contents;
@@ -42,7 +41,7 @@ where
         if time > rules.env.now(assigner.domain())
             && let Some(contents) = slice.and_then(|it| shared.at_hand(it))
         {
-            rules.contents.add(contents, arrival.element, arrival.timestamp);
+            rules.store(arrival, contents);
             return Outcome::taken(Wake::default());
         }
         Outcome::default().and(match slice {
@@ -51,37 +50,29 @@ where
         })
     }
 
-    #[inline]
-    fn release(
+    #[inline(always)]
+    fn take_ended(
         assigner: &P::Assigner,
         rules: &mut Rules<P>,
-        key: &P::Key,
         until: Timestamp,
-        windows: &mut OpenWindowsOf<P>,
+        windows: &OpenWindowsOf<P>,
         shared: &mut Self::Shared,
-        _: &mut impl Out<P>,
-    ) -> Wake {
-        let mut wake = Wake::default();
-        while P::Contents::ORDER_FREE && !shared.is_empty() {
-            let (number, window) = (shared.next_window, assigner.window(shared.next_window));
-            if window.max_timestamp() > until {
-                wake[assigner.domain()] = Some(window.max_timestamp());
-                break;
-            }
-            let combine = |into, other: &_| rules.contents.combine(into, other);
-            let contents = shared.read(assigner.slices_of(number), combine);
-            if let Some(slice) = shared.drop_before(*assigner.slices_of(number + 1).start()) {
-                shared.next_window = (number + 1).max(*assigner.windows_of(slice).start());
-            }
-            rules.sliced_windows -= u64::from(windows.panes.get(&window).is_none());
-            rules.give_pane(
-                key,
-                window,
-                (contents.expect("the next window has a slice"), Fill::Pending),
-                windows,
-            );
+    ) -> Ended<P> {
+        if !P::Contents::ORDER_FREE || shared.is_empty() {
+            return Ended::NoneBefore(None);
         }
-        wake
+        let (number, window) = (shared.next_window, assigner.window(shared.next_window));
+        if window.max_timestamp() > until {
+            return Ended::NoneBefore(Some(window.max_timestamp()));
+        }
+        let combine = |into, other: &_| rules.contents.combine(into, other);
+        let contents = shared.read(assigner.slices_of(number), combine);
+        if let Some(slice) = shared.drop_before(*assigner.slices_of(number + 1).start()) {
+            shared.next_window = (number + 1).max(*assigner.windows_of(slice).start());
+        }
+        rules.sliced_windows -=
+            u64::from(windows.panes.is_empty() || windows.panes.get(&window).is_none());
+        Ended::Window(window, contents.expect("the next window has a slice"))
     }
 
     fn visit_shared(
@@ -111,7 +102,7 @@ where
         shared: &Self::Shared,
     ) -> u64 {
         open_windows::<P>(assigner, shared)
-            .map(|run| count_paneless::<P>(assigner, run, windows))
+            .map(|run| count_paneless::<P>(assigner, run, Some(windows)))
             .sum()
     }
 }
@@ -133,11 +124,11 @@ fn open_windows<'a, P: Parts<Assigner: SlicingAssigner<P::Element>>>(
 fn count_paneless<P: Parts<Assigner: SlicingAssigner<P::Element>>>(
     assigner: &P::Assigner,
     numbers: Range<i64>,
-    windows: &OpenWindowsOf<P>,
+    windows: Option<&OpenWindowsOf<P>>,
 ) -> u64 {
-    if windows.panes.is_empty() {
+    let Some(windows) = windows.filter(|windows| !windows.panes.is_empty()) else {
         return (numbers.end - numbers.start).max(0).unsigned_abs();
-    }
+    };
     numbers.filter(|&number| windows.panes.get(&assigner.window(number)).is_none()).count() as u64
 }
 
@@ -146,7 +137,7 @@ where
     P::Assigner: SlicingAssigner<P::Element>,
 {
     /// Adds an element to the windows of `slice` from `first` on, none of which has ended.
-    #[inline]
+    #[inline(always)]
     fn add_to_slice(
         &mut self,
         assigner: &P::Assigner,
@@ -161,15 +152,22 @@ where
             slices.next_window = first;
             wake[assigner.domain()] = Some(assigner.window(first).max_timestamp());
         }
-        let contents = slices.get_or_open(slice, |before, after| {
-            // The windows that it shares with its neighbours are open already.
-            let mut new = first..assigner.windows_of(slice).end() + 1;
-            new.start = before.map_or(first, |it| first.max(assigner.windows_of(it).end() + 1));
-            new.end = after.map_or(new.end, |it| new.end.min(*assigner.windows_of(it).start()));
-            self.sliced_windows += count_paneless::<P>(assigner, new, windows);
-            self.contents.create()
-        });
-        self.contents.add(contents, arrival.element, arrival.timestamp);
+        if let Some(contents) = slices.get_mut(slice) {
+            self.store(arrival, contents);
+            return Outcome::taken(wake);
+        }
+        // The windows that a new slice shares with its neighbours are open already.
+        let (before, after) = slices.neighbours(slice);
+        let mut new = first..assigner.windows_of(slice).end() + 1;
+        new.start = before.map_or(first, |it| first.max(assigner.windows_of(it).end() + 1));
+        new.end = after.map_or(new.end, |it| new.end.min(*assigner.windows_of(it).start()));
+        // Mostly no key has a pane, which saves fetching the far end of this one's row.
+        let windows = Some(windows).filter(|_| self.counters.open_windows > 0);
+        self.sliced_windows += count_paneless::<P>(assigner, new, windows);
+
+        let mut contents = self.contents.create();
+        self.store(arrival, &mut contents);
+        slices.insert(slice, contents);
         Outcome::taken(wake)
     }
 
@@ -191,7 +189,6 @@ where
         })
     }
 
-    /// Those of the slice's windows that have ended take the element the ordinary way.
     #[inline(never)]
     fn place_by_slice(
         &mut self,
@@ -202,11 +199,26 @@ where
         shared: &mut Slices<ContentsState<P>>,
         out: &mut impl Out<P>,
     ) -> Outcome {
-        let (now, (first, last)) =
-            (self.env.now(self.domain), assigner.windows_of(slice).into_inner());
-        if assigner.window(first).max_timestamp() > now {
+        let first = *assigner.windows_of(slice).start();
+        if assigner.window(first).max_timestamp() > self.env.now(self.domain) {
             return self.add_to_slice(assigner, arrival, slice, first, windows, shared);
         }
+        self.place_behind(assigner, arrival, slice, windows, shared, out)
+    }
+
+    /// Those of the slice's windows that have ended take the element the ordinary way.
+    #[inline(never)]
+    fn place_behind(
+        &mut self,
+        assigner: &P::Assigner,
+        arrival: Arrival<'_, P>,
+        slice: i64,
+        windows: &mut OpenWindowsOf<P>,
+        shared: &mut Slices<ContentsState<P>>,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        let (now, (first, last)) =
+            (self.env.now(self.domain), assigner.windows_of(slice).into_inner());
         let live = partition_point(first..last + 1, |n| self.is_expired(&assigner.window(n)));
         let open = partition_point(live..last + 1, |n| assigner.window(n).max_timestamp() <= now);
 
@@ -219,7 +231,7 @@ where
                 outcome.and(self.add_to_slice(assigner, arrival, slice, open, windows, shared));
             if let Some(partial) = shared.rewrite(slice) {
                 let partial = partial.get_or_insert_with(|| self.contents.create());
-                self.contents.add(partial, arrival.element, arrival.timestamp);
+                self.store(arrival, partial);
             }
         }
         (live..open).rev().fold(outcome, |outcome, number| {

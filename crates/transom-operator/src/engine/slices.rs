@@ -14,10 +14,10 @@ pub struct Slices<S> {
     at_hand: [Option<(Tag, S)>; 2],
     /// The number of the newest slice, wherever that is.
     newest: Option<Tag>,
-    /// The others, which are all older.
-    stored: Row<i64, S>,
     /// The first window that has elements and no pane yet. It means nothing without slices.
     pub(super) next_window: i64,
+    /// The others, which are all older.
+    stored: Row<i64, S>,
     /// A cache of partial results.
     stacks: Stacks<S>,
 }
@@ -59,7 +59,7 @@ impl<S> Default for Slices<S> {
 }
 
 impl<S> StateRow for Slices<S> {
-    const USUAL_BYTES: usize = size_of::<[Option<(Tag, S)>; 2]>() + size_of::<Tag>();
+    const USUAL_BYTES: usize = std::mem::offset_of!(Self, stored);
 
     #[inline]
     fn is_empty(&self) -> bool {
@@ -69,8 +69,9 @@ impl<S> StateRow for Slices<S> {
     #[inline(always)]
     fn prefetch(&self, access: Access) {
         if access == Access::Wake {
-            self.stored.prefetch(access);
-            prefetch(self.stacks.front.as_ptr_range().end.wrapping_sub(1));
+            self.stored.prefetch(Access::Wake);
+            self.stored.prefetch(Access::Update);
+            prefetch(self.stacks.front.as_ptr_range().end.wrapping_sub(2).cast::<[(i64, S); 2]>());
         }
     }
 }
@@ -95,32 +96,44 @@ impl<S> Slices<S> {
         (*found == tag(slice)).then_some(contents)
     }
 
-    /// The contents of `slice`. If it is new, `open` makes them, given the slices on either side.
-    #[inline]
-    pub(super) fn get_or_open(
-        &mut self,
-        slice: i64,
-        open: impl FnOnce(Option<i64>, Option<i64>) -> S,
-    ) -> &mut S {
+    /// The contents of `slice`, if it has any.
+    #[inline(always)]
+    pub(super) fn get_mut(&mut self, slice: i64) -> Option<&mut S> {
+        if self.newest() < Some(slice) {
+            return None;
+        }
+        match &mut self.at_hand[parity(slice)] {
+            Some((found, contents)) if *found == tag(slice) => Some(contents),
+            _ => self.stored.get_numbered_mut(slice),
+        }
+    }
+
+    /// The slices on either side of one that is missing.
+    #[inline(always)]
+    pub(super) fn neighbours(&self, slice: i64) -> (Option<i64>, Option<i64>) {
+        if self.newest() < Some(slice) {
+            return (self.newest(), None);
+        }
+        self.search_neighbours(slice)
+    }
+
+    #[inline(never)]
+    fn search_neighbours(&self, slice: i64) -> (Option<i64>, Option<i64>) {
+        let before = self.stored.range(..slice).next_back().map(|(&before, _)| before);
+        (before, self.range(slice..=i64::MAX).next().map(|(after, _)| after))
+    }
+
+    /// Adds a slice that is missing.
+    #[inline(always)]
+    pub(super) fn insert(&mut self, slice: i64, contents: S) {
         let newest = self.newest();
         if newest < Some(slice) {
             self.store_up_to(slice - 2);
             self.newest = Some(tag(slice));
-            return &mut self.at_hand[parity(slice)].insert((tag(slice), open(newest, None))).1;
+        } else if newest > Some(slice + 1) || self.stored.last().is_some_and(|it| *it.0 > slice) {
+            return drop(self.stored.insert(slice, contents));
         }
-        if self.at_hand(slice).is_some() {
-            return self.at_hand(slice).expect("it was just found");
-        }
-        if self.stored.get_numbered_mut(slice).is_some() {
-            return self.stored.get_numbered_mut(slice).expect("it was just found");
-        }
-        let before = self.stored.range(..slice).next_back().map(|(&before, _)| before);
-        let after = self.range(slice..=i64::MAX).next().map(|(after, _)| after);
-        let contents = open(before, after);
-        if newest == Some(slice + 1) && self.stored.last().is_none_or(|(&last, _)| last < slice) {
-            return &mut self.at_hand[parity(slice)].insert((tag(slice), contents)).1;
-        }
-        self.stored.get_or_insert_with(slice, || contents)
+        self.at_hand[parity(slice)] = Some((tag(slice), contents));
     }
 
     /// Moves the slices up to `last` that are at hand into the row, the older first.
@@ -165,46 +178,65 @@ impl<S> Slices<S> {
         window: RangeInclusive<i64>,
         combine: impl Fn(Option<S>, &S) -> S,
     ) -> Option<S> {
-        let fold = |all, (_, slice)| Some(combine(all, slice));
         let (first, last) = window.into_inner();
-        self.store_up_to(last);
-        // A key that was seen only briefly needs no stacks, nor the memory for them.
-        if self.stored.len() == 1 {
-            self.stacks.front.clear();
-            return self.stored.first().map(|(_, only)| combine(None, only));
-        }
         let stacks = &mut self.stacks;
         while stacks.front.pop_if(|(slice, _)| *slice < first).is_some() {}
-
-        if stacks.front.is_empty() {
-            // Only the older half goes to the front, where a late element costs a rebuild.
-            let middle = first.midpoint(last).max(*self.stored.first()?.0).min(last);
-            for (&number, slice) in self.stored.range(..=middle).rev() {
-                let later = stacks.front.last().map(|(_, later)| combine(None, later));
-                stacks.front.push((number, combine(later, slice)));
-            }
-            (stacks.back, stacks.last) = (None, middle);
+        // Mostly the window has one new slice, which is at hand.
+        if !stacks.front.is_empty()
+            && stacks.last + 1 == last
+            && let Some((_, new)) =
+                self.at_hand[parity(last)].as_ref().filter(|it| it.0 == tag(last))
+        {
+            stacks.back = Some(combine(stacks.back.take(), new));
+            stacks.last = last;
         }
-        let (mut back, new) = (stacks.back.take(), stacks.last + 1..last + 1);
-        if new.end - new.start > 2 {
-            back = self.stored.range(new).fold(back, fold);
-        } else {
-            for number in new {
-                if let Some(slice) = self.stored.get_numbered_mut(number) {
-                    back = Some(combine(back, slice));
-                }
+        self.store_up_to(last);
+        if self.newest() <= Some(self.stacks.last) {
+            self.stacks.last = last;
+        }
+        if self.stacks.front.is_empty() || self.stacks.last < last {
+            // A key that was seen only briefly needs no stacks, nor the memory for them.
+            if self.stored.len() == 1 {
+                self.stacks.front.clear();
+                return self.stored.first().map(|(_, only)| combine(None, only));
+            }
+            self.catch_up(first, last, &combine);
+        }
+        let all = self.stacks.front.last().map(|(_, front)| combine(None, front));
+        match &self.stacks.back {
+            Some(back) => Some(combine(all, back)),
+            None => all,
+        }
+    }
+
+    /// Brings the stacks to the window from `first` to `last`, all of whose slices are stored.
+    #[inline(never)]
+    fn catch_up(&mut self, first: i64, last: i64, combine: impl Fn(Option<S>, &S) -> S) {
+        let Stacks { front, back, last: read_to } = &mut self.stacks;
+        // Only the older part goes to the front, where a late element costs a rebuild.
+        let mut middle = *read_to;
+        let is_rebuild = front.is_empty();
+        if is_rebuild {
+            let oldest = self.stored.first().map_or(first, |(&oldest, _)| oldest);
+            (*back, middle) = (None, (last - (last - first) / 4).max(oldest).min(last));
+            self.stored.range(..=last).for_each(|(_, slice)| prefetch(slice));
+        }
+        for (&number, slice) in self.stored.range(..=last).rev() {
+            if number > middle {
+                *back = Some(combine(back.take(), slice));
+            } else if is_rebuild {
+                let later = front.last().map(|(_, later)| combine(None, later));
+                front.push((number, combine(later, slice)));
+            } else {
+                break;
             }
         }
-        stacks.back = back;
-        stacks.last = last;
-
-        let front = stacks.front.last().map(|(_, front)| front);
-        front.into_iter().chain(&stacks.back).fold(None, |all, half| Some(combine(all, half)))
+        *read_to = last;
     }
 
     /// Drops the slices before `slice`, all of which have been read, and returns the first that is
     /// left.
-    #[inline]
+    #[inline(always)]
     pub(super) fn drop_before(&mut self, slice: i64) -> Option<i64> {
         while let Some((&first, _)) = self.stored.first() {
             if first >= slice {

@@ -7,7 +7,7 @@ use transom_state::Wake;
 use transom_trigger::{Timers, Trigger, TriggerContext, TriggerResult};
 
 use super::plan::{ContentsState, KeyState, OpenWindowsOf, Out, PaneOf, Parts, TriggerState};
-use super::row::{Fill, TriggerSlot};
+use super::row::{Fill, OpenWindows, Pane, TriggerSlot};
 use super::rules::{Rules, earliest, sooner};
 use crate::contents::Contents;
 use crate::observer::{Callback, Event, Observer};
@@ -83,8 +83,15 @@ impl<P: Parts> Rules<P> {
             };
             match next {
                 Some((time, window)) if time <= until => {
-                    let changed = self.run_timer(domain, time, key, &window, windows, out);
-                    wake = sooner(wake, changed);
+                    let OpenWindows { panes, key_state } = windows;
+                    let pane =
+                        panes.get_early_mut(&window).expect("a window with a deadline is open");
+                    if self.run_timer(domain, time, key, &window, pane, key_state, out) {
+                        let deadlines = self.deadlines(&window, pane);
+                        wake = sooner(wake, windows.reschedule(&window, deadlines));
+                    } else {
+                        panes.delete(&window);
+                    }
                 }
                 next => {
                     wake[domain] = next.map(|(time, _)| time);
@@ -94,18 +101,37 @@ impl<P: Parts> Rules<P> {
         }
     }
 
-    /// Runs one timer, and returns the window's deadlines afterwards.
-    #[inline]
+    /// [`give_pane`](Self::give_pane) and the timer at the window's end in one, for a key that has
+    /// no pane. Mostly that timer closes the window, and its pane never enters the row.
+    #[inline(always)]
+    pub(super) fn end_without_pane(
+        &mut self,
+        key: &P::Key,
+        window: P::Window,
+        contents: ContentsState<P>,
+        windows: &mut OpenWindowsOf<P>,
+        out: &mut impl Out<P>,
+    ) {
+        let mut pane = Pane { contents, fill: Fill::Pending, ..self.open(key, window.clone()) };
+        let (last, key_state) = (window.max_timestamp(), &mut windows.key_state);
+        if self.run_timer(self.domain, last, key, &window, &mut pane, key_state, out) {
+            windows.panes.insert(window, pane);
+        }
+    }
+
+    /// Runs one timer, and says whether the window is still open afterwards.
+    #[inline(always)]
+    #[expect(clippy::too_many_arguments, reason = "as for `act`")]
     fn run_timer(
         &mut self,
         domain: TimeDomain,
         time: Timestamp,
         key: &P::Key,
         window: &P::Window,
-        windows: &mut OpenWindowsOf<P>,
+        pane: &mut PaneOf<P>,
+        key_state: &mut KeyState<P>,
         out: &mut impl Out<P>,
-    ) -> Wake {
-        let pane = windows.panes.get_mut(window).expect("a window with a deadline is open");
+    ) -> bool {
         self.context(window, &mut pane.trigger).delete_timer(domain, time);
         let before = self.could_run_for_ever(domain, window).then(|| pane.trigger.timers.clone());
         let callback = Callback::Timer(domain, time);
@@ -129,16 +155,14 @@ impl<P: Parts> Rules<P> {
             Ordering::Equal => Timing::OnTime,
             Ordering::Greater => Timing::Late,
         };
-        self.act(result, timing, key, window, pane, &mut windows.key_state, out);
+        self.act(result, timing, key, window, pane, key_state, out);
 
-        if is_own_domain && Some(time) == self.cleanup_time(window) {
-            self.close(timing, key, window, pane, &mut windows.key_state, out);
-            windows.panes.delete(window);
-            return Wake::default();
+        let closes = is_own_domain && Some(time) == self.cleanup_time(window);
+        if closes {
+            self.close(timing, key, window, pane, key_state, out);
         }
         self.env.take_timers_changed();
-        let deadlines = self.deadlines(window, pane);
-        windows.reschedule(window, deadlines)
+        !closes
     }
 
     /// At the end of time every timer is due. A trigger that always sets one more is then stopped
@@ -200,7 +224,6 @@ impl<P: Parts> Rules<P> {
             self.act(result, timing, key, window, pane, key_state, out);
         }
         self.clear_trigger(key, window, &mut pane.trigger);
-        self.env.take_timers_changed();
 
         let (index, now, window_state) = (pane.firings, self.now(), &mut pane.window_state);
         self.function.clear(&mut WindowContext {
@@ -213,6 +236,7 @@ impl<P: Parts> Rules<P> {
             window_state,
             key_state,
         });
+        P::Contents::recycle(&mut pane.contents, &mut self.spares);
         let unfired = pane.fill == Fill::Pending;
         self.counters.unfired += u64::from(unfired);
         self.counters.open_windows -= 1;

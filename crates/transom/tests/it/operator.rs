@@ -1,3 +1,4 @@
+use transom::observer::{Event, Observer};
 use transom::prelude::*;
 use transom::trigger::{ContinuousEventTimeTrigger, CountTrigger, ProcessingTimeoutTrigger};
 use transom::{
@@ -23,6 +24,20 @@ fn counters_account_for_every_element() -> Result<(), Error> {
     run(&mut sessions, &[Push(1, 0), Push(1, 1), Push(1, 18), Push(1, 9), Watermark(99)]);
     let it = sessions.counters();
     assert_eq!((it.merges, it.unfired, it.firings, it.open_windows), (1, 1, 0, 0));
+    Ok(())
+}
+
+#[test]
+fn an_observer_can_be_read_while_the_job_runs() -> Result<(), Error> {
+    struct Opened(Vec<TimeWindow>);
+    impl Observer<(), TimeWindow> for Opened {
+        fn observe(&mut self, (): &(), window: &TimeWindow, event: Event<'_, TimeWindow>) {
+            self.0.extend(matches!(event, Event::Opened(_)).then_some(window));
+        }
+    }
+    let mut job = Windows::tumbling(10).reduce(sum).observe(Opened(Vec::new())).build()?;
+    run(&mut job, &[Push(1, 12), Push(1, 3), Push(1, 14)]);
+    assert_eq!(job.observer_mut().0, [TimeWindow::new(10, 20), TimeWindow::new(0, 10)]);
     Ok(())
 }
 
