@@ -87,7 +87,7 @@ impl<T, W, A: AggregateFunction<T>> Contents<T, W> for Aggregating<A> {
         self.0.create_accumulator()
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&self, state: &mut A::Accumulator, element: &T, _: Timestamp, (): &mut ()) {
         self.0.add(state, element);
     }

@@ -172,12 +172,10 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
         let mut guesses = mem::take(&mut self.scratch);
         for items in items.chunks(CHUNK) {
             self.make_room(items.len());
-            // The index alone nearly always gives the slot, and in a loop this short its misses overlap.
-            guesses.clear();
-            guesses.extend(items.iter().map(|item| {
-                let mut matches = self.index.iter_hash(self.hasher.hash_one(&*key_of(item)));
-                matches.next().copied().unwrap_or(Slot::MAX)
-            }));
+            self.guess_slots(
+                items.iter().map(|item| self.hasher.hash_one(&*key_of(item))),
+                &mut guesses,
+            );
             self.lead_in(&mut guesses, Access::Update);
             for (item, upcoming) in items.iter().zip(guesses.array_windows()) {
                 prefetch_address(ptr::from_ref(item).wrapping_add(CHUNK));

@@ -1,19 +1,36 @@
 //! Fetching rows before they are needed.
 
 use std::hash::Hash;
-use std::mem;
+use std::{mem, ptr};
 
 use transom_core::TimeDomain;
 
 use super::{Entry, HeapBackend, Slot};
 use crate::prefetch::prefetch_bytes;
-use crate::{Access, StateRow};
+use crate::{Access, StateRow, prefetch_address};
 
 /// How many rows ahead of the one in hand memory is fetched: rows at twice this distance, and what
 /// they point to at this distance.
 const LOOKAHEAD: usize = 12;
 
 impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
+    /// The slot for each of `hashes`, by the index alone. That is nearly always right, and in a loop
+    /// this short the misses overlap.
+    #[inline(always)]
+    pub(super) fn guess_slots(&self, hashes: impl Iterator<Item = u64>, guesses: &mut Vec<Slot>) {
+        // The table's buckets run backwards in memory, and a hash's low bits say where to start.
+        // Were that to change, only the prefetch would go astray.
+        let any = self.index.iter_buckets().next().unwrap_or(0);
+        let origin =
+            self.index.get_bucket(any).map_or(ptr::null(), ptr::from_ref).wrapping_add(any);
+        let mask = self.index.num_buckets() - 1;
+        guesses.clear();
+        guesses.extend(hashes.map(|hash| {
+            prefetch_address(origin.wrapping_sub(hash as usize & mask));
+            self.index.iter_hash(hash).next().copied().unwrap_or(Slot::MAX)
+        }));
+    }
+
     #[inline(always)]
     fn prefetch_entry(&self, slot: Slot, access: Access) {
         let is_partial = access == Access::Update && R::USUAL_BYTES < size_of::<R>();

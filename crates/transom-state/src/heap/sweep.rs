@@ -80,10 +80,15 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
             return;
         }
         let empty: Vec<bool> = self.slots.iter().map(|entry| entry.row.is_empty()).collect();
-        self.index.retain(|slot| !empty[*slot as usize]);
         self.free.clear();
-        self.free.extend((0..).zip(empty).filter_map(|(slot, empty)| empty.then_some(slot)));
+        self.free.extend((0..).zip(&empty).filter_map(|(slot, &empty)| empty.then_some(slot)));
         self.free.reverse();
+        let in_use = self.slots.len() - self.free.len();
+        if in_use < self.index.len() / 2 {
+            self.reindex(2 * in_use);
+        } else {
+            self.index.retain(|slot| !empty[*slot as usize]);
+        }
         self.emptied = 0;
         // The sample may have missed rows in use.
         self.sweep_at = self.sweep_at.max(self.index.len() + self.index.len() / 8);
