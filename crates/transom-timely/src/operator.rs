@@ -89,8 +89,7 @@ impl<'scope, T: ExchangeData + Clone> WindowedDataflowExt<'scope, T>
         let (workers, mut key) = (self.scope().peers(), Vec::new());
         let to_owner = Exchange::new(move |element: &T| {
             key.clear();
-            key = postcard::to_extend(&key_of(element), std::mem::take(&mut key))
-                .expect("the key can be encoded");
+            postcard::to_io(&key_of(element), &mut key).expect("the key can be encoded");
             KEY_GROUPS.worker_of(KEY_GROUPS.group_of(&key), workers) as u64
         });
         self.unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(

@@ -70,8 +70,7 @@ where
     let job = Parallel {
         route: Box::new(move |element, keys| {
             let (key, time) = key_and_time(element);
-            *keys =
-                postcard::to_extend(&key, std::mem::take(keys)).map_err(|_| RunError::Encoding)?;
+            postcard::to_io(&key, keys).map_err(|_| RunError::Encoding)?;
             Ok(time)
         }),
         shard: Box::new(move || {
@@ -138,7 +137,9 @@ impl<T: Send + Sync + 'static> Job for Parallel<T> {
     }
 
     fn decode(&self, elements: Vec<T>) -> Result<Decoded<Self>, RunError> {
-        let (mut times, mut keys, mut key_starts) = (Vec::new(), Vec::new(), vec![0]);
+        let (mut times, mut keys) = (Vec::with_capacity(elements.len()), Vec::new());
+let mut key_starts = Vec::with_capacity(elements.len() + 1);
+key_starts.push(0);
         for element in &elements {
             times.push((self.route)(element, &mut keys)?);
             key_starts.push(keys.len());
