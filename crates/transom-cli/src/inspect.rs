@@ -39,6 +39,10 @@ fn facts(
     let Some(time) = selection.time.as_ref().or(written.first()).or(counted.first()).cloned()
     else {
         facts.push(("time", "no column looks like one; name it with --time".to_owned()));
+        // It opens all the same if its first rows are all bad, and then that is the cause.
+        if let Ok(reader) = input.into_reader() {
+            facts.extend(Survey::of(reader, progress)?.bad_rows());
+        }
         return Ok(facts);
     };
     let others: Vec<_> =
@@ -54,9 +58,7 @@ fn facts(
 
     let survey = Survey::of(input.with_time(time).into_reader()?, progress)?;
     facts.push(("rows", survey.rows.to_string()));
-    if let Some(first) = survey.first_bad {
-        facts.push(("bad rows", format!("{}; {first}", survey.bad)));
-    }
+    facts.extend(survey.bad_rows());
     if let Some((oldest, newest)) = survey.range {
         let mut times = TimeWriter::new(&args.reading.zone());
         let length = show_millis(newest - oldest);
@@ -89,6 +91,10 @@ struct Survey {
 }
 
 impl Survey {
+    fn bad_rows(&self) -> Option<(&'static str, String)> {
+        self.first_bad.as_ref().map(|first| ("bad rows", format!("{}; {first}", self.bad)))
+    }
+
     fn of(mut reader: Reader, progress: &Progress) -> Result<Self, Error> {
         let (mut survey, mut position) = (Self::default(), reader.origin().positions_before + 1);
         while let Some(chunk) = reader.next_chunk()? {

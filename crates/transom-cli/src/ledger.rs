@@ -49,7 +49,8 @@ impl Ledger {
     /// A selected JSON field that no row has had.
     fn unknown_column(&self) -> Option<transom_io::Error> {
         let fields = self.account.fields.as_ref().filter(|fields| !fields.columns.is_empty())?;
-        let (column, _) = fields.selected.iter().find(|(_, seen)| !seen)?;
+        let is_listed = |name| fields.columns.iter().any(|it| it.eq_ignore_ascii_case(name));
+        let (column, _) = fields.selected.iter().find(|(name, seen)| !seen && !is_listed(name))?;
         Some(transom_io::Error::UnknownColumn {
             file: fields.file.clone(),
             column: column.clone(),

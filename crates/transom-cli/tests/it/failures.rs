@@ -128,6 +128,10 @@ fn a_line_that_is_too_long_can_be_set_aside_whole() {
         ["00,10,3"]
     );
     assert!(folder.read("bad") == format!("t,k,v\n{long}"));
+
+    let alone = Folder::with(format!("t,k,v\n{long}"));
+    alone.run("tumble 10s in -a sum(v) --bad-rows bad").says(0, &[" 1 bad"]);
+    assert!(alone.run("inspect in").out.contains("line 2 is longer than 16 MiB"));
 }
 
 #[test]
