@@ -101,7 +101,8 @@ impl<'scope, T: ExchangeData + Clone> WindowedDataflowExt<'scope, T>
                 move |(input, frontier), output| {
                     input.for_each(|time, elements| {
                         // A message without a time is taken at the earliest that is still open.
-                        let time = time.retain_least(0).map_or(0, |time| *time.time());
+                        let time = time.retain_least(0).or_else(|| now.clone());
+                        let time = time.map_or(0, |time| *time.time());
                         waiting.entry(time).or_default().append(elements);
                     });
                     let Some(time) = &mut now else { return waiting.clear() };

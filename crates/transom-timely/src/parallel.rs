@@ -138,8 +138,8 @@ impl<T: Send + Sync + 'static> Job for Parallel<T> {
 
     fn decode(&self, elements: Vec<T>) -> Result<Decoded<Self>, RunError> {
         let (mut times, mut keys) = (Vec::with_capacity(elements.len()), Vec::new());
-let mut key_starts = Vec::with_capacity(elements.len() + 1);
-key_starts.push(0);
+        let mut key_starts = Vec::with_capacity(elements.len() + 1);
+        key_starts.push(0);
         for element in &elements {
             times.push((self.route)(element, &mut keys)?);
             key_starts.push(keys.len());
