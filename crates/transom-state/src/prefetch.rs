@@ -4,12 +4,15 @@ const CACHE_LINE: usize = 64;
 /// Any address will do.
 #[inline(always)]
 pub fn prefetch<T>(value: *const T) {
-    prefetch_bytes(value.cast(), size_of::<T>());
+    prefetch_start(value, size_of::<T>());
 }
 
+/// [`prefetch`] for the first `len` bytes.
 #[inline(always)]
-pub(crate) fn prefetch_bytes(start: *const u8, len: usize) {
-    let last = len.clamp(1, 4 * CACHE_LINE) - 1;
+pub(crate) fn prefetch_start<T>(value: *const T, len: usize) {
+    // An aligned word lies within one line, so the start of the last is far enough.
+    let (start, word) = (value.cast::<u8>(), align_of::<T>().min(CACHE_LINE));
+    let last = (len.clamp(1, 4 * CACHE_LINE) - 1) / word * word;
     for line in 0..last.div_ceil(CACHE_LINE) + 1 {
         prefetch_address(start.wrapping_add(last.min(line * CACHE_LINE)));
     }

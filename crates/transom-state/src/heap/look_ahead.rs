@@ -6,29 +6,34 @@ use std::{mem, ptr};
 use transom_core::TimeDomain;
 
 use super::{Entry, HeapBackend, Slot};
-use crate::prefetch::prefetch_bytes;
+use crate::prefetch::prefetch_start;
 use crate::{Access, StateRow, prefetch_address};
 
 /// How many rows ahead of the one in hand memory is fetched: rows at twice this distance, and what
 /// they point to at this distance.
 const LOOKAHEAD: usize = 12;
 
+/// An index of fewer keys stays in the cache by itself.
+const CACHED_KEYS: usize = 1 << 15;
+
 impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     /// The slot for each of `hashes`, by the index alone. That is nearly always right, and in a loop
     /// this short the misses overlap.
     #[inline(always)]
     pub(super) fn guess_slots(&self, hashes: impl Iterator<Item = u64>, guesses: &mut Vec<Slot>) {
+        let guess = |hash| self.index.iter_hash(hash).next().copied().unwrap_or(Slot::MAX);
+        guesses.clear();
+        if self.index.len() < CACHED_KEYS {
+            return guesses.extend(hashes.map(guess));
+        }
         // The table's buckets run backwards in memory, and a hash's low bits say where to start.
         // Were that to change, only the prefetch would go astray.
         let any = self.index.iter_buckets().next().unwrap_or(0);
         let origin =
             self.index.get_bucket(any).map_or(ptr::null(), ptr::from_ref).wrapping_add(any);
         let mask = self.index.num_buckets() - 1;
-        guesses.clear();
-        guesses.extend(hashes.map(|hash| {
-            prefetch_address(origin.wrapping_sub(hash as usize & mask));
-            self.index.iter_hash(hash).next().copied().unwrap_or(Slot::MAX)
-        }));
+        let fetch = |&hash: &u64| prefetch_address(origin.wrapping_sub(hash as usize & mask));
+        guesses.extend(hashes.inspect(fetch).map(guess));
     }
 
     #[inline(always)]
@@ -36,7 +41,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         let is_partial = access == Access::Update && R::USUAL_BYTES < size_of::<R>();
         let usual = mem::offset_of!(Entry<K, R>, row) + R::USUAL_BYTES;
         let entry = self.slots.as_ptr().wrapping_add(slot as usize);
-        prefetch_bytes(entry.cast(), if is_partial { usual } else { size_of::<Entry<K, R>>() });
+        prefetch_start(entry, if is_partial { usual } else { size_of::<Entry<K, R>>() });
     }
 
     /// Fetches ahead of the first of `upcoming` slots, so that cache misses overlap with work.

@@ -83,9 +83,9 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         self.free.clear();
         self.free.extend((0..).zip(&empty).filter_map(|(slot, &empty)| empty.then_some(slot)));
         self.free.reverse();
-        let in_use = self.slots.len() - self.free.len();
-        if in_use < self.index.len() / 2 {
-            self.reindex(2 * in_use);
+        let left = self.slots.len() - self.free.len();
+        if left < self.index.len() / 2 {
+            self.reindex(2 * left);
         } else {
             self.index.retain(|slot| !empty[*slot as usize]);
         }
