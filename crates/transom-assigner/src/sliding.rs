@@ -19,7 +19,7 @@ pub struct Sliding {
     whole_cells: i64,
     /// ...and this much of the next. Unless that is 0, it cuts every cell into two slices.
     cut: i64,
-    /// Whether each cell is one slice, which is the usual case.
+    /// The usual case: there is no cut, and the size is sliceable.
     is_uncut: bool,
 }
 

@@ -7,22 +7,20 @@ use transom_state::{Access, prefetch_address};
 
 /// The most that the spares of one job hold.
 const MAX_BYTES: usize = 64 << 20;
-/// A larger buffer would mostly be wasted on the window that gets it.
-const MAX_BYTES_EACH: usize = 64 << 10;
+/// Buffers are kept up to 2^12 elements. Larger ones grow too seldom for it to matter.
+const SIZES: usize = 13;
 
-/// Empty buffers of `T`. Growing a buffer step by step costs twice as much as filling it does.
+/// Empty buffers of `T`. Growing a buffer step by step costs more than filling it does.
 #[derive(Debug)]
 pub struct Spares<T> {
-    /// Those of closed windows.
-    buffers: Vec<VecDeque<T>>,
-    /// Those that were outgrown. A window often opens before the last has closed, and starts in one.
-    starters: Vec<VecDeque<T>>,
+    /// By the logarithm of their capacity.
+    by_size: [Vec<VecDeque<T>>; SIZES],
     bytes: usize,
 }
 
 impl<T> Default for Spares<T> {
     fn default() -> Self {
-        Self { buffers: Vec::new(), starters: Vec::new(), bytes: 0 }
+        Self { by_size: Default::default(), bytes: 0 }
     }
 }
 
@@ -36,39 +34,31 @@ impl<T> Spares<T> {
         buffer.push_back(element);
     }
 
+    /// A spare is up to three sizes larger, so that a quiet key cannot hoard a busy key's memory.
     #[inline(never)]
     fn grow(&mut self, buffer: &mut VecDeque<T>) {
-        let starter = if buffer.is_empty() { self.starters.pop() } else { None };
-        if let Some(spare) = starter.or_else(|| self.buffers.pop()) {
+        let size = buffer.len().max(2).ilog2() as usize;
+        if let Some(spare) = self.by_size.iter_mut().skip(size + 1).take(3).rev().find_map(Vec::pop)
+        {
             self.bytes -= bytes_of(&spare);
-            if spare.capacity() > buffer.len() {
-                let mut outgrown = mem::replace(buffer, spare);
-                buffer.append(&mut outgrown);
-                if outgrown.capacity() > 0 && self.starters.len() < self.buffers.capacity() {
-                    self.bytes += bytes_of(&outgrown);
-                    self.starters.push(outgrown);
-                }
-                return;
-            }
-        }
-        // Moving a small buffer costs far more than its bytes do, so those grow in larger steps.
-        if bytes_of(buffer) < 1024 {
+            let mut outgrown = mem::replace(buffer, spare);
+            buffer.append(&mut outgrown);
+            self.recycle(&mut outgrown);
+        } else if bytes_of(buffer) < 1024 {
+            // Moving a small buffer costs far more than its bytes do, so those grow in larger steps.
             buffer.reserve(3 * buffer.len());
         }
     }
 
-    /// Takes over the memory of a `buffer` that is no longer needed, if it was put to good use.
-    /// Otherwise every window would in time have the largest buffer that any had needed.
+    /// Takes over the memory of a `buffer` that is no longer needed.
     #[inline]
     pub(crate) fn recycle(&mut self, buffer: &mut VecDeque<T>) {
-        let bytes = bytes_of(buffer);
-        if buffer.len() >= buffer.capacity().div_ceil(4).max(1)
-            && bytes <= MAX_BYTES_EACH
-            && self.bytes + bytes <= MAX_BYTES
+        if let Some(size @ 2..SIZES) = buffer.capacity().checked_ilog2().map(|size| size as usize)
+            && self.bytes + bytes_of(buffer) <= MAX_BYTES
         {
+            self.bytes += bytes_of(buffer);
             buffer.clear();
-            self.buffers.push(mem::take(buffer));
-            self.bytes += bytes;
+            self.by_size[size].push(mem::take(buffer));
         }
     }
 }
@@ -103,30 +93,30 @@ mod tests {
     #[test]
     fn a_full_buffer_moves_into_a_spare_with_its_elements() {
         let mut spares = Spares::default();
-        let (mut small, mut large) = (filled(&mut spares, 4), filled(&mut spares, 500));
-        let capacity = large.capacity();
-        spares.recycle(&mut large);
-        spares.push(&mut small, 4);
-        assert_eq!((small.capacity(), small), (capacity, (0..5).collect()));
+        spares.recycle(&mut VecDeque::with_capacity(100));
+        let buffer = filled(&mut spares, 17);
+        assert_eq!((buffer.capacity(), buffer), (100, (0..17).collect()));
     }
 
     #[test]
-    fn a_hot_key_does_not_make_every_buffer_large() {
-        let mut spares = Spares::default();
-        for _ in 0..100 {
-            let mut open = Vec::from_iter((0..50).map(|_| filled(&mut spares, 2)));
-            open.push(filled(&mut spares, 1000));
-            open.iter_mut().for_each(|buffer| spares.recycle(buffer));
+    fn quiet_keys_do_not_hoard_the_buffers_of_a_busy_one() {
+        let (mut spares, mut quiet) = (Spares::default(), Vec::new());
+        for elements in (1..=40).cycle().take(400) {
+            let mut busy = filled(&mut spares, 1000);
+            spares.recycle(&mut busy);
+            quiet.push(filled(&mut spares, elements));
         }
+        assert!(quiet.iter().all(|buffer| buffer.capacity() <= 16 * buffer.len()));
         assert!(spares.bytes < 3 * 8 * 1000, "{} bytes", spares.bytes);
     }
 
     #[test]
     fn spares_are_bounded() {
-        let mut spares = Spares::default();
+        let mut spares = Spares::<u64>::default();
         for _ in 0..2 * MAX_BYTES / 32_000 {
-            spares.recycle(&mut vec![0u8; 32_000].into());
+            spares.recycle(&mut VecDeque::with_capacity(4000));
         }
-        assert!(spares.buffers.iter().map(VecDeque::capacity).sum::<usize>() <= MAX_BYTES);
+        let elements: usize = spares.by_size.iter().flatten().map(VecDeque::capacity).sum();
+        assert!((MAX_BYTES / 2..=MAX_BYTES).contains(&(8 * elements)));
     }
 }

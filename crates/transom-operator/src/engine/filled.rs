@@ -58,7 +58,17 @@ impl<Inner> Activity<Inner> {
     }
 }
 
-impl<P: Parts<Window = TimeWindow>, Inner: Layout<P>> Layout<P> for kind::Filled<Inner>
+/// A kind whose layout holds nothing back but what [`Layout::take_ended`] gives.
+#[diagnostic::on_unimplemented(
+    message = "windows of the kind `{Self}` cannot be filled",
+    note = "they must be tumbling, sliding or calendar windows, and not filled already"
+)]
+pub trait Fillable {}
+
+impl Fillable for kind::Separate {}
+impl Fillable for kind::Overlapping {}
+
+impl<P: Parts<Window = TimeWindow>, Inner: Layout<P> + Fillable> Layout<P> for kind::Filled<Inner>
 where
     P::Assigner: RegularAssigner,
 {

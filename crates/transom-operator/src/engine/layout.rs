@@ -34,7 +34,8 @@ pub trait Layout<P: Parts> {
         out: &mut impl Out<P>,
     ) -> Outcome;
 
-    /// Takes the next window out of `shared`, if it ends by `until`.
+    /// Takes the next window out of `shared`, if it ends by `until`. A layout that shares anything
+    /// other than the contents of windows writes its own [`release`](Self::release) instead.
     #[doc(hidden)]
     #[inline(always)]
     fn take_ended(

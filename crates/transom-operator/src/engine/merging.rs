@@ -9,7 +9,7 @@ use transom_state::Wake;
 use transom_trigger::{MergingTrigger, OnMergeContext, Timers, Trigger, TriggerResult};
 
 use super::layout::{Layout, for_each_window};
-use super::plan::{OpenWindowsOf, Out, PaneOf, Parts, TriggerState, WindowState};
+use super::plan::{KeyState, OpenWindowsOf, Out, PaneOf, Parts, TriggerState, WindowState};
 use super::row::{Fill, TriggerSlot};
 use super::rules::{Arrival, Outcome, Rules};
 use crate::MergeState;
@@ -58,9 +58,8 @@ where
                 if old != union {
                     rules.merge_trigger_of(arrival.key, old, &union, pane);
                 }
-                rules.add(arrival, &union, pane, &mut windows.key_state, out);
-                rules.env.take_timers_changed();
-                let deadlines = rules.deadlines(&union, pane);
+                let deadlines =
+                    rules.add_to_union(arrival, &union, pane, &mut windows.key_state, out);
                 Outcome::taken(windows.reschedule(&union, deadlines))
             },
         )
@@ -79,7 +78,10 @@ where
         if self.trigger.can_merge() { Ok(()) } else { Err(ConfigError::TriggerCannotMerge) }
     }
 
-    /// Whether the trigger need not hear that `window` has grown and gained an element.
+    /// Whether the trigger need not hear that `window` has grown and gained an element. Nor need
+    /// the agenda, which is not consulted where the first window is always the next.
+    ///
+    /// `first_is_next` implies `waits_for_end`, but only the latter is known at compile time.
     #[inline(always)]
     fn only_awaits_end(&self, domain: TimeDomain, window: &P::Window) -> bool {
         !P::Observer::PRESENT
@@ -128,10 +130,23 @@ where
         } else {
             self.bridge(arrival.key, first, count, union.clone(), &mut windows.panes)
         };
-        self.add(arrival, &union, pane, &mut windows.key_state, out);
-        self.env.take_timers_changed();
-        let deadlines = self.deadlines(&union, pane);
+        let deadlines = self.add_to_union(arrival, &union, pane, &mut windows.key_state, out);
         Outcome::taken(windows.reschedule(&union, deadlines))
+    }
+
+    /// Returns the union's deadlines, which are new whether or not the element changes a timer.
+    #[inline(always)]
+    fn add_to_union(
+        &mut self,
+        arrival: Arrival<'_, P>,
+        union: &P::Window,
+        pane: &mut PaneOf<P>,
+        key_state: &mut KeyState<P>,
+        out: &mut impl Out<P>,
+    ) -> Wake {
+        self.add(arrival, union, pane, key_state, out);
+        self.env.take_timers_changed();
+        self.deadlines(union, pane)
     }
 
     /// [`merge_triggers`](Self::merge_triggers) for a pane that was `old`'s, and no other's.

@@ -1,6 +1,6 @@
 //! The layout of sliding windows: those that have not ended share their contents in slices.
 //!
-//! As a window ends it gets an ordinary pane, with the timer that its trigger would have set. So
+//! As a window ends it gets a pane, and the timer that its trigger would have set is run. So
 //! firing, lateness and cleanup need know nothing of slices. An element that the assigner cannot
 //! slice gives its windows a pane early, and their slices join it when they end.
 

@@ -30,6 +30,7 @@ struct Stacks<S> {
     front: Vec<(i64, S)>,
     /// All slices after the front's, up to and with `last`.
     back: Option<S>,
+    /// With an empty front, it only says how far the next front may reach.
     last: i64,
 }
 
@@ -163,10 +164,11 @@ impl<S> Slices<S> {
     /// result that needs the same write, if there is one.
     pub(super) fn rewrite(&mut self, slice: i64) -> Option<&mut Option<S>> {
         let stacks = Some(&mut self.stacks).filter(|stacks| slice <= stacks.last)?;
-        if slice > stacks.front.first()?.0 {
+        if stacks.front.first().is_some_and(|&(newest, _)| newest < slice) {
             return Some(&mut stacks.back);
         }
         stacks.front.clear();
+        stacks.last = slice - 1;
         None
     }
 
@@ -181,20 +183,17 @@ impl<S> Slices<S> {
         let (first, last) = window.into_inner();
         let stacks = &mut self.stacks;
         while stacks.front.pop_if(|(slice, _)| *slice < first).is_some() {}
-        // Mostly the window has one new slice, which is at hand.
-        if !stacks.front.is_empty()
-            && stacks.last + 1 == last
-            && let Some((_, new)) =
-                self.at_hand[parity(last)].as_ref().filter(|it| it.0 == tag(last))
-        {
-            stacks.back = Some(combine(stacks.back.take(), new));
-            stacks.last = last;
-        }
+        let is_current = !stacks.front.is_empty()
+            && match &self.at_hand[parity(last)] {
+                // Mostly the window has one new slice, which is at hand, or the key has gone quiet.
+                Some((found, new)) if *found == tag(last) && stacks.last + 1 == last => {
+                    stacks.back = Some(combine(stacks.back.take(), new));
+                    true
+                }
+                _ => self.newest <= Some(tag(stacks.last)),
+            };
         self.store_up_to(last);
-        if self.newest() <= Some(self.stacks.last) {
-            self.stacks.last = last;
-        }
-        if self.stacks.front.is_empty() || self.stacks.last < last {
+        if !is_current {
             // A key that was seen only briefly needs no stacks, nor the memory for them.
             if self.stored.len() == 1 {
                 self.stacks.front.clear();
@@ -202,6 +201,7 @@ impl<S> Slices<S> {
             }
             self.catch_up(first, last, &combine);
         }
+        self.stacks.last = last;
         let all = self.stacks.front.last().map(|(_, front)| combine(None, front));
         match &self.stacks.back {
             Some(back) => Some(combine(all, back)),
@@ -213,13 +213,14 @@ impl<S> Slices<S> {
     #[inline(never)]
     fn catch_up(&mut self, first: i64, last: i64, combine: impl Fn(Option<S>, &S) -> S) {
         let Stacks { front, back, last: read_to } = &mut self.stacks;
-        // Only the older part goes to the front, where a late element costs a rebuild.
-        let mut middle = *read_to;
-        let is_rebuild = front.is_empty();
+        let (mut middle, is_rebuild) = (*read_to, front.is_empty());
         if is_rebuild {
+            // A late element in the front costs a rebuild. So it stops short of the newest quarter,
+            // and of the element that has caused this one.
             let oldest = self.stored.first().map_or(first, |(&oldest, _)| oldest);
-            (*back, middle) = (None, (last - (last - first) / 4).max(oldest).min(last));
-            self.stored.range(..=last).for_each(|(_, slice)| prefetch(slice));
+            (*back, middle) = (None, middle.min(last - (last - first) / 4).max(oldest).min(last));
+            let slices = self.stored.range(..=last).inspect(|&(_, slice)| prefetch(slice));
+            front.reserve(slices.filter(|&(&number, _)| number <= middle).count());
         }
         for (&number, slice) in self.stored.range(..=last).rev() {
             if number > middle {
@@ -231,7 +232,6 @@ impl<S> Slices<S> {
                 break;
             }
         }
-        *read_to = last;
     }
 
     /// Drops the slices before `slice`, all of which have been read, and returns the first that is

@@ -1,5 +1,7 @@
 //! The ends of time, and keys with very many windows.
 
+use std::cell::Cell;
+
 use transom::Error;
 use transom::aggregate::Count;
 use transom::prelude::*;
@@ -63,5 +65,31 @@ fn one_key_holds_many_windows_in_any_order() -> Result<(), Error> {
     check(|| Windows::tumbling(10).allowed_lateness(999).aggregate(Count).build().unwrap().boxed());
     check(|| Windows::sliding(5, 10).aggregate(Count).build().unwrap().boxed());
     check(|| Windows::session(5).aggregate(Count).build().unwrap().boxed());
+    Ok(())
+}
+
+#[test]
+fn a_source_that_always_lags_does_not_make_each_firing_combine_every_slice() -> Result<(), Error> {
+    struct Counted<'a>(&'a Cell<u64>);
+    impl ReduceFunction<i64> for Counted<'_> {
+        const ORDER_FREE: bool = true;
+
+        fn reduce(&self, total: i64, value: &i64) -> i64 {
+            self.0.update(|calls| calls + 1);
+            total + value
+        }
+    }
+    const STEPS: i64 = 3000;
+    for lag in [0, 100, 400, 700, 900] {
+        let (calls, mut out) = (Cell::new(0), Collected::default());
+        let mut job = Windows::sliding(1000, 1).reduce(Counted(&calls)).build()?;
+        for time in 0..STEPS {
+            job.push(1, time, &mut out)?;
+            job.push(1, time - lag, &mut out)?;
+            job.advance_watermark(time, &mut out)?;
+        }
+        assert_eq!(out.firings.last().map(|firing| firing.value), Some(2000 - lag));
+        assert!(calls.get() < 40 * STEPS as u64, "{} calls with a lag of {lag}", calls.get());
+    }
     Ok(())
 }
