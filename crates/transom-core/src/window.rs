@@ -33,7 +33,7 @@ impl TimeWindow {
     /// Whether `time` is in the window.
     #[inline]
     pub const fn contains(&self, time: Timestamp) -> bool {
-        self.start <= time && time < self.end
+        (self.start <= time) & (time < self.end)
     }
 
     /// Whether the windows overlap or touch, as sessions that merge do.

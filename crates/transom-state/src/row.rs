@@ -245,23 +245,23 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         }
     }
 
-    /// The last namespace and its state, to change.
+    /// The last namespace if it `fits`, or else the one before it if that does, with its state.
     #[inline(always)]
-    pub fn last_mut(&mut self) -> Option<(&N, &mut S)> {
+    pub fn recent_mut(&mut self, fits: impl Fn(&N) -> bool) -> Option<(&N, &mut S)> {
         // Kept apart from the other cases, this is one comparison and not a jump table.
         if let One(..) = self.0 {
             let One(only, state) = &mut self.0 else { unreachable!() };
-            return Some((only, state));
+            return fits(only).then_some((only, state));
         }
-        self.last_of_several()
-    }
-
-    #[inline(never)]
-    fn last_of_several(&mut self) -> Option<(&N, &mut S)> {
         match &mut self.0 {
             Empty | One(..) => None,
-            Few(few, _) => few.back_mut().map(|(namespace, state)| (&*namespace, state)),
-            Many(many, _) => many.iter_mut().next_back(),
+            Few(few, _) => {
+                // Around a window's end either is as likely, so this is no branch.
+                let at = few.len() - 2 + usize::from(fits(&few[few.len() - 1].0));
+                let (namespace, state) = &mut few[at];
+                fits(namespace).then_some((namespace, state))
+            }
+            Many(many, _) => many.iter_mut().rev().take(2).find(|(namespace, _)| fits(namespace)),
         }
     }
 

@@ -123,9 +123,9 @@ impl<P: Parts> Layout<P> for kind::Separate {
         out: &mut impl Out<P>,
     ) -> Outcome {
         let time = rules.time_of(assigner, arrival);
-        match windows.panes.last_mut() {
+        match windows.panes.recent_mut(move |window| assigner.is_only_window(window, time)) {
             // A window that is open has not expired.
-            Some((window, pane)) if assigner.is_only_window(window, time) => {
+            Some((window, pane)) => {
                 let window = window.clone();
                 rules.observer.observe(arrival.key, &window, Event::Assigned);
                 rules.add(arrival, &window, pane, &mut windows.key_state, out);

@@ -58,6 +58,8 @@ proptest! {
         let pivot = pivot % (2 * filled + 3);
         prop_assert_eq!(row.get(&pivot), model.get(&pivot));
         prop_assert_eq!(row.get_early_mut(&pivot), model.get_mut(&pivot));
+        let recent = model.iter_mut().rev().take(2).find(|(n, _)| *n % 3 == 0);
+        prop_assert_eq!(row.recent_mut(|n| n % 3 == 0), recent);
         prop_assert!(row.range(pivot..pivot + reach).eq(model.range(pivot..pivot + reach)));
         let near = pivot.saturating_sub(reach)..=pivot + reach;
         prop_assert!(row.range(near.clone()).rev().eq(model.range(near.clone()).rev()));
