@@ -30,7 +30,8 @@ pub(crate) fn draw(sh: &Shell) -> anyhow::Result<()> {
         let colour = if name.contains(' ') { "#e69f00" } else { "#0072b2" };
         writeln!(svg, "<text x='{}' y='{y}' text-anchor='end'>{name}</text>", LEFT - 8.0)?;
         writeln!(svg, "<path d='M{LEFT} {top}H{right}v17H{LEFT}z' fill='{colour}'/>")?;
-        writeln!(svg, "<text x='{}' y='{y}'>{ratio:.0}×</text>", right + 6.0)?;
+        let decimals = usize::from(*ratio < 10.0);
+        writeln!(svg, "<text x='{}' y='{y}'>{ratio:.decimals$}×</text>", right + 6.0)?;
     }
     Ok(sh.write_file("docs/flink.svg", svg + "</svg>\n")?)
 }
