@@ -73,7 +73,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         self.most_in_use = self.most_in_use.max(in_use);
         // Where many of the keys that went idle have come back, the rest are worth more room.
         let idle = self.index.len().saturating_sub(in_use);
-        let have_come_back = self.emptied > idle + idle / 8 + in_use / 16;
+        let have_come_back = self.emptied > idle + idle / 8;
         let spare = self.most_in_use / if have_come_back { 1 } else { 6 };
         self.sweep_at = self.sweep_at.max(self.most_in_use + spare);
         if self.index.len() + spare / 8 < self.sweep_at {
@@ -85,7 +85,8 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         self.free.reverse();
         let left = self.slots.len() - self.free.len();
         if left < self.index.len() / 2 {
-            self.reindex(2 * left);
+            // New keys will want the room again, but a nearly empty table is slow to look through.
+            self.reindex(self.index.len().min(64 * left));
         } else {
             self.index.retain(|slot| !empty[*slot as usize]);
         }
