@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use crate::SnapshotError;
 
 /// The version of the snapshot format that this release writes. It reads all earlier ones.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 const SIGNATURE: [u8; 8] = *b"TRANSOM\0";
 const HEADER: u32 = u32::MAX - 1;
@@ -62,22 +62,28 @@ impl<W: Write> FrameWriter<W> {
 
 pub(crate) struct FrameReader<R> {
     input: R,
+    version: u32,
     checksum: u32,
     payload: Vec<u8>,
 }
 
 impl<R: Read> FrameReader<R> {
     pub(crate) fn new(input: R) -> Result<Self, SnapshotError> {
-        let mut reader = Self { input, checksum: 0, payload: Vec::new() };
+        let mut reader = Self { input, version: 0, checksum: 0, payload: Vec::new() };
         if reader.read()? != SIGNATURE {
             return Err(SnapshotError::Corrupt("its signature is wrong"));
         }
-        reader.checksum = match u32::from_le_bytes(reader.read()?) {
+        reader.version = match u32::from_le_bytes(reader.read()?) {
             0 => return Err(SnapshotError::Corrupt("it has no version")),
             version @ 1..=FORMAT_VERSION => version,
             version => return Err(SnapshotError::NewerFormat { version }),
         };
+        reader.checksum = reader.version;
         Ok(reader)
+    }
+
+    pub(crate) fn version(&self) -> u32 {
+        self.version
     }
 
     pub(crate) fn header<T: DeserializeOwned>(&mut self) -> Result<T, SnapshotError> {

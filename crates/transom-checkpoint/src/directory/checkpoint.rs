@@ -13,6 +13,7 @@ use crate::frames::{Frame, FrameReader, FrameWriter};
 #[derive(Clone, Debug)]
 pub struct Checkpoint {
     folder: Folder,
+    version: u32,
     manifest: Manifest,
 }
 
@@ -55,10 +56,11 @@ impl Manifest {
         frames.write(Frame::End)
     }
 
-    fn read(input: impl Read) -> Result<Self, SnapshotError> {
+    /// Returns the format version and the manifest.
+    fn read(input: impl Read) -> Result<(u32, Self), SnapshotError> {
         let mut frames = FrameReader::new(input)?;
         match (frames.header()?, frames.next()?) {
-            (manifest, Frame::End) => Ok(manifest),
+            (manifest, Frame::End) => Ok((frames.version(), manifest)),
             _ => Err(SnapshotError::Corrupt("it is no manifest")),
         }
     }
@@ -72,8 +74,12 @@ impl Checkpoint {
 
     pub(super) fn load(folder: &Folder, number: u64) -> Result<Self, CheckpointError> {
         let path = folder.path_of(number, MANIFEST);
-        let manifest = match Manifest::read(open(folder, &path)?) {
-            Ok(it) if it.number == number && it.parts.iter().all(|part| is_plain(&part.name)) => it,
+        let (version, manifest) = match Manifest::read(open(folder, &path)?) {
+            Ok((version, it))
+                if it.number == number && it.parts.iter().all(|part| is_plain(&part.name)) =>
+            {
+                (version, it)
+            }
             Err(SnapshotError::Io(error)) => return Err(error).at("read", &path),
             Err(SnapshotError::NewerFormat { version }) => {
                 return Err(CheckpointError::NewerFormat { path, version });
@@ -90,12 +96,18 @@ impl Checkpoint {
                 return Err(CheckpointError::damaged(&path, "it is not as it was written"));
             }
         }
-        Ok(Self { folder: folder.clone(), manifest })
+        Ok(Self { folder: folder.clone(), version, manifest })
     }
 
     /// Its number. A job's checkpoints count from 1.
     pub fn number(&self) -> u64 {
         self.manifest.number
+    }
+
+    /// The format version that it was written in, from 1 to [`FORMAT_VERSION`](crate::FORMAT_VERSION).
+    /// A caller whose position changed between versions decodes it according to this number.
+    pub fn version(&self) -> u32 {
+        self.version
     }
 
     /// The name and size in bytes of each part.

@@ -229,9 +229,9 @@ fn another_job_is_refused_with_what_differs() -> Result<(), Box<dyn std::error::
 #[test]
 fn a_newer_format_is_refused() {
     let mut bytes = snapshot_of(0);
-    bytes[8] = 2;
+    bytes[8] = 3;
     let error = refusal(Snapshots::default(), 0, &[&bytes]);
-    assert!(matches!(error, SnapshotError::NewerFormat { version: 2 }), "{error}");
+    assert!(matches!(error, SnapshotError::NewerFormat { version: 3 }), "{error}");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::Path;
 use indicatif::HumanBytes;
 use jiff::tz::TimeZone;
 use transom::Timestamp;
-use transom::checkpoint::{Checkpoint, FORMAT_VERSION, SnapshotHeader};
+use transom::checkpoint::{Checkpoint, SnapshotHeader};
 use transom_io::TimeWriter;
 use transom_timely::RunError;
 
@@ -22,7 +22,8 @@ pub(crate) fn facts(folder: &Path, zone: &TimeZone) -> Result<Vec<(&'static str,
             "this is a folder, and holds no checkpoint",
         ));
     };
-    let about = format!("checkpoint {}, format version {FORMAT_VERSION}", checkpoint.number());
+    let about =
+        format!("checkpoint {}, format version {}", checkpoint.number(), checkpoint.version());
     let mut facts = vec![("folder", folder.display().to_string()), ("latest", about)];
     let last = Last::read(checkpoint)?;
     let Last { checkpoint, position, account, totals } = &last;
