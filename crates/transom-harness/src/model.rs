@@ -302,6 +302,21 @@ impl<J: Modelled> Operator for Model<J> {
     fn metric_group(&self) -> &MetricGroup {
         self.env.metric_group()
     }
+
+    fn output_watermark(&self) -> Timestamp {
+        let closed_up_to = match self.domain() {
+            TimeDomain::Event => self.watermark().saturating_sub(self.job.lateness),
+            TimeDomain::Processing => self.now(TimeDomain::Processing).min(Timestamp::MAX - 1) - 1,
+        };
+        let states = self.panes.values().map(|pane| &pane.state);
+        let retractable = states.filter_map(|state| self.job.function.oldest_retractable(state));
+        let oldest = retractable.min().unwrap_or(Timestamp::MAX);
+        closed_up_to.min(oldest.saturating_sub(1))
+    }
+
+    fn key_of(&self, element: &J::Element) -> Option<J::Key> {
+        Some(self.job.key.key(element).into_owned())
+    }
 }
 
 impl<J: Modelled> Inspect for Model<J> {

@@ -56,6 +56,8 @@ pub trait Erased {
     fn erased_next_timer(&self, domain: TimeDomain) -> Option<Timestamp>;
     fn erased_counters(&self) -> Counters;
     fn erased_metric_group(&self) -> &MetricGroup;
+    fn erased_output_watermark(&self) -> Timestamp;
+    fn erased_key_of(&self, element: &Self::Element) -> Option<Self::Key>;
 }
 
 struct DynSink<'a, T, K, W, V: ?Sized>(&'a mut dyn Sink<T, K, W, V>);
@@ -106,6 +108,14 @@ impl<O: Operator> Erased for O {
 
     fn erased_metric_group(&self) -> &MetricGroup {
         self.metric_group()
+    }
+
+    fn erased_output_watermark(&self) -> Timestamp {
+        self.output_watermark()
+    }
+
+    fn erased_key_of(&self, element: &O::Element) -> Option<O::Key> {
+        self.key_of(element)
     }
 }
 
@@ -164,5 +174,13 @@ impl<E: Erased + ?Sized> Operator for Boxed<E> {
 
     fn metric_group(&self) -> &MetricGroup {
         self.0.erased_metric_group()
+    }
+
+    fn output_watermark(&self) -> Timestamp {
+        self.0.erased_output_watermark()
+    }
+
+    fn key_of(&self, element: &E::Element) -> Option<E::Key> {
+        self.0.erased_key_of(element)
     }
 }

@@ -1,5 +1,7 @@
 use std::borrow::Borrow;
 
+use transom_core::{Timestamp, Window};
+
 use crate::{Emitter, MergeState, WindowContext, WindowFunction};
 
 /// The window function of [`changelog`](crate::Job::changelog).
@@ -28,7 +30,7 @@ impl<S: MergeState, W, V> MergeState for ChangelogState<S, W, V> {
     }
 }
 
-impl<K, W: Clone, Input: ?Sized, F> WindowFunction<K, W, Input> for Changelog<F>
+impl<K, W: Window, Input: ?Sized, F> WindowFunction<K, W, Input> for Changelog<F>
 where
     F: WindowFunction<K, W, Input, Output: ToOwned>,
 {
@@ -54,6 +56,11 @@ where
 
     fn clear(&mut self, ctx: &mut WindowContext<'_, K, W, Self::WindowState, F::KeyState>) {
         self.0.clear(&mut ctx.nested(|state| &mut state.inner));
+    }
+
+    #[inline]
+    fn oldest_retractable(&self, state: &Self::WindowState) -> Option<Timestamp> {
+        state.standing.iter().map(|(window, _)| window.max_timestamp()).min()
     }
 
     fn describe(&self) -> String {

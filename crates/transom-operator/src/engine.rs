@@ -3,6 +3,7 @@
 
 mod agenda;
 mod filled;
+mod holds;
 mod layout;
 mod merging;
 mod ordered;
@@ -15,6 +16,7 @@ mod slices;
 mod stored;
 mod timers;
 
+pub(crate) use holds::Holds;
 pub use layout::Layout;
 #[cfg(feature = "serde")]
 pub(crate) use plan::OtherState;

@@ -73,6 +73,15 @@ pub trait WindowFunction<K, W, Input: ?Sized> {
     /// Called when a window is cleaned up, just before its state is dropped.
     #[inline]
     fn clear(&mut self, _ctx: &mut WindowContext<'_, K, W, Self::WindowState, Self::KeyState>) {}
+
+    /// The earliest [`max_timestamp`](transom_core::Window::max_timestamp) of the windows that a
+    /// later firing may [`retract`](Emitter::retract), given a window's state. It holds back the
+    /// [output watermark](crate::Operator::output_watermark). Only a function that retracts the
+    /// results of windows that have merged away needs to implement it.
+    #[inline]
+    fn oldest_retractable(&self, _state: &Self::WindowState) -> Option<Timestamp> {
+        None
+    }
 }
 
 /// Takes the results `V` of a [`WindowFunction`].

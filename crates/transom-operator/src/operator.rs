@@ -77,6 +77,38 @@ pub trait Operator {
     /// The counters that triggers have kept.
     fn metric_group(&self) -> &MetricGroup;
 
+    /// The watermark of the results: no firing with a timestamp at or before it is still to come.
+    /// Give it to the operator that takes these results as its elements.
+    ///
+    /// The timestamp of a firing is the [`max_timestamp`](Window::max_timestamp) of its window, as
+    /// in Flink. So the output watermark trails the watermark by the allowed lateness, follows the
+    /// clock for processing-time windows, and waits for the retractions that a
+    /// [`changelog`](crate::Job::changelog) of sessions still owes. It stays below
+    /// [`Timestamp::MAX`], which is the timestamp of windows that never end.
+    ///
+    /// The default is [`Timestamp::MIN`], which promises nothing. An operator that wraps another
+    /// should forward the call.
+    ///
+    /// ```
+    /// use transom_operator::{Collected, Operator, Windows};
+    ///
+    /// let mut job = Windows::tumbling(10).allowed_lateness(25).buffer::<u8>().build()?;
+    /// job.advance_watermark(100, &mut Collected::default())?;
+    /// assert_eq!(job.output_watermark(), 75);
+    /// # Ok::<(), transom_operator::Error>(())
+    /// ```
+    fn output_watermark(&self) -> Timestamp {
+        Timestamp::MIN
+    }
+
+    /// The key under which `element` would be windowed. Code that spreads a job over several
+    /// operators routes by it, so that no key is split.
+    ///
+    /// It is `None` only by default. An operator that wraps another should forward the call.
+    fn key_of(&self, _element: &Self::Element) -> Option<Self::Key> {
+        None
+    }
+
     /// [`advance`](Self::advance) in event time: promises that no element at or before `time` is
     /// still to come.
     #[inline]

@@ -104,6 +104,10 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> WindowOperator<P, B> {
             };
             sooner(next_release, rules.run_timers(domain, until, key, windows, out))
         });
+        if domain == TimeDomain::Processing {
+            // A window whose end has saturated takes elements even at the end of time.
+            rules.clock_passed = rules.env.now(domain).min(Timestamp::MAX - 1) - 1;
+        }
         result.map_err(Error::backend)
     }
 
@@ -208,5 +212,14 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
 
     fn metric_group(&self) -> &MetricGroup {
         self.rules.env.metric_group()
+    }
+
+    fn output_watermark(&self) -> Timestamp {
+        self.rules.output_watermark()
+    }
+
+    #[inline]
+    fn key_of(&self, element: &P::Element) -> Option<P::Key> {
+        Some(self.key.key(element).into_owned())
     }
 }

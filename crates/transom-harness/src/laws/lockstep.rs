@@ -57,8 +57,10 @@ where
         while let Some(steps) = calls.next() {
             taken += steps.len();
             let at = |evidence| format!("after step {}, {evidence}", taken - 1);
+            let promised = operator.output_watermark();
             let (expected, actual) =
                 (call(&mut model, steps, batch), call(&mut operator, steps, batch));
+            keeps_promise::<O>(promised, &actual.1).map_err(at)?;
             same_output::<O>(expected, actual, comparison).map_err(at)?;
             if calls.peek().is_none() {
                 same_state(&mut model, &mut operator).map_err(at)?;
@@ -82,6 +84,17 @@ fn call<O: Comparable>(
         .unzip();
     let timestamp_of = |it: &_| timestamps[elements.element_offset(it).expect("one of the batch")];
     (operator.push_batch(&elements, timestamp_of, &mut out), out)
+}
+
+/// No firing may be at or behind the output watermark that the operator gave before the call.
+fn keeps_promise<O: Comparable>(output_watermark: Timestamp, out: &Out<O>) -> Verdict {
+    let mut windows = out.firings.iter().map(|firing| &firing.window);
+    match windows.find(|window| window.max_timestamp() <= output_watermark) {
+        Some(window) if output_watermark > Timestamp::MIN => {
+            Err(format!("{window:?} fires behind the output watermark {output_watermark}"))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn same_output<O: Comparable>(

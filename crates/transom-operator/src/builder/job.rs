@@ -2,13 +2,13 @@ use std::hash::Hash;
 use std::marker::PhantomData;
 
 use transom_assigner::WindowAssigner;
-use transom_core::{ConfigError, TimeDomain};
+use transom_core::{ConfigError, TimeDomain, Timestamp};
 use transom_state::{Backend, HeapBackend};
 use transom_trigger::{Environment, Trigger};
 
 use crate::changelog::Changelog;
 use crate::contents::Contents;
-use crate::engine::{KeyRow, Layout, Parts, Plan, Rules};
+use crate::engine::{Holds, KeyRow, Layout, Parts, Plan, Rules};
 use crate::function::{Apply, PassThrough};
 use crate::key::KeySelector;
 use crate::observer::Observer;
@@ -69,6 +69,8 @@ where
             lateness: if domain == TimeDomain::Event { lateness } else { 0 },
             may_slice,
             env: Environment::new(domain),
+            clock_passed: Timestamp::MIN,
+            holds: Holds::default(),
             counters: Counters::default(),
             sliced_windows: 0,
         };

@@ -158,6 +158,7 @@ where
         union: &P::Window,
         pane: &mut PaneOf<P>,
     ) {
+        self.release_hold(&old, pane);
         let TriggerSlot { state, timers } = mem::take(&mut pane.trigger);
         self.merge_triggers(key, union, pane, &[old], &mut [state], [timers]);
     }
@@ -175,7 +176,11 @@ where
         let sources: SmallVec<[_; 2]> =
             panes.range(first..).take(count).map(|(window, _)| window.clone()).collect();
         let (mut states, timers): (SmallVec<[_; 2]>, SmallVec<[_; 2]>) = (sources.iter())
-            .filter_map(|source| Some(mem::take(&mut panes.get_mut(source)?.trigger)))
+            .filter_map(|source| {
+                let pane = panes.get_mut(source)?;
+                self.release_hold(source, pane);
+                Some(mem::take(&mut pane.trigger))
+            })
             .map(|TriggerSlot { state, timers }| (state, timers))
             .unzip();
         let pane = self.merge_panes(&union, &sources, panes);
@@ -217,6 +222,7 @@ where
         states: &mut [TriggerState<P>],
         timers: impl IntoIterator<Item = Timers>,
     ) {
+        self.hold(union, pane);
         self.observer.observe(key, union, Event::Merged(sources));
         let _ = self.ask(key, union, &mut pane.trigger, pane.fill, Callback::Merge, |it, ctx| {
             it.on_merge(union, &mut OnMergeContext::new(ctx, states));

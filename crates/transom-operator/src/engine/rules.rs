@@ -5,6 +5,7 @@ use transom_core::{PerDomain, TimeDomain, Timestamp, Window};
 use transom_state::Wake;
 use transom_trigger::{Environment, Trigger, TriggerContext, TriggerResult};
 
+use super::holds::Holds;
 use super::plan::{
     ContentsState, KeyState, OpenWindowsOf, Out, Output, PaneOf, Parts, TriggerState,
 };
@@ -31,6 +32,9 @@ pub struct Rules<P: Parts> {
     /// Whether a key's next timer of `domain` is always its first window's.
     pub(crate) first_is_next: bool,
     pub(crate) env: Environment,
+    /// The last moment that the clock has left behind and whose timers have all run.
+    pub(crate) clock_passed: Timestamp,
+    pub(crate) holds: Holds,
     /// Without the timers, and without the windows in `sliced_windows`.
     pub(crate) counters: Counters,
     /// Open windows that have no pane yet. Each stands for one timer too.
@@ -267,6 +271,7 @@ impl<P: Parts> Rules<P> {
         if result.is_fire() && pane.fill != Fill::Empty {
             self.observer.observe(key, window, Event::Fired(timing));
             self.counters.firings += 1;
+            self.release_hold(window, pane);
             let (index, now, window_state) = (pane.firings, self.now(), &mut pane.window_state);
             let purges = result.is_purge();
             let ctx = &mut WindowContext {
@@ -285,6 +290,7 @@ impl<P: Parts> Rules<P> {
             });
             pane.fill = if any_left { Fill::Fired } else { Fill::Empty };
             pane.firings = index.saturating_add(1);
+            self.hold(window, pane);
         }
         if result.is_purge() {
             self.observer.observe(key, window, Event::Purged);

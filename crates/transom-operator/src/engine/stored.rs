@@ -36,6 +36,7 @@ impl<P: Plan> Rules<P> {
         let (mut wake, mut timers) = (Wake::default(), 0);
         row.windows.panes.for_each(|window, pane| {
             wake = sooner(wake, self.deadlines(window, pane));
+            self.hold(window, pane);
             timers += pane.trigger.timers.len() as u64;
         });
         if !row.shared.is_empty() {

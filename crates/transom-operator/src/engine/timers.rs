@@ -224,6 +224,7 @@ impl<P: Parts> Rules<P> {
             self.act(result, timing, key, window, pane, key_state, out);
         }
         self.clear_trigger(key, window, &mut pane.trigger);
+        self.release_hold(window, pane);
 
         let (index, now, window_state) = (pane.firings, self.now(), &mut pane.window_state);
         self.function.clear(&mut WindowContext {

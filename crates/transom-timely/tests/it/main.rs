@@ -1,6 +1,7 @@
 //! The two calls for library users, against one operator on one thread.
 
 mod failures;
+mod stages;
 
 use std::cell::RefCell;
 use std::rc::Rc;

@@ -6,6 +6,7 @@ mod custom_parts;
 mod limits;
 mod merge_capability;
 mod operator;
+mod output_watermark;
 mod outputs;
 mod stream;
 mod watermarks;
