@@ -36,6 +36,8 @@ pub(crate) struct Keeper {
     every: Duration,
     interrupt: Arc<AtomicBool>,
     last: Instant,
+    /// Whether the job has had no checkpoint yet. Its first holds where the inputs start.
+    pub(crate) is_new: bool,
     /// Whether anything has happened since the last one.
     pub(crate) has_news: bool,
     pending: VecDeque<Pending>,
@@ -44,11 +46,21 @@ pub(crate) struct Keeper {
 
 impl Keeper {
     pub(crate) fn new(
-        Checkpoints { dir, every, .. }: Checkpoints,
+        Checkpoints { dir, every, resume }: Checkpoints,
         interrupt: Arc<AtomicBool>,
     ) -> Self {
         let (commits, last, pending) = (BackgroundCommits::new(dir), Instant::now(), [].into());
-        Self { commits, every, interrupt, last, has_news: false, pending, is_stopping: false }
+        let is_new = resume.is_none();
+        Self {
+            commits,
+            every,
+            interrupt,
+            last,
+            is_new,
+            has_news: false,
+            pending,
+            is_stopping: false,
+        }
     }
 
     /// Whether the last checkpoint of the run has begun. No round may follow it.
@@ -66,7 +78,8 @@ impl Keeper {
         Ok(if self.is_interrupted() {
             Some(Sequel::Stop)
         } else {
-            (is_free && self.has_news && self.last.elapsed() >= self.every).then_some(Sequel::GoOn)
+            let is_time = is_free && self.has_news && self.last.elapsed() >= self.every;
+            (self.is_new || is_time).then_some(Sequel::GoOn)
         })
     }
 
@@ -79,6 +92,7 @@ impl Keeper {
         ledger: Saved,
     ) -> Draft {
         let draft = self.commits.begin();
+        self.is_new = false;
         (self.has_news, self.is_stopping) = (false, sequel != Sequel::GoOn);
         self.pending.push_back(Pending { round, sequel, inputs, ledger, draft: draft.clone() });
         draft

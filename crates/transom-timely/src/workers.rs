@@ -67,6 +67,9 @@ fn work<J: Job>(
         let turns = start.turns.clone();
         stop.unless_set(|| Dealer::start(source, options, layout, turns, input, watermarks))
     });
+    if let Some(dealer) = &mut dealer {
+        watch(shared, dealer, &status);
+    }
     while !stop.is_set() && worker.has_dataflows() {
         let mut patience = None;
         dealer.take_if(|dealer| {
