@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use transom_io::{Chunk, Location, ReadOptions, Selection};
+use transom_io::{Chunk, Column, Location, ReadOptions, Selection};
 use transom_timely::{
     Assignment, Cluster, Ending, Hosts, Options, RunError, Sharing, Source, Team,
 };
@@ -24,6 +24,8 @@ struct Brief {
     /// The files that the processes share, with their sizes. There are none if the first reads all.
     files: Vec<(InputAccount, u64)>,
     has_checkpoints: bool,
+    /// The columns of the output, whose types follow from inputs that only the first may have.
+    columns: Vec<Column>,
 }
 
 /// Connects to the other processes, if the job has any.
@@ -107,9 +109,10 @@ impl Division {
         cluster: &'a Cluster,
         account: &Account,
         has_checkpoints: bool,
+        columns: Vec<Column>,
     ) -> Result<Team<'a>, Error> {
         let files = account.inputs.iter().cloned().zip(self.files.iter().map(|it| it.1)).collect();
-        Ok(Team::new(cluster, self.sharing, &Brief { files, has_checkpoints })?)
+        Ok(Team::new(cluster, self.sharing, &Brief { files, has_checkpoints, columns })?)
     }
 
     /// Processes that found different ends of a file would have lost rows, or read some twice.
@@ -152,6 +155,7 @@ pub(crate) fn assist(
             if has_checkpoints {
                 signal.catch();
             }
+            job.retype(&brief.columns);
             job.disk = args.state.disk(assignment.options().workers.get())?;
             let files = open(&assignment, &brief, selection, args)?;
             assignment.run(job, files)?

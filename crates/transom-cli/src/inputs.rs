@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use transom_io::{Chunk, Input, Location, ReadOptions, Reader, Selection};
+use transom_io::{Chunk, Input, Location, ReadOptions, Reader, Schema, Selection};
 
 use crate::Error;
 use crate::checkpoint::position::{InputAccount, Place};
@@ -36,6 +36,8 @@ pub(crate) fn locate(paths: &[PathBuf]) -> Result<Vec<Location>, Error> {
 /// A file or a pipe that is read to its end.
 pub(crate) struct Plain {
     location: Location,
+    /// A pipe that was opened for its schema.
+    opened: Option<Input>,
     reader: Option<Reader>,
     options: ReadOptions,
     selection: Selection,
@@ -50,18 +52,23 @@ impl Plain {
         bytes_read: &Arc<AtomicU64>,
     ) -> Self {
         let (location, options, selection) = (location.clone(), options.clone(), selection.clone());
-        Self { location, reader: None, options, selection, bytes_read: Arc::clone(bytes_read) }
+        let bytes_read = Arc::clone(bytes_read);
+        Self { location, opened: None, reader: None, options, selection, bytes_read }
     }
 
-    fn open(&self) -> Result<Reader, Error> {
-        Ok(Input::open(&self.location, &self.options, &self.selection, &self.bytes_read)?
-            .into_reader()?)
+    fn input(&mut self) -> Result<Input, Error> {
+        let open = || Input::open(&self.location, &self.options, &self.selection, &self.bytes_read);
+        Ok(self.opened.take().map_or_else(open, Ok)?)
+    }
+
+    fn open(&mut self) -> Result<Reader, Error> {
+        Ok(self.input()?.into_reader()?)
     }
 }
 
 impl Resume for Plain {
     fn resume(&mut self, saved: &InputAccount, has_ended: bool) -> Result<Option<String>, Error> {
-        let location = &self.location;
+        let location = self.location.clone();
         let Place::Bytes { size, end } = saved.place else {
             return Ok(Some(format!("{location} is not {}", saved.name)));
         };
@@ -84,6 +91,20 @@ impl Resume for Plain {
         }
         self.reader = (!has_ended).then_some(reader);
         Ok(None)
+    }
+
+    fn schema(&mut self, may_wait: bool) -> Result<Schema, Error> {
+        let is_file = self.location.size().is_some();
+        if is_file && self.location != Location::Stdin {
+            Ok(Schema::of_file(&self.location, &self.options)?)
+        } else if is_file || may_wait {
+            let input = self.input()?;
+            Ok(self.opened.insert(input).schema())
+        } else {
+            // As text, dates and times have no minimum or maximum.
+            self.selection.compared.clear();
+            Ok(Schema::Text)
+        }
     }
 }
 

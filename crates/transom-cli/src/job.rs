@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use transom::prelude::*;
-use transom_io::{Batch, Chunk, Receipt, RowValues};
+use transom_io::{Batch, Chunk, Column, Receipt, RowValues};
 use transom_state_redb::DiskOptions;
 use transom_timely::{Decoded, Events, Job, LateRow, Shard, Share, StoredRows};
 
@@ -11,6 +11,7 @@ use crate::Error;
 use crate::aggregate::Aggregates;
 use crate::args::Firings;
 use crate::render::{Renderer, Report};
+use crate::schema::BOUNDS;
 use crate::windows::{self, Shape};
 
 /// What the operator gets.
@@ -55,6 +56,14 @@ pub(crate) struct FileJob {
     pub(crate) renderer: Renderer,
     /// Each worker's backend, unless it is the heap.
     pub(crate) disk: Option<DiskOptions>,
+}
+
+impl FileJob {
+    /// Gives the output the `columns` that follow from the types of the inputs.
+    pub(crate) fn retype(&mut self, columns: &[Column]) {
+        self.aggregates.retype(&columns[self.renderer.key_columns + BOUNDS.len()..]);
+        self.renderer.encoder.retype(columns);
+    }
 }
 
 impl Job for FileJob {

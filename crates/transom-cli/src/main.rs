@@ -18,6 +18,7 @@ mod progress;
 mod render;
 mod replay;
 mod run;
+mod schema;
 mod signal;
 mod status;
 mod summary;

@@ -5,7 +5,7 @@ use std::io::Write;
 use serde::{Deserialize, Serialize};
 use transom::checkpoint::{Durable, Snapshots};
 use transom::prelude::*;
-use transom_io::{Cell, Column, ColumnKind, Encoder, Plot, key_parts};
+use transom_io::{Cell, Encoder, Plot, key_parts};
 use transom_timely::{Results, RunError, Shard, Share};
 
 use crate::Error;
@@ -14,31 +14,6 @@ use crate::args::Emit;
 use crate::job::{FileJob, Row};
 use crate::key::Key;
 use crate::status::OpenWindows;
-
-/// The columns of the output, in the order in which a [`Renderer`] fills them.
-pub(crate) fn columns(
-    keys: &[String],
-    aggregates: &[Column],
-    emit: Emit,
-) -> Result<Vec<Column>, Error> {
-    let column = |name: &str, kind| Column { name: name.to_owned(), kind };
-    let mut columns: Vec<_> = keys.iter().map(|key| column(key, ColumnKind::Text)).collect();
-    columns.extend(["window_start", "window_end"].map(|name| column(name, ColumnKind::Time)));
-    columns.extend_from_slice(aggregates);
-    match emit {
-        Emit::Final => {}
-        Emit::Updates => columns.push(column("timing", ColumnKind::Text)),
-        Emit::Changelog => columns.push(column("op", ColumnKind::Text)),
-    }
-    for (i, Column { name, .. }) in columns.iter().enumerate() {
-        if columns[..i].iter().any(|earlier| earlier.name == *name) {
-            return Error::usage(format!(
-                "two columns of the output would be called {name:?}; an aggregate can be named, as in -a n=count"
-            ));
-        }
-    }
-    Ok(columns)
-}
 
 #[derive(Clone)]
 pub(crate) struct Renderer {

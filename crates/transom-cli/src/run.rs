@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use transom::watermark::Disorder;
 use transom_io::{
-    ColumnKind, Destination, Encoder, Location, Plot, ReadOptions, RowWriter, Selection,
+    Column, Destination, Encoder, Location, Plot, ReadOptions, RowWriter, Schema, Selection,
 };
 use transom_timely::{Cluster, Finished, Job, Options, Run, Share};
 
@@ -20,10 +20,10 @@ use crate::ledger::Ledger;
 use crate::live::{self, Feeds};
 use crate::outputs::{self, Aside, Opener, Results};
 use crate::progress::Progress;
-use crate::render::{self, Renderer};
+use crate::render::Renderer;
 use crate::signal::Signal;
 use crate::windows::Shape;
-use crate::{Error, inputs, status, summary, tell};
+use crate::{Error, inputs, schema, status, summary, tell};
 
 /// Input of fewer bytes is done before more threads would have started.
 const SMALL_INPUT: u64 = 64 << 10;
@@ -85,6 +85,8 @@ fn lead(
         ReadOptions { live: options.live, keep_marks: has_checkpoints, ..args.read_options() };
     recovery.iter().try_for_each(|recovery| recovery.check_outputs(args))?;
     let inputs = Feeds::open(&locations, args, reading, selection, &progress, recovery.as_ref())?;
+    let columns = output_columns(args, firings, &inputs.schemas)?;
+    job.retype(&columns);
     let (account, totals) = match last {
         Some(last) => (last.account.clone(), last.totals),
         None => (Account::new(description, &inputs.names, &inputs.starts), Totals::default()),
@@ -99,7 +101,8 @@ fn lead(
     job.renderer.open_windows =
         status::watch(args, &inputs.names, (&account.tally, totals.rows), &progress)?;
     let opener = Opener { is_stream, has_checkpoints };
-    let team = cluster.map(|it| division.team(it, &account, has_checkpoints)).transpose()?;
+    let team =
+        cluster.map(|it| division.team(it, &account, has_checkpoints, columns)).transpose()?;
     let signal = Signal::new(cluster);
     // Later checkpoints must go before the outputs that they count on are cut off.
     let checkpoints = recovery.map(|it| it.start(args.state.checkpoint_every)).transpose()?;
@@ -190,6 +193,20 @@ fn timing(job: &FileJob, args: &JobArgs) -> Result<Options, Error> {
     Ok(Options { disorder, interleave: !is_count, live: true, ..options })
 }
 
+/// The columns of the output for `inputs` of these schemas.
+fn output_columns(
+    args: &JobArgs,
+    firings: Firings,
+    inputs: &[Schema],
+) -> Result<Vec<Column>, Error> {
+    let columns = schema::output_columns(&args.keys, &args.aggregates, firings.emit(), inputs)?;
+    let first_aggregate = &columns[args.keys.len() + schema::BOUNDS.len()];
+    if args.writing.plot.is_some() && !first_aggregate.column_type.is_number() {
+        return Error::usage("--plot draws the first aggregate, so that must be a number");
+    }
+    Ok(columns)
+}
+
 /// Makes the job and checks it, and adds the columns that it needs to `selection`.
 fn plan(
     shape: Shape,
@@ -198,10 +215,8 @@ fn plan(
     selection: &mut Selection,
 ) -> Result<FileJob, Error> {
     let aggregates = Aggregates::new(&args.aggregates, selection);
-    if args.writing.plot.is_some() && aggregates.columns[0].kind == ColumnKind::Text {
-        return Error::usage("--plot draws the first aggregate, so that must be a number");
-    }
-    let columns = render::columns(&args.keys, &aggregates.columns, firings.emit())?;
+    // The types are settled once the inputs have been opened.
+    let columns = output_columns(args, firings, &[Schema::Text])?;
     let renderer = Renderer {
         encoder: Encoder::new(
             args.writing.format()?,

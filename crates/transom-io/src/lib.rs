@@ -8,6 +8,7 @@ pub mod kafka;
 mod mark;
 mod number;
 mod output;
+mod schema;
 mod time;
 
 pub use batch::{Batch, RowValues, key_parts};
@@ -19,7 +20,7 @@ pub use input::{
 pub use mark::Mark;
 pub use number::{DecimalMark, Number, NumberError, Total};
 pub use output::{
-    Cell, Column, ColumnKind, Destination, Encoder, OutputFormat, Plot, RowWriter, Written,
-    printable,
+    Cell, Column, Destination, Encoder, OutputFormat, Plot, RowWriter, Written, printable,
 };
-pub use time::{TimeError, TimeParser, TimeRules, TimeUnit, TimeWriter};
+pub use schema::{ColumnType, Schema};
+pub use time::{Stamp, TimeError, TimeParser, TimeRules, TimeUnit, TimeWriter};

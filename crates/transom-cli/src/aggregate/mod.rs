@@ -6,20 +6,21 @@ mod spec;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use transom::prelude::*;
-use transom_io::{Cell, Column, ColumnKind, Selection};
+use transom_io::{Cell, Column, ColumnType, Selection};
 
 use self::slot::{Kind, Slot};
-use self::spec::Function;
-pub(crate) use self::spec::Spec;
+pub(crate) use self::spec::{Function, Spec};
 use crate::job::Row;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Aggregates {
-    pub(crate) columns: Vec<Column>,
     /// For each slot, what it keeps, and its column among the numbers or the texts.
     inputs: Vec<(Kind, usize)>,
     /// For each output column, its function and its slot. `None` is the count of rows.
     outputs: Vec<Option<(Function, usize)>>,
+    /// The outputs that are the minimum or the maximum of booleans, dates or times. Their slots
+    /// hold numbers, which must be spelled as the values that they stand for.
+    spelled: Vec<(usize, ColumnType)>,
 }
 
 /// The count of rows and one slot take no allocation.
@@ -43,12 +44,11 @@ pub(crate) type Cells = SmallVec<[Cell<'static>; 3]>;
 impl Aggregates {
     /// Adds the columns that `specs` need to `selection`.
     pub(crate) fn new(specs: &[Spec], selection: &mut Selection) -> Self {
-        let mut all = Self { columns: Vec::new(), inputs: Vec::new(), outputs: Vec::new() };
-        for Spec { name, call } in specs {
-            let kind = call.as_ref().map_or(ColumnKind::Count, |(function, _)| function.gives());
-            all.columns.push(Column { name: name.clone(), kind });
+        let mut all = Self { inputs: Vec::new(), outputs: Vec::new(), spelled: Vec::new() };
+        for Spec { call, .. } in specs {
             all.outputs.push(call.as_ref().map(|(function, column)| {
                 let kind = function.keeps();
+                selection.nanos |= matches!(kind, Kind::First | Kind::Last);
                 let read_as = if kind.takes_numbers() {
                     &mut selection.numbers
                 } else {
@@ -57,7 +57,32 @@ impl Aggregates {
                 (*function, index_of(&mut all.inputs, (kind, index_of(read_as, column.clone()))))
             }));
         }
+        let is_only_compared = |&(column, _): &(usize, &String)| {
+            let mut uses = all.inputs.iter().filter(|it| it.0.takes_numbers() && it.1 == column);
+            uses.all(|(kind, _)| kind.is_extreme())
+        };
+        let compared = selection.numbers.iter().enumerate().filter(is_only_compared);
+        selection.compared = compared.map(|(_, name)| name.clone()).collect();
         all
+    }
+
+    /// Takes the types of the results from `columns`, which start with one for each aggregate.
+    pub(crate) fn retype(&mut self, columns: &[Column]) {
+        let spelled = |(i, column): (usize, &Column)| {
+            let (function, _) = (*self.outputs.get(i)?)?;
+            let is_spelled = function.keeps().is_extreme() && !column.column_type.is_number();
+            is_spelled.then_some((i, column.column_type))
+        };
+        self.spelled = columns.iter().enumerate().filter_map(spelled).collect();
+    }
+
+    #[cold]
+    fn spell(&self, cells: &mut Cells) {
+        for &(i, column_type) in &self.spelled {
+            if let Cell::Exact(number) = &cells[i] {
+                cells[i] = Cell::Text(column_type.spell(number).into());
+            }
+        }
     }
 
     #[inline(never)]
@@ -108,7 +133,11 @@ impl AggregateFunction<Row> for Aggregates {
             None => Cell::Count(accumulator.rows),
             Some((function, slot)) => slots[slot].result(function),
         };
-        self.outputs.iter().map(cell).collect()
+        let mut cells = self.outputs.iter().map(cell).collect();
+        if !self.spelled.is_empty() {
+            self.spell(&mut cells);
+        }
+        cells
     }
 }
 

@@ -7,7 +7,7 @@ use transom::aggregate::{
     QuantileSketch, Variance,
 };
 use transom::prelude::*;
-use transom_io::{Cell, ColumnKind, Number, Total};
+use transom_io::{Cell, Number, Stamp, Total};
 
 use super::spec::Function;
 use crate::job::Row;
@@ -29,6 +29,10 @@ pub(super) enum Kind {
 }
 
 impl Kind {
+    pub(super) fn is_extreme(self) -> bool {
+        matches!(self, Self::Min | Self::Max)
+    }
+
     pub(super) fn takes_numbers(self) -> bool {
         matches!(self, Self::Sum | Self::Min | Self::Max | Self::Moments | Self::Quantiles)
     }
@@ -49,19 +53,32 @@ impl Function {
             Self::ApproxDistinct => Kind::Sketch,
         }
     }
+}
 
-    pub(super) fn gives(self) -> ColumnKind {
-        match self {
-            Self::Sum | Self::Min | Self::Max => ColumnKind::Exact,
-            Self::Avg | Self::Stddev | Self::Quantile(_) => ColumnKind::Float,
-            Self::Count | Self::Distinct | Self::ApproxDistinct => ColumnKind::Count,
-            Self::First | Self::Last => ColumnKind::Text,
-        }
+/// Orders rows by their time to the nanosecond, and then as they were read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "StoredRank", into = "StoredRank")]
+pub(super) struct Rank {
+    stamp: Stamp,
+    position: u64,
+}
+
+/// The milliseconds, and the position plus the nanoseconds times 2⁶⁴. postcard encodes an integer
+/// alike at any width, so this also reads the `u64` position of format version 1.
+type StoredRank = (Timestamp, u128);
+
+impl From<Rank> for StoredRank {
+    fn from(Rank { stamp, position }: Rank) -> Self {
+        (stamp.millis, u128::from(stamp.nanos) << 64 | u128::from(position))
     }
 }
 
-/// Event time, then input order.
-type Rank = (Timestamp, u64);
+impl From<StoredRank> for Rank {
+    fn from((millis, rest): StoredRank) -> Self {
+        Self { stamp: Stamp { millis, nanos: (rest >> 64) as u32 }, position: rest as u64 }
+    }
+}
+
 type Leader = Option<(Rank, Key)>;
 
 /// What is larger than a sum is boxed, so that it costs other jobs nothing. Checkpoints hold the
@@ -128,7 +145,8 @@ impl Slot {
         let number = || batch.number(column, index);
         let float = || number().map(Number::to_f64);
         let text = || batch.text(column, index).map(KeyBytes::new);
-        let ranked = || text().map(|text| Ranked((row.time(), row.position()), text));
+        let rank = || Rank { stamp: batch.stamp(index), position: row.position() };
+        let ranked = || text().map(|text| Ranked(rank(), text));
         match self {
             Self::Sum(sum) => number().map(|number| Average.add(sum, &number)),
             Self::Min(min) => number().map(|number| Min.add(min, &number)),

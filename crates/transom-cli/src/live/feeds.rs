@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use transom::prelude::Timestamp;
-use transom_io::{Chunk, Follower, Location, ReadOptions, Selection};
+use transom_io::{Chunk, Follower, Location, ReadOptions, Schema, Selection};
 use transom_timely::{Live, Source, Supply};
 
 use super::ahead::Guarded;
@@ -30,6 +30,11 @@ pub(crate) trait Chunks: Send {
 pub(crate) trait Resume: Chunks {
     /// Goes on from where it was `saved`. If it is no longer what it was, this says how.
     fn resume(&mut self, saved: &InputAccount, has_ended: bool) -> Result<Option<String>, Error>;
+
+    /// The types of its columns. A pipe is read as text unless this `may_wait` for its first bytes.
+    fn schema(&mut self, _may_wait: bool) -> Result<Schema, Error> {
+        Ok(Schema::Text)
+    }
 }
 
 impl Chunks for Follower {
@@ -80,6 +85,7 @@ pub(crate) struct Feeds {
     pub(crate) names: Vec<String>,
     /// Where each stands in a new job.
     pub(crate) starts: Vec<Place>,
+    pub(crate) schemas: Vec<Schema>,
     lanes: Vec<Lane>,
     /// For a live job. It rings when a tap has a chunk.
     bell: Option<(SyncSender<()>, Receiver<()>)>,
@@ -102,6 +108,8 @@ impl Feeds {
         for location in locations {
             feeds.extend(open(location, args, &options, selection, progress)?);
         }
+        let inputs = feeds.iter_mut().map(|feed| &mut feed.chunks);
+        let schemas = crate::schema::of_inputs(inputs, args, selection)?;
         recovery.map_or(Ok(()), |recovery| rewind(&mut feeds, recovery))?;
         let last = recovery.and_then(|recovery| recovery.last.as_ref());
         // A lone pipe is read where it is needed, unless time has to pass while it is silent.
@@ -113,6 +121,7 @@ impl Feeds {
         let mut this = Self {
             names: feeds.iter().map(|feed| feed.name.clone()).collect(),
             starts: feeds.iter().map(|feed| feed.start.clone()).collect(),
+            schemas,
             lanes: Vec::new(),
             bell: is_live.then(|| mpsc::sync_channel(1)),
             clock: live.processing_time.then_some(Timestamp::MIN),

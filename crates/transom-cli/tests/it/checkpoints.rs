@@ -25,7 +25,7 @@ fn clean(job: &str) -> ([Option<String>; 3], String) {
 impl Folder {
     /// Pipes the file `in` to `job` up to each number of `rows`, and waits for a checkpoint there.
     /// The pipe is still open when the job gets the signal `name`.
-    fn interrupt(&self, job: &str, rows: &[usize], name: &str) -> Run {
+    pub(crate) fn interrupt(&self, job: &str, rows: &[usize], name: &str) -> Run {
         let mut command = self.command(&format!("{job} {STATE}"));
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, text) = (child.spawn().unwrap(), self.read("in"));

@@ -54,7 +54,7 @@ impl Folder {
     }
 
     /// Gives what process 0 said. The others say nothing.
-    fn run_all(&self, job: &str, count: usize) -> String {
+    pub(crate) fn run_all(&self, job: &str, count: usize) -> String {
         let mut runs = self.start_all(job, count).into_iter().map(|it| it.wait().says(0, &[]));
         let first = runs.next().unwrap();
         runs.for_each(|run| assert_eq!(run.out + &run.err, ""));

@@ -14,7 +14,9 @@ mod outputs;
 mod parquet;
 mod properties;
 mod scenarios;
+mod stamps;
 mod streams;
+mod types;
 mod windows;
 
 use std::fs;

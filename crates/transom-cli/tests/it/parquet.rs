@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::{Folder, events, gzip};
 
-fn fixture(name: &str) -> Vec<u8> {
+pub(crate) fn fixture(name: &str) -> Vec<u8> {
     fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/parquet").join(name)).unwrap()
 }
 
@@ -111,14 +111,11 @@ fn damage_that_the_library_would_panic_on_or_pass_over_is_one_line() {
 
 #[test]
 fn our_output_reads_back_exactly() {
-    let folder = Folder::with(events("1,a,0.1 2,a,0.25 3,b, 4,c,123456789012345678901234"));
+    let folder = Folder::with(events("1,a,0.1 2,a,0.25 3,b, 4,c,9007199254740994"));
     folder.run("slide 10h --every 1s in -k k -a count -a s=sum(v) -a m=avg(v) -o out.parquet").ok();
     let run = folder.run("tumble 100y out.parquet --offset -1d -t window_start -k k -a sum(count) -a max(s) -a min(m)");
     let window = "1969-12-31T00:00:00,2069-12-31T00:00:00";
-    let expected = [
-        "a,W,72000,0.35,0.1",
-        "b,W,36000,,",
-        "c,W,36000,123456789012345678901234,123456789012345690000000",
-    ];
+    let expected =
+        ["a,W,72000,0.35,0.1", "b,W,36000,,", "c,W,36000,9007199254740994,9007199254740994"];
     assert_eq!(run.rows(), expected.map(|row| row.replace('W', window)));
 }

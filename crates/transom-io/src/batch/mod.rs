@@ -11,7 +11,7 @@ pub(crate) use self::key::join_keys;
 pub use self::key::key_parts;
 pub(crate) use self::numbers::Numbers;
 pub(crate) use self::texts::{Cells, Span, Texts};
-use crate::Number;
+use crate::{Number, Stamp};
 
 /// The selected columns of some consecutive rows.
 ///
@@ -19,6 +19,8 @@ use crate::Number;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Batch {
     pub(crate) times: Vec<Timestamp>,
+    /// Each row's [`Stamp::nanos`]. It may be empty if all are zero, or if they were not selected.
+    pub(crate) nanos: Vec<u32>,
     pub(crate) keys: Texts,
     pub(crate) numbers: Vec<Numbers>,
     pub(crate) texts: Vec<Texts>,
@@ -29,6 +31,13 @@ impl Batch {
     #[inline]
     pub fn times(&self) -> &[Timestamp] {
         &self.times
+    }
+
+    /// A row's time to the nanosecond if [`Selection::nanos`](crate::Selection::nanos) was set,
+    /// and otherwise to the millisecond.
+    #[inline]
+    pub fn stamp(&self, row: usize) -> Stamp {
+        Stamp { millis: self.times[row], nanos: self.nanos.get(row).copied().unwrap_or(0) }
     }
 
     /// A row's key columns as one string, which sorts as they do. [`key_parts`] takes it apart.
@@ -53,6 +62,7 @@ impl Batch {
     pub fn select(&self, rows: &[u32]) -> Self {
         Self {
             times: rows.iter().map(|&row| self.times[row as usize]).collect(),
+            nanos: rows.iter().map_while(|&row| self.nanos.get(row as usize).copied()).collect(),
             keys: self.keys.select(rows),
             numbers: self.numbers.iter().map(|column| column.select(rows)).collect(),
             texts: self.texts.iter().map(|column| column.select(rows)).collect(),
@@ -61,8 +71,9 @@ impl Batch {
 
     /// A copy of one row.
     pub fn values(&self, row: usize) -> RowValues {
+        let Stamp { millis, nanos } = self.stamp(row);
         RowValues {
-            time: self.times[row],
+            time: i128::from(millis) + (i128::from(nanos) << 64),
             key: self.key(row).to_vec(),
             numbers: self.numbers.iter().map(|column| column.get(row)).collect(),
             texts: self.texts.iter().map(|column| column.cells().get(row).to_vec()).collect(),
@@ -73,7 +84,9 @@ impl Batch {
 /// One row of a [`Batch`], in the form that snapshots have.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RowValues {
-    time: Timestamp,
+    /// The milliseconds, plus the nanoseconds times 2⁶⁴. postcard encodes an integer alike at any
+    /// width, so this also reads the `i64` of format version 1.
+    time: i128,
     key: Vec<u8>,
     numbers: Vec<Option<Number>>,
     texts: Vec<Vec<u8>>,
@@ -87,8 +100,11 @@ impl From<RowValues> for Batch {
             column.set(0, number);
             column
         };
+        let millis = time as Timestamp;
+        let nanos = ((time - i128::from(millis)) >> 64) as u32;
         Self {
-            times: vec![time],
+            times: vec![millis],
+            nanos: if nanos == 0 { Vec::new() } else { vec![nanos] },
             keys: text(key),
             numbers: numbers.into_iter().map(number).collect(),
             texts: texts.into_iter().map(text).collect(),

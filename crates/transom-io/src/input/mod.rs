@@ -25,7 +25,9 @@ mod whole;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use self::bytes::Opened;
 pub use self::follow::Follower;
+pub(crate) use self::options::same_name;
 pub use self::options::{Format, Location, ReadOptions, Selection};
 use self::plan::Plan;
 pub use self::reader::{Chunk, Reader};
@@ -34,7 +36,7 @@ pub use self::receipt::{BadRow, Origin, Receipt};
 pub(crate) use self::records::{Chunker, Records};
 use crate::batch::Texts;
 use crate::error::{list, quoted};
-use crate::{DecimalMark, Error};
+use crate::{DecimalMark, Error, Schema};
 
 /// An input whose first rows have been looked at.
 pub struct Input {
@@ -50,6 +52,27 @@ enum Source {
     Parquet(parquet::Source),
 }
 
+fn is_parquet(location: &Location, opened: &Opened, options: &ReadOptions) -> bool {
+    match &options.format {
+        Some(format) => matches!(format, Format::Parquet),
+        None => opened.magic == b"PAR1" || location.extension().as_deref() == Some("parquet"),
+    }
+}
+
+impl Schema {
+    /// The schema of a file, which is opened just for that. A pipe can be opened only once, so
+    /// its schema comes from [`Input::schema`].
+    pub fn of_file(location: &Location, options: &ReadOptions) -> Result<Self, Error> {
+        let (file, progress) = (location.to_string(), Arc::default());
+        let opened = bytes::open(location, Arc::clone(&progress)).map_err(Error::io(&file))?;
+        if !is_parquet(location, &opened, options) {
+            return Ok(Self::Text);
+        }
+        let options = ReadOptions { keep_marks: false, ..options.clone() };
+        Ok(parquet::Source::open(location, opened, &options, &progress)?.schema())
+    }
+}
+
 impl Input {
     /// Opens `location`. As it is read, `progress` grows by its size.
     pub fn open(
@@ -61,10 +84,7 @@ impl Input {
         let file = location.to_string();
         let opened = bytes::open(location, Arc::clone(progress)).map_err(Error::io(&file))?;
         let packing = opened.packing;
-        let is_parquet = match &options.format {
-            Some(format) => matches!(format, Format::Parquet),
-            None => opened.magic == b"PAR1" || location.extension().as_deref() == Some("parquet"),
-        };
+        let is_parquet = is_parquet(location, &opened, options);
         if is_parquet && options.untimed {
             return Err(Error::unreadable(&file, "rows of Parquet must have a time of their own"));
         }
@@ -102,6 +122,14 @@ impl Input {
         match &self.source {
             Source::Text(source) => &source.columns,
             Source::Parquet(source) => &source.columns,
+        }
+    }
+
+    /// The types of the columns.
+    pub fn schema(&self) -> Schema {
+        match &self.source {
+            Source::Text(_) => Schema::Text,
+            Source::Parquet(source) => source.schema(),
         }
     }
 
@@ -209,7 +237,7 @@ impl Input {
             }
             _ => columns.is_empty(),
         };
-        match exact.unwrap_or_else(|| matching(options::same_name))[..] {
+        match exact.unwrap_or_else(|| matching(same_name))[..] {
             [only] => Ok(only),
             _ if is_open => Ok(0),
             [] => Err(Error::UnknownColumn {

@@ -98,10 +98,16 @@ pub struct Selection {
     pub time: Option<String>,
     /// The columns that make up the key.
     pub keys: Vec<String>,
-    /// The columns to read as numbers.
+    /// The columns to read as numbers. A typed boolean is 0 or 1.
     pub numbers: Vec<String>,
+    /// Those of the `numbers` that are only compared, so that they may also be typed dates and
+    /// times. These count days and seconds, and [`ColumnType::spell`](crate::ColumnType::spell)
+    /// writes them out again.
+    pub compared: Vec<String>,
     /// The columns to read as text.
     pub texts: Vec<String>,
+    /// Whether to keep times to the nanosecond, for [`Batch::stamp`](crate::Batch::stamp).
+    pub nanos: bool,
 }
 
 impl Selection {

@@ -9,7 +9,7 @@ use super::{BadRow, Origin, ReadOptions, Receipt, Selection};
 use crate::batch::{Cells, Numbers, Span};
 use crate::error::quoted;
 use crate::number::short_integer;
-use crate::{DecimalMark, Number, TimeError, TimeParser, TimeRules};
+use crate::{ColumnType, DecimalMark, Number, Stamp, TimeError, TimeParser, TimeRules};
 
 /// A *column* here is an index into `names`, which has each selected name once.
 pub(super) struct Plan {
@@ -22,8 +22,10 @@ pub(super) struct Plan {
     pub(super) numbers: Vec<(usize, DecimalMark)>,
     pub(super) texts: Vec<usize>,
     pub(super) keep_originals: bool,
+    pub(super) nanos: bool,
     untimed: bool,
     nulls: Vec<String>,
+    compared: Vec<String>,
 }
 
 impl Plan {
@@ -50,13 +52,20 @@ impl Plan {
             fields: Vec::new(),
             times: TimeRules::default(),
             keep_originals: options.keep_originals,
+            nanos: selection.nanos,
             untimed: options.untimed,
             nulls: options.nulls.clone(),
+            compared: selection.compared.clone(),
         }
     }
 
-    pub(super) fn has_nulls(&self) -> bool {
-        !self.nulls.is_empty()
+    /// Whether the integers of a typed column are its numbers. Otherwise its text is parsed.
+    pub(super) fn takes_units(&self, column: usize, column_type: ColumnType) -> bool {
+        match column_type {
+            ColumnType::Boolean => true,
+            _ if column_type.is_temporal() => self.compared.contains(&self.names[column]),
+            _ => self.nulls.is_empty(),
+        }
     }
 
     /// Empties the cells that stand for a missing value.
@@ -67,6 +76,9 @@ impl Plan {
         }
     }
 }
+
+/// The `times` and the `nanos` of a batch.
+pub(super) type Times = (Vec<Timestamp>, Vec<u32>);
 
 /// Converts the columns of one chunk, and collects the faults of its rows.
 pub(super) struct Converter<'a> {
@@ -89,30 +101,37 @@ impl<'a> Converter<'a> {
 
     /// Reads the time of each of the `cells` with `read`. A message has it as `show` gives it.
     #[inline]
-    pub(super) fn times_by<T: Copy, S: AsRef<[u8]>>(
+    pub(super) fn times_by<const NANOS: bool, T: Copy, S: AsRef<[u8]>>(
         &mut self,
         cells: impl ExactSizeIterator<Item = T>,
-        read: impl Fn(&mut TimeParser<'a>, T) -> Result<Timestamp, TimeError>,
+        read: impl Fn(&mut TimeParser<'a>, T) -> Result<Stamp, TimeError>,
         show: impl Fn(T) -> S,
-    ) -> Vec<Timestamp> {
+    ) -> Times {
         let mut times = vec![0; cells.len()];
+        let mut nanos = vec![0; if NANOS { cells.len() } else { 0 }];
         for ((row, cell), time) in cells.enumerate().zip(&mut times) {
             match read(&mut self.parser, cell) {
-                Ok(read) => *time = read,
+                Ok(stamp) if NANOS => (*time, nanos[row]) = (stamp.millis, stamp.nanos),
+                Ok(stamp) => *time = stamp.millis,
                 Err(why) => self.refuse(row, Plan::TIME, show(cell).as_ref(), why),
             }
         }
-        times
+        (times, nanos)
     }
 
-    pub(super) fn times(&mut self, cells: Cells<'_>) -> Vec<Timestamp> {
-        if self.plan.untimed {
-            return vec![0; cells.spans.len()];
+    pub(super) fn times(&mut self, cells: Cells<'_>) -> Times {
+        match self.plan {
+            Plan { untimed: true, .. } => (vec![0; cells.spans.len()], Vec::new()),
+            Plan { nanos: true, .. } => self.parse_times::<true>(cells),
+            Plan { nanos: false, .. } => self.parse_times::<false>(cells),
         }
-        self.times_by(
+    }
+
+    fn parse_times<const NANOS: bool>(&mut self, cells: Cells<'_>) -> Times {
+        self.times_by::<NANOS, _, _>(
             cells.iter(),
             #[inline(always)]
-            |parser, cell| parser.parse(cell),
+            |parser, cell| parser.read::<NANOS>(cell),
             |cell| cell,
         )
     }

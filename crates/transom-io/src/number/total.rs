@@ -145,7 +145,7 @@ impl Total {
     }
 
     #[inline]
-    fn small(&self) -> Option<Number> {
+    pub(crate) fn small(&self) -> Option<Number> {
         match self.0 {
             Repr::Small(number) => Some(number),
             Repr::Big { .. } => None,

@@ -2,8 +2,9 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
+use super::parquet::BINARY_CELL;
 use super::{Cell, Column, OutputFormat};
-use crate::TimeWriter;
+use crate::{ColumnType, TimeWriter};
 
 /// Turns cells into the bytes of a row.
 #[derive(Clone, Debug)]
@@ -34,6 +35,12 @@ impl Encoder {
         let prefixes = columns.iter().enumerate().map(prefix).collect();
         let times = vec![TimeWriter::new(zone); columns.len()];
         Self { format, columns: columns.into(), prefixes, times, raw, column: 0, guarded: 0 }
+    }
+
+    /// Gives the columns their final types, once those of the inputs are known.
+    pub fn retype(&mut self, columns: &[Column]) {
+        debug_assert!(columns.iter().map(|it| &it.name).eq(self.columns.iter().map(|it| &it.name)));
+        self.columns = columns.into();
     }
 
     pub(super) fn format(&self) -> OutputFormat {
@@ -105,7 +112,7 @@ impl Encoder {
     fn write_json(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {
         match cell {
             Cell::Empty => out.extend_from_slice(b"null"),
-            Cell::Text(text) => write_json_text(text, out),
+            Cell::Text(text) => write_json_value(self.columns[self.column].column_type, text, out),
             Cell::Float(float) if !float.is_finite() => {
                 write_json_text(float.to_string().as_bytes(), out)
             }
@@ -123,17 +130,31 @@ impl Encoder {
         out.extend_from_slice(&[0; 4]);
         let start = out.len();
         match (self.format, cell) {
-            (OutputFormat::Parquet, Cell::Time(time)) => out.extend_from_slice(&time.to_le_bytes()),
-            (OutputFormat::Parquet, Cell::Count(count)) => {
-                out.extend_from_slice(&count.to_le_bytes())
-            }
-            (OutputFormat::Parquet, Cell::Float(float)) => {
-                out.extend_from_slice(&float.to_le_bytes())
-            }
+            (OutputFormat::Parquet, Cell::Time(time)) => write_binary(time.to_le_bytes(), out),
+            (OutputFormat::Parquet, Cell::Count(count)) => write_binary(count.to_le_bytes(), out),
+            (OutputFormat::Parquet, Cell::Float(float)) => write_binary(float.to_le_bytes(), out),
             _ => self.write_plain(cell, out),
         }
         let length = (out.len() - start) as u32;
         out[start - 4..start].copy_from_slice(&length.to_le_bytes());
+    }
+}
+
+#[inline]
+fn write_binary(bytes: [u8; 8], out: &mut Vec<u8>) {
+    out.push(BINARY_CELL);
+    out.extend_from_slice(&bytes);
+}
+
+/// Appends the value of `column_type` that `text` spells.
+fn write_json_value(column_type: ColumnType, text: &[u8], out: &mut Vec<u8>) {
+    match (column_type, text.last()) {
+        (ColumnType::Text, _) => write_json_text(text, out),
+        (_, None) => out.extend_from_slice(b"null"),
+        (ColumnType::Boolean, _) => out.extend_from_slice(text),
+        // JSON has no number for `NaN` or `inf`.
+        (_, Some(b'0'..=b'9')) if column_type.is_number() => out.extend_from_slice(text),
+        _ => write_json_text(text, out),
     }
 }
 

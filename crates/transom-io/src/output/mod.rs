@@ -18,7 +18,7 @@ pub use self::encoder::Encoder;
 pub(crate) use self::encoder::write_csv_text;
 pub use self::plot::Plot;
 pub use self::table::printable;
-use crate::{Error, Total};
+use crate::{ColumnType, Error, Total};
 
 /// How rows are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,23 +36,21 @@ pub enum OutputFormat {
 }
 
 /// A column of the output.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Column {
     /// Its name.
     pub name: String,
-    /// What its cells are, unless they are empty.
-    pub kind: ColumnKind,
+    /// Its type. A [`Cell::Text`] in a column of another type must spell a value of that type.
+    pub column_type: ColumnType,
+    /// Whether a whole number that a [`ColumnType::Float64`] would round is an error.
+    pub exact_integers: bool,
 }
 
-/// Which [`Cell`] a column holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "each is the cell of its name")]
-pub enum ColumnKind {
-    Text,
-    Time,
-    Count,
-    Exact,
-    Float,
+impl Column {
+    /// A column in which floats may be rounded.
+    pub fn new(name: &str, column_type: ColumnType) -> Self {
+        Self { name: name.to_owned(), column_type, exact_integers: false }
+    }
 }
 
 /// A value of the output. Snapshots of a changelog hold it, so a new variant goes last.
@@ -106,7 +104,7 @@ enum Layout {
         header: Vec<u8>,
     },
     Table(table::Table),
-    Parquet(parquet::Spool),
+    Parquet(Box<parquet::Writer>),
 }
 
 impl RowWriter {
@@ -114,7 +112,9 @@ impl RowWriter {
     pub fn new(encoder: &Encoder, destination: Destination) -> Self {
         let layout = match encoder.format() {
             OutputFormat::Table => Layout::Table(table::Table::new(encoder.columns())),
-            OutputFormat::Parquet => Layout::Parquet(parquet::Spool::new(encoder.columns())),
+            OutputFormat::Parquet => {
+                Layout::Parquet(Box::new(parquet::Writer::new(encoder.columns())))
+            }
             _ if destination.is_continued() => Layout::Lines { header: Vec::new() },
             _ => Layout::Lines { header: encoder.header() },
         };
@@ -129,7 +129,7 @@ impl RowWriter {
             Layout::Lines { header } if header.is_empty() => out.write_all(row),
             Layout::Lines { header } => write_header(header, out).and_then(|()| out.write_all(row)),
             Layout::Table(table) => table.push(row, out),
-            Layout::Parquet(spool) => spool.push(row),
+            Layout::Parquet(file) => file.push(row, out),
         };
         result.map_err(|error| self.destination.error()(error))
     }
@@ -156,7 +156,7 @@ impl RowWriter {
         let result = match self.layout {
             Layout::Lines { mut header } => write_header(&mut header, &mut out),
             Layout::Table(table) => table.finish(&mut out),
-            Layout::Parquet(spool) => spool.finish(&mut out),
+            Layout::Parquet(file) => file.finish(&mut out),
         };
         result.and_then(|()| out.flush()).map_err(out.error())?;
         Ok(out)

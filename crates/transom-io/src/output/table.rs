@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Column, ColumnKind, framed_cells};
+use super::{Column, framed_cells};
 
 const PAGE: usize = 10_000;
 
@@ -18,7 +18,7 @@ pub(super) struct Table {
 
 impl Table {
     pub(super) fn new(columns: &[Column]) -> Self {
-        let shown = |column: &Column| Column { name: printable(&column.name), kind: column.kind };
+        let shown = |column: &Column| Column { name: printable(&column.name), ..*column };
         let columns: Vec<_> = columns.iter().map(shown).collect();
         let widths = columns.iter().map(|column| column.name.width()).collect();
         Self { columns, widths, needs_header: true, page: Vec::new() }
@@ -61,9 +61,10 @@ impl Table {
         let mut line = String::new();
         for ((cell, column), width) in cells.iter().zip(&self.columns).zip(&self.widths) {
             let padding = " ".repeat(width.saturating_sub(cell.width()));
-            match column.kind {
-                ColumnKind::Text | ColumnKind::Time => line.extend([cell, &padding, "  "]),
-                _ => line.extend([&padding, cell, "  "]),
+            if column.column_type.is_number() {
+                line.extend([&padding, cell, "  "]);
+            } else {
+                line.extend([cell, &padding, "  "]);
             }
         }
         writeln!(out, "{}", line.trim_end())

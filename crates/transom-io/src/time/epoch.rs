@@ -1,13 +1,13 @@
 //! Times that are numbers.
 
 use jiff::fmt::strtime::BrokenDownTime;
-use transom_core::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use super::{TimeError, WRITABLE};
+use super::{Stamp, TimeError, WRITABLE};
 use crate::Number;
 
 /// What a number that is a time counts since 1970.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum TimeUnit {
     /// Seconds.
     Seconds,
@@ -32,26 +32,48 @@ impl TimeUnit {
         }
     }
 
-    /// `count` of this unit as whole milliseconds.
+    /// The decimal places of a second that this unit resolves.
     #[inline]
-    pub(crate) fn to_millis(self, count: i64) -> i64 {
+    pub(crate) fn places(self) -> i16 {
         match self {
-            Self::Seconds => count.saturating_mul(1000),
-            Self::Millis => count,
-            Self::Micros => count.div_euclid(1000),
-            Self::Nanos => count.div_euclid(1_000_000),
+            Self::Seconds => 0,
+            Self::Millis => 3,
+            Self::Micros => 6,
+            Self::Nanos => 9,
+        }
+    }
+
+    /// The time that is `count` of this unit after the start of 1970.
+    #[inline]
+    pub(crate) fn stamp(self, count: i64) -> Stamp {
+        match self {
+            Self::Seconds => count.saturating_mul(1000).into(),
+            Self::Millis => count.into(),
+            Self::Micros => Stamp {
+                millis: count.div_euclid(1000),
+                nanos: count.rem_euclid(1000) as u32 * 1000,
+            },
+            Self::Nanos => Stamp::from_nanos(count),
         }
     }
 }
 
+/// The time that `count` names. Its nanoseconds are worked out only if `NANOS`.
 #[inline]
-pub(super) fn to_time(count: Number, unit: Option<TimeUnit>) -> Result<Timestamp, TimeError> {
+pub(super) fn to_time<const NANOS: bool>(
+    count: Number,
+    unit: Option<TimeUnit>,
+) -> Result<Stamp, TimeError> {
     let whole = count.units_at(0).ok_or(TimeError::OutOfRange)?;
-    let time = match unit.or(TimeUnit::shown_by(whole)).ok_or(TimeError::UnknownUnit)? {
+    let unit = unit.or(TimeUnit::shown_by(whole)).ok_or(TimeError::UnknownUnit)?;
+    let millis = match unit {
         TimeUnit::Seconds => count.units_at(3).and_then(|millis| i64::try_from(millis).ok()),
-        unit => i64::try_from(whole).ok().map(|whole| unit.to_millis(whole)),
+        unit => i64::try_from(whole).ok().map(|whole| unit.stamp(whole).millis),
     };
-    time.filter(|time| WRITABLE.contains(time)).ok_or(TimeError::OutOfRange)
+    let millis = millis.filter(|time| WRITABLE.contains(time)).ok_or(TimeError::OutOfRange)?;
+    let nanos = NANOS.then(|| count.units_at(9 - unit.places())).flatten();
+    let nanos = nanos.map_or(0, |nanos| nanos - i128::from(millis) * 1_000_000);
+    Ok(Stamp { millis, nanos: nanos as u32 })
 }
 
 /// The pattern by which `digits` are a date of the 20th or 21st century, as `202403101405` is.

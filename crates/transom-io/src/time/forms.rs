@@ -4,9 +4,9 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::rfc2822;
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::Pieces;
-use jiff::tz::{self, Offset, TimeZone};
+use jiff::tz::{Offset, TimeZone};
 
-use super::{TimeError, midnight};
+use super::{Stamp, midnight};
 
 /// Dates that have one reading.
 pub(super) const DATES: [&str; 13] = [
@@ -35,7 +35,7 @@ pub(super) enum Clock {
 }
 
 impl Clock {
-    fn of(offset: Option<Offset>, zone: Option<TimeZone>) -> Self {
+    pub(super) fn of(offset: Option<Offset>, zone: Option<TimeZone>) -> Self {
         match (offset, zone) {
             (None, Some(zone)) => Self::Named(zone),
             _ => Self::Offset(offset.map(millis)),
@@ -52,11 +52,11 @@ pub(super) fn date_by(patterns: &[&str], text: &[u8]) -> Option<(Date, usize)> {
 }
 
 /// The rarer forms of ISO 8601 and RFC 2822, such as `20240310T140507Z` and the zone `EST`.
-pub(super) fn by_standard(text: &[u8]) -> Option<(i64, Clock)> {
+pub(super) fn by_standard(text: &[u8]) -> Option<(Stamp, Clock)> {
     if let Ok(pieces) = Pieces::parse(text) {
         let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
         let clock = Clock::of(pieces.to_numeric_offset(), pieces.to_time_zone().ok()?);
-        return Some((local_millis(local), clock));
+        return Some((local_stamp(local), clock));
     }
     // RFC 2822 reads a zone that it does not know, such as CET, as UTC.
     let zone = text.rsplit(|&byte| byte == b' ').next()?;
@@ -64,34 +64,12 @@ pub(super) fn by_standard(text: &[u8]) -> Option<(i64, Clock)> {
         || zone.first().is_some_and(|sign| b"+-".contains(sign))
         || zone.ends_with(b")");
     let zoned = rfc2822::DateTimeParser::new().parse_zoned_datetime(text).ok().filter(|_| known)?;
-    Some((local_millis(zoned.datetime()), Clock::of(Some(zoned.offset()), None)))
+    Some((local_stamp(zoned.datetime()), Clock::of(Some(zoned.offset()), None)))
 }
 
-/// A time by the user's strftime `pattern`.
-pub(super) fn by_pattern(pattern: &str, text: &[u8]) -> Result<(i64, Clock), TimeError> {
-    let mismatch = |why: jiff::Error| TimeError::Mismatch(why.to_string().into());
-    let mut fields = BrokenDownTime::parse(pattern, text).map_err(mismatch)?;
-    if let Some(instant) = fields.timestamp() {
-        // jiff keeps the fraction of `%s%.f` apart.
-        let fraction = fields.subsec_nanosecond().unwrap_or(0) / 1_000_000;
-        return Ok((instant.as_millisecond() + i64::from(fraction), Clock::Offset(Some(0))));
-    }
-    // jiff's `%Y` takes `24` for the year 0024.
-    if let Some(year @ 0..1000) = fields.year()
-        && memchr::memmem::find(text, format!("{year:04}").as_bytes()).is_none()
-    {
-        return Err(TimeError::Mismatch("%Y is a year of four digits, and %y one of two".into()));
-    }
-    if fields.month().is_some() && fields.day().is_none() && fields.to_date().is_err() {
-        fields.set_day(Some(1)).map_err(mismatch)?;
-    }
-    let zone = fields.iana_time_zone().map(|name| tz::db().get(name)).transpose();
-    let clock = Clock::of(fields.offset(), zone.map_err(mismatch)?);
-    Ok((local_millis(fields.to_datetime().map_err(mismatch)?), clock))
-}
-
-fn local_millis(local: DateTime) -> i64 {
-    midnight(local.date()) + local.time().duration_since(Time::midnight()).as_millis() as i64
+pub(super) fn local_stamp(local: DateTime) -> Stamp {
+    let since_midnight = local.time().duration_since(Time::midnight());
+    Stamp::from_nanos(since_midnight.as_nanos() as i64) + midnight(local.date())
 }
 
 pub(super) fn millis(offset: Offset) -> i64 {

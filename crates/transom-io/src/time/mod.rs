@@ -4,6 +4,8 @@ mod clock;
 mod epoch;
 mod forms;
 mod parse;
+mod pattern;
+mod stamp;
 mod write;
 
 use std::ops::RangeInclusive;
@@ -11,17 +13,20 @@ use std::ops::RangeInclusive;
 pub use epoch::TimeUnit;
 use jiff::civil::{Date, date};
 pub use parse::{TimeError, TimeParser, TimeRules};
+pub use stamp::Stamp;
 use transom_core::Timestamp;
 pub use write::TimeWriter;
 
 pub(crate) const DAY: i64 = 86_400_000;
+/// The calendar repeats after so many days.
+pub(crate) const DAYS_IN_400_YEARS: i64 = 146_097;
 const EPOCH: Date = date(1970, 1, 1);
 /// The years 0 to 9999, which RFC 3339 can write.
 pub(crate) const WRITABLE: RangeInclusive<Timestamp> = -62_167_219_200_000..=253_402_300_799_999;
 
 /// Milliseconds from 1970-01-01 to the start of `date`, on the same clock.
 #[inline]
-fn midnight(date: Date) -> i64 {
+pub(crate) fn midnight(date: Date) -> i64 {
     date.duration_since(EPOCH).as_secs() * 1000
 }
 

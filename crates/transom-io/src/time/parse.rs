@@ -3,10 +3,9 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use transom_core::Timestamp;
 
-use super::forms::{
-    Clock, DATES, DAY_FIRST, MONTH_FIRST, by_pattern, by_standard, date_by, millis,
-};
-use super::{EPOCH, TimeUnit, WRITABLE, clock, epoch, midnight};
+use super::forms::{Clock, DATES, DAY_FIRST, MONTH_FIRST, by_standard, date_by, millis};
+use super::pattern::Pattern;
+use super::{EPOCH, Stamp, TimeUnit, WRITABLE, clock, epoch, midnight};
 use crate::{DecimalMark, Number};
 
 /// Why a text is not a time.
@@ -42,7 +41,7 @@ pub enum TimeError {
 #[derive(Clone, Debug)]
 pub struct TimeRules {
     zone: TimeZone,
-    pattern: Option<String>,
+    pattern: Option<Pattern>,
     unit: Option<TimeUnit>,
     /// The order of day and month that the first rows proved.
     proven_dates: &'static [&'static str],
@@ -59,6 +58,7 @@ impl Default for TimeRules {
 impl TimeRules {
     /// Times without an offset are in `zone`. With a strftime `pattern`, no other form is read.
     pub fn new(zone: TimeZone, pattern: Option<String>, unit: Option<TimeUnit>) -> Self {
+        let pattern = pattern.map(Pattern::new);
         Self { zone, pattern, unit, proven_dates: &[], digits_are_dates: false }
     }
 
@@ -122,13 +122,24 @@ impl TimeParser<'_> {
     /// The instant that `text` names, rounded down to a millisecond.
     #[inline(always)]
     pub fn parse(&mut self, text: &[u8]) -> Result<Timestamp, TimeError> {
+        self.read::<false>(text).map(|stamp| stamp.millis)
+    }
+
+    /// The instant that `text` names, rounded down to a nanosecond.
+    pub fn parse_stamp(&mut self, text: &[u8]) -> Result<Stamp, TimeError> {
+        self.read::<true>(text)
+    }
+
+    /// Unless `NANOS`, this may leave out the nanoseconds, to save their cost.
+    #[inline(always)]
+    pub(crate) fn read<const NANOS: bool>(&mut self, text: &[u8]) -> Result<Stamp, TimeError> {
         if let Some((minute, rest)) = text.split_first_chunk()
             && let Some(minute) = self.iso_minute(minute)
             && let Some((time, offset)) = clock::parse_seconds(rest)
         {
-            return self.resolve(minute + time, offset);
+            return self.resolve(time + minute, offset);
         }
-        self.parse_other(text.trim_ascii())
+        self.parse_other::<NANOS>(text.trim_ascii())
     }
 
     pub(crate) fn is_utc(&self) -> bool {
@@ -137,8 +148,8 @@ impl TimeParser<'_> {
 
     /// The instant that a number names.
     #[inline]
-    pub(crate) fn count(&self, count: Number) -> Result<Timestamp, TimeError> {
-        epoch::to_time(count, self.rules.unit)
+    pub(crate) fn count<const NANOS: bool>(&self, count: Number) -> Result<Stamp, TimeError> {
+        epoch::to_time::<NANOS>(count, self.rules.unit)
     }
 
     /// Whether [`count`](Self::count) gives what [`parse`](Self::parse) gives for the digits.
@@ -150,17 +161,18 @@ impl TimeParser<'_> {
     #[inline(always)]
     pub(crate) fn resolve(
         &mut self,
-        local: i64,
+        local: Stamp,
         offset: Option<i64>,
-    ) -> Result<Timestamp, TimeError> {
-        if !WRITABLE.contains(&local) {
+    ) -> Result<Stamp, TimeError> {
+        if !WRITABLE.contains(&local.millis) {
             return Err(TimeError::OutOfRange);
         }
-        Ok(match offset {
-            Some(offset) => local - offset,
-            None if self.is_utc => local,
-            None => local - millis(self.zone_offset(local.div_euclid(1000))),
-        })
+        let offset = match offset {
+            Some(offset) => offset,
+            None if self.is_utc => 0,
+            None => millis(self.zone_offset(local.millis.div_euclid(1000))),
+        };
+        Ok(Stamp { millis: local.millis - offset, ..local })
     }
 
     fn zone_offset(&mut self, second: i64) -> Offset {
@@ -172,11 +184,11 @@ impl TimeParser<'_> {
         self.choose(offset)
     }
 
-    fn resolve_on(&mut self, local: i64, clock: Clock) -> Result<Timestamp, TimeError> {
+    fn resolve_on(&mut self, local: Stamp, clock: Clock) -> Result<Stamp, TimeError> {
         let offset = match clock {
             Clock::Offset(offset) => offset,
             Clock::Named(zone) => {
-                Some(millis(self.choose(offsets_at(&zone, local.div_euclid(1000)))))
+                Some(millis(self.choose(offsets_at(&zone, local.millis.div_euclid(1000)))))
             }
         };
         self.resolve(local, offset)
@@ -223,26 +235,26 @@ impl TimeParser<'_> {
         Some(minute)
     }
 
-    fn parse_other(&mut self, text: &[u8]) -> Result<Timestamp, TimeError> {
+    fn parse_other<const NANOS: bool>(&mut self, text: &[u8]) -> Result<Stamp, TimeError> {
         if text.is_empty() {
             return Err(TimeError::Missing);
         }
         if let Some(pattern) = &self.rules.pattern {
-            let (local, clock) = by_pattern(pattern, text)?;
+            let (local, clock) = pattern.read(text, &self.rules.zone)?;
             return self.resolve_on(local, clock);
         }
         if !self.other_date.0.is_empty()
             && let Some(rest) = text.strip_prefix(self.other_date.0.as_slice())
             && let Some((time, offset)) = clock::parse(rest)
         {
-            return self.resolve(self.other_date.1 + time, offset);
+            return self.resolve(time + self.other_date.1, offset);
         }
         if !text.contains(&b':')
             && let Ok(count) = Number::parse(text, DecimalMark::Unknown)
         {
             return match (!self.reads_counts()).then(|| epoch::date_pattern(text)).flatten() {
                 Some(pattern) => Err(TimeError::DateOrCount(pattern)),
-                None => self.count(count),
+                None => self.count::<NANOS>(count),
             };
         }
         if let Some((date, length)) =
@@ -252,7 +264,7 @@ impl TimeParser<'_> {
             self.other_date.0.clear();
             self.other_date.0.extend_from_slice(&text[..length]);
             self.other_date.1 = midnight(date);
-            return self.resolve(self.other_date.1 + time, offset);
+            return self.resolve(time + self.other_date.1, offset);
         }
         if let Some((local, clock)) = by_standard(text) {
             return self.resolve_on(local, clock);

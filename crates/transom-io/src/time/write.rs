@@ -2,7 +2,7 @@ use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 use transom_core::Timestamp;
 
-use super::{DAY, EPOCH, nearest_instant};
+use super::{DAY, DAYS_IN_400_YEARS, EPOCH, nearest_instant};
 
 /// Writes times as RFC 3339 with milliseconds, on a zone's clock.
 ///
@@ -58,7 +58,7 @@ impl TimeWriter {
 
     fn move_to(&mut self, day: i64) {
         // The calendar repeats every 400 years, which brings any day into jiff's range.
-        const CYCLE: i64 = 146_097;
+        const CYCLE: i64 = DAYS_IN_400_YEARS;
         let date = EPOCH.saturating_add(SignedDuration::from_hours(day.rem_euclid(CYCLE) * 24));
         let year = i64::from(date.year()) + day.div_euclid(CYCLE) * 400;
         self.day = day;

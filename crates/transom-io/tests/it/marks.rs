@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use transom_io::{
-    Cell, Column, ColumnKind, Destination, Encoder, Input, Location, Mark, OutputFormat,
+    Cell, Column, ColumnType, Destination, Encoder, Input, Location, Mark, OutputFormat,
     ReadOptions, Reader, RowWriter, Selection,
 };
 
@@ -58,7 +58,7 @@ fn text_goes_on_from_any_mark() {
 fn parquet_goes_on_from_any_mark() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("rows");
-    let columns = vec![Column { name: "t".to_owned(), kind: ColumnKind::Time }];
+    let columns = vec![Column::new("t", ColumnType::INSTANT)];
     let mut encoder = Encoder::new(OutputFormat::Parquet, columns, &TimeZone::UTC, false);
     let mut writer = RowWriter::new(&encoder, Destination::file(&path).unwrap());
     for time in 0..70_000 {

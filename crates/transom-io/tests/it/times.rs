@@ -93,6 +93,52 @@ fn a_pattern_uses_all_of_its_fields() {
 }
 
 #[test]
+fn a_zone_in_the_text_of_a_pattern_counts() {
+    let berlin = TimeZone::get("Europe/Berlin").unwrap();
+    for (pattern, text, hour) in [
+        ("%FT%RZ", "2025-08-20T10:00Z", 10),
+        ("%Y%m%dT%H%M%S.000Z", "20250820T100000.000Z", 10),
+        ("%F %R UTC", "2025-08-20 10:00 UTC", 10),
+        ("%a %b %d %T GMT %Y", "Wed Aug 20 10:00:00 GMT 2025", 10),
+        ("%F %T%.f (utc)", "2025-08-20 10:00:00 (utc)", 10),
+        ("%F %R+00:00", "2025-08-20 10:00+00:00", 10),
+        ("%F %R GMT-0500", "2025-08-20 10:00 GMT-0500", 15),
+        ("%F %R GMT%z", "2025-08-20 10:00 GMT+0100", 9),
+        ("%F %R CEST", "2025-08-20 10:00 CEST", 8),
+        ("%F_%H-00", "2025-08-20_10-00", 8),
+        ("Zeit %F %R Uhr", "Zeit 2025-08-20 10:00 Uhr", 8),
+    ] {
+        let rules = TimeRules::new(berlin.clone(), Some(pattern.into()), None);
+        let time =
+            TimeWriter::new(&TimeZone::UTC).format(rules.parser().parse(text.as_bytes()).unwrap());
+        assert_eq!(time, format!("2025-08-20T{hour:02}:00:00.000Z"), "{pattern}");
+    }
+    let refusal = read_by("%F %R CEST", "2025-08-20 10:00 CEST").unwrap_err();
+    assert!(refusal.to_string().contains("--tz"));
+}
+
+#[test]
+fn digits_whose_number_leaves_their_meaning_open_are_refused() {
+    for (time_pattern, time, millis) in [
+        ("%T:%3f", "09:00:05:300", Some("300")),
+        ("%T:%f", "09:00:05:008000", Some("008")),
+        ("%T:%1f", "09:00:05:8", Some("800")),
+        ("%T:%-3f", "09:00:05:8", Some("008")),
+        ("%T.%3f", "09:00:05.8", Some("800")),
+        ("%H%M%S%3f", "090005008", Some("008")),
+        ("%T:%3f", "09:00:05:8", None),
+        ("%T:%f", "09:00:05:80", None),
+        ("%T:%-3f", "09:00:05:8000", None),
+        ("%H%M%S", "10507", None),
+    ] {
+        let read = read_by(&format!("%F {time_pattern}"), &format!("2025-03-26 {time}")).ok();
+        let expected = millis.map(|millis| format!("2025-03-26T09:00:05.{millis}Z"));
+        assert_eq!(read, expected, "{time} by {time_pattern}");
+    }
+    assert!(read_by("%Y%m%d", "2024111").is_err());
+}
+
+#[test]
 fn a_zone_that_a_time_names_resolves_it_as_the_default_zone_would() {
     let cases = [
         ("2024-03-31T02:30", "2024-03-31T01:30:00.000Z", (0, 1)),

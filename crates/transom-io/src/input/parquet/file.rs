@@ -2,18 +2,20 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::schema::types::ColumnDescPtr;
 use tempfile::TempPath;
 
-use super::column::{self, Column};
 use super::guard::guarded;
+use super::types;
 use crate::{Error, Location};
+
+pub(super) type Pages = SerializedPageReader<File>;
 
 pub(super) struct ParquetFile {
     pub(super) name: String,
@@ -60,24 +62,25 @@ impl ParquetFile {
     /// The columns with one value a row.
     pub(super) fn flat_fields(&self) -> impl Iterator<Item = usize> {
         let schema = self.metadata.file_metadata().schema_descr();
-        (0..schema.num_columns()).filter(|&field| column::is_readable(&schema.column(field)))
+        (0..schema.num_columns()).filter(|&field| types::is_readable(&schema.column(field)))
     }
 
-    /// Some `rows` of one column of a row group.
-    pub(super) fn read(
+    /// Calls `read` with one column of a row group, and a way to its pages.
+    pub(super) fn read<T>(
         &self,
         group: usize,
         field: usize,
-        rows: &Range<usize>,
-    ) -> Result<Column, Error> {
+        read: impl FnOnce(
+            &ColumnDescPtr,
+            &dyn Fn() -> Result<Pages, ParquetError>,
+        ) -> Result<T, ParquetError>,
+    ) -> Result<T, Error> {
         // Clones of a file share its position, so each reader opens its own.
         let file = Arc::new(File::open(&self.path).map_err(Error::io(&self.name))?);
         let group = self.metadata.row_group(group);
         let chunk = group.column(field);
-        let pages =
-            || SerializedPageReader::new(Arc::clone(&file), chunk, group.num_rows() as usize, None);
-        guarded(|| column::read(&chunk.column_descr_ptr(), pages, rows))
-            .map_err(damaged(&self.name))
+        let pages = || Pages::new(Arc::clone(&file), chunk, group.num_rows() as usize, None);
+        guarded(|| read(&chunk.column_descr_ptr(), &pages)).map_err(damaged(&self.name))
     }
 }
 

@@ -5,6 +5,7 @@ mod dictionary;
 mod file;
 mod guard;
 mod part;
+mod types;
 
 use std::fs::File;
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use super::plan::Plan;
 use super::{Location, Origin, ReadOptions};
 use crate::batch::Texts;
 use crate::error::quoted;
-use crate::{Error, Mark};
+use crate::{Error, Mark, Schema};
 
 /// The most rows in a chunk. Each chunk unpacks its row group's dictionaries again.
 const ROWS: usize = 128 << 10;
@@ -62,6 +63,12 @@ impl Source {
             end.transpose().map_err(Error::io(&file.name))?.map(|end| Mark { offset: 0, ..end });
         let max_rows = if options.frugal { FRUGAL_ROWS } else { ROWS };
         Ok(Self { columns, file, max_rows, next: (0, 0), mark, progress })
+    }
+
+    pub(super) fn schema(&self) -> Schema {
+        let columns = self.file.metadata.file_metadata().schema_descr().columns();
+        let types = columns.iter().map(|column| types::type_of(column));
+        Schema::Typed(self.columns.iter().cloned().zip(types).collect())
     }
 
     pub(super) fn is_empty(&self) -> bool {

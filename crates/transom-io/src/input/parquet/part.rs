@@ -3,16 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use transom_core::Timestamp;
+use parquet::basic::Type;
 
-use super::column::{Column, Meaning};
+use super::column::{self, Column};
 use super::file::ParquetFile;
 use crate::batch::{Numbers, Texts, join_keys};
-use crate::input::plan::{Converter, Plan};
+use crate::input::plan::{Converter, Plan, Times};
 use crate::input::receipt::Originals;
 use crate::output::write_csv_text;
 use crate::time::{DAY, WRITABLE};
-use crate::{Batch, DecimalMark, Error, Number, Receipt, TimeError, TimeParser};
+use crate::{Batch, ColumnType, DecimalMark, Error, Number, Receipt, TimeError, TimeParser};
 
 #[derive(Clone)]
 pub(in crate::input) struct Part {
@@ -27,7 +27,28 @@ impl Part {
     }
 
     pub(super) fn read(&self, field: usize) -> Result<Column, Error> {
-        self.file.read(self.group, field, &self.rows)
+        self.file.read(self.group, field, |column, pages| column::read(column, pages, &self.rows))
+    }
+
+    /// The time of each row, from the `column` that was read for it.
+    fn times(
+        &self,
+        column: Column,
+        plan: &Plan,
+        converter: &mut Converter<'_>,
+    ) -> Result<Times, Error> {
+        if !plan.nanos {
+            return Ok(times::<false>(column, converter));
+        }
+        let (times, nanos) = times::<true>(column, converter);
+        let nanos =
+            self.file.read(self.group, plan.fields[Plan::TIME], |column, pages| {
+                match column.physical_type() {
+                    Type::INT96 => column::read_int96_nanos(column, pages()?, &self.rows),
+                    _ => Ok(nanos),
+                }
+            });
+        Ok((times, nanos?))
     }
 
     pub(in crate::input) fn decode(self, plan: &Plan) -> Result<(Batch, Receipt), Error> {
@@ -67,7 +88,7 @@ impl Part {
             }
         };
 
-        let times = times(take(Plan::TIME), &mut converter);
+        let (times, nanos) = self.times(take(Plan::TIME), plan, &mut converter)?;
         let mut keys: Vec<_> =
             plan.keys.iter().map(|&i| text(i, take(i), &mut converter)).collect();
         let keys = match keys.len() {
@@ -75,10 +96,10 @@ impl Part {
             _ => join_keys(&keys.iter().map(Texts::cells).collect::<Vec<_>>(), self.rows()),
         };
         let number = |&(i, mark): &(usize, DecimalMark)| match take(i) {
-            Column::Integers { meaning: Meaning::Decimal(scale), values, present }
-                if !plan.has_nulls() =>
+            Column::Integers { column_type, values, present }
+                if plan.takes_units(i, column_type) =>
             {
-                let mut numbers = Numbers::uniform(values, scale);
+                let mut numbers = Numbers::uniform(values, column_type.scale());
                 let nulls =
                     present.into_iter().flatten().enumerate().filter(|(_, present)| !present);
                 nulls.for_each(|(row, _)| numbers.set(row, None));
@@ -98,7 +119,7 @@ impl Part {
         if plan.keep_originals {
             receipt.originals = Originals::Unread(self);
         }
-        Ok((Batch { times, keys, numbers, texts }, receipt))
+        Ok((Batch { times, nanos, keys, numbers, texts }, receipt))
     }
 
     /// Each row as a line of CSV.
@@ -123,37 +144,40 @@ pub(super) fn write_csv_line<'a>(cells: impl Iterator<Item = &'a [u8]>, out: &mu
     out.push(b'\n');
 }
 
-fn times(column: Column, converter: &mut Converter<'_>) -> Vec<Timestamp> {
-    let (meaning, values, present) = match column {
-        Column::Integers { meaning, values, present }
-            if !matches!(meaning, Meaning::Decimal(_)) || converter.parser.reads_counts() =>
+fn times<const NANOS: bool>(column: Column, converter: &mut Converter<'_>) -> Times {
+    let (column_type, values, present) = match column {
+        Column::Integers { column_type, values, present }
+            if matches!(column_type, ColumnType::Timestamp { .. } | ColumnType::Date)
+                || (column_type.is_exact() && converter.parser.reads_counts()) =>
         {
-            (meaning, values, present)
+            (column_type, values, present)
         }
         column => return converter.times(column.into_texts().cells()),
     };
     // Instants in range, which most columns are, convert where they lie.
-    if let (Meaning::Time { unit, is_utc }, None) = (meaning, &present)
+    if let (ColumnType::Timestamp { unit, is_utc }, None) = (column_type, &present)
         && (is_utc || converter.parser.is_utc())
         && let Some(&first) = values.first()
         && let (low, high) =
             values.iter().fold((first, first), |(low, high), &v| (low.min(v), high.max(v)))
-        && [low, high].iter().all(|&value| WRITABLE.contains(&unit.to_millis(value)))
+        && [low, high].iter().all(|&value| WRITABLE.contains(&unit.stamp(value).millis))
     {
-        return values.into_iter().map(|value| unit.to_millis(value)).collect();
+        let nanos = NANOS.then(|| values.iter().map(|&value| unit.stamp(value).nanos).collect());
+        let times = values.into_iter().map(|value| unit.stamp(value).millis).collect();
+        return (times, nanos.unwrap_or_default());
     }
-    let read = |parser: &mut TimeParser<'_>, value: Option<i64>| match (meaning, value) {
+    let read = |parser: &mut TimeParser<'_>, value: Option<i64>| match (column_type, value) {
         (_, None) => Err(TimeError::Missing),
-        (Meaning::Time { unit, is_utc }, Some(value)) => {
-            parser.resolve(unit.to_millis(value), is_utc.then_some(0))
+        (ColumnType::Timestamp { unit, is_utc }, Some(value)) => {
+            parser.resolve(unit.stamp(value), is_utc.then_some(0))
         }
-        (Meaning::Date, Some(days)) => parser.resolve(days.saturating_mul(DAY), None),
-        (Meaning::Decimal(scale), Some(units)) => parser.count(Number::new(units.into(), scale)),
+        (ColumnType::Date, Some(days)) => parser.resolve(days.saturating_mul(DAY).into(), None),
+        (number, Some(units)) => parser.count::<NANOS>(Number::new(units.into(), number.scale())),
     };
     let show = |value: Option<i64>| value.map(|value| value.to_string()).unwrap_or_default();
     match present {
-        None => converter.times_by(values.into_iter().map(Some), read, show),
-        Some(present) => converter.times_by(
+        None => converter.times_by::<NANOS, _, _>(values.into_iter().map(Some), read, show),
+        Some(present) => converter.times_by::<NANOS, _, _>(
             present.into_iter().zip(values).map(|(p, v)| p.then_some(v)),
             read,
             show,

@@ -54,8 +54,10 @@ impl Part {
         columns.iter_mut().for_each(|spans| plan.clear_nulls(bytes, spans));
         let cells = |column: usize| Cells { bytes, spans: &columns[column] };
         let mut converter = Converter::new(plan, faults);
+        let (times, nanos) = converter.times(cells(Plan::TIME));
         let batch = Batch {
-            times: converter.times(cells(Plan::TIME)),
+            times,
+            nanos,
             keys: join_keys(
                 &plan.keys.iter().map(|&key| cells(key)).collect::<Vec<_>>(),
                 records.len(),

@@ -1,0 +1,58 @@
+//! From Parquet's physical and logical types to ours.
+
+use parquet::basic::{self, ConvertedType, LogicalType, Type};
+use parquet::schema::types::ColumnDescriptor;
+
+use crate::{ColumnType, Number, TimeUnit};
+
+/// Whether the column has one value a row, of a type that has a meaning here.
+pub(super) fn is_readable(column: &ColumnDescriptor) -> bool {
+    column.max_rep_level() == 0
+        && column.logical_type_ref() != Some(&LogicalType::Float16)
+        && column.converted_type() != ConvertedType::INTERVAL
+        && column.type_scale() <= Number::MAX_SCALE.into()
+}
+
+/// Old writers give only a converted type, and the parquet crate derives one from each logical
+/// type that has one. So the logical type is needed only where it says more.
+pub(super) fn type_of(column: &ColumnDescriptor) -> ColumnType {
+    let integer = |bits, is_signed| ColumnType::Integer { bits, is_signed };
+    let instant = |unit| ColumnType::Timestamp { unit, is_utc: true };
+    match (column.logical_type_ref(), column.converted_type(), column.physical_type()) {
+        (Some(LogicalType::Timestamp(time)), ..) => {
+            ColumnType::Timestamp { unit: unit_of(time.unit), is_utc: time.is_adjusted_to_u_t_c }
+        }
+        (Some(LogicalType::Time(time)), ..) => ColumnType::Time(unit_of(time.unit)),
+        (Some(LogicalType::Uuid), ..) => ColumnType::Uuid,
+        (Some(LogicalType::Unknown), ..) => ColumnType::Null,
+        (_, ConvertedType::TIMESTAMP_MILLIS, _) => instant(TimeUnit::Millis),
+        (_, ConvertedType::TIMESTAMP_MICROS, _) | (.., Type::INT96) => instant(TimeUnit::Micros),
+        (_, ConvertedType::TIME_MILLIS, _) => ColumnType::Time(TimeUnit::Millis),
+        (_, ConvertedType::TIME_MICROS, _) => ColumnType::Time(TimeUnit::Micros),
+        (_, ConvertedType::DATE, _) => ColumnType::Date,
+        (_, ConvertedType::DECIMAL, _) => {
+            ColumnType::decimal(column.type_precision(), column.type_scale())
+        }
+        (_, ConvertedType::INT_8, _) => integer(8, true),
+        (_, ConvertedType::INT_16, _) => integer(16, true),
+        (_, ConvertedType::UINT_8, _) => integer(8, false),
+        (_, ConvertedType::UINT_16, _) => integer(16, false),
+        (_, ConvertedType::UINT_32, _) => integer(32, false),
+        (_, ConvertedType::UINT_64, _) => integer(64, false),
+        (_, ConvertedType::UTF8 | ConvertedType::ENUM | ConvertedType::JSON, _) => ColumnType::Text,
+        (.., Type::BOOLEAN) => ColumnType::Boolean,
+        (.., Type::INT32) => integer(32, true),
+        (.., Type::INT64) => integer(64, true),
+        (.., Type::FLOAT) => ColumnType::Float32,
+        (.., Type::DOUBLE) => ColumnType::Float64,
+        (.., Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY) => ColumnType::Binary,
+    }
+}
+
+fn unit_of(unit: basic::TimeUnit) -> TimeUnit {
+    match unit {
+        basic::TimeUnit::MILLIS => TimeUnit::Millis,
+        basic::TimeUnit::MICROS => TimeUnit::Micros,
+        basic::TimeUnit::NANOS => TimeUnit::Nanos,
+    }
+}
