@@ -1,15 +1,28 @@
 //! A job in the command's own words: all that decides what it writes.
 
 use std::fmt::Display;
+use std::num::NonZeroU64;
 
-use clap::ValueEnum;
+use clap::{Args, FromArgMatches, ValueEnum};
 use serde::{Deserialize, Serialize};
 use transom::checkpoint::Difference;
 use transom_io::OutputFormat;
 
 use crate::Error;
-use crate::args::{Emit, Firings, JobArgs, show_millis};
+use crate::args::{Emit, Firings, JobArgs, Reading, show_millis};
 use crate::windows::Shape;
+
+/// The options that have no say in what the windows hold so far. A resumed job may change them.
+const MAY_CHANGE: [&str; 8] = [
+    "--advance-when-quiet",
+    "--bad-rows",
+    "--follow",
+    "--idle-after",
+    "--late",
+    "--max-ahead",
+    "--raw",
+    "--stop-at-end",
+];
 
 /// Names and settings. Checkpoints hold them, so the words must stay as they are. An option that is
 /// not given is left out, so that a new one does not make every job another.
@@ -39,6 +52,9 @@ impl Description {
         job.flag("--stop-at-end", args.live.kafka.stop_at_end);
         job.flag("--record-time", args.live.kafka.record_time);
         job.add("--max-ahead", args.live.max_ahead.map(show_millis));
+        let show = |length: NonZeroU64| show_millis(length.get().cast_signed());
+        job.add("--idle-after", args.live.idle_after.map(show));
+        job.add("--advance-when-quiet", args.live.advance_when_quiet.map(show));
         job.flag("--late", args.streaming.late.is_some());
         job.flag("--bad-rows", args.bad_rows.is_some());
         job.flag("--raw", args.writing.raw);
@@ -91,12 +107,76 @@ impl Description {
         self.add(name, Some(settings.join(" ")).filter(|all| !all.is_empty()));
     }
 
-    /// What has changed since `earlier`, if anything.
-    pub(crate) fn changes_since(&self, earlier: &Self) -> Option<String> {
-        let changes = Difference::between(&earlier.0, &self.0);
-        let changes: Vec<_> = changes.iter().map(Difference::to_string).collect();
-        Some(changes.join("; ")).filter(|all| !all.is_empty())
+    /// The settings of a [`list`](Self::list), without their quotes.
+    fn split(list: &str) -> Vec<String> {
+        let (mut settings, mut characters) = (Vec::new(), list.chars().peekable());
+        while characters.any(|opening| opening == '\'') {
+            let setting = std::iter::from_fn(|| match characters.next()? {
+                '\'' => characters.next_if_eq(&'\''),
+                other => Some(other),
+            });
+            settings.push(setting.collect());
+        }
+        settings
     }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(known, _)| known == name).map(|(_, setting)| setting.as_str())
+    }
+
+    /// The options that said how the job's inputs are written, if this release can parse them.
+    pub(crate) fn reading(&self) -> Option<Reading> {
+        let mut arguments = Vec::new();
+        for (name, setting) in self.0.iter().filter(|(name, _)| is_of_reading(name)) {
+            match name.as_str() {
+                "--no-quotes" => arguments.push(name.clone()),
+                "--null" => {
+                    arguments.extend(Self::split(setting).iter().map(|it| format!("{name}={it}")))
+                }
+                _ => arguments.push(format!("{name}={setting}")),
+            }
+        }
+        let matches = reading_command().try_get_matches_from(arguments).ok()?;
+        Reading::from_arg_matches(&matches).ok()
+    }
+
+    /// What has changed since `earlier`.
+    pub(crate) fn changes_since(&self, earlier: &Self) -> Changes {
+        let mut changes = Changes::default();
+        for change in Difference::between(&earlier.0, &self.0) {
+            let is_in_both = change.stored.is_some() && change.current.is_some();
+            match change.name.as_str() {
+                name if MAY_CHANGE.contains(&name) => {}
+                "--max-delay" if is_in_both => {}
+                // The zone also places the windows.
+                name if name != "--tz" && is_of_reading(name) => {
+                    changes.of_reading.push(change.to_string())
+                }
+                _ => changes.of_windows.push(change.to_string()),
+            }
+        }
+        changes
+    }
+}
+
+/// The differences between two jobs, in words, other than those that never keep a job from resuming.
+#[derive(Default)]
+pub(crate) struct Changes {
+    /// These make it another job.
+    pub(crate) of_windows: Vec<String>,
+    /// These are harmless if they read the rows so far alike.
+    pub(crate) of_reading: Vec<String>,
+}
+
+fn reading_command() -> clap::Command {
+    Reading::augment_args(clap::Command::new("").no_binary_name(true))
+}
+
+fn is_of_reading(name: &str) -> bool {
+    let is_named = |option: &clap::Arg| {
+        option.get_long().is_some_and(|it| name.strip_prefix("--") == Some(it))
+    };
+    reading_command().get_arguments().any(is_named)
 }
 
 /// The word for `value` on the command line.

@@ -25,6 +25,11 @@ pub(crate) enum Error {
     Checkpoint(#[from] transom::checkpoint::CheckpointError),
     #[error("{0}")]
     CannotResume(String),
+    /// The reader of a command's only output has had enough, as `head` does. That is no failure.
+    #[error("the reader of the output went away")]
+    ReaderLeft,
+    #[error("{cause}; the job stopped there, so {others} would not be whole")]
+    CutShort { cause: transom_io::Error, others: String },
     #[error("{}", match .at_checkpoint {
         true => "stopped at a checkpoint; the same command goes on from there",
         false => "stopped, and the open windows are lost; --checkpoint DIR would have kept them",
@@ -53,8 +58,9 @@ impl Error {
         transom_io::Error::Unreadable { file: file.to_string(), reason: reason.to_owned() }.into()
     }
 
-    pub(crate) fn is_broken_pipe(&self) -> bool {
-        matches!(self, Self::Io(error) if error.is_broken_pipe())
+    /// An error in writing the results of a command that has no other output left to write.
+    pub(crate) fn of_only_output(error: transom_io::Error) -> Self {
+        if error.is_broken_pipe() { Self::ReaderLeft } else { error.into() }
     }
 
     pub(crate) fn exit_code(&self) -> ExitCode {

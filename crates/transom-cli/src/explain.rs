@@ -7,7 +7,7 @@ use same_file::is_same_file;
 use transom_harness::scenario::{self, ReadError, Scenario};
 use transom_io::{Destination, Location, printable};
 
-use crate::{Error, inputs};
+use crate::{Error, inputs, outputs};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -24,6 +24,7 @@ pub(crate) struct Args {
 type Read = Result<Scenario, ReadError>;
 
 pub(crate) fn run(args: &Args) -> Result<(), Error> {
+    args.svg.as_deref().map_or(Ok(()), outputs::check_picture)?;
     let location = inputs::locate(args.scenarios.as_slice())?.remove(0);
     let chosen = choose(args, &location, scenario::read(&location.read_text()?).collect())?;
     let (mut failure, mut separator) = (None, "");
@@ -32,7 +33,7 @@ pub(crate) fn run(args: &Args) -> Result<(), Error> {
             Ok(()) => separator = "\n",
             // The other scenarios are still explained. The last failure is the command's own.
             Err(Error::BadInput(reason)) => {
-                let error = Error::BadInput(printable(&format!("{location}, {reason}")));
+                let error = Error::BadInput(format!("{location}, {reason}"));
                 failure.replace(error).inspect(crate::tell);
             }
             Err(error) => return Err(error),
@@ -48,7 +49,7 @@ fn choose(args: &Args, location: &Location, all: Vec<Read>) -> Result<Vec<Read>,
     if all.is_empty() {
         return Err(Error::BadInput(format!("{location} holds no scenario")));
     }
-    let ids = Vec::from_iter(all.iter().take(10).map(|read| printable(id(read)))).join(", ");
+    let ids = Vec::from_iter(all.iter().take(10).map(id)).join(", ");
     let ids = if all.len() > 10 { format!("{ids} and {} more", all.len() - 10) } else { ids };
     let is_wanted = |read: &Read| args.id.as_ref().is_none_or(|wanted| wanted == id(read));
     let chosen = Vec::from_iter(all.into_iter().filter(is_wanted));
@@ -74,5 +75,6 @@ fn explain(read: Read, svg: Option<&Path>, separator: &str) -> Result<(), Error>
         file.write_all(picture.as_bytes()).map_err(file.error())?;
         file.commit()?;
     }
-    crate::print(format!("{separator}{trace}").as_bytes())
+    let lines = Vec::from_iter(format!("{separator}{trace}").split('\n').map(printable));
+    crate::print(lines.join("\n").as_bytes())
 }

@@ -67,8 +67,7 @@ pub(crate) fn join(args: &JobArgs, job: &Description) -> Result<Option<Cluster>,
 pub(crate) fn leave(cluster: Cluster, result: &Result<(), Error>) {
     cluster.leave(match result {
         Err(Error::Interrupted { .. }) => Ending::Interrupted,
-        Ok(()) | Err(Error::LateRows(_)) => Ending::Done,
-        Err(error) if error.is_broken_pipe() => Ending::Done,
+        Ok(()) | Err(Error::LateRows(_) | Error::ReaderLeft) => Ending::Done,
         Err(error) => Ending::Failed(error.to_string()),
     });
 }

@@ -1,26 +1,35 @@
 //! Where each row of the input went.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use transom::prelude::Timestamp;
-use transom_io::Receipt;
+use transom_io::{Destination, Receipt, SideWriter, StartGate};
 use transom_timely::{LateRow, Saved};
 
 use crate::Error;
+use crate::args::JobArgs;
 use crate::checkpoint::position::{Account, Fields, Tally};
 use crate::checkpoint::saved;
 use crate::hosts::Division;
 use crate::job::FileJob;
-use crate::outputs::Aside;
+use crate::outputs::Opener;
 use crate::progress::Progress;
 
 /// A stream warns of a JSON field that so many rows have lacked.
 const ROWS_BEFORE_WARNING: u64 = 1000;
+/// So long after its first row, a stream has started even if an input or a JSON field is still to come.
+const START_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(crate) struct Ledger {
     pub(crate) account: Account,
-    pub(crate) bad_rows: Option<Aside>,
-    pub(crate) late_rows: Option<Aside>,
+    bad_rows: Option<SideWriter>,
+    late_rows: Option<SideWriter>,
+    gate: StartGate,
+    /// When this run recorded its first row.
+    first_row_at: Option<Instant>,
+    /// Whether this run has written to a side file.
+    has_set_aside: bool,
     division: Division,
     progress: Progress,
     is_stream: bool,
@@ -28,22 +37,49 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    pub(crate) fn new(
-        account: Account,
+    /// Opens the side files of `args`, to go on from `account`.
+    pub(crate) fn open(
+        mut account: Account,
+        args: &JobArgs,
+        opener: &Opener,
         division: Division,
-        [bad_rows, late_rows]: [Option<Aside>; 2],
-        progress: Progress,
-        is_stream: bool,
-    ) -> Self {
-        Self {
+        progress: &Progress,
+    ) -> Result<Self, Error> {
+        let open = |path: &Option<_>, account| {
+            path.as_deref().map(|it| opener.open_side(it, account, args.writing.raw)).transpose()
+        };
+        Ok(Self {
+            bad_rows: open(&args.bad_rows, &mut account.bad_rows)?,
+            late_rows: open(&args.streaming.late, &mut account.late_rows)?,
             account,
-            bad_rows,
-            late_rows,
+            gate: opener.gate.clone(),
+            first_row_at: None,
+            has_set_aside: false,
             division,
-            progress,
-            is_stream,
+            progress: progress.clone(),
+            is_stream: opener.is_stream,
             has_warned_of_quotes: false,
+        })
+    }
+
+    /// The account, and the side files to be committed.
+    pub(crate) fn finish(self) -> (Account, impl Iterator<Item = Destination>) {
+        let files = [self.bad_rows, self.late_rows].into_iter().flatten();
+        (self.account, files.map(SideWriter::finish))
+    }
+
+    /// Lets the files of a stream replace the old ones, once no mistake in the command can be
+    /// waiting to show: every input has given rows, and every selected column has been seen.
+    fn start_if_sound(&self) -> Result<(), Error> {
+        let Some(since) = self.first_row_at.filter(|_| self.is_stream && !self.gate.is_open())
+        else {
+            return Ok(());
+        };
+        let have_begun = self.account.inputs.iter().all(|input| input.lines.is_some());
+        if (have_begun && self.unknown_column().is_none()) || since.elapsed() >= START_PATIENCE {
+            self.gate.open()?;
         }
+        Ok(())
     }
 
     /// A selected JSON field that no row has had.
@@ -81,8 +117,9 @@ impl transom_timely::Ledger<FileJob> for Ledger {
 
         let bad_rows = std::mem::take(&mut receipt.bad_rows);
         if let Some(aside) = &mut self.bad_rows {
-            aside.write(&receipt.overflow)?;
+            aside.keep_overflow(&receipt)?;
             aside.keep(&mut receipt, bad_rows.iter().map(|bad| bad.row))?;
+            self.has_set_aside |= !bad_rows.is_empty() || !receipt.overflow.is_empty();
         } else if let Some(bad) = bad_rows.first() {
             let hint = "--bad-rows FILE sets such rows aside";
             return Err(Error::BadInput(format!(
@@ -93,6 +130,12 @@ impl transom_timely::Ledger<FileJob> for Ledger {
         }
         if let Some(aside) = &mut self.late_rows {
             aside.keep(&mut receipt, late.iter().map(|late| late.row))?;
+            self.has_set_aside |= !late.is_empty();
+        } else {
+            tally.dropped += late.len() as u64;
+        }
+        if self.is_stream {
+            self.bad_rows.iter_mut().chain(&mut self.late_rows).try_for_each(SideWriter::flush)?;
         }
         if let Some(&position) = receipt.row_like.first()
             && !std::mem::replace(&mut self.has_warned_of_quotes, true)
@@ -112,6 +155,7 @@ impl transom_timely::Ledger<FileJob> for Ledger {
         tally.skipped_times += receipt.skipped_times;
         self.progress.read(tally.read);
         if rows > 0 {
+            self.first_row_at.get_or_insert_with(Instant::now);
             let fields = fields.get_or_insert_with(|| Fields {
                 file: origin.file.clone(),
                 columns: origin.columns.clone(),
@@ -125,10 +169,12 @@ impl transom_timely::Ledger<FileJob> for Ledger {
         {
             self.progress.tell(&format_args!("warning: so far in {error}"));
         }
-        Ok(())
+        self.start_if_sound()
     }
 
     fn observe(&mut self, watermark: Timestamp, held_back_by: Option<usize>) {
+        // If this fails, it fails again with the next rows, or at the end.
+        _ = self.start_if_sound();
         let (mut figures, Tally { read, late, bad, .. }) =
             (self.progress.status.figures(), &self.account.tally);
         (figures.read, figures.late, figures.bad) = (*read, *late, *bad);
@@ -137,17 +183,23 @@ impl transom_timely::Ledger<FileJob> for Ledger {
         figures.held_back_by = held_back_by;
     }
 
+    /// Until the job has started or has set a row aside, the side files stay as they are.
     fn save(&mut self) -> Result<Saved, Error> {
-        let Account { bad_rows, late_rows, .. } = &mut self.account;
         let mut files = Vec::new();
-        for (aside, account) in [(&mut self.bad_rows, bad_rows), (&mut self.late_rows, late_rows)] {
-            files.extend(aside.as_mut().map_or(Ok(None), |aside| aside.save(account))?);
+        if self.has_set_aside || self.gate.is_open() {
+            self.gate.open()?;
+            let Account { bad_rows, late_rows, .. } = &mut self.account;
+            for (writer, account) in
+                [(&mut self.bad_rows, bad_rows), (&mut self.late_rows, late_rows)]
+            {
+                files.extend(writer.as_mut().map_or(Ok(None), |writer| account.save(writer))?);
+            }
         }
         saved(&self.account, files)
     }
 
     fn close(&mut self) -> Result<(), Error> {
         self.division.check_sizes()?;
-        self.unknown_column().map_or(Ok(()), |error| Err(error.into()))
+        self.unknown_column().map_or_else(|| self.gate.open(), Err).map_err(Error::from)
     }
 }

@@ -28,13 +28,14 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use transom_io::printable;
 
 use crate::args::{Command, Firings};
 use crate::error::Error;
 use crate::windows::Shape;
 
 fn main() -> ExitCode {
-    let result = match Command::parse() {
+    let result = match parse() {
         Command::Tumble { size, grid, job, firings } => {
             run::run(Shape::Grid { size, every: None, grid }, firings, &job)
         }
@@ -51,12 +52,26 @@ fn main() -> ExitCode {
         Command::Completions { shell } => completions(shell),
     };
     match result {
-        Err(error) if !error.is_broken_pipe() => {
+        Ok(()) | Err(Error::ReaderLeft) => ExitCode::SUCCESS,
+        Err(error) => {
             tell(&error);
             error.exit_code()
         }
-        _ => ExitCode::SUCCESS,
     }
+}
+
+/// Reads the command line, or exits. The parser's messages repeat arguments as they are, and a
+/// wildcard may have put any file name there, so such messages come from an escaped copy.
+fn parse() -> Command {
+    Command::try_parse().unwrap_or_else(|error| {
+        let given = Vec::from_iter(std::env::args_os().map(|it| it.to_string_lossy().into_owned()));
+        let escaped = Vec::from_iter(given.iter().map(|argument| printable(argument)));
+        if escaped == given {
+            error.exit()
+        }
+        let without_detail = || clap::Error::new(error.kind());
+        Command::try_parse_from(escaped).err().unwrap_or_else(without_detail).exit()
+    })
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<(), Error> {
@@ -68,11 +83,14 @@ fn completions(shell: clap_complete::Shell) -> Result<(), Error> {
 /// Writes to standard output. Unlike `print!`, it does not panic if that fails.
 fn print(text: &[u8]) -> Result<(), Error> {
     let mut out = transom_io::Destination::stdout();
-    out.write_all(text).map_err(out.error())?;
-    Ok(out.commit()?)
+    out.write_all(text)
+        .map_err(out.error())
+        .and_then(|()| out.commit())
+        .map_err(Error::of_only_output)
 }
 
-/// Writes a line to standard error. If that fails, there is nobody left to tell.
+/// Writes a line to standard error, with escapes for the control characters that names and cells
+/// may bring into it. If that fails, there is nobody left to tell.
 fn tell(message: &impl std::fmt::Display) {
-    _ = writeln!(io::stderr(), "transom: {message}");
+    _ = writeln!(io::stderr(), "transom: {}", printable(&message.to_string()));
 }

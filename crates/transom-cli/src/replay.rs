@@ -53,9 +53,9 @@ pub(crate) fn run(args: &Args) -> Result<(), Error> {
         (all, failed) = (all + 1, failed + u64::from(result.is_err()));
         let line = Line { id, error: result.as_ref().err().cloned(), outcome: result.ok() };
         let written = serde_json::to_writer(&mut out, &line).map_err(Into::into);
-        written.and_then(|()| writeln!(out)).map_err(out.error())?;
+        written.and_then(|()| writeln!(out)).map_err(out.error()).map_err(Error::of_only_output)?;
     }
-    out.commit()?;
+    out.commit().map_err(Error::of_only_output)?;
     if all == 0 {
         crate::tell(&format!("{location} holds no scenario"));
     } else if failed > 0 {

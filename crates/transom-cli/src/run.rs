@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use transom::watermark::Disorder;
 use transom_io::{
-    Column, Destination, Encoder, Location, Plot, ReadOptions, RowWriter, Schema, Selection,
+    Column, Destination, Encoder, Location, Plot, ReadOptions, Schema, Selection, StartGate,
 };
 use transom_timely::{Cluster, Finished, Job, Options, Run, Share};
 
@@ -18,7 +18,7 @@ use crate::hosts::{self, Division};
 use crate::job::FileJob;
 use crate::ledger::Ledger;
 use crate::live::{self, Feeds};
-use crate::outputs::{self, Aside, Opener, Results};
+use crate::outputs::{self, Opener, Results};
 use crate::progress::Progress;
 use crate::render::Renderer;
 use crate::signal::Signal;
@@ -34,6 +34,7 @@ pub(crate) fn run(shape: Shape, firings: Firings, args: &JobArgs) -> Result<(), 
         keys: args.keys.clone(),
         ..Selection::default()
     };
+    outputs::check_names(args)?;
     checkpoint::check(args)?;
     let job = plan(shape, firings, args, &mut selection)?;
     let options = timing(&job, args)?;
@@ -75,32 +76,34 @@ fn lead(
     let division = Division::new(cluster.map_or(1, Cluster::processes), &locations, args, &options);
 
     let recovery = args.state.checkpoint.as_deref();
-    let recovery =
-        recovery.map(|path| Recovery::open(path, &description, args.quiet)).transpose()?;
+    let recovery = recovery
+        .map(|path| Recovery::open(path, &description, args, &locations, selection))
+        .transpose()?;
     let has_checkpoints = recovery.is_some();
     let last = recovery.as_ref().and_then(|recovery| recovery.last.as_ref());
 
     let progress = Progress::new(size, is_stream, args.quiet);
     let reading =
         ReadOptions { live: options.live, keep_marks: has_checkpoints, ..args.read_options() };
-    recovery.iter().try_for_each(|recovery| recovery.check_outputs(args))?;
     let inputs = Feeds::open(&locations, args, reading, selection, &progress, recovery.as_ref())?;
     let columns = output_columns(args, firings, &inputs.schemas)?;
     job.retype(&columns);
     let (account, totals) = match last {
-        Some(last) => (last.account.clone(), last.totals),
+        Some(last) => (Account { job: description, ..last.account.clone() }, last.totals),
         None => (Account::new(description, &inputs.names, &inputs.starts), Totals::default()),
     };
     if last.is_some_and(|last| last.position.is_finished()) {
         if !args.quiet {
-            tell(&"the job has already finished, so nothing was changed");
+            tell(
+                &"the job has already finished, so nothing was changed; to run it again, remove its checkpoints",
+            );
         }
         return summary::conclude(&account.tally, &totals, firings, args);
     }
 
     job.renderer.open_windows =
         status::watch(args, &inputs.names, (&account.tally, totals.rows), &progress)?;
-    let opener = Opener { is_stream, has_checkpoints };
+    let opener = Opener { is_stream, has_checkpoints, gate: StartGate::default() };
     let team =
         cluster.map(|it| division.team(it, &account, has_checkpoints, columns)).transpose()?;
     let signal = Signal::new(cluster);
@@ -108,35 +111,22 @@ fn lead(
     let checkpoints = recovery.map(|it| it.start(args.state.checkpoint_every)).transpose()?;
     // Any other job has nothing to show until its end.
     let interrupt = (has_checkpoints || is_stream).then(|| signal.catch());
-    let aside = |path: &Option<_>, account| {
-        path.as_deref().map(|path| Aside::create(path, opener, account)).transpose()
-    };
-    let asides = [
-        aside(&args.bad_rows, &account.bad_rows)?,
-        aside(&args.streaming.late, &account.late_rows)?,
-    ];
-    let ledger = Ledger::new(account, division, asides, progress.clone(), is_stream);
+    let ledger = Ledger::open(account, args, &opener, division, &progress)?;
     let picture = args.writing.plot.as_deref().map(Destination::file).transpose()?;
-    let destination = match args.writing.path() {
-        None => Destination::stdout(),
-        Some(path) if live::is_topic(path) => live::kafka::write(path, args, &progress)?,
-        Some(path) => opener.open(path, totals.end)?,
-    };
-    let results = Results {
-        writer: RowWriter::new(&job.renderer.encoder, destination),
-        rows: totals.rows,
-        guarded_cells: totals.guarded_cells,
-        is_live: options.live,
-        is_terminal: args.writing.is_terminal(),
-        progress: progress.clone(),
-    };
+    let results =
+        Results::open(args, &opener, &job.renderer.encoder, totals, options.live, &progress)?;
 
     let finished =
         Run { options, checkpoints, interrupt, team }.until_done(job, inputs, ledger, results);
     progress.clear();
     let Finished { ledger, output, mut reports, was_interrupted } = finished?;
-    let (tally, totals) = (ledger.account.tally, output.totals(&reports));
+    let (Account { tally, .. }, side_files) = ledger.finish();
+    let totals = output.totals(&reports);
     if was_interrupted {
+        // No later run writes these results again.
+        if !has_checkpoints && tally.read > 0 {
+            opener.gate.open()?;
+        }
         if !args.quiet {
             let line = if has_checkpoints { summary::line } else { summary::partial_line };
             tell(&line(&tally, &totals));
@@ -144,8 +134,8 @@ fn lead(
         return Err(signal.into_error(has_checkpoints));
     }
     // Everything is written before anything appears, so that a full disk leaves no file at all.
-    let mut files = vec![output.writer.finish()?];
-    files.extend([ledger.bad_rows, ledger.late_rows].into_iter().flatten().map(|aside| aside.file));
+    let mut files = vec![output.finish()?];
+    files.extend(side_files);
     if let Some(mut file) = picture {
         let mut plot = Plot::default();
         reports

@@ -14,11 +14,15 @@ pub(crate) fn conclude(
     if !args.quiet {
         tell(&line(tally, totals));
     }
-    let &Tally { late, most_behind, .. } = tally;
-    if late > 0 && args.streaming.late.is_none() {
+    let &Tally { dropped, most_behind, .. } = tally;
+    if dropped > 0 {
         let enough = show_millis(most_behind - firings.allowed_lateness.unwrap_or(0));
+        let start_over = args.state.checkpoint.as_ref().map(|folder| {
+            format!(". The job has finished, so remove {} to run it again", folder.display())
+        });
         return Err(Error::LateRows(format!(
-            "late rows were dropped: {late}. --max-delay {enough} would have kept all; --late FILE sets them aside"
+            "late rows were dropped: {dropped}. --max-delay {enough} would have kept all; --late FILE sets them aside{}",
+            start_over.unwrap_or_default()
         )));
     }
     Ok(())

@@ -106,6 +106,10 @@ impl Admitted {
         self.inputs[partition].disorder
     }
 
+    pub(crate) fn rows_read(&self, partition: usize) -> u64 {
+        self.inputs[partition].rows_read
+    }
+
     pub(crate) fn partitions(&self) -> usize {
         self.inputs.len()
     }

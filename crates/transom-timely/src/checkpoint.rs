@@ -84,6 +84,11 @@ impl Position {
         Some(self.inputs.newest(partition)).filter(|&time| time > Timestamp::MIN)
     }
 
+    /// How many rows of a partition have been read, the late and the rejected ones too.
+    pub fn rows_read(&self, partition: usize) -> u64 {
+        self.inputs.rows_read(partition)
+    }
+
     /// The watermark of the windows.
     pub fn watermark(&self) -> Timestamp {
         self.inputs.watermark

@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 use transom_io::{Mark, Receipt};
 
+use super::side_files::SideAccount;
 use crate::describe::Description;
 
 /// The ledger's part.
@@ -13,8 +14,8 @@ pub(crate) struct Account {
     pub(crate) inputs: Vec<InputAccount>,
     pub(crate) tally: Tally,
     pub(crate) fields: Option<Fields>,
-    pub(crate) bad_rows: AsideAccount,
-    pub(crate) late_rows: AsideAccount,
+    pub(crate) bad_rows: SideAccount,
+    pub(crate) late_rows: SideAccount,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,6 +56,8 @@ impl Place {
 pub(crate) struct Tally {
     pub(crate) read: u64,
     pub(crate) late: u64,
+    /// The late rows that no file has kept.
+    pub(crate) dropped: u64,
     /// How far the latest row was behind.
     pub(crate) most_behind: i64,
     pub(crate) bad: u64,
@@ -69,13 +72,6 @@ pub(crate) struct Fields {
     pub(crate) file: String,
     pub(crate) columns: Vec<String>,
     pub(crate) selected: Vec<(String, bool)>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct AsideAccount {
-    pub(crate) end: End,
-    /// The header that the last rows stand under.
-    pub(crate) header: Vec<u8>,
 }
 
 /// The output's part.
@@ -110,8 +106,8 @@ impl Account {
             inputs: names.iter().zip(starts).map(input).collect(),
             tally: Tally::default(),
             fields: None,
-            bad_rows: AsideAccount::default(),
-            late_rows: AsideAccount::default(),
+            bad_rows: SideAccount::default(),
+            late_rows: SideAccount::default(),
         }
     }
 }

@@ -175,7 +175,15 @@ fn open(
 
 /// Brings `feeds` to where they stood at the last checkpoint, or refuses them.
 fn rewind(feeds: &mut [Feed], recovery: &Recovery) -> Result<(), Error> {
-    let Some(Last { account, position, .. }) = &recovery.last else { return Ok(()) };
+    let Some(Last { account, position, .. }) = &recovery.last else {
+        for feed in feeds {
+            let Some(saved) = recovery.start_of(&feed.name) else { continue };
+            if feed.chunks.resume(saved, false)?.is_none() {
+                feed.start = saved.place.clone();
+            }
+        }
+        return Ok(());
+    };
     let (then, now) = (account.inputs.len(), feeds.len());
     if then != now {
         return Err(recovery.refusal(format!("the inputs had {then} partitions, and have {now}")));

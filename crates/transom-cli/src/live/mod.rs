@@ -19,7 +19,7 @@ pub(crate) fn is_topic(path: &Path) -> bool {
 }
 
 /// Whether `location` is followed. The packed files among a log's rotations are finished.
-fn is_followed(location: &Location, args: &JobArgs) -> bool {
+pub(crate) fn is_followed(location: &Location, args: &JobArgs) -> bool {
     let extension = location.path().extension().and_then(|extension| extension.to_str());
     args.live.follow
         && *location != Location::Stdin

@@ -249,7 +249,11 @@ fn checkpoints_of_format_version_1_are_resumed() {
     ] {
         let folder = Folder::with(fs::read(stored.join("in")).unwrap());
         let summary = folder.run(&format!("{windows} {rest}")).says(0, &[]).err;
-        let expected = folder.outputs();
+        let mut expected = folder.outputs();
+        // The first row of each side file is stored, and its formula has no apostrophe.
+        for side_file in expected[1..].iter_mut().flatten() {
+            *side_file = side_file.replacen("'=b", "=b", 1);
+        }
 
         fs::create_dir(folder.path("state")).unwrap();
         for part in ["", "state"] {

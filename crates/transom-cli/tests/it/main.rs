@@ -13,6 +13,10 @@ mod live;
 mod outputs;
 mod parquet;
 mod properties;
+#[cfg(unix)]
+mod resuming;
+#[cfg(unix)]
+mod safe_outputs;
 mod scenarios;
 mod stamps;
 mod streams;

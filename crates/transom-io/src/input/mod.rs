@@ -4,6 +4,7 @@
 
 mod amend;
 mod bytes;
+mod compare;
 mod csv;
 mod follow;
 mod frame;

@@ -27,6 +27,8 @@ pub struct Origin {
     pub title_lines: usize,
     /// What a file of [original rows](Receipt::original) must start with to be read again.
     pub header: Vec<u8>,
+    /// What separates the cells of its original rows, if they are delimited text.
+    pub separator: Option<u8>,
     /// What a [`Follower`](crate::Follower) read before the file, from the one that it succeeds.
     pub preamble: Vec<u8>,
 }

@@ -1,86 +1,91 @@
+//! Where the bytes of an output go: a stream, a file that is replaced at the end, or one that grows.
+
+mod growing;
+mod replacement;
+mod route;
+
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
 
+use self::growing::GrowingFile;
+pub use self::growing::{StartGate, Written};
+use self::route::Route;
 use crate::{Error, Mark};
 
-/// Where output goes. A file that is dropped before its [`commit`](Self::commit) never appears.
+/// Where output goes.
+///
+/// Only a regular file is ever replaced. A device, a named pipe or an open descriptor such as
+/// `/dev/stdout` is written to as it is, whichever constructor is given its path.
 pub struct Destination {
     name: String,
     out: BufWriter<Target>,
 }
 
 enum Target {
-    Direct(Box<dyn Write + Send>),
-    Atomic(AtomicWriteFile),
-    Marked(Written),
+    Stream { out: Box<dyn Write + Send>, outlives_reader: bool },
+    Replacement(AtomicWriteFile),
+    Growing(GrowingFile),
 }
 
-/// How much of a [`Destination::marked_file`] has been handed to the operating system.
-#[derive(Clone, Debug)]
-pub struct Written {
-    /// The file.
-    pub path: PathBuf,
-    /// Its end.
-    pub mark: Mark,
-    file: Arc<File>,
-}
-
-impl Written {
-    /// Waits until all before the mark is on disk.
-    pub fn sync(&self) -> io::Result<()> {
-        self.file.sync_data()
+impl Target {
+    fn stream(out: Box<dyn Write + Send>) -> Self {
+        Self::Stream { out, outlives_reader: false }
     }
 }
 
 impl Destination {
     /// Standard output.
     pub fn stdout() -> Self {
-        Self::new("standard output".to_owned(), Target::Direct(Box::new(io::stdout())))
+        Self::new("standard output".to_owned(), Target::stream(route::stdout()))
     }
 
-    /// A file that appears whole or not at all. A device or a named pipe is written to directly.
+    /// A file that appears whole at its [`commit`](Self::commit), or not at all. It takes over the
+    /// permissions of the file that it replaces.
     pub fn file(path: &Path) -> Result<Self, Error> {
-        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return Self::growing_file(path);
-        }
-        let name = path.display().to_string();
-        // It is the file behind a link that gets replaced, not the link.
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let file = AtomicWriteFile::open(path).map_err(Error::io(&name))?;
-        Ok(Self::new(name, Target::Atomic(file)))
+        Self::open(path, |file| replacement::open(file).map(Target::Replacement))
     }
 
-    /// A file that can be read while it is written, for a job that may never end.
-    pub fn growing_file(path: &Path) -> Result<Self, Error> {
-        let name = path.display().to_string();
-        let file = File::create(path).map_err(Error::io(&name))?;
-        Ok(Self::new(name, Target::Direct(Box::new(file))))
+    /// A file that can be read while it is written, for a job that may never end. What the file
+    /// holds already stays there until `gate` opens.
+    pub fn growing_file(path: &Path, gate: &StartGate) -> Result<Self, Error> {
+        Self::open(path, |file| GrowingFile::open(file, None, gate).map(Target::Growing))
+    }
+
+    /// A [growing file](Self::growing_file) that can be rewound. It is cut off at `mark`, which it
+    /// must [hold](Self::holds), and written from there.
+    pub fn marked_file(path: &Path, mark: Mark, gate: &StartGate) -> Result<Self, Error> {
+        Self::open(path, |file| GrowingFile::open(file, Some(mark), gate).map(Target::Growing))
     }
 
     #[cfg(feature = "kafka")]
     pub(crate) fn direct(name: String, out: Box<dyn Write + Send>) -> Self {
-        Self::new(name, Target::Direct(out))
+        Self::new(name, Target::stream(out))
     }
 
-    /// A growing file that can be rewound. It is cut off at `mark`, which it must [hold](Self::holds),
-    /// and written from there.
-    pub fn marked_file(path: &Path, mark: Mark) -> Result<Self, Error> {
+    fn open(path: &Path, regular: impl FnOnce(&Path) -> io::Result<Target>) -> Result<Self, Error> {
         let name = path.display().to_string();
-        let open = || {
-            let mut file = File::options().create(true).write(true).truncate(false).open(path)?;
-            file.set_len(mark.offset)?;
-            file.seek(SeekFrom::End(0))?;
-            // A checkpoint must not outlast the name of a file that it counts on.
-            #[cfg(unix)]
-            File::open(path.canonicalize()?.with_file_name("."))?.sync_all()?;
-            Ok(Written { path: path.to_owned(), mark, file: Arc::new(file) })
-        };
-        let written = open().map_err(Error::io(&name))?;
-        Ok(Self::new(name, Target::Marked(written)))
+        let target = Route::of(path).and_then(|route| match route {
+            Route::File(file) => regular(&file),
+            Route::Stream(stream) => stream.open().map(Target::stream),
+        });
+        let target = target.map_err(Error::io(&name))?;
+        Ok(Self::new(name, target))
+    }
+
+    fn new(name: String, target: Target) -> Self {
+        Self { name, out: BufWriter::with_capacity(256 << 10, target) }
+    }
+
+    /// Whether `path` leads to a regular file, or to a name where one would be made.
+    ///
+    /// A descriptor that is not open for writing is an error. Ask before opening other files, one
+    /// of which could otherwise get its number.
+    pub fn is_file(path: &Path) -> Result<bool, Error> {
+        let route = Route::of(path).map_err(Error::io(&path.display().to_string()))?;
+        Ok(matches!(route, Route::File(_)))
     }
 
     /// Whether the file at `path` starts with what was written up to `mark`.
@@ -91,38 +96,42 @@ impl Destination {
         }
     }
 
-    /// Flushes, and says where a [`marked_file`](Self::marked_file) now ends.
-    pub fn written(&mut self) -> Result<Option<Written>, Error> {
-        self.flush().map_err(self.error())?;
-        Ok(match self.out.get_ref() {
-            Target::Marked(written) => Some(written.clone()),
-            _ => None,
-        })
+    /// If this is a pipe and its reader goes away, discards the rest instead of failing.
+    pub fn outlive_reader(&mut self) {
+        if let Target::Stream { outlives_reader, .. } = self.out.get_mut() {
+            *outlives_reader = true;
+        }
     }
 
-    fn new(name: String, target: Target) -> Self {
-        Self { name, out: BufWriter::with_capacity(256 << 10, target) }
+    /// Flushes, and says where a [`marked_file`](Self::marked_file) ends. The file replaces what
+    /// was there, even if its gate is still closed.
+    pub fn written(&mut self) -> Result<Option<Written>, Error> {
+        self.flush().map_err(self.error())?;
+        match self.out.get_ref() {
+            Target::Growing(file) => file.written().map_err(self.error()),
+            _ => Ok(None),
+        }
     }
 
     /// Whether it goes on after what an earlier run wrote.
     pub(super) fn is_continued(&self) -> bool {
-        matches!(self.out.get_ref(), Target::Marked(written) if written.mark.offset > 0)
+        matches!(self.out.get_ref(), Target::Growing(file) if file.is_continued())
     }
 
-    /// Makes an error of this destination's.
+    /// Puts this destination's name on an I/O error.
     pub fn error(&self) -> impl Fn(io::Error) -> Error {
         Error::io(&self.name)
     }
 
     /// Writes what is left, and makes the file appear.
-    pub fn commit(self) -> Result<(), Error> {
-        let result = self.out.into_inner().map_err(io::IntoInnerError::into_error);
-        let commit = |target| match target {
-            Target::Direct(mut out) => out.flush(),
-            Target::Atomic(file) => file.commit(),
-            Target::Marked(_) => Ok(()),
-        };
-        result.and_then(commit).map_err(Error::io(&self.name))
+    pub fn commit(mut self) -> Result<(), Error> {
+        self.flush().map_err(self.error())?;
+        match self.out.into_parts().0 {
+            Target::Stream { .. } => Ok(()),
+            Target::Replacement(file) => file.commit(),
+            Target::Growing(file) => file.start(),
+        }
+        .map_err(Error::io(&self.name))
     }
 }
 
@@ -145,19 +154,22 @@ impl Write for Destination {
 impl Write for Target {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
-            Self::Direct(out) => out.write(bytes),
-            Self::Atomic(file) => file.write(bytes),
-            Self::Marked(Written { file, mark, .. }) => {
-                file.write(bytes).inspect(|&length| mark.pass(&bytes[..length]))
-            }
+            Self::Stream { out, outlives_reader } => match out.write(bytes) {
+                Err(error) if *outlives_reader && error.kind() == io::ErrorKind::BrokenPipe => {
+                    *out = Box::new(io::sink());
+                    Ok(bytes.len())
+                }
+                result => result,
+            },
+            Self::Replacement(file) => file.write(bytes),
+            Self::Growing(file) => file.write(bytes),
         }
     }
 
     fn flush(&mut self) -> io::Result<()> {
         match self {
-            Self::Direct(out) => out.flush(),
-            Self::Atomic(file) => file.flush(),
-            Self::Marked(_) => Ok(()),
+            Self::Stream { out, .. } => out.flush(),
+            Self::Replacement(_) | Self::Growing(_) => Ok(()),
         }
     }
 }

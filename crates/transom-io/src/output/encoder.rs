@@ -160,7 +160,7 @@ fn write_json_value(column_type: ColumnType, text: &[u8], out: &mut Vec<u8>) {
 
 /// Whether a spreadsheet would run `text`, even if it first trimmed it.
 #[inline]
-fn is_formula(text: &[u8]) -> bool {
+pub(super) fn is_formula(text: &[u8]) -> bool {
     match text.trim_ascii_start() {
         [b'=', ..] => true,
         [b'+' | b'-' | b'@', rest @ ..] => rest.iter().any(|byte| b"(|!".contains(byte)),

@@ -5,6 +5,7 @@ mod destination;
 mod encoder;
 mod parquet;
 mod plot;
+mod side;
 mod table;
 
 use std::borrow::Cow;
@@ -13,10 +14,11 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 use transom_core::Timestamp;
 
-pub use self::destination::{Destination, Written};
+pub use self::destination::{Destination, StartGate, Written};
 pub use self::encoder::Encoder;
 pub(crate) use self::encoder::write_csv_text;
 pub use self::plot::Plot;
+pub use self::side::{FormulaGuard, SideState, SideWriter};
 pub use self::table::printable;
 use crate::{ColumnType, Error, Total};
 

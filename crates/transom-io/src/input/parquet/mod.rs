@@ -87,6 +87,7 @@ impl Source {
             return Err(Error::unreadable(&origin.file, reason));
         }
         origin.position_unit = "row".into();
+        origin.separator = Some(b',');
         write_csv_line(
             flat.iter().map(|&field| self.columns[field].as_bytes()),
             &mut origin.header,

@@ -202,6 +202,9 @@ impl Source {
         (origin.header, origin.positions_before) = self.header.clone().unwrap_or_default();
         origin.position_unit = if self.is_reflowed { "record" } else { "line" }.into();
         origin.title_lines = self.title_lines;
+        if let Syntax::Csv { dialect, .. } = &self.syntax {
+            origin.separator = Some(dialect.separator);
+        }
     }
 
     pub(super) fn sample(&self, names: &[String], fields: &[usize]) -> Vec<Texts> {

@@ -1,0 +1,153 @@
+//! Files that grow as a job runs, and that keep their old contents until the job has started.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::{Error, Mark};
+
+/// A job that has this many bytes for a file has started, whatever its gate says.
+const MAX_HELD: usize = 16 << 20;
+
+/// Keeps a job that fails at once from destroying the files that it was to write.
+///
+/// While the gate is closed, a growing file keeps its old contents, and new bytes wait in memory.
+/// A file that is new or empty has nothing to lose, and is written at once. Clones are one gate.
+#[derive(Clone, Default)]
+pub struct StartGate(Arc<Mutex<Gate>>);
+
+#[derive(Default)]
+struct Gate {
+    is_open: bool,
+    waiting: Vec<GrowingFile>,
+}
+
+impl StartGate {
+    /// Says that the job has started: each file drops its old contents, and gets what was waiting.
+    pub fn open(&self) -> Result<(), Error> {
+        let mut gate = self.0.lock();
+        for file in &gate.waiting {
+            let mut state = file.0.lock();
+            state.start().map_err(Error::io(&state.path.display().to_string()))?;
+        }
+        *gate = Gate { is_open: true, waiting: Vec::new() };
+        Ok(())
+    }
+
+    /// Whether [`open`](Self::open) has been called.
+    pub fn is_open(&self) -> bool {
+        self.0.lock().is_open
+    }
+}
+
+/// How much of a [marked file](super::Destination::marked_file) the operating system has been given.
+#[derive(Clone, Debug)]
+pub struct Written {
+    /// The file.
+    pub path: PathBuf,
+    /// Its end.
+    pub mark: Mark,
+    file: Arc<File>,
+}
+
+impl Written {
+    /// Waits until all before the mark is on disk.
+    pub fn sync(&self) -> io::Result<()> {
+        self.file.sync_data()
+    }
+}
+
+/// Shared between a destination and its gate.
+#[derive(Clone)]
+pub(super) struct GrowingFile(Arc<Mutex<State>>);
+
+struct State {
+    path: PathBuf,
+    file: Arc<File>,
+    /// The end of the file, if checkpoints need it.
+    mark: Option<Mark>,
+    /// The bytes that wait while the file has its old contents.
+    held: Option<Vec<u8>>,
+    /// Whether the file was made for a job that has neither started nor written to it.
+    is_placeholder: bool,
+}
+
+impl GrowingFile {
+    /// The file is opened at once, so that a job does not wait for its first result to learn that
+    /// it cannot be written.
+    pub(super) fn open(path: &Path, mark: Option<Mark>, gate: &StartGate) -> io::Result<Self> {
+        let is_placeholder = !path.try_exists()?;
+        let mut file = File::options().create(true).write(true).truncate(false).open(path)?;
+        let offset = mark.map_or(0, |mark| mark.offset);
+        if offset > 0 {
+            file.set_len(offset)?;
+            file.seek(SeekFrom::End(0))?;
+        }
+        // A checkpoint must not outlast the name of a file that it counts on.
+        #[cfg(unix)]
+        if mark.is_some() {
+            File::open(path.with_file_name("."))?.sync_all()?;
+        }
+        let held = (file.metadata()?.len() > offset).then(Vec::new);
+        let state =
+            State { path: path.to_owned(), file: Arc::new(file), mark, held, is_placeholder };
+        let (this, mut gate) = (Self(Arc::new(Mutex::new(state))), gate.0.lock());
+        if gate.is_open {
+            this.start()?;
+        } else {
+            gate.waiting.push(this.clone());
+        }
+        Ok(this)
+    }
+
+    pub(super) fn start(&self) -> io::Result<()> {
+        self.0.lock().start()
+    }
+
+    pub(super) fn write(&self, bytes: &[u8]) -> io::Result<usize> {
+        let mut state = self.0.lock();
+        match &mut state.held {
+            Some(held) if held.len() < MAX_HELD => held.extend_from_slice(bytes),
+            _ => state.start().and_then(|()| state.append(bytes))?,
+        }
+        Ok(bytes.len())
+    }
+
+    pub(super) fn written(&self) -> io::Result<Option<Written>> {
+        let mut state = self.0.lock();
+        state.start()?;
+        let State { path, file, mark, .. } = &*state;
+        Ok(mark.map(|mark| Written { path: path.clone(), mark, file: Arc::clone(file) }))
+    }
+
+    pub(super) fn is_continued(&self) -> bool {
+        self.0.lock().mark.is_some_and(|mark| mark.offset > 0)
+    }
+}
+
+impl State {
+    /// Drops the old contents. After a failure it can be tried again.
+    fn start(&mut self) -> io::Result<()> {
+        self.is_placeholder = false;
+        let Some(held) = self.held.take() else { return Ok(()) };
+        let emptied = self.file.set_len(0).and_then(|()| self.file.rewind());
+        emptied.and_then(|()| self.append(&held)).inspect_err(|_| self.held = Some(held))
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all(bytes)?;
+        self.mark.iter_mut().for_each(|mark| mark.pass(bytes));
+        Ok(())
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        if self.is_placeholder && self.path.metadata().is_ok_and(|file| file.len() == 0) {
+            _ = fs::remove_file(&self.path);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Files of rows that a job set aside, such as the late ones. They can be read again as input.
+
+use std::io::Write;
+
+use serde::{Deserialize, Serialize};
+
+use super::encoder::is_formula;
+use crate::{Destination, Error, Origin, Receipt, Written};
+
+/// Which text of a side file gets an apostrophe, if a spreadsheet would run it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FormulaGuard {
+    /// None: rows stay as they came.
+    Off,
+    /// Each cell of CSV and of Parquet. In other rows, only the start of the line.
+    Cells,
+    /// Rows of any format are taken for CSV, as a spreadsheet would because of the file's name.
+    AllAsCsv,
+}
+
+/// What a [`SideWriter`] must know of a file to append to it. Checkpoints hold it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SideState {
+    /// The header that the last rows stand under.
+    pub header: Vec<u8>,
+    /// Whether a row has left a quote open. From there on, a spreadsheet may take the inside of a
+    /// quoted cell for the outside.
+    pub has_open_quote: bool,
+}
+
+/// Writes rows as they came, under the header of their input.
+pub struct SideWriter {
+    destination: Destination,
+    guard: FormulaGuard,
+    state: SideState,
+}
+
+impl SideWriter {
+    /// A writer that goes on from `state`, which is the default for a new file.
+    pub fn new(destination: Destination, guard: FormulaGuard, state: SideState) -> Self {
+        Self { destination, guard, state }
+    }
+
+    /// Writes these `rows` of a chunk.
+    pub fn keep(
+        &mut self,
+        receipt: &mut Receipt,
+        rows: impl Iterator<Item = usize>,
+    ) -> Result<(), Error> {
+        let origin = receipt.origin.clone();
+        for row in rows {
+            if self.state.header != origin.header {
+                self.state.header.clone_from(&origin.header);
+                self.write(&origin.header, &origin)?;
+            }
+            self.write(receipt.original(row)?, &origin)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the chunk's [`overflow`](Receipt::overflow), if it has any.
+    pub fn keep_overflow(&mut self, receipt: &Receipt) -> Result<(), Error> {
+        self.write(&receipt.overflow, &receipt.origin)
+    }
+
+    fn write(&mut self, row: &[u8], origin: &Origin) -> Result<(), Error> {
+        let has_open_quote = &mut self.state.has_open_quote;
+        let formulas = match (self.guard, origin.separator) {
+            (FormulaGuard::Off, _) => Vec::new(),
+            (FormulaGuard::Cells, None) => Vec::from_iter(is_formula(row).then_some(0)),
+            (_, separator) => formulas(row, separator.unwrap_or(b','), has_open_quote),
+        };
+        let (out, mut from) = (&mut self.destination, 0);
+        let guarded = formulas.into_iter().try_for_each(|at| {
+            out.write_all(&row[std::mem::replace(&mut from, at)..at])?;
+            out.write_all(b"'")
+        });
+        guarded.and_then(|()| out.write_all(&row[from..])).map_err(|error| out.error()(error))
+    }
+
+    /// Lets whoever reads the file see the rows so far.
+    pub fn flush(&mut self) -> Result<(), Error> {
+        self.destination.flush().map_err(self.destination.error())
+    }
+
+    /// [`Destination::written`], and the state to go on from there.
+    pub fn written(&mut self) -> Result<(Option<Written>, SideState), Error> {
+        Ok((self.destination.written()?, self.state.clone()))
+    }
+
+    /// Gives back the destination to be committed.
+    pub fn finish(self) -> Destination {
+        self.destination
+    }
+}
+
+/// The offsets in `row`, in order, at which text starts that a spreadsheet would run.
+///
+/// The row may be malformed. Outside quotes, a spreadsheet may also cut it at a comma, semicolon or
+/// tab that is not its `separator`.
+fn formulas(row: &[u8], separator: u8, has_open_quote: &mut bool) -> Vec<usize> {
+    let ends_cell = |byte: &u8| *byte == separator || b"\r\n".contains(byte);
+    let may_end_cell = |byte: &u8| ends_cell(byte) || b",;\t".contains(byte);
+    let next = |from: usize, is_end: &dyn Fn(&u8) -> bool| {
+        row[from..].iter().position(is_end).map_or(row.len(), |at| from + at)
+    };
+    let (mut found, mut start) = (Vec::new(), 0);
+    while start < row.len() {
+        let starts_cell = start == 0 || ends_cell(&row[start - 1]);
+        let padding = row[start..].iter().take_while(|&&byte| byte == b' ').count();
+        let is_quoted = row.get(start + padding) == Some(&b'"');
+        let text = if is_quoted { start + padding + 1 } else { start };
+        let close = is_quoted.then(|| closing_quote(row, text)).flatten();
+        *has_open_quote |= is_quoted && close.is_none();
+
+        let after = close.unwrap_or(text);
+        let cell = &row[text..next(after, if starts_cell { &ends_cell } else { &may_end_cell })];
+        // Of `""=1`, a spreadsheet drops the quotes and runs the rest.
+        let blanks = cell.iter().take_while(|byte| b"\" ".contains(byte)).count();
+        let is_cut_first = close.is_none() && cell.get(blanks).is_some_and(may_end_cell);
+        found.extend((!is_cut_first && is_formula(&cell[blanks..])).then_some(text));
+
+        // Quotes protect only a cell that they open at its very start.
+        let is_protected = starts_cell && padding == 0 && !*has_open_quote;
+        start = next(if is_protected { after } else { text }, &may_end_cell) + 1;
+    }
+    found
+}
+
+/// The first quote from `start` on that is not doubled.
+fn closing_quote(row: &[u8], mut start: usize) -> Option<usize> {
+    loop {
+        let quote = start + memchr::memchr(b'"', &row[start..])?;
+        if row.get(quote + 1) != Some(&b'"') {
+            return Some(quote);
+        }
+        start = quote + 2;
+    }
+}
