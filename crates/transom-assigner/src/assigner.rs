@@ -28,6 +28,10 @@ pub mod kind {
     /// The kind of [`Filled`](crate::Filled) windows of kind `K`.
     #[derive(Clone, Copy, Debug)]
     pub struct Filled<K>(std::marker::PhantomData<K>);
+
+    /// The kind of [`AllOrNothingSession`](crate::AllOrNothingSession)s of kind `K`.
+    #[derive(Clone, Copy, Debug)]
+    pub struct AllOrNothing<K>(std::marker::PhantomData<K>);
 }
 
 /// Puts elements `T` into windows.
@@ -64,6 +68,13 @@ pub trait WindowAssigner<T> {
     #[inline]
     fn is_only_window(&self, _window: &Self::Window, _time: Timestamp) -> bool {
         false
+    }
+
+    /// A window that must not have closed if any window is to take an element at `time`. By default
+    /// there is none, and each window decides for itself.
+    #[inline]
+    fn required_window(&self, _time: Timestamp) -> Option<Self::Window> {
+        None
     }
 
     /// A promise that of two windows which a key has open, the later in order ends no earlier. The
@@ -129,6 +140,12 @@ pub trait OrderedAssigner<T>: WindowAssigner<T, Window = TimeWindow> {
     /// What `newest` becomes if the element joins it. No element in it is later than `time`.
     fn join(&self, newest: &TimeWindow, element: &T, time: Timestamp) -> Option<TimeWindow>;
 
+    /// What `open` becomes if an element at `time` joins it after later elements have, or `None`
+    /// if the element cannot join. The window may end earlier than it did.
+    fn join_out_of_order(&self, _open: &TimeWindow, _time: Timestamp) -> Option<TimeWindow> {
+        None
+    }
+
     /// Whether this element seals its window. Only elements of the same time still join it then,
     /// and leave its bounds as they are.
     fn seals(&self, element: &T) -> bool;
@@ -142,6 +159,16 @@ pub trait OrderedAssigner<T>: WindowAssigner<T, Window = TimeWindow> {
 pub trait RegularAssigner {
     /// Calls `each` with the first window that ends after `time`, and any other with the same end.
     fn next_windows(&self, time: Timestamp, each: impl FnMut(TimeWindow));
+
+    /// The first to end of the windows that hold `time`. Between hopping windows there is none.
+    #[inline]
+    fn earliest_window(&self, time: Timestamp) -> Option<TimeWindow> {
+        let mut earliest = None;
+        self.next_windows(time, |window| {
+            earliest = earliest.or((window.start <= time).then_some(window));
+        });
+        earliest
+    }
 
     /// How long after an element [`Filled`](crate::Filled) windows are filled; `None` for up to the
     /// key's next element. Only wrappers need to pass it on.
@@ -177,8 +204,10 @@ macro_rules! forward_assigning {
 
 /// Implements [`SlicingAssigner`] for a wrapper whose field `.0` does.
 macro_rules! forward_slicing {
-    ($wrapper:ident) => {
-        impl<T, A: $crate::SlicingAssigner<T>> $crate::SlicingAssigner<T> for $wrapper<A> {
+    ($wrapper:ident $(where $($bounds:tt)+)?) => {
+        impl<T, A: $crate::SlicingAssigner<T>> $crate::SlicingAssigner<T> for $wrapper<A>
+        $(where $($bounds)+)?
+        {
             #[inline]
             fn slice_at(&self, time: Timestamp) -> Option<i64> {
                 self.0.slice_at(time)

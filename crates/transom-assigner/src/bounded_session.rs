@@ -10,7 +10,7 @@ use crate::{OrderedAssigner, Session, WindowAssigner, kind};
 /// is late, and there is no allowed lateness: delay the watermark instead.
 #[derive(Clone, Copy, Debug)]
 pub struct BoundedSession<F = ()> {
-    gap: i64,
+    pub(crate) gap: i64,
     max_length: i64,
     is_end: F,
 }
@@ -102,6 +102,13 @@ impl<T, F: EndTest<T>> OrderedAssigner<T> for BoundedSession<F> {
     fn join(&self, newest: &TimeWindow, element: &T, time: Timestamp) -> Option<TimeWindow> {
         let joins = time <= newest.end && time < self.cap(newest.start);
         joins.then(|| self.reaching(newest.start, element, time))
+    }
+
+    fn join_out_of_order(&self, open: &TimeWindow, time: Timestamp) -> Option<TimeWindow> {
+        let (start, own_end) = (open.start.min(time), time.saturating_add(self.gap));
+        // An element that ends a session would split one that later elements have joined.
+        let joins = !self.is_end.can_end() && open.start <= own_end && time < open.end;
+        joins.then(|| TimeWindow::new(start, open.end.max(own_end).min(self.cap(start))))
     }
 
     #[inline]

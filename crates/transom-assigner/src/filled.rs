@@ -42,6 +42,11 @@ impl<T, A: WindowAssigner<T>> WindowAssigner<T> for Filled<A> {
 
     forward_assigning!();
 
+    #[inline]
+    fn required_window(&self, time: Timestamp) -> Option<A::Window> {
+        self.0.required_window(time)
+    }
+
     fn default_trigger(&self) -> A::DefaultTrigger {
         self.0.default_trigger()
     }

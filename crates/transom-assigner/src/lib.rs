@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod all_or_nothing;
 mod assigner;
 mod bounded_session;
 #[cfg(feature = "calendar")]
@@ -12,6 +13,9 @@ mod session;
 mod sliding;
 mod tumbling;
 
+pub use all_or_nothing::{
+    AllOrNothing, AllOrNothingSession, IntoAllOrNothing, RememberingAssigner, SessionMemory,
+};
 pub use assigner::{
     MergingAssigner, OrderedAssigner, RegularAssigner, SlicingAssigner, WindowAssigner, kind,
 };

@@ -2,6 +2,7 @@
 //! says how an element finds its windows in the key's row.
 
 mod agenda;
+mod all_or_nothing;
 mod filled;
 mod holds;
 mod layout;

@@ -1,8 +1,8 @@
 use std::hash::Hash;
 
 use transom_assigner::{
-    BoundedSession, DynamicSession, Filled, Global, InProcessingTime, RegularAssigner, Session,
-    Sliding, Tumbling,
+    BoundedSession, DynamicSession, Filled, Global, InProcessingTime, IntoAllOrNothing,
+    RegularAssigner, Session, Sliding, Tumbling,
 };
 use transom_core::{AggregateFunction, ConfigError, IntoMillis, Reduce, ReduceFunction};
 use transom_trigger::{CountTrigger, FinalOnly, PurgingTrigger};
@@ -204,6 +204,33 @@ type Started<T, A, Tr, S, E, C> =
     Job<T, A, <Tr as TriggerChoice<T, A>>::Trigger, S, <E as EvictorChoice>::Contents<C>>;
 
 impl<A, Tr, S, E> Windows<A, Tr, S, E> {
+    /// Makes an element late as a whole or not at all, and late only if a window that it belongs to
+    /// has closed. Final results are then the batch answer on the elements that were not late.
+    ///
+    /// Without this, each window decides for itself, as in Flink: an element can reach only some of
+    /// its sliding windows, or open a session that overlaps a closed one. Call it after `offset`
+    /// and `max_length`. [`AllOrNothing`](transom_assigner::AllOrNothing) and
+    /// [`AllOrNothingSession`](transom_assigner::AllOrNothingSession) give the exact rules.
+    ///
+    /// ```
+    /// use transom_operator::{Collected, Operator, Windows};
+    ///
+    /// let mut visits = Windows::session(10).all_or_nothing().buffer().build()?;
+    /// let mut out = Collected::default();
+    /// visits.push("first", 0, &mut out)?;
+    /// visits.advance_watermark(15, &mut out)?;
+    /// visits.push("would have prolonged the first", 8, &mut out)?;
+    /// visits.push("behind the watermark, but harmless", 12, &mut out)?;
+    /// assert_eq!(out.late, [("would have prolonged the first", 8)]);
+    /// # Ok::<(), transom_operator::Error>(())
+    /// ```
+    pub fn all_or_nothing(self) -> Windows<A::Assigner, Tr, S, E>
+    where
+        A: IntoAllOrNothing,
+    {
+        self.map_assigner(|assigner| Ok(assigner.all_or_nothing()))
+    }
+
     /// Goes by the clock in place of the elements' timestamps.
     pub fn in_processing_time(self) -> Windows<InProcessingTime<A>, Tr, S, E> {
         self.map_assigner(|assigner| Ok(InProcessingTime(assigner)))

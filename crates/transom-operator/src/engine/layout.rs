@@ -34,6 +34,20 @@ pub trait Layout<P: Parts> {
         out: &mut impl Out<P>,
     ) -> Outcome;
 
+    /// [`place`](Self::place) for an element that is at most 1 ms ahead of the watermark, and is
+    /// known to belong to no closed window.
+    #[doc(hidden)]
+    fn place_out_of_order(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        arrival: Arrival<'_, P>,
+        windows: &mut OpenWindowsOf<P>,
+        shared: &mut Self::Shared,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        Self::place(assigner, rules, arrival, windows, shared, out)
+    }
+
     /// Takes the next window out of `shared`, if it ends by `until`. A layout that shares anything
     /// other than the contents of windows writes its own [`release`](Self::release) instead.
     #[doc(hidden)]
@@ -194,7 +208,13 @@ impl<P: Plan> Rules<P> {
         KeyRow { windows, shared }: &mut KeyRow<P>,
         out: &mut impl Out<P>,
     ) -> Wake {
-        let outcome = P::Layout::place(assigner, self, arrival, windows, shared, out);
+        let misses_a_window = self.is_too_late(arrival.timestamp)
+            && assigner.required_window(arrival.timestamp).is_some_and(|it| self.is_expired(&it));
+        let outcome = if misses_a_window {
+            Outcome::MISSED
+        } else {
+            P::Layout::place(assigner, self, arrival, windows, shared, out)
+        };
         self.settle(arrival, outcome, out)
     }
 }

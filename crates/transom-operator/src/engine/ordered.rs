@@ -80,6 +80,32 @@ where
         Outcome::taken(Wake { event: Some(due_time(arrival.timestamp)), processing: None })
     }
 
+    /// Every element up to the watermark has been applied, so the key has at most one open session.
+    fn place_out_of_order(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        arrival: Arrival<'_, P>,
+        windows: &mut OpenWindowsOf<P>,
+        waiting: &mut Self::Shared,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        let watermark = rules.env.now(TimeDomain::Event);
+        if arrival.timestamp > watermark {
+            return Self::place(assigner, rules, arrival, windows, waiting, out);
+        }
+        let Some((&open, _)) = windows.panes.last() else {
+            return rules.join_newest(assigner, arrival, windows, &mut waiting.sealed_at, out);
+        };
+        match assigner.join_out_of_order(&open, arrival.timestamp) {
+            Some(joined) if joined == open => rules.offer(arrival, open, windows, out),
+            // A session that is still open holds all elements that have been applied.
+            Some(joined) if !rules.is_expired(&joined) => {
+                rules.merge_and_add(arrival, (open, 1), joined, windows, out)
+            }
+            _ => Outcome::MISSED,
+        }
+    }
+
     #[inline]
     fn release(
         assigner: &P::Assigner,

@@ -139,12 +139,19 @@ impl<P: Parts> Rules<P> {
                 self.counters.partly_late += 1;
             }
         } else if self.is_too_late(arrival.timestamp) {
-            self.counters.late += 1;
-            out.late(arrival.element, arrival.timestamp);
+            self.refuse(arrival, out);
         } else {
             self.counters.between_windows += 1;
         }
         outcome.wake
+    }
+
+    /// Reports an element as late. The outcome that this returns leaves nothing to account for.
+    #[inline(always)]
+    pub(super) fn refuse(&mut self, arrival: Arrival<'_, P>, out: &mut impl Out<P>) -> Outcome {
+        self.counters.late += 1;
+        out.late(arrival.element, arrival.timestamp);
+        Outcome::taken(Wake::default())
     }
 
     /// Adds an element to a window, opening it if need be, unless it has expired.

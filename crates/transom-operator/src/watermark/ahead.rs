@@ -70,6 +70,17 @@ impl<T> AheadGuard<T> {
         self.waiting.take()
     }
 
+    /// The timestamp of the element that is waiting for the next.
+    pub fn waiting(&self) -> Option<Timestamp> {
+        self.waiting.as_ref().map(|(_, timestamp)| *timestamp)
+    }
+
+    /// Takes it as known from elsewhere that the input's time has reached `newest`, as it is after
+    /// a restart. An element that is waiting goes on waiting.
+    pub fn trust(&mut self, newest: Timestamp) {
+        self.newest = self.newest.max(Some(newest));
+    }
+
     #[inline]
     fn is_ahead(&self, timestamp: Timestamp) -> bool {
         self.newest.is_none_or(|newest| timestamp > newest.saturating_add(self.limit))

@@ -1,4 +1,5 @@
-//! Under the strict watermark, a stream gives the batch answer on the elements that it admitted.
+//! Under the strict watermark, and under `all_or_nothing`, a stream gives the batch answer on the
+//! elements that were not late.
 
 use std::collections::BTreeMap;
 
@@ -71,16 +72,83 @@ fn stream(mut job: Job, script: &Script, lateness: i64) -> (Rows, Vec<Event>) {
     assert_eq!([left.open_windows, left.timers, left.unfired, left.late, left.partly_late], [0; 5]);
     assert_eq!(TimeDomain::ALL.map(|domain| job.next_timer(domain)), [None; 2]);
 
+    admitted.sort_by_key(|event| (event.key, event.time, event.is_end()));
+    (applied(out.firings), admitted)
+}
+
+fn applied(changelog: Vec<Firing<u8, TimeWindow, i64>>) -> Rows {
     let mut rows = Rows::new();
-    for Firing { key, window, value, retraction, .. } in out.firings {
+    for Firing { key, window, value, retraction, .. } in changelog {
         if retraction {
             assert_eq!(rows.remove(&(key, window)), Some(value));
         } else {
             assert_eq!(rows.insert((key, window), value), None, "{window} stands twice");
         }
     }
-    admitted.sort_by_key(|event| (event.key, event.time, event.is_end()));
-    (rows, admitted)
+    rows
+}
+
+/// Runs a job that is all or nothing, and returns what [`stream`] does. The watermark moves before
+/// each event that is behind it, and otherwise only where the script says.
+///
+/// `is_late` gets the events that were taken, the next one, and the last moment that has closed.
+fn judged(
+    mut job: Job,
+    script: &Script,
+    lateness: i64,
+    mut is_late: impl FnMut(&[Event], Event, Timestamp) -> bool,
+) -> (Rows, Vec<Event>) {
+    let mut disorder = Disorder::bounded(script.delay).unwrap();
+    let (mut out, mut taken) = (Collected::default(), Vec::new());
+    for &(event, marks) in &script.events {
+        let watermark = disorder.watermark();
+        if marks || event.time - 1 <= watermark {
+            job.advance_watermark(watermark, &mut out).unwrap();
+        }
+        job.push(event, event.time, &mut out).unwrap();
+        let was_late = out.late.pop().is_some();
+        assert_eq!(
+            was_late,
+            is_late(&taken, event, watermark.saturating_sub(lateness)),
+            "{event:?}"
+        );
+        taken.extend((!was_late).then_some(event));
+        taken.sort_by_key(|event| (event.key, event.time));
+        disorder.admit(event.time);
+    }
+    job.finish(&mut out).unwrap();
+    let left = job.counters();
+    assert_eq!([left.open_windows, left.timers, left.unfired, left.partly_late], [0; 4]);
+    (applied(out.firings), taken)
+}
+
+/// The rule for sessions, from the batch answers with and without the event. It remembers every
+/// closed session, and works out the bound on growing backwards apart from that.
+fn session_rule(
+    gap: i64,
+    answer: impl Fn(&[Event]) -> Rows,
+) -> impl FnMut(&[Event], Event, Timestamp) -> bool {
+    let mut bounds = BTreeMap::new();
+    move |taken, event, closed_up_to| {
+        let of_key = |events: &[Event]| {
+            Vec::from_iter(answer(events).into_keys().filter(|it| it.0 == event.key).map(|it| it.1))
+        };
+        let is_closed = |session: &TimeWindow| session.max_timestamp() <= closed_up_to;
+        let (closed, open): (Vec<_>, Vec<_>) = of_key(taken).into_iter().partition(is_closed);
+        let first_start = open.first().map_or(i64::MAX, |first| first.start);
+        let mut with_event = [taken, &[event]].concat();
+        with_event.sort_by_key(|event| (event.key, event.time));
+        let own = of_key(&with_event).into_iter().rfind(|it| it.start <= event.time).unwrap();
+
+        let bound: &mut i64 = bounds.entry(event.key).or_insert(i64::MIN);
+        let new_bound = (*bound).max(first_start.min(closed_up_to).saturating_sub(2 * gap));
+        let reaches_back = closed.iter().any(|it| event.time <= it.end) || event.time <= new_bound;
+        let is_late = is_closed(&own) || (event.time < first_start && reaches_back);
+        if !is_late && event.time - 1 <= closed_up_to {
+            *bound = new_bound;
+        }
+        is_late
+    }
 }
 
 fn grouped(events: &[Event], assigner: &impl WindowAssigner<Event, Window = TimeWindow>) -> Rows {
@@ -203,6 +271,48 @@ proptest! {
             })
         };
         check!(script, 0, Windows::session(gap).max_length(length).ended_by(Event::is_end), answer);
+    }
+
+    #[test]
+    fn all_or_nothing_sliding(script in scripts(), lateness in 0..8i64, slide in 1..8i64, more in 0..20i64, bound in 1..30i64) {
+        let sliding = Sliding::new(slide + more, slide)?;
+        let is_late = |_: &[Event], event, closed_up_to| {
+            grouped(&[event], &sliding).keys().any(|(_, it)| it.max_timestamp() <= closed_up_to)
+        };
+        let windows = || Windows::new(sliding).all_or_nothing().allowed_lateness(lateness);
+        for job in [job!(windows().final_only()), job!(windows(), changelog)] {
+            let (rows, events) = judged(job, &script, lateness, is_late);
+            prop_assert_eq!(rows, grouped(&events, &sliding));
+        }
+        let (rows, events) = judged(job!(windows().fill_empty(bound), changelog), &script, lateness, is_late);
+        let zeros = events.iter().flat_map(|&event| {
+            (event.time..event.time + bound).map(move |time| Event { time, value: 0, ..event })
+        });
+        prop_assert_eq!(rows, grouped(&Vec::from_iter(zeros.chain(events.iter().copied())), &sliding));
+    }
+
+    #[test]
+    fn all_or_nothing_session(script in scripts(), lateness in 0..8i64, gap in 1..12i64) {
+        let answer = |events: &[Event]| sessions(events, |_| gap);
+        let windows = || Windows::session(gap).all_or_nothing().allowed_lateness(lateness);
+        for job in [job!(windows().final_only()), job!(windows(), changelog)] {
+            let (rows, events) = judged(job, &script, lateness, session_rule(gap, answer));
+            prop_assert_eq!(rows, answer(&events));
+        }
+    }
+
+    #[test]
+    fn all_or_nothing_bounded_session(script in scripts(), gap in 1..12i64, length in 1..30i64) {
+        let answer = |events: &[Event]| {
+            split(events, |open, event| {
+                let start = open.map_or(event.time, |(window, _)| window.start);
+                let joins = open.is_none_or(|(it, _)| event.time <= it.end && event.time < start + length);
+                joins.then_some((start + length).min(event.time + gap))
+            })
+        };
+        let job = job!(Windows::session(gap).max_length(length).all_or_nothing());
+        let (rows, events) = judged(job, &script, 0, session_rule(gap, answer));
+        prop_assert_eq!(rows, answer(&events));
     }
 
     #[test]

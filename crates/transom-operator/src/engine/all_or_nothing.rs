@@ -1,0 +1,116 @@
+//! A layout over those of sessions. It remembers where a key's closed sessions end, so that an
+//! element which would have belonged to one of them is late, and does not open a second session.
+//!
+//! The verdict depends only on the key's earlier elements and on the watermark at the element. It
+//! does not depend on how often the watermark moved before.
+
+use transom_assigner::{RememberingAssigner, kind};
+use transom_core::{ConfigError, TimeDomain, TimeWindow, Timestamp};
+use transom_state::{StateRow, Wake};
+
+use super::layout::Layout;
+use super::plan::{OpenWindowsOf, Out, Parts};
+use super::rules::{Arrival, Outcome, Rules, earliest};
+
+/// What a key's row holds besides its panes.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct ClosedSessions<Inner> {
+    inner: Inner,
+    /// No closed session of the key ends later. [`Timestamp::MIN`] means that nothing is remembered.
+    end: Timestamp,
+}
+
+impl<Inner: Default> Default for ClosedSessions<Inner> {
+    #[inline]
+    fn default() -> Self {
+        Self { inner: Inner::default(), end: Timestamp::MIN }
+    }
+}
+
+impl<Inner: StateRow> StateRow for ClosedSessions<Inner> {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.end == Timestamp::MIN && self.inner.is_empty()
+    }
+}
+
+impl<P, Inner: Layout<P>> Layout<P> for kind::AllOrNothing<Inner>
+where
+    P: Parts<Window = TimeWindow, Assigner: RememberingAssigner>,
+{
+    type Shared = ClosedSessions<Inner::Shared>;
+
+    fn check(rules: &Rules<P>) -> Result<(), ConfigError> {
+        Inner::check(rules)
+    }
+
+    #[inline(always)]
+    fn place(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        arrival: Arrival<'_, P>,
+        windows: &mut OpenWindowsOf<P>,
+        closed: &mut Self::Shared,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
+        let time = arrival.timestamp;
+        // A session that ends at `time` would be touched, and its last moment is 1 ms earlier.
+        if !rules.is_too_late(time.saturating_sub(1)) {
+            return Inner::place(assigner, rules, arrival, windows, &mut closed.inner, out);
+        }
+        std::hint::cold_path();
+        let memory = assigner.memory();
+        let first_start = windows.panes.first().map_or(Timestamp::MAX, |(first, _)| first.start);
+        // A session that has been forgotten ended a whole span before the watermark, and before
+        // every punctual element that came afterwards.
+        let forgotten_end = first_start.min(rules.closed_up_to()).saturating_sub(memory.span);
+        let closed_end = closed.end.max(forgotten_end).max(memory.assumed_end);
+        if time < first_start && time <= closed_end {
+            return rules.refuse(arrival, out);
+        }
+        let outcome =
+            Inner::place_out_of_order(assigner, rules, arrival, windows, &mut closed.inner, out);
+        if !outcome.taken {
+            return rules.refuse(arrival, out);
+        }
+        // The session may start earlier now, which must not move the bound back with it.
+        closed.end = closed_end;
+        outcome
+    }
+
+    #[inline]
+    fn release(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        key: &P::Key,
+        until: Timestamp,
+        windows: &mut OpenWindowsOf<P>,
+        closed: &mut Self::Shared,
+        out: &mut impl Out<P>,
+    ) -> Wake {
+        let mut wake = Inner::release(assigner, rules, key, until, windows, &mut closed.inner, out);
+        // The timers that run after this call close the sessions that are due.
+        for (session, _) in windows.panes.iter() {
+            if rules.cleanup_time(session).is_none_or(|time| time > until) {
+                return wake;
+            }
+            closed.end = closed.end.max(session.end);
+        }
+        let forget_at =
+            closed.end.saturating_add(assigner.memory().span).saturating_add(rules.lateness);
+        if forget_at <= rules.env.now(TimeDomain::Event) {
+            closed.end = Timestamp::MIN;
+        } else if closed.end != Timestamp::MIN {
+            wake.event = earliest(wake.event, Some(forget_at));
+        }
+        wake
+    }
+}
+
+impl<P: Parts> Rules<P> {
+    /// Windows whose last moment is at or before this time have closed.
+    fn closed_up_to(&self) -> Timestamp {
+        self.env.now(TimeDomain::Event).saturating_sub(self.lateness)
+    }
+}
