@@ -5,7 +5,7 @@ use std::io::Write;
 use serde::{Deserialize, Serialize};
 use transom::checkpoint::{Durable, Snapshots};
 use transom::prelude::*;
-use transom_io::{Cell, Encoder, Plot, key_parts};
+use transom_io::{Cell, Encoder, Plot, PlotRecorder, key_parts};
 use transom_timely::{Results, RunError, Shard, Share};
 
 use crate::Error;
@@ -20,7 +20,7 @@ pub(crate) struct Renderer {
     pub(crate) encoder: Encoder,
     pub(crate) emit: Emit,
     pub(crate) key_columns: usize,
-    pub(crate) plot: Option<Plot>,
+    pub(crate) draws_plot: bool,
     pub(crate) open_windows: Option<OpenWindows>,
 }
 
@@ -63,7 +63,8 @@ impl Renderer {
         O: Operator<Element = Row, Key = Key, Output: Value<O::Window>> + Durable + 'static,
     {
         let operator = share.restore(operator)?;
-        Ok(Box::new(Rendered { operator, snapshots: share.snapshots, renderer: self }))
+        let plot = self.draws_plot.then(PlotRecorder::default);
+        Ok(Box::new(Rendered { operator, snapshots: share.snapshots, renderer: self, plot }))
     }
 
     fn write(&mut self, firing: Firing<&[u8], TimeWindow, &Cells>, out: &mut Results) {
@@ -72,7 +73,7 @@ impl Renderer {
             (Emit::Final, _) => (window.end, None),
             (Emit::Updates, false) => (0, Some(timing.as_str())),
             (Emit::Changelog, _) => (0, Some(if retraction { "-" } else { "+" })),
-            (Emit::Updates, true) => return self.draw(firing),
+            (Emit::Updates, true) => return,
         };
         out.push(rank, key, |out| {
             for part in key_parts(key, self.key_columns) {
@@ -83,19 +84,6 @@ impl Renderer {
             cells.iter().for_each(|cell| self.encoder.push(cell, out));
             label.inspect(|label| self.encoder.push(&Cell::Text(label.as_bytes().into()), out));
         });
-        self.draw(firing);
-    }
-
-    #[inline]
-    fn draw(
-        &mut self,
-        Firing { key, window, value, retraction, .. }: Firing<&[u8], TimeWindow, &Cells>,
-    ) {
-        if let Some(plot) = &mut self.plot
-            && let Some(value) = value[0].to_f64()
-        {
-            if retraction { plot.remove(key, window) } else { plot.add(key, window, value) }
-        }
     }
 }
 
@@ -103,6 +91,7 @@ struct Rendered<O> {
     operator: O,
     snapshots: Snapshots,
     renderer: Renderer,
+    plot: Option<PlotRecorder>,
 }
 
 impl<O: Operator> Rendered<O> {
@@ -119,7 +108,7 @@ impl<O: Operator> Rendered<O> {
     }
 }
 
-struct Writer<'a>(&'a mut Renderer, &'a mut Results);
+struct Writer<'a>(&'a mut Renderer, &'a mut Results, &'a mut Option<PlotRecorder>);
 
 impl<W, V: Value<W> + ?Sized> Sink<Row, Key, W, V> for Writer<'_> {
     #[inline]
@@ -129,6 +118,11 @@ impl<W, V: Value<W> + ?Sized> Sink<Row, Key, W, V> for Writer<'_> {
     ) {
         let ((window, value), key) = (value.bounds_and_cells(window), key.bytes());
         self.0.write(Firing { key, window, value, timing, index, retraction }, self.1);
+        if let Some(plot) = self.2
+            && let Some(value) = value[0].to_f64()
+        {
+            if retraction { plot.remove(key, window) } else { plot.add(key, window, value) }
+        }
     }
 }
 
@@ -137,7 +131,11 @@ where
     O: Operator<Element = Row, Key = Key, Output: Value<O::Window>> + Durable,
 {
     fn push(&mut self, rows: &[Row], out: &mut Results) -> Result<(), Error> {
-        self.operator.push_batch(rows, Row::time, &mut Writer(&mut self.renderer, out))?;
+        self.operator.push_batch(
+            rows,
+            Row::time,
+            &mut Writer(&mut self.renderer, out, &mut self.plot),
+        )?;
         self.count_windows();
         Ok(())
     }
@@ -147,7 +145,8 @@ where
     }
 
     fn advance(&mut self, watermark: Timestamp, out: &mut Results) -> Result<(), Error> {
-        self.operator.advance_watermark(watermark, &mut Writer(&mut self.renderer, out))?;
+        self.operator
+            .advance_watermark(watermark, &mut Writer(&mut self.renderer, out, &mut self.plot))?;
         self.count_windows();
         Ok(())
     }
@@ -158,7 +157,8 @@ where
     }
 
     fn finish(mut self: Box<Self>, out: &mut Results) -> Result<Report, Error> {
-        self.operator.finish(&mut Writer(&mut self.renderer, out))?;
-        Ok(Report { plot: self.renderer.plot.take(), ..self.report() })
+        self.operator.finish(&mut Writer(&mut self.renderer, out, &mut self.plot))?;
+        let plot = self.plot.take().map(PlotRecorder::finish).transpose()?;
+        Ok(Report { plot, ..self.report() })
     }
 }

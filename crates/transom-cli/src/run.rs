@@ -216,7 +216,7 @@ fn plan(
         ),
         emit: firings.emit(),
         key_columns: args.keys.len(),
-        plot: args.writing.plot.as_ref().map(|_| Plot::default()),
+        draws_plot: args.writing.plot.is_some(),
         open_windows: None,
     };
     let job =

@@ -20,8 +20,8 @@ pub use input::{
 pub use mark::Mark;
 pub use number::{DecimalMark, Number, NumberError, Total};
 pub use output::{
-    Cell, Column, Destination, Encoder, FormulaGuard, OutputFormat, Plot, RowWriter, SideState,
-    SideWriter, StartGate, Written, printable,
+    Cell, Column, Destination, Encoder, FormulaGuard, OutputFormat, Plot, PlotRecorder, RowWriter,
+    SideState, SideWriter, StartGate, Written, printable,
 };
 pub use schema::{ColumnType, Schema};
 pub use time::{Stamp, TimeError, TimeParser, TimeRules, TimeUnit, TimeWriter};

@@ -12,6 +12,7 @@ mod kills;
 mod live;
 mod outputs;
 mod parquet;
+mod plots;
 mod properties;
 #[cfg(unix)]
 mod resuming;

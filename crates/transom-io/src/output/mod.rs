@@ -17,7 +17,7 @@ use transom_core::Timestamp;
 pub use self::destination::{Destination, StartGate, Written};
 pub use self::encoder::Encoder;
 pub(crate) use self::encoder::write_csv_text;
-pub use self::plot::Plot;
+pub use self::plot::{Plot, PlotRecorder};
 pub use self::side::{FormulaGuard, SideState, SideWriter};
 pub use self::table::printable;
 use crate::{ColumnType, Error, Total};

@@ -1,83 +1,96 @@
-//! A picture of one aggregate over time.
+//! A picture of one aggregate over time, in memory that does not grow with the keys or windows.
+//!
+//! Which keys are the largest is known only at the end, so each worker's [`PlotRecorder`] spills
+//! its values to a temporary file. It then goes through them key by key, and keeps the few that
+//! may be drawn as a [`Plot`]. All values of a key are with one worker, so the picture does not
+//! depend on how the keys were divided.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+mod draw;
+mod series;
+mod spill;
 
 use jiff::tz::TimeZone;
-use plotters::prelude::*;
 use serde::{Deserialize, Serialize};
-use transom_core::{TimeWindow, Timestamp};
+use transom_core::TimeWindow;
 
+use self::draw::{COLOURS, draw};
+use self::series::{Series, SeriesBuilder};
+use self::spill::Spill;
 use super::printable;
-use crate::time::DAY;
-use crate::{TimeWriter, key_parts};
-
-/// Okabe and Ito's colours, which most colour-blind readers can tell apart.
-const COLOURS: [RGBColor; 7] = [
-    RGBColor(0, 114, 178),
-    RGBColor(230, 159, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(213, 94, 0),
-    RGBColor(204, 121, 167),
-    RGBColor(86, 180, 233),
-    RGBColor(60, 60, 60),
-];
-const SIZE: (u32, u32) = (1100, 520);
-const LEGEND_WIDTH: u32 = 230;
-/// A key with more windows is drawn by the lowest and highest of each run of them.
-const MAX_POINTS: usize = 2000;
+use crate::{Error, key_parts};
 
 type Point = (TimeWindow, f64);
 
-/// The values of each key's windows, gathered to be drawn.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Plot {
-    series: BTreeMap<Vec<u8>, Vec<Point>>,
-}
+/// Gathers the value of each window of some keys.
+#[derive(Debug, Default)]
+pub struct PlotRecorder(Spill);
 
-impl Plot {
+impl PlotRecorder {
     /// Adds the value of a window.
     pub fn add(&mut self, key: &[u8], window: TimeWindow, value: f64) {
         if value.is_finite() {
-            self.points_of(key).push((window, value));
+            self.0.push(key, window, Some(value));
         }
     }
 
-    /// Takes back the value of a window.
+    /// Takes back the value that was last added for a window.
     pub fn remove(&mut self, key: &[u8], window: TimeWindow) {
-        let points = self.points_of(key);
-        if let Some(i) = points.iter().rposition(|(known, _)| *known == window) {
-            points.remove(i);
-        }
+        self.0.push(key, window, None);
     }
 
-    fn points_of(&mut self, key: &[u8]) -> &mut Vec<Point> {
-        if !self.series.contains_key(key) {
-            self.series.insert(key.to_vec(), Vec::new());
-        }
-        self.series.get_mut(key).expect("it was just added")
+    /// Picks the keys to draw. Any failure of the temporary file is reported here.
+    pub fn finish(self) -> Result<Plot, Error> {
+        let (mut plot, mut series) = (Plot::default(), SeriesBuilder::default());
+        let sorted = self.0.for_each_sorted(|key, window, value| {
+            if series.key() != key {
+                plot.offer(std::mem::replace(&mut series, SeriesBuilder::of(key)).finish());
+            }
+            match value {
+                Some(value) => series.add((window, value)),
+                None => series.retract(window),
+            }
+        });
+        sorted.map_err(Error::io("the plot's temporary file"))?;
+        plot.offer(series.finish());
+        Ok(plot)
+    }
+}
+
+/// The keys with the largest totals, ready to be drawn.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Plot {
+    /// The largest first, and at most one for each colour.
+    largest: Vec<Series>,
+    /// How many keys they were picked from.
+    keys: u64,
+}
+
+impl Plot {
+    fn offer(&mut self, series: Option<Series>) {
+        self.keys += u64::from(series.is_some());
+        series.into_iter().for_each(|series| self.rank(series));
+    }
+
+    fn rank(&mut self, series: Series) {
+        let place = self.largest.partition_point(|known| known.ranks_above(&series));
+        self.largest.insert(place, series);
+        self.largest.truncate(COLOURS.len());
     }
 
     /// Adds the keys of `other`, which must be other keys.
-    pub fn absorb(&mut self, mut other: Self) {
-        self.series.append(&mut other.series);
+    pub fn absorb(&mut self, other: Self) {
+        self.keys += other.keys;
+        other.largest.into_iter().for_each(|series| self.rank(series));
     }
 
-    /// Draws the keys with the largest totals of the aggregate `name`.
+    /// Draws the values, which are those of the aggregate `name`.
     pub fn to_svg(self, name: &str, key_columns: &[String], zone: &TimeZone) -> String {
-        let mut series: Vec<_> =
-            self.series.into_iter().filter(|(_, points)| !points.is_empty()).collect();
-        for (_, points) in &mut series {
-            points.sort_by_key(|(window, _)| *window);
-        }
-        let total = |points: &[Point]| points.iter().map(|(_, value)| value.abs()).sum::<f64>();
-        series.sort_by_cached_key(|(_, points)| std::cmp::Reverse(total(points).to_bits()));
         let mut title = name.to_owned();
         if !key_columns.is_empty() {
             title += &format!(" by {}", key_columns.join(", "));
         }
-        if series.len() > COLOURS.len() {
-            title += &format!(" (the largest {} of {})", COLOURS.len(), series.len());
+        if self.keys > self.largest.len() as u64 {
+            title += &format!(" (the largest {} of {})", self.largest.len(), self.keys);
         }
         let label = |key: &[u8]| {
             let parts = key_parts(key, key_columns.len()).map(|part| match &*part {
@@ -90,123 +103,10 @@ impl Plot {
                 None => label,
             }
         };
-        let series = series.into_iter().take(COLOURS.len());
-        let series: Vec<_> = series.map(|(key, points)| (label(&key), points)).collect();
+        let series = Vec::from_iter(self.largest.into_iter().map(|it| (label(&it.key), it)));
         let mut svg = String::new();
         draw(&mut svg, &printable(&title), &series, zone)
             .expect("drawing into a string cannot fail");
         svg
     }
-}
-
-fn draw(
-    svg: &mut String,
-    title: &str,
-    series: &[(String, Vec<Point>)],
-    zone: &TimeZone,
-) -> Result<(), Box<dyn std::error::Error>> {
-    let points = || series.iter().flat_map(|(_, points)| points);
-    let start = points().map(|(window, _)| window.start).min().unwrap_or(0);
-    let end =
-        points().map(|(window, _)| window.end).max().unwrap_or(0).max(start.saturating_add(1));
-    let (low, high) =
-        points().fold((0.0_f64, 0.0_f64), |(low, high), (_, y)| (low.min(*y), high.max(*y)));
-    let (low, high) =
-        (low.max(-1e300) * 1.05, if high > low { high.min(1e300) * 1.05 } else { 1.0 });
-    let (ticks, shown) = ticks(start..end, zone);
-
-    let page = SVGBackend::with_string(svg, SIZE).into_drawing_area();
-    page.fill(&WHITE)?;
-    let has_legend = series.iter().any(|(label, _)| !label.is_empty());
-    let (area, legend) =
-        page.split_horizontally(SIZE.0 - if has_legend { LEGEND_WIDTH } else { 40 });
-    let mut chart = ChartBuilder::on(&area)
-        .caption(title, ("sans-serif", 22))
-        .margin(16)
-        .x_label_area_size(48)
-        .y_label_area_size(72)
-        .build_cartesian_2d((start..end).with_key_points(ticks), low..high)?;
-    let clock = std::cell::RefCell::new(TimeWriter::new(zone));
-    let label = |time: &Timestamp| clock.borrow_mut().format(*time).replace('T', " ");
-    chart
-        .configure_mesh()
-        .light_line_style(TRANSPARENT)
-        .bold_line_style(BLACK.mix(0.1))
-        .label_style(("sans-serif", 14))
-        .x_desc(format!("from {} ({})", &label(&start)[..16], zone.iana_name().unwrap_or("UTC")))
-        .x_label_formatter(&|time| label(time)[shown.clone()].to_owned())
-        .y_label_formatter(&|value| short(*value))
-        .draw()?;
-    for (i, ((label, points), colour)) in series.iter().zip(COLOURS).enumerate() {
-        let middle = |(window, y): &Point| (window.start.midpoint(window.end), *y);
-        let line = colour.stroke_width(2);
-        if points.len() > MAX_POINTS {
-            chart.draw_series(LineSeries::new(thinned(points).map(middle), colour))?;
-        } else {
-            // Neighbouring windows are joined. One that stands alone, as a session does, is a bar.
-            for run in points.chunk_by(|a, b| b.0.start <= a.0.end) {
-                if let [point @ (window, y)] = run {
-                    chart.draw_series(LineSeries::new(
-                        [(window.start, *y), (window.end, *y)],
-                        line,
-                    ))?;
-                    chart.draw_series([Circle::new(middle(point), 2, colour.filled())])?;
-                } else {
-                    chart.draw_series(LineSeries::new(run.iter().map(middle), line))?;
-                }
-            }
-        }
-        if has_legend {
-            let y = 64 + 24 * i as i32;
-            legend.draw(&Rectangle::new([(4, y + 4), (20, y + 8)], colour.filled()))?;
-            legend.draw(&Text::new(label.as_str(), (28, y), ("sans-serif", 15)))?;
-        }
-    }
-    Ok(page.present()?)
-}
-
-fn thinned(points: &[Point]) -> impl Iterator<Item = &Point> {
-    let by_value = |a: &&Point, b: &&Point| a.1.total_cmp(&b.1);
-    let runs = points.chunks(points.len().div_ceil(MAX_POINTS / 2));
-    runs.flat_map(move |run| [run.iter().min_by(by_value), run.iter().max_by(by_value)]).flatten()
-}
-
-/// Round times in `range`, and the part of a written time that tells them apart.
-fn ticks(range: Range<Timestamp>, zone: &TimeZone) -> (Vec<Timestamp>, Range<usize>) {
-    const SECONDS: [i64; 14] =
-        [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 43_200];
-    let least = range.end.saturating_sub(range.start) / 8 + 1;
-    let step = [1, 10, 100]
-        .into_iter()
-        .chain(SECONDS.map(|seconds| seconds * 1000))
-        .find(|&step| step >= least);
-    let step = step.unwrap_or((least / DAY + 1) * DAY);
-    let offset =
-        |time| i64::from(zone.to_offset(crate::time::nearest_instant(time)).seconds()) * 1000;
-    let first =
-        range.start.saturating_add(offset(range.start)).div_euclid(step).saturating_mul(step);
-    let local = (0..10).map(|i| first.saturating_add(step.saturating_mul(i)));
-    let ticks =
-        local.map(|local| local.saturating_sub(offset(local.saturating_sub(offset(local)))));
-    let shown = match step {
-        ..1000 => 11..23,
-        1000..60_000 => 11..19,
-        60_000..DAY => 5..16,
-        _ => 0..10,
-    };
-    (ticks.filter(|time| range.contains(time)).collect(), shown)
-}
-
-/// A value of an axis, in a few characters.
-fn short(value: f64) -> String {
-    let (value, suffix) = match value.abs() {
-        0.0 => return "0".to_owned(),
-        1e15.. | ..1e-4 => return format!("{value:.1e}"),
-        1e12.. => (value / 1e12, "T"),
-        1e9.. => (value / 1e9, "G"),
-        1e6.. => (value / 1e6, "M"),
-        1e4.. => (value / 1e3, "k"),
-        _ => (value, ""),
-    };
-    format!("{value:.5}").trim_end_matches('0').trim_end_matches('.').to_owned() + suffix
 }
