@@ -191,7 +191,7 @@ pub struct Assignment<'a> {
 impl<'a> Assignment<'a> {
     /// Waits for the first process. If the job ends before it has begun, this says how.
     pub fn receive(cluster: &'a Cluster) -> Result<Self, Ending> {
-        let plan = decode(&cluster.receive()?);
+        let plan = decode(&cluster.receive(0)?);
         let plan =
             plan.map_err(|_| Ending::Failed("process 0 is of another release".to_owned()))?;
         Ok(Self { cluster, plan })
@@ -218,7 +218,7 @@ impl<'a> Assignment<'a> {
     /// asked for. With [`Sharing::First`], it is not used.
     pub fn run<J: Job>(self, job: J, source: impl Source<J>) -> Result<Ending, J::Error> {
         let Self { cluster, plan } = self;
-        let parts = plan.parts().map(|_| cluster.receive().map(Arc::<[u8]>::from));
+        let parts = plan.parts().map(|_| cluster.receive(0).map(Arc::<[u8]>::from));
         let parts = match parts.collect::<Result<Vec<_>, _>>() {
             Ok(parts) => parts,
             Err(ending) => return Ok(ending),

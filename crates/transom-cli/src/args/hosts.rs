@@ -10,7 +10,7 @@ use super::length::positive;
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Several processes")]
 pub(crate) struct Peers {
-    /// Where each process listens. Start the same command once for each; traffic is not encrypted
+    /// Where each process listens. Start the same command once for each; traffic is encrypted
     #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',', value_parser = address, requires = "process")]
     pub(crate) hosts: Vec<String>,
     /// Which of the hosts this is, from 0. Process 0 writes the output and the checkpoints

@@ -1,5 +1,7 @@
 //! One job in several processes, all on loopback.
 
+mod encryption;
+
 use std::fs;
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};

@@ -1,66 +1,118 @@
-//! How two processes prove to each other that they know the secret, and run the same job.
+//! How two processes agree on keys, prove that they know the secret, and compare their jobs.
 //!
-//! Each sends a random challenge. The caller, and then the listener, says who it is under a keyed
-//! hash of both challenges. So the secret is never sent, and no greeting is good a second time.
+//! The handshake is Noise's `XNpsk3`, which mixes the secret in after the key exchange, and has the
+//! caller prove the secret first. So an eavesdropper cannot test guesses of the secret offline, as
+//! with `NNpsk0`, and neither can a stranger who calls, as with `NNpsk2`. A stranger who poses as
+//! the listener can, which is why the secret should be random.
+//!
+//! The pattern needs a static key for the caller. That key identifies nobody, and is used once.
 
-use std::io::{self, ErrorKind};
-use std::net::TcpStream;
-
+use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
+use snow::resolvers::{DefaultResolver, FallbackResolver, RingResolver};
+use snow::{Builder, HandshakeState};
 use transom_checkpoint::Difference;
 
 use super::Hosts;
-use super::wire::{read_message, write_message};
+use super::connection::{Connection, Fault, FramedSocket};
 
-type Challenges = [[u8; 32]; 2];
+const PROTOCOL: &str = "Noise_XNpsk3_25519_AESGCM_SHA256";
+const PROLOGUE: &[u8] = b"transom cluster, version 2";
+/// Room for the longest handshake frame. A longer frame from an unauthenticated peer is refused.
+const FRAME_BYTES: usize = 128;
 
-/// Which of a pair's two connections this is, and between whom.
+/// Names a connection: its two processes, and which of their two connections it is.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Line {
+pub(super) struct ConnectionId {
     pub(super) caller: usize,
     pub(super) listener: usize,
     pub(super) is_data: bool,
 }
 
+/// The first encrypted message in each direction.
 #[derive(Serialize, Deserialize)]
 struct Greeting {
-    line: Line,
+    id: ConnectionId,
     job: Vec<(String, String)>,
 }
 
-/// Bytes and their keyed hash. The listener's is `None` if it does not believe the caller's.
-type Signed = Option<(Vec<u8>, [u8; 32])>;
+pub(super) enum HandshakeError {
+    /// The connection broke or timed out. Another try may succeed.
+    Broken,
+    /// The peer sent bytes that are not of this protocol.
+    Foreign,
+    /// The peer is not one of this job's processes. The reason follows the peer's name in a message.
+    Mismatch(String),
+}
 
-/// Why a peer that speaks the protocol is not admitted, worded to follow its name.
-pub(super) type Refusal = String;
+impl<E: Into<Fault>> From<E> for HandshakeError {
+    fn from(fault: E) -> Self {
+        if matches!(fault.into(), Fault::Corrupt) { Self::Foreign } else { Self::Broken }
+    }
+}
 
-const WRONG_SECRET: &str = "does not have the same secret";
+fn wrong_secret() -> HandshakeError {
+    HandshakeError::Mismatch("does not have the same secret".to_owned())
+}
 
 impl Hosts {
+    /// The caller's side of the handshake and the greetings.
     pub(super) fn call(
         &self,
-        socket: &mut TcpStream,
-        line: Line,
-    ) -> io::Result<Result<(), Refusal>> {
-        let [ours, theirs] = challenge(socket)?;
-        write_message(socket, &self.sign(line, [ours, theirs], "caller")?)?;
-        let Some(answer) = read_message::<Signed>(socket)? else {
-            return Ok(Err(WRONG_SECRET.to_owned()));
-        };
-        let greeting =
-            self.verify(answer, [ours, theirs], "listener").ok_or(ErrorKind::InvalidData)?;
-        Ok(self.compare(&greeting, line))
+        socket: FramedSocket,
+        id: ConnectionId,
+    ) -> Result<Connection, HandshakeError> {
+        let (mut noise, buffer) = (self.noise(true)?, &mut [0; FRAME_BYTES]);
+        socket.write(buffer, |body| noise.write_message(&[], body))?;
+        noise.read_message(socket.read(buffer)?, &mut [])?;
+        socket.write(buffer, |body| noise.write_message(&[], body))?;
+        // The verdict only explains a refusal. The listener's proof is that its greeting decrypts.
+        if socket.read(buffer)? == [u8::from(false)] {
+            return Err(wrong_secret());
+        }
+        let connection = Connection::new(socket, noise.into_stateless_transport_mode()?);
+        self.send_greeting(&connection, id)?;
+        self.check_greeting(&postcard::from_bytes(&connection.receive()?)?, id)?;
+        Ok(connection)
     }
 
-    pub(super) fn answer(&self, socket: &mut TcpStream) -> io::Result<Result<Line, Refusal>> {
-        let [ours, theirs] = challenge(socket)?;
-        let signed = read_message::<Signed>(socket)?.ok_or(ErrorKind::InvalidData)?;
-        let Some(greeting) = self.verify(signed, [theirs, ours], "caller") else {
-            return write_message(socket, &Signed::None).map(|()| Err(WRONG_SECRET.to_owned()));
-        };
-        let line = Line { listener: self.process, ..greeting.line };
-        write_message(socket, &self.sign(line, [theirs, ours], "listener")?)?;
-        Ok(self.compare(&greeting, line).map(|()| line))
+    /// The listener's side of the handshake, which succeeds only if the caller knows the secret.
+    pub(super) fn authenticate(&self, socket: FramedSocket) -> Result<Connection, HandshakeError> {
+        let (mut noise, buffer) = (self.noise(false)?, &mut [0; FRAME_BYTES]);
+        noise.read_message(socket.read(buffer)?, &mut [])?;
+        socket.write(buffer, |body| noise.write_message(&[], body))?;
+        let knows_secret = noise.read_message(socket.read(buffer)?, &mut []).is_ok();
+        socket.write(buffer, |verdict| {
+            verdict[0] = knows_secret.into();
+            Ok(1)
+        })?;
+        if !knows_secret {
+            return Err(wrong_secret());
+        }
+        Ok(Connection::new(socket, noise.into_stateless_transport_mode()?))
+    }
+
+    /// The listener's side of the greetings. The listener answers before it checks, so that a
+    /// caller with another job can name the differences too.
+    pub(super) fn answer(&self, connection: &Connection) -> Result<ConnectionId, HandshakeError> {
+        let theirs: Greeting = postcard::from_bytes(&connection.receive()?)?;
+        let id = ConnectionId { listener: self.process, ..theirs.id };
+        self.send_greeting(connection, id)?;
+        self.check_greeting(&theirs, id).map(|()| id)
+    }
+
+    fn noise(&self, is_caller: bool) -> Result<HandshakeState, snow::Error> {
+        let key = digest(&SHA256, &[PROLOGUE, &self.secret].concat());
+        let key = key.as_ref().try_into().expect("SHA-256 gives 32 bytes");
+        // ring has the faster cipher, but snow cannot use its key exchange.
+        let resolver = FallbackResolver::new(Box::new(RingResolver), Box::new(DefaultResolver));
+        let builder = Builder::with_resolver(PROTOCOL.parse()?, Box::new(resolver));
+        let builder = builder.prologue(PROLOGUE)?.psk(3, key)?;
+        if !is_caller {
+            return builder.build_responder();
+        }
+        let static_key = builder.generate_keypair()?;
+        builder.local_private_key(&static_key.private)?.build_initiator()
     }
 
     fn description(&self) -> Vec<(String, String)> {
@@ -71,50 +123,24 @@ impl Hosts {
         own.map(|(name, it)| (name.to_owned(), it)).into_iter().chain(self.job.clone()).collect()
     }
 
-    fn compare(&self, theirs: &Greeting, line: Line) -> Result<(), Refusal> {
+    fn send_greeting(&self, connection: &Connection, id: ConnectionId) -> Result<(), Fault> {
+        connection.send(&[&postcard::to_allocvec(&Greeting { id, job: self.description() })?])
+    }
+
+    fn check_greeting(&self, theirs: &Greeting, id: ConnectionId) -> Result<(), HandshakeError> {
         let describe = |Difference { name, stored, current }| {
             let [there, here] = [stored, current].map(|it| it.unwrap_or("not set".to_owned()));
             format!("{name} is {there} there and {here} here")
         };
         let differences = Difference::between(&theirs.job, &self.description());
         let differences: Vec<_> = differences.into_iter().map(describe).collect();
+        let callers = id.listener + 1..self.addresses.len();
         if !differences.is_empty() {
-            return Err(format!("runs another job: {}", differences.join("; ")));
+            Err(HandshakeError::Mismatch(format!("runs another job: {}", differences.join("; "))))
+        } else if theirs.id != id || !callers.contains(&id.caller) {
+            Err(HandshakeError::Mismatch("has the hosts in another order".to_owned()))
+        } else {
+            Ok(())
         }
-        let is_right =
-            theirs.line == line && (line.listener + 1..self.addresses.len()).contains(&line.caller);
-        if is_right { Ok(()) } else { Err("has the hosts in another order".to_owned()) }
     }
-
-    fn sign(&self, line: Line, challenges: Challenges, role: &str) -> io::Result<Signed> {
-        let greeting = postcard::to_allocvec(&Greeting { line, job: self.description() });
-        let greeting = greeting.map_err(|_| ErrorKind::InvalidInput)?;
-        let proof = self.proof(&greeting, challenges, role);
-        Ok(Some((greeting, proof.into())))
-    }
-
-    fn verify(
-        &self,
-        (bytes, proof): (Vec<u8>, [u8; 32]),
-        challenges: Challenges,
-        role: &str,
-    ) -> Option<Greeting> {
-        // A hash compares in constant time.
-        (self.proof(&bytes, challenges, role) == proof)
-            .then(|| postcard::from_bytes(&bytes).ok())?
-    }
-
-    fn proof(&self, greeting: &[u8], challenges: Challenges, role: &str) -> blake3::Hash {
-        let key = blake3::derive_key("transom cluster handshake, version 1", &self.secret);
-        let mut hasher = blake3::Hasher::new_keyed(&key);
-        hasher.update(challenges.as_flattened()).update(role.as_bytes()).update(greeting).finalize()
-    }
-}
-
-/// Ours, then theirs.
-fn challenge(socket: &mut TcpStream) -> io::Result<Challenges> {
-    let mut ours = [0; 32];
-    getrandom::fill(&mut ours).map_err(|error| io::Error::other(error.to_string()))?;
-    write_message(socket, &ours)?;
-    Ok([ours, read_message(socket)?])
 }
