@@ -123,7 +123,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn text_reads_back_as_the_same_integer(bits in any::<i64>(), shift in 0..64, is_utc in any::<bool>()) {
+        fn text_reads_back_as_the_same_integer(bits in any::<i64>(), shift in 0..64_u32, is_utc in any::<bool>()) {
             let value = bits >> shift;
             let mut cases = vec![
                 (ColumnType::Boolean, value & 1),
