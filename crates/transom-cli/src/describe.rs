@@ -129,7 +129,7 @@ impl Description {
         let mut arguments = Vec::new();
         for (name, setting) in self.0.iter().filter(|(name, _)| is_of_reading(name)) {
             match name.as_str() {
-                "--no-quotes" => arguments.push(name.clone()),
+                "--no-quotes" | "--quotes" => arguments.push(name.clone()),
                 "--null" => {
                     arguments.extend(Self::split(setting).iter().map(|it| format!("{name}={it}")))
                 }

@@ -48,7 +48,7 @@ fn facts(
     let others: Vec<_> =
         written.iter().chain(&counted).filter(|other| **other != time).cloned().collect();
     let mut about_time = time.clone();
-    if selection.time.is_none() && written.len() != 1 {
+    if selection.time.is_none() && (written.len() != 1 || input.pick_time().is_err()) {
         about_time += " (likely; a job needs it named with --time)";
     }
     if selection.time.is_none() && !others.is_empty() {

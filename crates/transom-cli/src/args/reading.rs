@@ -36,6 +36,9 @@ pub(crate) struct Reading {
     /// Read quotes in CSV and TSV as plain text
     #[arg(long, help_heading = "Input")]
     no_quotes: bool,
+    /// Read a quoted cell as one cell even if its lines look like rows
+    #[arg(long, conflicts_with = "no_quotes", help_heading = "Input")]
+    quotes: bool,
     /// The encoding of text that is not Unicode, such as windows-1252
     #[arg(long, value_name = "NAME", value_parser = encoding, help_heading = "Input")]
     encoding: Option<&'static Encoding>,
@@ -88,6 +91,7 @@ impl Reading {
         job.add("--regex", self.regex.as_ref());
         job.add("--separator", self.separator.map(u8::escape_ascii));
         job.flag("--no-quotes", self.no_quotes);
+        job.flag("--quotes", self.quotes);
         job.add("--encoding", self.encoding.map(Encoding::name));
         job.add("--decimal-mark", self.decimal_mark.map(value_name));
         job.list("--null", &self.nulls);
@@ -112,6 +116,7 @@ impl Reading {
                 .separator
                 .or(matches!(self.format, Some(FormatName::Tsv)).then_some(b'\t')),
             no_quotes: self.no_quotes,
+            trust_quotes: self.quotes,
             encoding: self.encoding,
             times: TimeRules::new(self.zone(), self.time_format.clone(), unit),
             decimal_mark: match self.decimal_mark {

@@ -156,7 +156,11 @@ fn a_column_may_turn_to_decimals_at_any_row() {
 }
 
 #[test]
-fn two_stray_quotes_that_make_valid_csv_get_a_warning() {
-    let input = "t,k,v\n2024-03-10,\"a,1\n2024-03-10,b,2\n2024-03-10,c\",3\n";
-    Folder::with(input).run("tumble 1d in").says(0, &["warning", "line 2", "--no-quotes"]);
+fn two_stray_quotes_that_make_valid_csv_swallow_no_rows() {
+    let folder = Folder::with("t,k,v\n2024-03-10,\"a,1\n2024-03-10,b,2\n2024-03-10,c\",3\n");
+    folder.run("tumble 1d in").says(1, &["line 2", "--no-quotes", "--quotes"]);
+    assert!(folder.run("tumble 1d in --no-quotes").rows()[0].ends_with(",3"));
+    assert!(folder.run("tumble 1d in --quotes").rows()[0].ends_with(",1"));
+    let text = Folder::with("t,note\n2024-03-10,\"Dear Sir\nyes, please\"\n");
+    assert!(text.run("tumble 1d in").says(0, &["warning", "line 2"]).rows()[0].ends_with(",1"));
 }

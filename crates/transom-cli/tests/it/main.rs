@@ -5,6 +5,7 @@ mod checkpoints;
 mod docs;
 mod failures;
 mod forms;
+mod guesses;
 #[cfg(unix)]
 mod hosts;
 #[cfg(unix)]

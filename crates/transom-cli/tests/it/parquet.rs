@@ -110,6 +110,18 @@ fn damage_that_the_library_would_panic_on_or_pass_over_is_one_line() {
 }
 
 #[test]
+fn a_damaged_length_is_refused_before_it_is_allocated() {
+    // The first page is a dictionary. Its header has its unpacked size, and its number of values.
+    let billion = [0x80, 0xa8, 0xd6, 0xb9, 0x07];
+    for (at, cause) in [(7, "larger than its column"), (12, "more values than bytes")] {
+        let mut file = fixture("int96.parquet");
+        file.splice(at..=at, billion);
+        let run = Folder::with(file).run("tumble 1d in -t ns");
+        run.says(1, &["damaged", cause]);
+    }
+}
+
+#[test]
 fn our_output_reads_back_exactly() {
     let folder = Folder::with(events("1,a,0.1 2,a,0.25 3,b, 4,c,9007199254740994"));
     folder.run("slide 10h --every 1s in -k k -a count -a s=sum(v) -a m=avg(v) -o out.parquet").ok();

@@ -2,11 +2,15 @@
 
 use std::cmp::Reverse;
 
+use memchr::memchr_iter;
+
 use super::csv::{Dialect, Records};
 use super::options::same_name;
 use super::{ReadOptions, Selection};
 use crate::batch::Span;
-use crate::{DecimalMark, Number};
+use crate::error::quoted;
+use crate::time::has_clock;
+use crate::{DecimalMark, Number, TimeError};
 
 const SEPARATORS: [u8; 4] = [b',', b'\t', b';', b'|'];
 /// How many records are looked at.
@@ -18,8 +22,8 @@ pub(super) struct Header {
     pub(super) span: Span,
     /// How many lines with text stand above it.
     pub(super) title_lines: usize,
-    /// Whether it has a time or a number where names should be.
-    pub(super) looks_like_data: bool,
+    /// Why the input must be refused, if taking this line for the header may lose rows.
+    pub(super) doubt: Option<String>,
     /// Whether enough has been seen that more input would hardly change the choice.
     pub(super) is_certain: bool,
 }
@@ -27,7 +31,22 @@ pub(super) struct Header {
 struct Line {
     span: Span,
     cells: Vec<String>,
+    /// Whether a cell is a time or a number.
     is_data: bool,
+    /// Whether it is laid out as an event is, and not as a title such as `Exported:,2024-04-01`.
+    is_event: bool,
+    /// The positions of the cells that are times.
+    times: Vec<usize>,
+}
+
+impl Line {
+    fn has_name(&self, name: &str) -> bool {
+        !name.is_empty() && self.cells.iter().any(|cell| same_name(cell.trim(), name))
+    }
+
+    fn filled_cells(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
 }
 
 /// The likeliest header in `head`: the line with the most selected names. Among equals it is the
@@ -44,33 +63,113 @@ pub(super) fn find(
         let lines = read_lines(dialect, head, options);
         let rank = |i: usize| {
             let (line, below) = (&lines[i], &lines[i + 1..]);
-            let named = |name: &&str| line.cells.iter().any(|cell| same_name(cell, name));
+            let named = |name: &&str| line.has_name(name);
             let is_row = |row: &Line| row.is_data && row.cells.len() == line.cells.len();
             (
                 selection.names().filter(named).count(),
                 below.iter().take(5).any(is_row),
                 !line.is_data,
-                line.cells.iter().filter(|cell| !cell.is_empty()).count(),
+                line.filled_cells(),
                 line.cells.len(),
                 Reverse(i),
             )
         };
-        let i = (0..lines.len()).max_by_key(|&i| rank(i))?;
+        let best = (0..lines.len()).max_by_key(|&i| rank(i))?;
+        let i = first_version(&lines, best);
         let header = Header {
             dialect,
             names: lines[i].cells.iter().map(|name| name.trim().to_owned()).collect(),
             span: lines[i].span,
             title_lines: i,
-            looks_like_data: lines[i].is_data,
+            doubt: doubt(&lines, i, head, newline, selection),
             is_certain: lines.len() == RECORDS
                 || (options.untimed && i + 1 < lines.len())
                 || lines[i + 1..].iter().any(|row| row.is_data),
         };
-        Some((rank(i), header))
+        Some((rank(best), header))
     };
     let occurs = |separator: &&u8| **separator == separators[0] || head.contains(separator);
     let candidates = separators.iter().rev().filter(occurs).filter_map(best_of);
     candidates.max_by_key(|(rank, _)| *rank).map(|(_, header)| header)
+}
+
+/// The header may come again with other columns, where a program was upgraded or files were
+/// joined. Then the first one counts, so that the rows between the two are not taken for a title.
+fn first_version(lines: &[Line], header: usize) -> usize {
+    let is_version = |pair: &[Line]| {
+        let (line, next) = (&pair[0], &pair[1]);
+        !line.is_data
+            && !next.times.is_empty()
+            && line.cells.len() == next.cells.len()
+            && line.cells.iter().any(|name| lines[header].has_name(name.trim()))
+    };
+    lines[..header].windows(2).position(is_version).unwrap_or(header)
+}
+
+/// What speaks against taking the line at `i` for the header, and those above it for a title.
+fn doubt(
+    lines: &[Line],
+    i: usize,
+    head: &[u8],
+    newline: u8,
+    selection: &Selection,
+) -> Option<String> {
+    let (above, header, below) = (&lines[..i], &lines[i], &lines[i + 1..]);
+    let number = |line: &Line| memchr_iter(newline, &head[..=line.span.end()]).count();
+    let text = |line: &Line| quoted(line.span.of(head));
+    let is_named = selection.names().any(|name| header.has_name(name));
+    let looks_like_data = header.is_data || header.is_event || has_clock(header.span.of(head));
+    if !is_named && (looks_like_data || (i > 0 && below.is_empty())) {
+        return Some(format!(
+            "there is no header that names the columns: line {} is {}; \
+             add one, or name them with --regex",
+            number(header),
+            text(header)
+        ));
+    }
+    let row = row_in_title(above, header, below)?;
+    Some(format!(
+        "line {} looks like a row, but stands above the header in line {}: {}; \
+         remove what is above the header, or name the columns with --regex",
+        number(row),
+        number(header),
+        text(row)
+    ))
+}
+
+/// A line `above` the header that is more likely a row than a part of a title.
+fn row_in_title<'a>(above: &'a [Line], header: &Line, below: &[Line]) -> Option<&'a Line> {
+    let fits_table = |line: &Line| {
+        !line.times.is_empty()
+            && line.filled_cells() == header.filled_cells()
+            && line.cells.len() == header.cells.len()
+            && !line.cells[0].ends_with(':')
+    };
+    let is_like_rows = |line: &&Line| {
+        fits_table(line) && below.iter().any(|row| fits_table(row) && row.times == line.times)
+    };
+    // One dated line is usual in a title.
+    let mut dated =
+        above.iter().filter(|line| line.is_event || (below.is_empty() && fits_table(line)));
+    let (first, second) = (dated.next(), dated.next());
+    let is_row = |line: &&Line| second.is_some() || (line.is_event && below.is_empty());
+    first.filter(is_row).or_else(|| above.iter().find(is_like_rows))
+}
+
+fn is_time(text: &str, options: &ReadOptions) -> bool {
+    let time = options.times.parser().parse(text.as_bytes());
+    matches!(time, Ok(_) | Err(TimeError::DayOrMonth | TimeError::DateOrCount(_)))
+}
+
+/// Whether `cells` start with a time, or have one of their `times` after a number or among several
+/// values.
+fn is_event(cells: &[String], times: &[usize], options: &ReadOptions) -> bool {
+    let Some(first) = cells.first().filter(|first| !first.starts_with('#')) else { return false };
+    let first_word = first.trim_start_matches('[').split([' ', ']', ',', ';', '\t', '|']).next();
+    let has_values =
+        first.parse::<i64>().is_ok() || cells.iter().filter(|cell| !cell.is_empty()).count() > 2;
+    first_word.is_some_and(|word| is_time(word, options))
+        || times.first().is_some_and(|&position| position == 0 || has_values)
 }
 
 fn read_lines(dialect: Dialect, head: &[u8], options: &ReadOptions) -> Vec<Line> {
@@ -93,7 +192,9 @@ fn read_lines(dialect: Dialect, head: &[u8], options: &ReadOptions) -> Vec<Line>
         if cells.iter().any(|cell| !cell.is_empty()) {
             let is_data =
                 cells.iter().any(is_value) || (!lines.is_empty() && cells.iter().any(is_count));
-            lines.push(Line { span: record.span, cells, is_data });
+            let times: Vec<_> = (0..cells.len()).filter(|&i| is_time(&cells[i], options)).collect();
+            let is_event = is_event(&cells, &times, options);
+            lines.push(Line { span: record.span, cells, is_data, is_event, times });
         }
     }
     lines

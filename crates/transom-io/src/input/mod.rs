@@ -21,6 +21,7 @@ mod receipt;
 mod records;
 mod scan;
 mod text;
+mod time_column;
 mod whole;
 
 use std::sync::Arc;
@@ -36,7 +37,7 @@ pub use self::receipt::{BadRow, Origin, Receipt};
 #[cfg(feature = "kafka")]
 pub(crate) use self::records::{Chunker, Records};
 use crate::batch::Texts;
-use crate::error::{list, quoted};
+use crate::error::quoted;
 use crate::{DecimalMark, Error, Schema};
 
 /// An input whose first rows have been looked at.
@@ -143,31 +144,6 @@ impl Input {
         Ok(self.sample_all()?.into_iter().map(example).collect())
     }
 
-    /// The columns that hold written-out times. Numbers are never taken for them.
-    pub fn time_columns(&self) -> Result<Vec<String>, Error> {
-        if matches!(&self.source, Source::Text(source) if source.is_access_log()) {
-            return Ok(vec!["time".to_owned()]);
-        }
-        self.columns_of(|cell| self.options.times.is_written_time(cell))
-    }
-
-    /// The columns of numbers that could be times.
-    pub fn epoch_columns(&self) -> Result<Vec<String>, Error> {
-        let times = &self.options.times;
-        self.columns_of(|cell| !times.is_written_time(cell) && times.parser().parse(cell).is_ok())
-    }
-
-    /// The columns in which half or more of the first cells pass `test`.
-    fn columns_of(&self, test: impl Fn(&[u8]) -> bool) -> Result<Vec<String>, Error> {
-        let passes = |sample: &Texts| {
-            let cells = sample.cells().iter().filter(|cell| !cell.is_empty()).take(20);
-            let passed = cells.clone().filter(|cell| test(cell)).count();
-            passed > 0 && passed * 2 >= cells.count()
-        };
-        let columns = self.columns().iter().zip(self.sample_all()?);
-        Ok(columns.filter(|(_, sample)| passes(sample)).map(|(name, _)| name.clone()).collect())
-    }
-
     /// Selects another time column.
     #[must_use]
     pub fn with_time(mut self, column: String) -> Self {
@@ -185,41 +161,6 @@ impl Input {
             Source::Text(source) => Ok(source.sample(names, fields)),
             Source::Parquet(source) => fields.iter().map(|&field| source.sample(field)).collect(),
         }
-    }
-
-    fn pick_time(&self) -> Result<String, Error> {
-        if let Source::Text(source) = &self.source
-            && (self.options.untimed || !source.has_rows())
-        {
-            return Ok(self.columns().first().cloned().unwrap_or_default());
-        }
-        let reason = match &self.time_columns()?[..] {
-            [only] if self.lacks_its_clock(only)? => format!(
-                "{} holds dates, and another column times of day; join them, or to go by the date alone, name it",
-                quoted(only)
-            ),
-            [only] => return Ok(only.clone()),
-            [] if matches!(&self.source, Source::Parquet(source) if source.is_empty()) => {
-                return Ok(self.columns().first().cloned().unwrap_or_default());
-            }
-            [] => {
-                format!("no column holds written-out times; name one of {}", list(self.columns()))
-            }
-            several => format!("several columns hold times; name one of {}", list(several)),
-        };
-        Err(Error::unreadable(&self.file, format!("{reason} with --time")))
-    }
-
-    /// Whether `column` has plain dates, beside a column that may be their times of day.
-    fn lacks_its_clock(&self, column: &String) -> Result<bool, Error> {
-        let is_clock = |cell: &[u8]| {
-            matches!(
-                cell,
-                [b'0'..=b'9', b':', _, _, ..] | [b'0'..=b'2', b'0'..=b'9', b':', _, _, ..]
-            )
-        };
-        Ok(!self.columns_of(|cell| cell.contains(&b':'))?.contains(column)
-            && !self.columns_of(is_clock)?.is_empty())
     }
 
     /// The position of the column `name`. JSON has no positions: its rows name their fields.

@@ -71,6 +71,8 @@ pub struct ReadOptions {
     pub separator: Option<u8>,
     /// Whether a `"` in CSV is a character like any other.
     pub no_quotes: bool,
+    /// Whether a quoted cell of CSV is one cell even if its lines look like rows, times and all.
+    pub trust_quotes: bool,
     /// The encoding of text without a byte-order mark, if it is not UTF-8.
     pub encoding: Option<&'static Encoding>,
     /// How to read times.

@@ -78,13 +78,15 @@ pub(super) fn to_time<const NANOS: bool>(
 
 /// The pattern by which `digits` are a date of the 20th or 21st century, as `202403101405` is.
 pub(super) fn date_pattern(digits: &[u8]) -> Option<&'static str> {
-    let pattern = match digits.len() {
-        8 => "%Y%m%d",
-        10 => "%Y%m%d%H",
-        12 => "%Y%m%d%H%M",
-        14 => "%Y%m%d%H%M%S",
+    let patterns: &[_] = match digits.len() {
+        8 => &["%Y%m%d"],
+        10 => &["%Y%m%d%H"],
+        12 => &["%Y%m%d%H%M", "%y%m%d%H%M%S"],
+        14 => &["%Y%m%d%H%M%S"],
         _ => return None,
     };
-    let date = BrokenDownTime::parse(pattern, digits).ok()?.to_date().ok()?;
-    (1900..2100).contains(&date.year()).then_some(pattern)
+    patterns.iter().copied().find(|pattern| {
+        let date = BrokenDownTime::parse(pattern, digits).and_then(|fields| fields.to_date());
+        date.is_ok_and(|date| (1900..2100).contains(&date.year()))
+    })
 }

@@ -5,6 +5,7 @@ mod epoch;
 mod forms;
 mod parse;
 mod pattern;
+mod shape;
 mod stamp;
 mod write;
 
@@ -13,6 +14,7 @@ use std::ops::RangeInclusive;
 pub use epoch::TimeUnit;
 use jiff::civil::{Date, date};
 pub use parse::{TimeError, TimeParser, TimeRules};
+pub(crate) use shape::{has_clock, resembles_time};
 pub use stamp::Stamp;
 use transom_core::Timestamp;
 pub use write::TimeWriter;

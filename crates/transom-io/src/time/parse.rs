@@ -95,6 +95,10 @@ impl TimeRules {
         }
     }
 
+    pub(crate) fn has_pattern(&self) -> bool {
+        self.pattern.is_some()
+    }
+
     /// Whether `text` is a time that is written out, even if ambiguously. A number is not.
     pub(crate) fn is_written_time(&self, text: &[u8]) -> bool {
         let is_number = || Number::parse(text, DecimalMark::Point).is_ok();

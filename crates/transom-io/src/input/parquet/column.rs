@@ -15,7 +15,7 @@ use parquet::errors::{ParquetError, Result};
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
 use super::dictionary;
-use super::file::Pages;
+use super::pages::Pages;
 use super::types::type_of;
 use crate::batch::{Span, Texts};
 use crate::schema::Speller;

@@ -3,19 +3,16 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
-use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 use tempfile::TempPath;
 
 use super::guard::guarded;
+use super::pages::Pages;
 use super::types;
 use crate::{Error, Location};
-
-pub(super) type Pages = SerializedPageReader<File>;
 
 pub(super) struct ParquetFile {
     pub(super) name: String,
@@ -76,10 +73,10 @@ impl ParquetFile {
         ) -> Result<T, ParquetError>,
     ) -> Result<T, Error> {
         // Clones of a file share its position, so each reader opens its own.
-        let file = Arc::new(File::open(&self.path).map_err(Error::io(&self.name))?);
+        let file = File::open(&self.path).map_err(Error::io(&self.name))?;
         let group = self.metadata.row_group(group);
         let chunk = group.column(field);
-        let pages = || Pages::new(Arc::clone(&file), chunk, group.num_rows() as usize, None);
+        let pages = || Pages::new(&file, chunk, group.num_rows() as usize);
         guarded(|| read(&chunk.column_descr_ptr(), &pages)).map_err(damaged(&self.name))
     }
 }

@@ -4,6 +4,7 @@ mod column;
 mod dictionary;
 mod file;
 mod guard;
+mod pages;
 mod part;
 mod types;
 

@@ -15,10 +15,8 @@ use super::csv::Dialect;
 use super::frame::Framer;
 use super::grid::{Grid, lines};
 use super::header::{self, Header};
-use super::options::same_name;
 use super::{Format, Location, Origin, ReadOptions, Selection, json, log};
 use crate::batch::{Cells, Texts};
-use crate::error::quoted;
 use crate::{Error, Mark};
 
 const NOT_UTF8: &str = "is not UTF-8 text; name the encoding, as in --encoding windows-1252";
@@ -38,7 +36,7 @@ impl Syntax {
         match self {
             Self::Csv { dialect, width } => dialect.split(bytes, *width, fields, &mut grid),
             Self::Json => json::split(bytes, newline, names, &mut grid),
-            Self::AccessLog => log::split_access(bytes, newline, fields, &mut grid),
+            Self::AccessLog => log::access::split(bytes, newline, fields, &mut grid),
             Self::Regex(regex) => log::split_regex(regex, bytes, newline, fields, &mut grid),
         }
         grid
@@ -112,7 +110,7 @@ impl Source {
         }
         let columns = match &syntax {
             Syntax::Regex(regex) => regex.capture_names().flatten().map(str::to_owned).collect(),
-            Syntax::AccessLog => log::ACCESS_COLUMNS.map(str::to_owned).to_vec(),
+            Syntax::AccessLog => log::access::columns(&head(&framer), framer.newline),
             _ => json_columns(&framer),
         };
         Ok(Self { is_reflowed, ..Self::new(columns, framer, syntax) })
@@ -133,7 +131,7 @@ impl Source {
                 break (header, head);
             }
         };
-        let Some(Header { dialect, names, span, title_lines, looks_like_data, .. }) = header else {
+        let Some(Header { dialect, names, span, title_lines, doubt, .. }) = header else {
             if !framer.pending().trim_ascii().is_empty() && !framer.is_ended() {
                 return Err(Error::unreadable(file, format!("line 1 {TOO_LONG}")));
             }
@@ -145,15 +143,8 @@ impl Source {
         if str::from_utf8(span.of(&head)).is_err() {
             return Err(Error::unreadable(file, format!("line {line} {NOT_UTF8}")));
         }
-        if looks_like_data
-            && selection.names().next().is_none_or(|name| !names.iter().any(|n| same_name(n, name)))
-        {
-            let found = quoted(span.of(&head));
-            let reason = format!(
-                "there is no header that names the columns: line {line} is {found}; \
-                 add one, or name them with --regex"
-            );
-            return Err(Error::unreadable(file, reason));
+        if let Some(doubt) = doubt {
+            return Err(Error::unreadable(file, doubt));
         }
         framer.skip((span.end() + 1).min(framer.pending().len()));
         framer.quoting = Some(dialect);
@@ -267,7 +258,7 @@ fn head(framer: &Framer) -> Vec<u8> {
 /// The format that the extension names, or else the one that `start` looks like.
 fn detect(location: &Location, start: &[u8]) -> Format {
     let after_bracket = start.get(1..).unwrap_or_default().trim_ascii_start();
-    let is_log = |line: &[u8]| log::access_cells(line.trim_ascii()).is_some();
+    let is_log = |line: &[u8]| log::access::resembles(line.trim_ascii());
     match (location.extension().as_deref(), start) {
         (_, [b'{', ..]) | (Some("json" | "jsonl" | "ndjson"), _) => Format::Json,
         (_, [b'[', ..]) if matches!(after_bracket, [] | [b'{' | b']', ..]) => Format::Json,

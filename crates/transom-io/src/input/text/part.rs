@@ -10,6 +10,10 @@ use crate::input::plan::{Converter, Plan};
 use crate::input::receipt::Originals;
 use crate::{Batch, Receipt};
 
+/// Two stray quotes make valid CSV of the rows between them. A time on a later line gives it away.
+const SWALLOWS_ROWS: &str = "opens a quote that takes in the rows after it; \
+                             if quotes are plain text, add --no-quotes, and if that is one cell, --quotes";
+
 #[derive(Clone)]
 pub(in crate::input) struct Part {
     pub(super) piece: Piece,
@@ -39,6 +43,24 @@ impl Part {
                 record => str::from_utf8(record).is_err().then(|| (row, NOT_UTF8.to_owned())),
             };
             grid.faults.splice(..0, grid.records.iter().enumerate().filter_map(fault));
+        }
+        if let Syntax::Csv { dialect, .. } = self.syntax
+            && !plan.trust_quotes
+        {
+            let has_time = |line: &[u8]| {
+                let cell =
+                    line.split(|&byte| byte == dialect.separator).nth(plan.fields[Plan::TIME]);
+                cell.is_some_and(|cell| plan.times.parser().parse(&dialect.text(cell)).is_ok())
+            };
+            let is_rows = |row: &mut usize| {
+                grid.records[*row]
+                    .of(bytes)
+                    .split(|&byte| byte == self.newline)
+                    .skip(1)
+                    .any(has_time)
+            };
+            let swallowing = grid.row_like.extract_if(.., is_rows);
+            grid.faults.extend(swallowing.map(|row| (row, SWALLOWS_ROWS.to_owned())));
         }
         grid
     }

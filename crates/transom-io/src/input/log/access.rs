@@ -1,0 +1,186 @@
+//! The access logs of Apache and nginx:
+//!
+//! ```text
+//! [VHOST[:PORT]] CLIENT IDENTITY USER [TIME] "REQUEST" STATUS BYTES ["REFERRER" "AGENT"] [MORE...]
+//! ```
+//!
+//! Servers can be told to write any other fields. A line that has some before those above is
+//! refused, because its cells would land in the wrong columns.
+
+use memchr::{memchr_iter, memchr2, memrchr};
+
+use crate::batch::Span;
+use crate::input::grid::{Grid, lines};
+
+const COLUMNS: [&str; 11] = [
+    "client", "user", "time", "method", "path", "status", "bytes", "referrer", "agent", "vhost",
+    "port",
+];
+/// The columns from this one on are those of Apache's `vhost_combined`.
+const VHOST: usize = 9;
+
+/// The columns of a log that starts with `head`.
+pub(in crate::input) fn columns(head: &[u8], newline: u8) -> Vec<String> {
+    let mut rows = lines(head, newline).filter_map(|(_, line)| cells(line).ok()).peekable();
+    let has_vhost = rows.peek().is_none() || rows.any(|cells| !cells[VHOST].is_empty());
+    let names = if has_vhost { &COLUMNS[..] } else { &COLUMNS[..VHOST] };
+    names.iter().map(|&name| name.to_owned()).collect()
+}
+
+/// Whether `line` has the time, the request and the status of an access log, whatever else it has.
+pub(in crate::input) fn resembles(line: &[u8]) -> bool {
+    Parts::of(line).is_some()
+}
+
+pub(in crate::input) fn split(bytes: &[u8], newline: u8, fields: &[usize], grid: &mut Grid) {
+    for (record, line) in lines(bytes, newline) {
+        match cells(line) {
+            Ok(cells) => grid.push(record, fields.iter().map(|&i| Span::locate(cells[i], bytes))),
+            Err(why) => grid.refuse(
+                record,
+                format!("is not in the common or combined log format{why}; --regex reads others"),
+            ),
+        }
+    }
+}
+
+/// A line, cut around the fields that every access log has.
+struct Parts<'a> {
+    head: &'a [u8],
+    time: &'a [u8],
+    request: &'a [u8],
+    status: &'a [u8],
+    tail: &'a [u8],
+}
+
+impl<'a> Parts<'a> {
+    /// A user's name may have brackets and spaces, but its quotes are escaped. So the time is
+    /// found from the quote that follows it.
+    #[inline]
+    fn of(line: &'a [u8]) -> Option<Self> {
+        let quote = memchr_iter(b'"', line).find(|&at| line[..at].ends_with(b"] "))?;
+        let bracket = memrchr(b'[', &line[..quote])?;
+        let (request, rest) = quoted(&line[quote..])?;
+        let (status, tail) = word(rest);
+        let (head, time) = (line[..bracket].trim_ascii_end(), &line[bracket + 1..quote - 2]);
+        (status.len() == 3 && is_digits(status)).then_some(Self {
+            head,
+            time,
+            request,
+            status,
+            tail,
+        })
+    }
+}
+
+/// The [`COLUMNS`] of a line, or why it has none. Text keeps the server's escapes.
+#[inline]
+fn cells(line: &[u8]) -> Result<[&[u8]; 11], &'static str> {
+    let Parts { head, time, request, status, tail } = Parts::of(line).ok_or("")?;
+    let none = &line[..0];
+    let ([vhost, port], [client, user]) = match client_and_user(head) {
+        Some(who) => ([none; 2], who),
+        None => {
+            let (vhost, rest) = word(head);
+            let cells = vhost_and_port(vhost).zip(client_and_user(rest));
+            cells.ok_or(": before its time, it has other fields than one client and a user")?
+        }
+    };
+    let [bytes, referrer, agent] = size_and_headers(tail)
+        .ok_or(": after its status, it has other fields than a size, a referrer and an agent")?;
+    // A request that is not HTTP has no method, and is all path.
+    let (method, path) = match word(request) {
+        (all, []) => (none, all),
+        (method, rest) => match rest.iter().rposition(|&byte| byte == b' ') {
+            Some(at) if rest[at..].starts_with(b" HTTP/") => (method, &rest[..at]),
+            _ => (method, rest),
+        },
+    };
+    let cells = [client, user, time, method, path, status, bytes, referrer, agent, vhost, port];
+    Ok(cells.map(|cell| if cell == b"-" { none } else { cell }))
+}
+
+#[inline]
+fn client_and_user(head: &[u8]) -> Option<[&[u8]; 2]> {
+    let (client, rest) = word(head);
+    let (identity, user) = word(rest);
+    let fits = match (identity, user) {
+        (_, []) => false,
+        (b"-", b"-") => true,
+        // A name may have spaces, but a lone dash among its words is another field.
+        (b"-", _) => !user.split(|&byte| byte == b' ').any(|word| word == b"-"),
+        _ => !user.contains(&b' ') && !is_ipv4(identity) && !identity.contains(&b':'),
+    };
+    (fits && is_client(client)).then_some([client, user])
+}
+
+/// Whether `word` is one address or name. A list of proxies is not, and neither is an address
+/// behind the file name that `grep` puts before it.
+#[inline]
+fn is_client(word: &[u8]) -> bool {
+    if !word.iter().any(|byte| matches!(byte, b':' | b',' | b'|')) {
+        return true;
+    }
+    let address = word.split(|&byte| byte == b'%').next().unwrap_or(word);
+    let is_ipv6 = address.iter().filter(|&&byte| byte == b':').count() >= 2
+        && address.iter().all(|byte| byte.is_ascii_hexdigit() || b":.[]".contains(byte));
+    is_ipv6 || word == b"unix:" || split_port(word).is_some_and(|[host, _]| is_ipv4(host))
+}
+
+/// Without a port, only a domain name is taken for a virtual host. An address may be the client.
+fn vhost_and_port(word: &[u8]) -> Option<[&[u8]; 2]> {
+    let is_name = word.iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(byte));
+    let is_domain = is_name && word.contains(&b'.') && !is_ipv4(word);
+    split_port(word).or(is_domain.then_some([word, &word[..0]]))
+}
+
+fn split_port(word: &[u8]) -> Option<[&[u8]; 2]> {
+    let colon = word.iter().position(|&byte| byte == b':')?;
+    Some([&word[..colon], &word[colon + 1..]]).filter(|[_, port]| is_digits(port))
+}
+
+/// Fields after these are passed over, as is the last one of nginx's `main` format.
+#[inline]
+fn size_and_headers(tail: &[u8]) -> Option<[&[u8]; 3]> {
+    let (bytes, rest) = word(tail);
+    if bytes != b"-" && !is_digits(bytes) {
+        return None;
+    }
+    if !rest.contains(&b'"') {
+        return Some([bytes, &rest[..0], &rest[..0]]);
+    }
+    let (referrer, rest) = quoted(rest)?;
+    Some([bytes, referrer, quoted(rest)?.0])
+}
+
+fn is_ipv4(word: &[u8]) -> bool {
+    word.split(|&byte| byte == b'.').map(is_digits).eq([true; 4])
+}
+
+#[inline]
+fn is_digits(word: &[u8]) -> bool {
+    !word.is_empty() && word.iter().all(u8::is_ascii_digit)
+}
+
+/// The first word of `text`, and what follows the space after it.
+#[inline]
+fn word(text: &[u8]) -> (&[u8], &[u8]) {
+    let (word, rest) =
+        text.split_at(text.iter().position(|&byte| byte == b' ').unwrap_or(text.len()));
+    (word, rest.trim_ascii_start())
+}
+
+/// The quoted field that `text` starts with, and what follows the space after it.
+#[inline]
+fn quoted(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (text, mut at) = (text.strip_prefix(b"\"")?, 0);
+    loop {
+        at += memchr2(b'"', b'\\', text.get(at..)?)?;
+        if text[at] == b'"' {
+            let rest = &text[at + 1..];
+            let ends_field = rest.first().is_none_or(u8::is_ascii_whitespace);
+            return ends_field.then(|| (&text[..at], rest.trim_ascii_start()));
+        }
+        at += 2;
+    }
+}

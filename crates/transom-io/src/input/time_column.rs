@@ -1,0 +1,141 @@
+//! Finds the column with each row's time, where the user names none. One is picked only if no
+//! other may be meant.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use transom_core::Timestamp;
+
+use super::{Input, Source};
+use crate::batch::Texts;
+use crate::error::{list, quoted};
+use crate::time::resembles_time;
+use crate::{ColumnType, Error};
+
+/// How many values of a column are looked at.
+const VALUES: usize = 20;
+/// The years 2000 to 2099.
+const THIS_CENTURY: Range<Timestamp> = 946_684_800_000..4_102_444_800_000;
+
+/// A column, and its cells in the first rows.
+struct Sample<'a> {
+    name: &'a String,
+    cells: Texts,
+}
+
+impl Sample<'_> {
+    /// The first different values that have a digit. This leaves out gaps however they are marked:
+    /// `-` and `N/A` have no digit, and `0000-00-00` counts once.
+    fn values(&self) -> Vec<&[u8]> {
+        let mut seen = HashSet::new();
+        let cells = self.cells.cells().iter().filter(|cell| cell.iter().any(u8::is_ascii_digit));
+        cells.filter(|cell| seen.insert(*cell)).take(VALUES).collect()
+    }
+
+    /// Whether half or more of the values pass `test`.
+    fn mostly(&self, test: impl Fn(&[u8]) -> bool) -> bool {
+        let values = self.values();
+        let passed = values.iter().filter(|value| test(value)).count();
+        passed > 0 && passed * 2 >= values.len()
+    }
+}
+
+impl Input {
+    /// The columns that hold written-out times, or whose type says that they are times.
+    pub fn time_columns(&self) -> Result<Vec<String>, Error> {
+        let samples = self.samples()?;
+        Ok(self.holding_times(&samples).iter().map(|it| it.name.clone()).collect())
+    }
+
+    /// The columns of numbers that could be times.
+    pub fn epoch_columns(&self) -> Result<Vec<String>, Error> {
+        let times = &self.options.times;
+        let is_count =
+            |cell: &[u8]| !times.is_written_time(cell) && times.parser().parse(cell).is_ok();
+        let samples = self.samples()?.into_iter();
+        Ok(samples.filter(|it| it.mostly(is_count)).map(|it| it.name.clone()).collect())
+    }
+
+    /// The column that a job goes by if none is named, or why one must be.
+    pub fn pick_time(&self) -> Result<String, Error> {
+        let first_column = || Ok(self.columns().first().cloned().unwrap_or_default());
+        match &self.source {
+            Source::Text(source) if self.options.untimed || !source.has_rows() => {
+                return first_column();
+            }
+            Source::Text(source) if source.is_access_log() => return Ok("time".to_owned()),
+            Source::Parquet(source) if source.is_empty() => return first_column(),
+            _ => {}
+        }
+        let samples = self.samples()?;
+        let mut candidates = self.holding_times(&samples);
+        if let [only] = candidates[..] {
+            let others = samples.iter().filter(|other| other.name != only.name);
+            candidates.extend(others.filter(|other| self.is_rival(other, only)));
+        }
+        let reason = match candidates[..] {
+            [only] if lacks_its_clock(only, &samples) => format!(
+                "{} holds dates, and another column times of day; join them, or to go by the date alone, name it",
+                quoted(only.name)
+            ),
+            [only] => return Ok(only.name.clone()),
+            [] => {
+                format!("no column holds written-out times; name one of {}", list(self.columns()))
+            }
+            _ => {
+                let names: Vec<_> = candidates.iter().map(|it| it.name.clone()).collect();
+                format!("several columns hold times; name one of {}", list(&names))
+            }
+        };
+        Err(Error::unreadable(&self.file, format!("{reason} with --time")))
+    }
+
+    fn samples(&self) -> Result<Vec<Sample<'_>>, Error> {
+        let columns = self.columns().iter().zip(self.sample_all()?);
+        Ok(columns.map(|(name, cells)| Sample { name, cells }).collect())
+    }
+
+    fn holding_times<'a>(&self, samples: &'a [Sample<'a>]) -> Vec<&'a Sample<'a>> {
+        let (schema, times) = (self.schema(), &self.options.times);
+        let is_log = matches!(&self.source, Source::Text(source) if source.is_access_log());
+        let holds_times = |sample: &&Sample<'_>| match schema.type_of(sample.name) {
+            _ if is_log => sample.name == "time",
+            ColumnType::Date | ColumnType::Timestamp { .. } if !times.has_pattern() => true,
+            _ => sample.mostly(|cell| times.is_written_time(cell)),
+        };
+        samples.iter().filter(holds_times).collect()
+    }
+
+    /// Whether `other` may be meant instead of `picked`, although it would never be picked itself:
+    /// it has times in an unknown form, or counts since 1970 under a name that says so.
+    fn is_rival(&self, other: &Sample<'_>, picked: &Sample<'_>) -> bool {
+        let times = &self.options.times;
+        let read = |cell: &[u8]| times.parser().parse(cell).ok();
+        let is_recent = |cell: &[u8]| read(cell).is_some_and(|time| THIS_CENTURY.contains(&time));
+        let is_same_time = || {
+            let rows = other.cells.cells().iter().zip(picked.cells.cells().iter()).take(VALUES);
+            let mut both = rows.filter_map(|(a, b)| read(a).zip(read(b))).peekable();
+            both.peek().is_some() && both.all(|(a, b)| a.abs_diff(b) < 1000)
+        };
+        // A pattern says which column is meant.
+        !times.has_pattern()
+            && (other.mostly(resembles_time)
+                || (is_name_of_time(other.name) && other.mostly(is_recent) && !is_same_time()))
+    }
+}
+
+fn is_name_of_time(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    let is_word = |word| matches!(word, "t" | "ts" | "dt" | "at");
+    ["time", "stamp", "date", "epoch", "created"].iter().any(|part| lower.contains(part))
+        || lower.split(|c: char| !c.is_alphanumeric()).any(is_word)
+        || name.ends_with("At")
+}
+
+/// Whether `column` has plain dates, beside a column that may be their times of day.
+fn lacks_its_clock(column: &Sample<'_>, all: &[Sample<'_>]) -> bool {
+    let is_clock = |cell: &[u8]| {
+        matches!(cell, [b'0'..=b'9', b':', _, _, ..] | [b'0'..=b'2', b'0'..=b'9', b':', _, _, ..])
+    };
+    !column.mostly(|cell| cell.contains(&b':')) && all.iter().any(|other| other.mostly(is_clock))
+}
