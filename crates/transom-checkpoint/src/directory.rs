@@ -8,8 +8,9 @@ mod error;
 #[cfg(test)]
 mod faults;
 mod files;
+mod private;
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ use serde::Serialize;
 
 const MANIFEST: &str = "manifest";
 const UNCOMMITTED_MANIFEST: &str = "manifest-draft";
+const LOCK: &str = "lock";
 
 /// It is there from the first commit on, so that losing all manifests is not taken for a new job.
 const HAS_COMMITTED: &str = "committed";
@@ -117,6 +119,18 @@ impl Folder {
         Ok(())
     }
 
+    /// Closes the existing checkpoints to other users, and the directory if it holds nothing else.
+    fn make_private(&self) -> Result<(), CheckpointError> {
+        let parts = self.list()?.into_iter().map(|(number, name)| self.path_of(number, &name));
+        let markers = [LOCK, HAS_COMMITTED].map(|name| self.path.join(name));
+        let own = Vec::from_iter(parts.chain(markers).filter(|path| path.is_file()));
+        own.iter().for_each(|path| private::restrict(path, private::FILE));
+        if own.len() == self.files.list(&self.path).at("list", &self.path)?.len() {
+            private::restrict(&self.path, private::DIRECTORY);
+        }
+        Ok(())
+    }
+
     fn sync(&self) -> Result<(), CheckpointError> {
         self.files.sync_directory(&self.path).at("sync", &self.path)
     }
@@ -124,14 +138,19 @@ impl Folder {
 
 impl CheckpointDir {
     /// Opens or creates the directory, and locks it. It keeps the last three checkpoints.
+    ///
+    /// On Unix, only the owner can open the checkpoints' files, including those that are there
+    /// already. The same holds for the directory, unless it has other files in it too.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, CheckpointError> {
         let path = path.as_ref();
-        fs::create_dir_all(path).at("create", path)?;
+        let folder = Folder::on_disk(path);
+        private::create_directory(path).at("create", path)?;
+        folder.make_private()?;
         Disk.sync_directory(&path.join("..")).at("sync the parent of", path)?;
-        let lock_path = path.join("lock");
-        let lock = File::create(&lock_path).at("create", &lock_path)?;
+        let lock_path = path.join(LOCK);
+        let lock = private::create_file(&lock_path).at("create", &lock_path)?;
         match lock.try_lock() {
-            Ok(()) => Self::in_folder(Folder::on_disk(path), Some(lock)),
+            Ok(()) => Self::in_folder(folder, Some(lock)),
             Err(TryLockError::WouldBlock) => Err(CheckpointError::Locked { path: path.into() }),
             Err(TryLockError::Error(error)) => Err(error).at("lock", &lock_path),
         }

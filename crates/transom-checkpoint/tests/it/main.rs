@@ -1,4 +1,6 @@
 //! Snapshots and checkpoints, as their users take and restore them.
 
 mod directory;
+#[cfg(unix)]
+mod privacy;
 mod snapshot;
