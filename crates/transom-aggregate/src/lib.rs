@@ -22,6 +22,6 @@ pub use first_last::{First, Last, Ranked};
 pub use project::{Filter, Of, OfRef, OfSome, Project};
 pub use real::Real;
 #[cfg(feature = "sketches")]
-pub use sketch::{ApproxDistinct, DistinctSketch, Quantile, QuantileSketch};
+pub use sketch::{ApproxDistinct, DistinctSketch, Quantile, QuantileSketch, StableHash};
 pub use sum::{Average, Overflow, Sum, Summable};
 pub use variance::{Moments, Variance};

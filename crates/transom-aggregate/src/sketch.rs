@@ -2,6 +2,8 @@
 
 mod distinct;
 mod quantile;
+mod stable_hash;
 
 pub use distinct::{ApproxDistinct, DistinctSketch};
 pub use quantile::{Quantile, QuantileSketch};
+pub use stable_hash::StableHash;

@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use ref_cast::RefCast;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use transom::aggregate::StableHash;
 
 /// A key as a batch has it.
 #[derive(Debug, Eq, RefCast)]
@@ -58,6 +59,14 @@ impl Hash for KeyBytes {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write(&self.0);
+    }
+}
+
+/// Checkpoints hold sketches of these hashes: the bytes alone, without their length.
+impl StableHash for KeyBytes {
+    #[inline]
+    fn stable_hash(&self, hasher: &mut impl Hasher) {
+        hasher.write(&self.0);
     }
 }
 

@@ -1,16 +1,17 @@
 use std::fmt;
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 
 use datasketches::hll::{HllSketch, HllType, HllUnion};
 use transom_core::{AggregateFunction, MergeAggregate, OrderFree};
 
-use crate::Project;
+use crate::{Project, StableHash};
 
 /// 2^12 registers: 4 KiB, and a standard error of 1.6%.
 const LOG_REGISTERS: u8 = 12;
 
 /// The approximate number of different values, by HyperLogLog. It is all but exact up to a few
-/// hundred, then has a standard error of 1.6%, and takes at most 4 KiB.
+/// hundred, then has a standard error of 1.6%, and takes at most 4 KiB. It counts values that
+/// have [`StableHash`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ApproxDistinct;
 
@@ -34,6 +35,8 @@ impl fmt::Debug for DistinctSketch {
     }
 }
 
+/// The bytes are in Apache DataSketches' versioned format for HyperLogLog, which its libraries in all
+/// languages share.
 impl From<DistinctSketch> for Vec<u8> {
     fn from(sketch: DistinctSketch) -> Self {
         sketch.0.serialize(HllType::Hll8)
@@ -43,14 +46,28 @@ impl From<DistinctSketch> for Vec<u8> {
 impl TryFrom<Vec<u8>> for DistinctSketch {
     type Error = String;
 
+    /// No bytes at all are an empty sketch.
     fn try_from(bytes: Vec<u8>) -> Result<Self, String> {
         let mut sketch = Self::default();
+        if bytes.is_empty() {
+            return Ok(sketch);
+        }
         sketch.0.update(&HllSketch::deserialize(&bytes).map_err(|error| error.to_string())?);
         Ok(sketch)
     }
 }
 
-impl<V: Hash> AggregateFunction<V> for ApproxDistinct {
+/// Hands a value's stable bytes to the sketch, whose interface takes `Hash`.
+struct Stable<'a, V>(&'a V);
+
+impl<V: StableHash> Hash for Stable<'_, V> {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.stable_hash(hasher);
+    }
+}
+
+impl<V: StableHash> AggregateFunction<V> for ApproxDistinct {
     type Accumulator = DistinctSketch;
     type Output = u64;
 
@@ -62,7 +79,7 @@ impl<V: Hash> AggregateFunction<V> for ApproxDistinct {
 
     #[inline]
     fn add(&self, sketch: &mut DistinctSketch, value: &V) {
-        sketch.0.update_value(value);
+        sketch.0.update_value(Stable(value));
     }
 
     /// The library's default estimate is a little closer, but depends on the order of arrival.
@@ -71,7 +88,7 @@ impl<V: Hash> AggregateFunction<V> for ApproxDistinct {
     }
 }
 
-impl<V: Hash> MergeAggregate<V> for ApproxDistinct {
+impl<V: StableHash> MergeAggregate<V> for ApproxDistinct {
     fn merge(&self, earlier: &mut DistinctSketch, later: DistinctSketch) {
         earlier.0.update(&later.0.to_sketch(HllType::Hll8));
     }

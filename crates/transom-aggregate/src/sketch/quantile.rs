@@ -1,6 +1,9 @@
+#[cfg(feature = "serde")]
+mod stored;
+
 use std::{fmt, mem};
 
-use datasketches::ddsketch::DdSketch;
+use datasketches::ddsketch::{DdSketch, DdSketchBuilder, MappingKind, StoreKind};
 use transom_core::{AggregateFunction, ConfigError, MergeAggregate, OrderFree};
 
 use crate::{Project, Real};
@@ -9,10 +12,12 @@ use crate::{Project, Real};
 const EXACT_UP_TO: usize = 512;
 const RELATIVE_ERROR: f64 = 0.005;
 
-/// The value at position `floor(rank * (count - 1))` of the sorted values.
+/// The nearest-rank quantile, as SQL's `percentile_disc`: the smallest value such that at least the
+/// share `rank` of all values is no greater. The 0.99 quantile of 10, 12 and 9000 is 9000.
 ///
 /// It is exact for up to 512 values, and beyond that within 0.5% of the true value, by DDSketch.
-/// Values that are not finite are skipped.
+/// The sketch takes about 2 KiB for each decade that the values span. Values that are not finite
+/// are skipped.
 #[derive(Clone, Copy, Debug)]
 pub struct Quantile {
     rank: f64,
@@ -26,6 +31,15 @@ impl Quantile {
         let error = ConfigError::OutOfBounds { setting: "quantile", bounds: "from 0 to 1" };
         if (0.0..=1.0).contains(&rank) { Ok(Self { rank }) } else { Err(error) }
     }
+
+    /// The quantile's position among `count` sorted values, from 1. `count` is not 0.
+    fn position(&self, count: u64) -> u64 {
+        // The product may be rounded across a whole number: 0.07 * 100 is above 7. The quotient
+        // 7 / 100 is rounded just as the literal 0.07 was, so comparing those two settles it.
+        let product = (self.rank * count as f64) as u64;
+        let reaches_rank = |&position: &u64| position as f64 / count as f64 >= self.rank;
+        (product.max(1)..count).find(reaches_rank).unwrap_or(count)
+    }
 }
 
 /// The accumulator of [`Quantile`].
@@ -38,36 +52,21 @@ pub struct QuantileSketch {
 }
 
 #[derive(Clone)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(into = "Vec<u8>", try_from = "Vec<u8>"))]
 struct Sketch(DdSketch);
 
 impl Default for Sketch {
     fn default() -> Self {
-        Self(DdSketch::new(RELATIVE_ERROR).expect("the error is within the sketch's bounds"))
+        // The default store keeps nine decades below the largest value and lumps the rest together,
+        // so that one huge outlier would ruin the median.
+        let store = StoreKind::UnboundedDense;
+        let builder = DdSketchBuilder::new(RELATIVE_ERROR).mapping(MappingKind::Cubic).store(store);
+        Self(builder.build().expect("the error is within the sketch's bounds"))
     }
 }
 
 impl fmt::Debug for Sketch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Sketch of {} values", self.0.total_weight())
-    }
-}
-
-impl From<Sketch> for Vec<u8> {
-    fn from(sketch: Sketch) -> Self {
-        sketch.0.serialize()
-    }
-}
-
-impl TryFrom<Vec<u8>> for Sketch {
-    type Error = String;
-
-    /// Merging into a new sketch refuses one with other settings, which later merges rely on.
-    fn try_from(bytes: Vec<u8>) -> Result<Self, String> {
-        let mut sketch = Self::default();
-        let merged = DdSketch::deserialize(&bytes).and_then(|stored| sketch.0.merge(&stored));
-        merged.map(|()| sketch).map_err(|error| error.to_string())
     }
 }
 
@@ -109,11 +108,21 @@ impl<V: Real> AggregateFunction<V> for Quantile {
     }
 
     fn get_result(&self, values: &QuantileSketch) -> Option<f64> {
-        if let Some(sketch) = &values.sketch {
-            return sketch.0.quantile(self.rank).ok()?;
+        if let Some(Sketch(sketch)) = values.sketch.as_deref() {
+            let last = sketch.total_weight().checked_sub(1)?;
+            // The sketch returns the value at the index `floor(rank * last)`. Aiming at the middle
+            // between two indices keeps rounding from choosing the one below.
+            let rank = match self.position(last + 1) - 1 {
+                0 => 0.0,
+                index => ((index as f64 + 0.5) / last as f64).min(1.0),
+            };
+            return sketch.quantile(rank).ok()?;
         }
-        let position = (self.rank * values.exact.len().checked_sub(1)? as f64) as usize;
-        Some(*values.exact.clone().select_nth_unstable_by(position, f64::total_cmp).1)
+        if values.exact.is_empty() {
+            return None;
+        }
+        let index = self.position(values.exact.len() as u64) as usize - 1;
+        Some(*values.exact.clone().select_nth_unstable_by(index, f64::total_cmp).1)
     }
 
     fn describe(&self) -> String {

@@ -1,5 +1,8 @@
 //! The right values. The merge laws are checked in `transom-harness`, which has them.
 
+#[cfg(all(feature = "sketches", feature = "serde"))]
+mod sketches;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use transom_aggregate::*;
