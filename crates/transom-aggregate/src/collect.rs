@@ -27,6 +27,10 @@ impl<V: Clone> AggregateFunction<V> for Collect {
     fn get_result(&self, values: &VecDeque<V>) -> Vec<V> {
         values.clone().into()
     }
+
+    fn describe(&self) -> String {
+        "Collect".to_owned()
+    }
 }
 
 impl<V: Clone> MergeAggregate<V> for Collect {

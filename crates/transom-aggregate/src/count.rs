@@ -28,6 +28,10 @@ impl<T> AggregateFunction<T> for Count {
     fn get_result(&self, count: &u64) -> u64 {
         *count
     }
+
+    fn describe(&self) -> String {
+        "Count".to_owned()
+    }
 }
 
 impl<T> MergeAggregate<T> for Count {

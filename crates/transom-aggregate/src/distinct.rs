@@ -33,6 +33,10 @@ impl<V: Hash + Eq + Clone> AggregateFunction<V> for Distinct {
     fn get_result(&self, seen: &HashSet<V>) -> u64 {
         seen.len() as u64
     }
+
+    fn describe(&self) -> String {
+        "Distinct".to_owned()
+    }
 }
 
 impl<V: Hash + Eq + Clone> MergeAggregate<V> for Distinct {

@@ -117,6 +117,10 @@ impl<V: Summable> AggregateFunction<V> for Sum {
     fn get_result(&self, total: &V::Total) -> V::Sum {
         V::sum(total)
     }
+
+    fn describe(&self) -> String {
+        "Sum".to_owned()
+    }
 }
 
 impl<V: Summable> MergeAggregate<V> for Sum {
@@ -152,6 +156,10 @@ impl<V: Summable> AggregateFunction<V> for Average {
     #[inline]
     fn get_result(&self, (count, total): &(u64, V::Total)) -> Option<f64> {
         (*count > 0).then(|| V::mean(total, *count))
+    }
+
+    fn describe(&self) -> String {
+        "Average".to_owned()
     }
 }
 

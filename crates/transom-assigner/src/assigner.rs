@@ -1,6 +1,8 @@
 use std::ops::RangeInclusive;
 
-use transom_core::{ConfigError, TimeDomain, TimeWindow, Timestamp, Window, short_type_label};
+use transom_core::{
+    ConfigError, TimeDomain, TimeWindow, Timestamp, Window, ZoneRules, default_description,
+};
 use transom_trigger::Trigger;
 
 /// How an assigner's windows relate to one another, which decides what a job must provide.
@@ -83,10 +85,16 @@ pub trait WindowAssigner<T> {
         false
     }
 
-    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
-    /// the text when you rename the type. The default is the type's name.
+    /// Names it and its settings. A snapshot is refused by a job that says something else. By
+    /// default it is known only as a custom part, so that its type can be renamed.
     fn describe(&self) -> String {
-        short_type_label::<Self>()
+        default_description::<Self>()
+    }
+
+    /// The rules of the time zone that its windows follow. A snapshot is refused under rules that
+    /// would move its open windows. An assigner that wraps another must pass this on.
+    fn zone_rules(&self) -> Option<ZoneRules> {
+        None
     }
 
     /// Refuses an element that carries a bad setting. The operator asks before it changes anything.
@@ -193,6 +201,10 @@ macro_rules! forward_assigning {
 
         fn ends_in_order(&self) -> bool {
             self.0.ends_in_order()
+        }
+
+        fn zone_rules(&self) -> Option<transom_core::ZoneRules> {
+            self.0.zone_rules()
         }
 
         #[inline]

@@ -27,3 +27,4 @@ pub use jiff::tz::TimeZone;
 pub use period::Period;
 pub use sliding::SlidingCalendar;
 pub use tumbling::Calendar;
+pub use zone::rules_of;

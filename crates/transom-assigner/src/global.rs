@@ -27,4 +27,8 @@ impl<T> WindowAssigner<T> for Global {
     fn default_trigger(&self) -> NeverTrigger {
         NeverTrigger
     }
+
+    fn describe(&self) -> String {
+        "Global".to_owned()
+    }
 }

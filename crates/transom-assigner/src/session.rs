@@ -98,6 +98,10 @@ impl<T, G: IntoMillis, F: Fn(&T) -> G> WindowAssigner<T> for DynamicSession<F> {
     fn check(&self, element: &T) -> Result<(), ConfigError> {
         Session::new((self.gap_of)(element)).map(drop)
     }
+
+    fn describe(&self) -> String {
+        "DynamicSession".to_owned()
+    }
 }
 
 impl<T, G: IntoMillis, F: Fn(&T) -> G> MergingAssigner<T> for DynamicSession<F> {

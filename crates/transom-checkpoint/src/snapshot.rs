@@ -1,13 +1,17 @@
 //! Writing an operator's state as a snapshot, and restoring one or several.
 
+mod check;
 mod error;
+mod header;
 
 use std::io::{Read, Write};
 use std::ops::Range;
 
 pub use error::{Difference, SnapshotError};
-use serde::{Deserialize, Serialize};
-use transom_operator::durable::{Durable, Progress};
+use header::Header;
+pub use header::SnapshotHeader;
+use transom_core::ZoneRules;
+use transom_operator::durable::Durable;
 use transom_state::KeyGroups;
 
 use crate::frames::{Frame, FrameReader, FrameWriter, encode};
@@ -24,27 +28,7 @@ pub struct Snapshots {
     groups: Range<u32>,
     labels: Vec<(String, String)>,
     unchecked: Vec<String>,
-}
-
-/// What a snapshot says about itself.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct SnapshotHeader {
-    /// The job's parts and their settings, by name.
-    pub job: Vec<(String, String)>,
-    /// How many key groups the job has.
-    pub key_groups: u32,
-    /// Those that this snapshot holds.
-    pub groups: Range<u32>,
-    /// The operator's time and counters.
-    pub progress: Progress,
-}
-
-impl SnapshotHeader {
-    /// Reads the start of a snapshot. The rest is not checked.
-    pub fn read(input: impl Read) -> Result<Self, SnapshotError> {
-        FrameReader::new(input)?.header()
-    }
+    zone_rules: Option<ZoneRules>,
 }
 
 impl Default for Snapshots {
@@ -61,7 +45,7 @@ impl Snapshots {
     pub fn of_worker(key_groups: KeyGroups, worker: usize, workers: usize) -> Self {
         assert!(worker < workers, "there is no worker {worker} among {workers}");
         let groups = key_groups.groups_of(worker, workers);
-        Self { key_groups, groups, labels: Vec::new(), unchecked: Vec::new() }
+        Self { key_groups, groups, labels: Vec::new(), unchecked: Vec::new(), zone_rules: None }
     }
 
     /// Adds to the description of the job, or replaces the part of that name. Use it for what the
@@ -72,8 +56,16 @@ impl Snapshots {
         self
     }
 
-    /// Restores even if the part of the job with this name differs, as it does once a type is
-    /// renamed. You vouch that the stored state still means the same.
+    /// Says that the job's state depends on these rules of a time zone, as it does if timestamps were
+    /// read from local times. Calendar windows give the rules of their zone themselves.
+    #[must_use]
+    pub fn time_zone(self, rules: ZoneRules) -> Self {
+        Self { zone_rules: Some(rules), ..self }
+    }
+
+    /// Restores even if the part with this name differs: a part of the job such as `trigger`, a part
+    /// of the state such as `accumulator`, or `time zone`. You vouch that the stored bytes still mean
+    /// the same.
     #[must_use]
     pub fn allow_change_of(mut self, name: impl Into<String>) -> Self {
         self.unchecked.push(name.into());
@@ -82,12 +74,14 @@ impl Snapshots {
 
     /// Writes a snapshot of `operator`, in large pieces. It does not flush `out`.
     pub fn write(&self, operator: &mut impl Durable, out: impl Write) -> Result<(), SnapshotError> {
-        let header = SnapshotHeader {
-            job: self.describe(operator),
+        let fields = SnapshotHeader {
+            job: self.labelled(operator.describe_job()),
             key_groups: self.key_groups.count(),
             groups: self.groups.clone(),
             progress: operator.progress(),
         };
+        let header =
+            Header { fields, shapes: operator.shapes(), zone_rules: self.zone_rules(operator) };
         let mut frames = FrameWriter::new(out)?;
         frames.write(Frame::Header(&encode(&header, Vec::new())))?;
 
@@ -142,68 +136,40 @@ impl Snapshots {
         let mut parts = Vec::new();
         for snapshot in snapshots {
             let mut frames = FrameReader::new(snapshot)?;
-            parts.push((frames.header::<SnapshotHeader>()?, frames));
+            parts.push((Header::read(&mut frames)?, frames));
         }
-        parts.sort_by_key(|(header, _)| header.groups.start);
-        self.check(&self.describe(&operator), parts.iter().map(|(header, _)| header))?;
+        parts.sort_by_key(|(header, _)| header.fields.groups.start);
+        let (headers, readers): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+        headers.iter().try_for_each(|header| self.check_job(&operator, header))?;
+        self.check_coverage(&headers)?;
 
-        for (header, _) in &parts {
-            let mut progress = header.progress.clone();
-            if !self.groups.contains(&header.groups.start) {
+        for Header { fields, .. } in &headers {
+            let mut progress = fields.progress.clone();
+            if !self.groups.contains(&fields.groups.start) {
                 (progress.counters, progress.metrics) = Default::default();
             }
             operator.resume(&progress);
         }
-        for (header, mut frames) in parts {
-            if header.groups.start < self.groups.end && self.groups.start < header.groups.end {
+        for (Header { fields, .. }, mut frames) in headers.iter().zip(readers) {
+            if fields.groups.start < self.groups.end && self.groups.start < fields.groups.end {
                 self.load(&mut operator, &mut frames)?;
             }
         }
+        self.check_zone_rules(&mut operator, &headers)?;
         Ok(operator)
     }
 
-    fn describe(&self, operator: &impl Durable) -> Vec<(String, String)> {
-        let mut job = operator.describe_job();
+    /// The operator's description of the job, `parts`, with the labels added.
+    fn labelled(&self, mut parts: Vec<(String, String)>) -> Vec<(String, String)> {
         for label in &self.labels {
-            job.retain(|(name, _)| *name != label.0);
-            job.push(label.clone());
+            parts.retain(|(name, _)| *name != label.0);
+            parts.push(label.clone());
         }
-        job
+        parts
     }
 
-    /// `headers` are in order of their first group.
-    fn check<'a>(
-        &self,
-        job: &[(String, String)],
-        headers: impl Iterator<Item = &'a SnapshotHeader>,
-    ) -> Result<(), SnapshotError> {
-        let (mut watermark, mut covered_to, mut needed) = (None, 0, self.groups.clone());
-        for header in headers {
-            let mut differences = Difference::between(&header.job, job);
-            differences.retain(|difference| !self.unchecked.contains(&difference.name));
-            let count = |count: u32| [("key groups".to_owned(), count.to_string())];
-            differences.extend(Difference::between(
-                &count(header.key_groups),
-                &count(self.key_groups.count()),
-            ));
-            if !differences.is_empty() {
-                return Err(SnapshotError::OtherJob(differences));
-            }
-            if *watermark.get_or_insert(header.progress.now.event) != header.progress.now.event {
-                return Err(SnapshotError::Mismatched("their watermarks differ"));
-            }
-            if header.groups.is_empty() {
-                continue;
-            }
-            if header.groups.start < covered_to {
-                return Err(SnapshotError::Mismatched("two of them hold the same key group"));
-            }
-            covered_to = header.groups.end;
-            if header.groups.contains(&needed.start) {
-                needed.start = header.groups.end;
-            }
-        }
-        needed.next().map_or(Ok(()), |group| Err(SnapshotError::MissingGroup { group }))
+    fn zone_rules(&self, operator: &impl Durable) -> Option<ZoneRules> {
+        operator.zone_rules().or_else(|| self.zone_rules.clone())
     }
 
     fn load(

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use transom::assigner::calendar::rules_of;
 use transom_io::{Chunk, Column, Location, ReadOptions, Selection};
 use transom_timely::{
     Assignment, Cluster, Ending, Hosts, Options, RunError, Sharing, Source, Team,
@@ -52,6 +53,9 @@ pub(crate) fn join(args: &JobArgs, job: &Description) -> Result<Option<Cluster>,
     }
     let mut job = job.clone();
     job.add("--workers", args.workers);
+    // The processes cannot know which times they will meet, so they must agree on all of the rules.
+    let rules = format!("{:016x}", rules_of(&args.reading.zone()).fingerprint());
+    job.add("the checksum of the time zone's rules (from the system or TZDIR)", Some(rules));
     let names = args.inputs.iter().filter_map(|path| Some(path.file_name()?.display()));
     job.list("the input", &names.collect::<Vec<_>>());
     let patience = Duration::from_millis(peer_timeout.get());

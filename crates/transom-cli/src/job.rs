@@ -2,6 +2,7 @@
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
+use transom::assigner::calendar::rules_of;
 use transom::prelude::*;
 use transom_io::{Batch, Chunk, Column, Receipt, RowValues};
 use transom_state_redb::DiskOptions;
@@ -88,11 +89,15 @@ impl Job for FileJob {
     }
 
     fn shard(&self, mut share: Share) -> Result<Box<dyn Shard<Self>>, Error> {
-        // The operator would describe these by the names of their types. A checkpoint's position
-        // has the job in the command's own words, and those are what is compared.
+        // A checkpoint's position has the job in the command's own words, and those are compared
+        // in place of the operator's. The shapes of the stored types are still checked.
         for part in ["windows", "key", "trigger", "aggregate", "accumulator", "window function"] {
             share.snapshots = share.snapshots.label(part, "the command's");
         }
+        // Format version 1 has the names of the command's own types here, and those may change.
+        share.snapshots = share.snapshots.allow_change_of("other state");
+        // Local times in the input are read by these rules, whatever the kind of window.
+        share.snapshots = share.snapshots.time_zone(rules_of(&self.zone));
         windows::shard(self, share)
     }
 }

@@ -1,6 +1,6 @@
 use std::collections::VecDeque;
 
-use crate::short_type_label;
+use crate::default_description;
 
 /// Folds the elements of a window into an accumulator, one at a time.
 ///
@@ -31,10 +31,10 @@ pub trait AggregateFunction<T> {
     #[doc(alias = "getResult")]
     fn get_result(&self, accumulator: &Self::Accumulator) -> Self::Output;
 
-    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
-    /// the text when you rename the type. The default is the type's name.
+    /// Names it and its settings. A snapshot is refused by a job that says something else. By
+    /// default it is known only as a custom part, so that its type can be renamed.
     fn describe(&self) -> String {
-        short_type_label::<Self>()
+        default_description::<Self>()
     }
 
     /// The accumulator of `elements`, added in order.

@@ -7,10 +7,12 @@ mod reduce;
 mod time;
 mod tuple;
 mod window;
+mod zone_rules;
 
 pub use aggregate::{AggregateFunction, MergeAggregate, OrderFree, concatenate};
 pub use error::ConfigError;
-pub use label::{short_type_label, type_label};
+pub use label::{default_description, is_same_description, type_label};
 pub use reduce::{Reduce, ReduceFunction};
 pub use time::{IntoMillis, PerDomain, TimeDomain, Timestamp};
 pub use window::{GlobalWindow, TimeWindow, Window};
+pub use zone_rules::ZoneRules;

@@ -1,4 +1,4 @@
-use crate::{AggregateFunction, MergeAggregate, OrderFree, short_type_label};
+use crate::{AggregateFunction, MergeAggregate, OrderFree, default_description};
 
 /// Combines two elements into one. Any closure `Fn(T, &T) -> T` does.
 ///
@@ -7,10 +7,10 @@ pub trait ReduceFunction<T> {
     /// Whether the function is also commutative; see [`AggregateFunction::ORDER_FREE`].
     const ORDER_FREE: bool = false;
 
-    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
-    /// the text when you rename the type. The default is the type's name.
+    /// Names it and its settings. A snapshot is refused by a job that says something else. By
+    /// default it is known only as a custom part, so that its type can be renamed.
     fn describe(&self) -> String {
-        short_type_label::<Self>()
+        default_description::<Self>()
     }
 
     /// Combines the result so far with what follows it.

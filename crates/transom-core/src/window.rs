@@ -11,6 +11,12 @@ pub trait Window: Clone + Ord + fmt::Debug {
     /// the input does.
     #[doc(alias = "maxTimestamp")]
     fn max_timestamp(&self) -> Timestamp;
+
+    /// The window's first moment, or any time before it. A restore uses it to tell whether a change
+    /// of time-zone rules concerns the window.
+    fn min_timestamp(&self) -> Timestamp {
+        Timestamp::MIN
+    }
 }
 
 /// The stretch of time `[start, end)`. Windows sort by start, then end.
@@ -53,6 +59,10 @@ impl Window for TimeWindow {
     #[inline]
     fn max_timestamp(&self) -> Timestamp {
         self.end.saturating_sub(1)
+    }
+
+    fn min_timestamp(&self) -> Timestamp {
+        self.start
     }
 }
 

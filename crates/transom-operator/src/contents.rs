@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use transom_core::{
     AggregateFunction, MergeAggregate, OrderFree, Reduce, ReduceFunction, Timestamp, concatenate,
-    short_type_label,
+    default_description,
 };
 use transom_state::Access;
 
@@ -23,10 +23,10 @@ pub trait Contents<T, W> {
     /// Whether [`combine`](Self::combine) may be called.
     const ORDER_FREE: bool = false;
 
-    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
-    /// the text when you rename the type. The default is the type's name.
+    /// Names it and its settings. A snapshot is refused by a job that says something else. By
+    /// default it is known only as a custom part, so that its type can be renamed.
     fn describe(&self) -> String {
-        short_type_label::<Self>()
+        default_description::<Self>()
     }
 
     /// The state of no elements.
@@ -209,6 +209,10 @@ impl<T: Clone, W> Contents<T, W> for Buffering {
     #[inline]
     fn fire_elements(&self, elements: &[T], _: &W, read: impl FnOnce(&[T])) {
         read(elements);
+    }
+
+    fn describe(&self) -> String {
+        "Buffering".to_owned()
     }
 }
 

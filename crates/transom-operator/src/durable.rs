@@ -3,19 +3,23 @@
 //! This is the operator's half of a snapshot. `transom-checkpoint` has the format, and is what most
 //! programs call.
 
+mod shape;
+
 use std::borrow::Cow;
 use std::hash::Hash;
+use std::ops::RangeInclusive;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+pub use shape::{Mismatch, Shape};
 use transom_assigner::WindowAssigner;
-use transom_core::{PerDomain, TimeDomain, Timestamp, type_label};
+use transom_core::{PerDomain, TimeDomain, Timestamp, ZoneRules, type_label};
 use transom_state::Backend;
 use transom_trigger::{MetricGroup, Trigger};
 
 use crate::boxed::Erased;
 use crate::contents::Contents;
-use crate::engine::{ContentsState, KeyRow, Layout, OtherState, Plan};
+use crate::engine::{ContentsState, KeyRow, Layout, OtherState, Plan, StoredRow};
 use crate::join::TwoInputs;
 use crate::{Boxed, Counters, Error, Operator, WindowFunction, WindowOperator};
 
@@ -32,6 +36,20 @@ use crate::{Boxed, Counters, Error, Operator, WindowFunction, WindowOperator};
 pub trait Durable {
     /// The job's parts and their settings, by name: what a snapshot must agree with.
     fn describe_job(&self) -> Vec<(String, String)>;
+
+    /// The shape of each type that it stores, by the name of its part of the state.
+    fn shapes(&self) -> Vec<(String, Shape)>;
+
+    /// The names of the stored types. A snapshot of format version 1 has these and no shapes.
+    #[doc(hidden)]
+    fn type_names(&self) -> Vec<(String, String)>;
+
+    /// The rules of the time zone that its windows follow, if they follow one.
+    fn zone_rules(&self) -> Option<ZoneRules>;
+
+    /// The times that its state concerns: from the earliest to the latest of its open windows, its
+    /// waiting elements and the time that it has advanced to. This visits every row.
+    fn times_in_use(&mut self) -> Result<Option<RangeInclusive<Timestamp>>, Error>;
 
     /// All state that belongs to no key.
     fn progress(&self) -> Progress;
@@ -89,23 +107,50 @@ impl<P, B> Durable for WindowOperator<P, B>
 where
     P: Plan<Key: Hash + Eq + Clone + Serialize + DeserializeOwned>,
     B: Backend<P::Key, KeyRow<P>>,
-    KeyRow<P>: Serialize + DeserializeOwned,
+    KeyRow<P>: Serialize + DeserializeOwned + StoredRow<P>,
 {
     fn describe_job(&self) -> Vec<(String, String)> {
         let Self { assigner, rules, .. } = self;
         let is_sliced = P::Layout::is_sliced(assigner, rules);
         let parts = [
             ("windows", assigner.describe()),
-            ("key", type_label::<P::Key>()),
             ("trigger", rules.trigger.describe()),
             ("allowed lateness", format!("{} ms", rules.lateness)),
             ("aggregate", rules.contents.describe()),
-            ("accumulator", type_label::<ContentsState<P>>()),
-            ("other state", type_label::<OtherState<P>>()),
             ("slicing", if is_sliced { "on" } else { "off" }.to_owned()),
             ("window function", rules.function.describe()),
         ];
         parts.map(|(name, setting)| (name.to_owned(), setting)).into()
+    }
+
+    fn shapes(&self) -> Vec<(String, Shape)> {
+        let parts = [("key", Shape::of::<P::Key>())].into_iter().chain(KeyRow::<P>::shapes());
+        parts.map(|(name, shape)| (name.to_owned(), shape)).collect()
+    }
+
+    fn type_names(&self) -> Vec<(String, String)> {
+        let parts = [
+            ("key", type_label::<P::Key>()),
+            ("accumulator", type_label::<ContentsState<P>>()),
+            ("other state", type_label::<OtherState<P>>()),
+        ];
+        parts.map(|(name, label)| (name.to_owned(), label)).into()
+    }
+
+    fn zone_rules(&self) -> Option<ZoneRules> {
+        self.assigner.zone_rules()
+    }
+
+    fn times_in_use(&mut self) -> Result<Option<RangeInclusive<Timestamp>>, Error> {
+        let (mut first, mut last) = (Timestamp::MAX, Timestamp::MIN);
+        let mut include = |time: Timestamp| (first, last) = (first.min(time), last.max(time));
+        let now = self.now(self.assigner.domain());
+        if now != Timestamp::MIN && now != Timestamp::MAX {
+            include(now);
+        }
+        let visited = self.backend.for_each(|_, row| row.times(&self.assigner, &mut include));
+        visited.map_err(Error::backend)?;
+        Ok((first <= last).then_some(first..=last))
     }
 
     fn progress(&self) -> Progress {
@@ -175,6 +220,22 @@ macro_rules! forward_rows {
     ($field:tt) => {
         fn describe_job(&self) -> Vec<(String, String)> {
             self.$field.describe_job()
+        }
+
+        fn shapes(&self) -> Vec<(String, Shape)> {
+            self.$field.shapes()
+        }
+
+        fn type_names(&self) -> Vec<(String, String)> {
+            self.$field.type_names()
+        }
+
+        fn zone_rules(&self) -> Option<ZoneRules> {
+            self.$field.zone_rules()
+        }
+
+        fn times_in_use(&mut self) -> Result<Option<RangeInclusive<Timestamp>>, Error> {
+            self.$field.times_in_use()
         }
 
         fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {

@@ -15,6 +15,8 @@ mod sliced;
 mod slices;
 #[cfg(feature = "serde")]
 mod stored;
+#[cfg(feature = "serde")]
+mod stored_row;
 mod timers;
 
 pub(crate) use holds::Holds;
@@ -25,3 +27,7 @@ pub use plan::{ContentsState, Output, Parts, Plan, TriggerState};
 pub(crate) use row::Fill;
 pub use row::KeyRow;
 pub(crate) use rules::{Arrival, Rules, sooner};
+#[cfg(feature = "serde")]
+pub use stored_row::StoredLayout;
+#[cfg(feature = "serde")]
+pub(crate) use stored_row::StoredRow;

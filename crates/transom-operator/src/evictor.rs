@@ -1,16 +1,16 @@
 use std::collections::VecDeque;
 
-use transom_core::{ConfigError, IntoMillis, Timestamp, concatenate, short_type_label};
+use transom_core::{ConfigError, IntoMillis, Timestamp, concatenate, default_description};
 
 /// Removes elements from a window when it fires. What it removes stays removed.
 ///
 /// An evictor makes windows keep their elements, so an aggregate runs anew for each firing.
 #[allow(unused_variables, reason = "the defaults' parameter names are documentation")]
 pub trait Evictor<T, W> {
-    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
-    /// the text when you rename the type. The default is the type's name.
+    /// Names it and its settings. A snapshot is refused by a job that says something else. By
+    /// default it is known only as a custom part, so that its type can be renamed.
     fn describe(&self) -> String {
-        short_type_label::<Self>()
+        default_description::<Self>()
     }
 
     /// Runs before the window function, which is called even if nothing is left. Only a reduce

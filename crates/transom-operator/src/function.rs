@@ -1,4 +1,4 @@
-use transom_core::{PerDomain, Timestamp, short_type_label};
+use transom_core::{PerDomain, Timestamp, default_description};
 
 use crate::Timing;
 
@@ -64,10 +64,10 @@ pub trait WindowFunction<K, W, Input: ?Sized> {
         out: &mut impl Emitter<W, Self::Output>,
     );
 
-    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
-    /// the text when you rename the type. The default is the type's name.
+    /// Names it and its settings. A snapshot is refused by a job that says something else. By
+    /// default it is known only as a custom part, so that its type can be renamed.
     fn describe(&self) -> String {
-        short_type_label::<Self>()
+        default_description::<Self>()
     }
 
     /// Called when a window is cleaned up, just before its state is dropped.
@@ -181,6 +181,10 @@ impl<K, W, Input: ?Sized> WindowFunction<K, W, Input> for PassThrough {
     ) {
         out.emit(input);
     }
+
+    fn describe(&self) -> String {
+        "PassThrough".to_owned()
+    }
 }
 
 /// The window function of [`apply`](crate::Job::apply).
@@ -202,5 +206,9 @@ impl<K, W, Input: ?Sized, V, F: FnMut(&K, &W, &Input) -> V> WindowFunction<K, W,
         out: &mut impl Emitter<W, V>,
     ) {
         out.emit(&self.0(ctx.key, ctx.window, input));
+    }
+
+    fn describe(&self) -> String {
+        "Apply".to_owned()
     }
 }

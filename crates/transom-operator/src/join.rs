@@ -148,6 +148,10 @@ impl<L: Clone, R: Clone, W> Contents<Side<L, R>, W> for CoGrouping {
         read(sides);
         true
     }
+
+    fn describe(&self) -> String {
+        "CoGrouping".to_owned()
+    }
 }
 
 impl<L: Clone, R: Clone, W> MergingContents<Side<L, R>, W> for CoGrouping {
@@ -175,6 +179,10 @@ impl<K, W, L, R, V, F: FnMut(&L, &R) -> V> WindowFunction<K, W, Sides<L, R>> for
         for left in &sides.left {
             sides.right.iter().for_each(|right| out.emit(&self.0(left, right)));
         }
+    }
+
+    fn describe(&self) -> String {
+        "Join".to_owned()
     }
 }
 

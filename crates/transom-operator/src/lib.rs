@@ -41,6 +41,9 @@ pub mod parts {
     pub use crate::contents::{
         Aggregating, Buffering, Contents, Evicting, MergingContents, Reducing,
     };
+    #[cfg(feature = "serde")]
+    #[doc(hidden)]
+    pub use crate::engine::StoredLayout;
     pub use crate::engine::{ContentsState, KeyRow, Layout, Output, Parts, Plan, TriggerState};
     pub use crate::function::{Apply, PassThrough};
     pub use crate::key::{ByRef, ByValue, KeySelector, Unkeyed};

@@ -1,4 +1,4 @@
-use transom_core::{TimeDomain, Timestamp, Window, short_type_label};
+use transom_core::{TimeDomain, Timestamp, Window, default_description};
 
 use crate::{OnMergeContext, TriggerContext, TriggerResult};
 
@@ -73,10 +73,10 @@ pub trait Trigger<T, W: Window> {
         false
     }
 
-    /// Names it and its settings. A snapshot is refused by a job that says something else, so keep
-    /// the text when you rename the type. The default is the type's name.
+    /// Names it and its settings. A snapshot is refused by a job that says something else. By
+    /// default it is known only as a custom part, so that its type can be renamed.
     fn describe(&self) -> String {
-        short_type_label::<Self>()
+        default_description::<Self>()
     }
 
     /// Calls [`on_event_time`](Self::on_event_time) or

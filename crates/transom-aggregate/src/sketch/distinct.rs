@@ -86,6 +86,10 @@ impl<V: StableHash> AggregateFunction<V> for ApproxDistinct {
     fn get_result(&self, sketch: &DistinctSketch) -> u64 {
         sketch.0.composite_estimate().round() as u64
     }
+
+    fn describe(&self) -> String {
+        "ApproxDistinct".to_owned()
+    }
 }
 
 impl<V: StableHash> MergeAggregate<V> for ApproxDistinct {

@@ -1,13 +1,17 @@
 use std::ops::RangeInclusive;
 
 use jiff::tz::TimeZone;
-use transom_core::{ConfigError, IntoMillis, TimeWindow, Timestamp};
+use transom_core::{ConfigError, IntoMillis, TimeWindow, Timestamp, ZoneRules};
 use transom_trigger::EventTimeTrigger;
 
 use super::cells::{Cells, Cut, HORIZON, window, within_horizon};
 use super::period::{DAY, Length, Period, check_length};
 use super::zone::Zone;
 use crate::{RegularAssigner, SlicingAssigner, Sliding, WindowAssigner, kind};
+
+/// A time at which zones have the offsets that most data has: January 2030. Stored slices are
+/// numbered by the offset at this time.
+const USUAL_TIME: Timestamp = 21_915 * DAY;
 
 /// Sliding windows in a time zone. One starts wherever a [`Calendar`](super::Calendar) window of
 /// the slide would.
@@ -42,9 +46,6 @@ impl SlidingCalendar {
     }
 
     fn of(starts: Cells, size: Length) -> Result<Self, ConfigError> {
-        /// Any time will do at which zones have the offsets that most data has: January 2030.
-        const USUAL_TIME: Timestamp = 21_915 * DAY;
-
         let on_the_clock = matches!((size, starts.length), (Length::Clock(_), Length::Clock(_)));
         let usual_offset = on_the_clock.then(|| starts.zone.stretch_at(USUAL_TIME).offset);
         let phase = starts.length.floor(0) - usual_offset.unwrap_or(0);
@@ -104,6 +105,14 @@ impl<T> WindowAssigner<T> for SlidingCalendar {
 
     fn describe(&self) -> String {
         format!("SlidingCalendar({} every {})", self.size, self.starts)
+    }
+
+    fn zone_rules(&self) -> Option<ZoneRules> {
+        let rules = self.starts.zone.rules();
+        Some(match self.usual_offset {
+            Some(_) => rules.with_grid(USUAL_TIME, self.starts.length.longest()),
+            None => rules,
+        })
     }
 }
 

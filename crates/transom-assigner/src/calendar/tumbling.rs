@@ -1,7 +1,7 @@
 use std::cell::Cell;
 
 use jiff::tz::TimeZone;
-use transom_core::{ConfigError, IntoMillis, TimeWindow, Timestamp};
+use transom_core::{ConfigError, IntoMillis, TimeWindow, Timestamp, ZoneRules};
 use transom_trigger::EventTimeTrigger;
 
 use super::cells::{Cells, window, within_horizon};
@@ -72,6 +72,10 @@ impl<T> WindowAssigner<T> for Calendar {
 
     fn describe(&self) -> String {
         format!("Calendar({})", self.cells)
+    }
+
+    fn zone_rules(&self) -> Option<ZoneRules> {
+        Some(self.cells.zone.rules())
     }
 
     fn ends_in_order(&self) -> bool {

@@ -3,11 +3,21 @@
 use std::cell::{Cell, RefCell};
 use std::fmt;
 
-use jiff::tz::TimeZone;
-use transom_core::Timestamp;
+use jiff::tz::{Offset, TimeZone};
+use transom_core::{Timestamp, ZoneRules};
 
 /// No zone has ever been this far from UTC.
 const MAX_OFFSET: i64 = 26 * 3_600_000;
+
+/// The rules of `zone`, in a form that can be stored and compared.
+pub fn rules_of(zone: &TimeZone) -> ZoneRules {
+    let millis = |offset: Offset| i64::from(offset.seconds()) * 1000;
+    let start = jiff::Timestamp::from_millisecond(*ZoneRules::RECORDED.start());
+    let start = start.expect("jiff knows the year 1800");
+    let transitions =
+        zone.following(start).map(|it| (it.timestamp().as_millisecond(), millis(it.offset())));
+    ZoneRules::new(millis(zone.to_offset(start)), transitions)
+}
 
 /// A *reading* of the local clock is milliseconds since it read 1970-01-01 00:00.
 #[derive(Clone, Debug)]
@@ -34,6 +44,10 @@ pub(super) struct Stretch {
 impl Zone {
     pub(super) fn new(zone: TimeZone, shift: i64) -> Self {
         Self { zone, shift, recent: Cell::default(), known: RefCell::default() }
+    }
+
+    pub(super) fn rules(&self) -> ZoneRules {
+        rules_of(&self.zone)
     }
 
     pub(super) fn with_shift(&self, shift: i64) -> Self {

@@ -1,5 +1,7 @@
 use std::{fmt, io};
 
+use transom_core::Timestamp;
+
 use crate::FORMAT_VERSION;
 
 /// Why a snapshot could not be written or restored.
@@ -23,6 +25,21 @@ pub enum SnapshotError {
         /// The snapshot's.
         version: u32,
     },
+    /// The rules of the job's time zone have changed for a time that the stored windows depend on.
+    #[error(
+        "the rules of the job's time zone have changed since the snapshot: its open windows rely on \
+         {} where this system's time-zone data has {}. To go on, set TZDIR to a copy of the earlier \
+         data (a folder such as /usr/share/zoneinfo) until those windows have closed",
+        utc_offset(*.stored_offset), utc_offset(*.current_offset)
+    )]
+    OtherZoneRules {
+        /// A time at which the rules differ.
+        time: Timestamp,
+        /// The offset from UTC at that time by the snapshot's rules, in milliseconds.
+        stored_offset: i64,
+        /// The offset by the job's rules.
+        current_offset: i64,
+    },
     /// It was taken of a job that differs in these ways.
     #[error("the snapshot is of another job: {}", Vec::from_iter(.0.iter().map(Difference::to_string)).join("; "))]
     OtherJob(Vec<Difference>),
@@ -44,6 +61,11 @@ pub enum SnapshotError {
     /// The operator to restore into has already taken elements.
     #[error("a snapshot can be restored only into a newly built operator")]
     OperatorInUse,
+}
+
+fn utc_offset(millis: i64) -> String {
+    let (sign, minutes) = (if millis < 0 { '-' } else { '+' }, millis.unsigned_abs() / 60_000);
+    format!("UTC{sign}{:02}:{:02}", minutes / 60, minutes % 60)
 }
 
 /// One way in which a job differs from the one that wrote a snapshot.

@@ -3,4 +3,6 @@
 mod directory;
 #[cfg(unix)]
 mod privacy;
+mod shapes;
 mod snapshot;
+mod zone_rules;

@@ -212,8 +212,8 @@ fn another_job_is_refused_with_what_differs() -> Result<(), Box<dyn std::error::
         Snapshots::default().restore(other, [&bytes[..]]).unwrap_err().to_string(),
         "the snapshot is of another job: \
          windows was Tumbling(10 ms, offset 0 ms) and is now Tumbling(20 ms, offset 0 ms); \
-         aggregate was Sum and is now Count; accumulator was i128 and is now u64; \
-         window function was Apply and is now PassThrough"
+         aggregate was Sum and is now Count; window function was Apply and is now PassThrough; \
+         accumulator was i128 and is now u64"
     );
 
     let labelled = || Snapshots::default().label("column", "bytes");

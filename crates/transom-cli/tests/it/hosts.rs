@@ -18,7 +18,7 @@ fn folder() -> Folder {
 }
 
 /// Addresses that were free a moment ago.
-fn hosts(count: usize) -> String {
+pub(crate) fn hosts(count: usize) -> String {
     let listeners: Vec<_> = (0..count).map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).collect();
     Vec::from_iter(listeners.iter().map(|it| it.local_addr().unwrap().to_string())).join(",")
 }

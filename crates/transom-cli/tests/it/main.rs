@@ -24,6 +24,8 @@ mod stamps;
 mod streams;
 mod types;
 mod windows;
+#[cfg(unix)]
+mod zone_rules;
 
 use std::fs;
 use std::path::PathBuf;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use transom_assigner::{WindowAssigner, kind};
 use transom_core::ConfigError;
-use transom_operator::parts::{ByRef, Chosen, Contents, Layout};
+use transom_operator::parts::{ByRef, Chosen, Contents, Layout, StoredLayout};
 use transom_operator::{
     Buffer, CountEvictor, DeltaEvictor, EvictAfter, Evictor, TimeEvictor, Windows,
 };
@@ -26,7 +26,7 @@ pub trait ScenarioJob:
         Window = Span,
         Trigger: Trigger<Tally, Span, State = DynState<Tally>>,
         Contents: Contents<Tally, Span, State: Stored, Result: AsRef<[Tally]>>,
-        Layout: Layout<Self, Shared: Stored>,
+        Layout: Layout<Self, Shared: Stored + StoredLayout<Self::Assigner, Tally>>,
         Function = Report,
     > + Modelled
     + Clone
@@ -40,7 +40,7 @@ impl<J> ScenarioJob for J where
             Window = Span,
             Trigger: Trigger<Tally, Span, State = DynState<Tally>>,
             Contents: Contents<Tally, Span, State: Stored, Result: AsRef<[Tally]>>,
-            Layout: Layout<Self, Shared: Stored>,
+            Layout: Layout<Self, Shared: Stored + StoredLayout<Self::Assigner, Tally>>,
             Function = Report,
         > + Modelled
         + Clone

@@ -14,9 +14,9 @@ use crate::contents::Contents;
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Activity<Inner> {
-    inner: Inner,
+    pub(super) inner: Inner,
     /// Each window that overlaps one of these is filled. They are apart.
-    spans: Row<TimeWindow, ()>,
+    pub(super) spans: Row<TimeWindow, ()>,
     /// Windows that end by this time have had their turn.
     filled_to: Timestamp,
 }

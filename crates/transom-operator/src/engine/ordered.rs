@@ -17,7 +17,7 @@ use crate::contents::MergingContents;
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Waiting<T> {
     /// By timestamp, then order of arrival.
-    elements: Row<(Timestamp, u64), T>,
+    pub(super) elements: Row<(Timestamp, u64), T>,
     arrivals: u64,
     /// The time of the last element that sealed a window.
     sealed_at: Option<Timestamp>,

@@ -39,6 +39,10 @@ impl<T, W: Window> Trigger<T, W> for FinalOnly {
     fn waits_for_end(&self, _: TimeDomain) -> bool {
         true
     }
+
+    fn describe(&self) -> String {
+        "FinalOnly".to_owned()
+    }
 }
 
 impl<T, W: Window> MergingTrigger<T, W> for FinalOnly {

@@ -39,6 +39,10 @@ impl<T, W: Window> Trigger<T, W> for EventTimeTrigger {
     fn waits_for_end(&self, domain: TimeDomain) -> bool {
         domain == TimeDomain::Event
     }
+
+    fn describe(&self) -> String {
+        "EventTimeTrigger".to_owned()
+    }
 }
 
 impl<T, W: Window> MergingTrigger<T, W> for EventTimeTrigger {

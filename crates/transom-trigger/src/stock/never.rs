@@ -19,6 +19,10 @@ impl<T, W: Window> Trigger<T, W> for NeverTrigger {
     ) -> TriggerResult {
         TriggerResult::Continue
     }
+
+    fn describe(&self) -> String {
+        "NeverTrigger".to_owned()
+    }
 }
 
 impl<T, W: Window> MergingTrigger<T, W> for NeverTrigger {

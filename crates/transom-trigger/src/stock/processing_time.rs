@@ -40,6 +40,10 @@ impl<T, W: Window> Trigger<T, W> for ProcessingTimeTrigger {
     fn waits_for_end(&self, domain: TimeDomain) -> bool {
         domain == TimeDomain::Processing
     }
+
+    fn describe(&self) -> String {
+        "ProcessingTimeTrigger".to_owned()
+    }
 }
 
 impl<T, W: Window> MergingTrigger<T, W> for ProcessingTimeTrigger {

@@ -1,0 +1,51 @@
+//! The start of a snapshot: which job it is of, and what is needed to read its rows.
+
+use std::io::Read;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use transom_core::ZoneRules;
+use transom_operator::durable::{Progress, Shape};
+
+use crate::SnapshotError;
+use crate::frames::FrameReader;
+
+/// What a snapshot says about itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SnapshotHeader {
+    /// The job's parts and their settings, by name.
+    pub job: Vec<(String, String)>,
+    /// How many key groups the job has.
+    pub key_groups: u32,
+    /// The key groups that this snapshot holds.
+    pub groups: Range<u32>,
+    /// The operator's time and counters.
+    pub progress: Progress,
+}
+
+impl SnapshotHeader {
+    /// Reads the start of a snapshot. The rest is not checked.
+    pub fn read(input: impl Read) -> Result<Self, SnapshotError> {
+        FrameReader::new(input)?.header()
+    }
+}
+
+/// The whole header frame. Format version 1 ends after `fields`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Header {
+    pub(super) fields: SnapshotHeader,
+    /// The shape of each part of the state. Format version 1 has none, and lists the names of the
+    /// stored types among the job's parts instead.
+    pub(super) shapes: Vec<(String, Shape)>,
+    pub(super) zone_rules: Option<ZoneRules>,
+}
+
+impl Header {
+    pub(super) fn read(frames: &mut FrameReader<impl Read>) -> Result<Self, SnapshotError> {
+        match frames.version() {
+            1 => Ok(Self { fields: frames.header()?, shapes: Vec::new(), zone_rules: None }),
+            _ => frames.header(),
+        }
+    }
+}
