@@ -78,7 +78,7 @@ impl<J: Modelled> Model<J> {
             let ctx = &mut pane.trigger.context(&id.1, &mut self.env);
             let result = self.job.trigger.on_element(element, timestamp, &id.1, ctx);
             self.act(result, self.timing(&id.1, None), &id, &mut pane, out);
-            self.panes.insert(id, pane);
+            self.put_back(id, pane);
         }
 
         self.counters.elements += 1;
@@ -115,6 +115,18 @@ impl<J: Modelled> Model<J> {
         let take = |source| self.panes.remove_entry(&(id.0.clone(), source));
         let sources = sources.into_iter().filter_map(take).map(|((_, old), pane)| (old, pane));
         J::Kind::merge(&self.job, sources.collect(), &id.1, &mut self.env)
+    }
+
+    /// Keeps a pane, unless it holds nothing and only the end of input would remove it.
+    fn put_back(&mut self, id: Id<J>, pane: Pane<J>) {
+        let holds_nothing = pane.elements.elements().is_empty()
+            && pane.trigger.timers.is_empty()
+            && self.job.trigger.is_empty_state(&pane.trigger.state)
+            && self.job.function.is_empty_state(&pane.state);
+        let expires = self.cleanup_time(&id.1).is_some_and(|time| time < Timestamp::MAX);
+        if !holds_nothing || expires || J::Kind::MERGES {
+            self.panes.insert(id, pane);
+        }
     }
 
     /// The timing of a firing that `timer`, or else an element, causes.
@@ -203,7 +215,7 @@ impl<J: Modelled> Model<J> {
         if cleanup == Some(time) {
             self.close(timing, &id, pane, out);
         } else {
-            self.panes.insert(id, pane);
+            self.put_back(id, pane);
         }
     }
 

@@ -59,6 +59,11 @@ where
     }
 
     #[inline]
+    fn is_empty_state(&self, state: &Self::WindowState) -> bool {
+        state.standing.is_empty() && self.0.is_empty_state(&state.inner)
+    }
+
+    #[inline]
     fn oldest_retractable(&self, state: &Self::WindowState) -> Option<Timestamp> {
         state.standing.iter().map(|(window, _)| window.max_timestamp()).min()
     }

@@ -74,6 +74,14 @@ pub trait WindowFunction<K, W, Input: ?Sized> {
     #[inline]
     fn clear(&mut self, _ctx: &mut WindowContext<'_, K, W, Self::WindowState, Self::KeyState>) {}
 
+    /// Whether a window's `state` means the same as the default state. A window that never expires
+    /// is dropped, without a call of [`clear`](Self::clear), once it has no elements, no timers and
+    /// only empty state. The default is true only for a state without fields.
+    #[inline]
+    fn is_empty_state(&self, _state: &Self::WindowState) -> bool {
+        size_of::<Self::WindowState>() == 0
+    }
+
     /// The earliest [`max_timestamp`](transom_core::Window::max_timestamp) of the windows that a
     /// later firing may [`retract`](Emitter::retract), given a window's state. It holds back the
     /// [output watermark](crate::Operator::output_watermark). Only a function that retracts the

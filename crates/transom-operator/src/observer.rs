@@ -53,7 +53,7 @@ pub enum Event<'a, W> {
     Fired(Timing),
     /// Its contents are dropped.
     Purged,
-    /// It is cleaned up.
+    /// It is cleaned up, or it never expires and is dropped because it holds nothing.
     Closed {
         /// Whether it held elements that no firing had seen.
         unfired: bool,

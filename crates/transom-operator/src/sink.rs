@@ -15,7 +15,9 @@ pub struct Firing<K, W, V> {
     pub value: V,
     /// When it fired, relative to the window's end.
     pub timing: Timing,
-    /// How often the window fired before. A merged window goes on from the highest of its parts.
+    /// How often the window has fired since it was opened. A merged window goes on from the highest
+    /// of its parts. A global window that is purged and left with no state or timer is closed, so
+    /// each firing of [`tumbling_count`](crate::Windows::tumbling_count) has the index 0.
     pub index: u32,
     /// Whether this takes back an earlier firing with the same key, window and value. Only a
     /// [`changelog`](crate::Job::changelog) does so; timing and index are those of its replacement.

@@ -144,6 +144,25 @@ impl<T: Clone, W: Window> Trigger<T, W> for DynTrigger<T> {
         dispatch!(self, |it, _| Trigger::<T, W>::waits_for_end(it, domain))
     }
 
+    #[inline]
+    fn is_empty_state(&self, state: &DynState<T>) -> bool {
+        fn is_empty<T, W: Window, Tr: Trigger<T, W>>(
+            it: &Tr,
+            part: &Option<Box<Tr::State>>,
+        ) -> bool {
+            part.as_ref().is_none_or(|part| it.is_empty_state(part))
+        }
+        let DynState { none: (), count, next, reference, timeout, pair, all_of } = state;
+        match self {
+            Self::Purging(it) => Trigger::<T, W>::is_empty_state(&**it, state),
+            Self::ProcessingTimeout(it) => is_empty::<T, W, _>(&**it, timeout),
+            Self::AnyOf(it) => is_empty::<T, W, _>(&**it, pair),
+            Self::AllOf(it) => is_empty::<T, W, _>(&**it, all_of),
+            Self::AtWatermark(it) => is_empty::<T, W, _>(&**it, pair),
+            _ => *count == 0 && next.is_none() && reference.is_none(),
+        }
+    }
+
     fn describe(&self) -> String {
         let chosen = dispatch!(self, |it, _| Trigger::<T, W>::describe(it));
         format!("DynTrigger({chosen})")

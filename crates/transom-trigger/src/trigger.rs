@@ -65,6 +65,17 @@ pub trait Trigger<T, W: Window> {
         *ctx.partitioned_state() = Self::State::default();
     }
 
+    /// Whether `state` means the same as the default state.
+    ///
+    /// A window that never expires, such as the global one, is dropped once it has no elements, no
+    /// timers and only empty state. A trigger that has state and purges such windows must implement
+    /// this, or each key keeps its window until the input ends. The default is true only for a
+    /// state without fields.
+    #[inline]
+    fn is_empty_state(&self, state: &Self::State) -> bool {
+        size_of::<Self::State>() == 0
+    }
+
     /// A promise that, before a window's last moment in `domain`, `on_element` and `on_merge` set
     /// a timer there and do nothing else, and that no other timer is ever set. The operator may then set that timer itself and skip the
     /// calls, as it must to slice sliding windows.

@@ -93,6 +93,9 @@ where
 
 /// How windows of one kind merge. Most do not.
 pub trait Merging<J: Parts> {
+    /// Whether they do. The bounds of such a window matter even when it is empty.
+    const MERGES: bool = false;
+
     /// Refuses a trigger that cannot follow.
     fn check(_: &Blueprint<J>) -> Result<(), ConfigError> {
         Ok(())
@@ -123,6 +126,8 @@ where
     J::Trigger: MergingTrigger<J::Element, J::Window>,
     WindowState<J>: MergeState,
 {
+    const MERGES: bool = true;
+
     fn check(job: &Blueprint<J>) -> Result<(), ConfigError> {
         if job.trigger.can_merge() { Ok(()) } else { Err(ConfigError::TriggerCannotMerge) }
     }

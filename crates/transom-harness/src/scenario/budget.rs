@@ -60,6 +60,10 @@ impl Trigger<Tally, Span> for Budgeted<'_> {
         self.trigger.clear(window, ctx);
     }
 
+    fn is_empty_state(&self, state: &DynState<Tally>) -> bool {
+        Trigger::<Tally, Span>::is_empty_state(&self.trigger, state)
+    }
+
     fn waits_for_end(&self, domain: TimeDomain) -> bool {
         Trigger::<Tally, Span>::waits_for_end(&self.trigger, domain)
     }

@@ -68,6 +68,7 @@ where
             domain,
             lateness: if domain == TimeDomain::Event { lateness } else { 0 },
             may_slice,
+            keeps_empty_panes: true,
             env: Environment::new(domain),
             clock_passed: Timestamp::MIN,
             holds: Holds::default(),
@@ -159,7 +160,8 @@ impl<T, A, Tr, S, C, F, O> Job<T, A, Tr, S, C, F, O> {
         Self: Plan,
         B: Backend<<Self as Parts>::Key, KeyRow<Self>>,
     {
-        let (key, assigner, rules) = self.assemble()?;
+        let (key, assigner, mut rules) = self.assemble()?;
+        rules.keeps_empty_panes = <Self as Plan>::Layout::NEEDS_EMPTY_PANES;
         <Self as Plan>::Layout::check(&rules)?;
         Ok(WindowOperator { key, assigner, rules, backend })
     }

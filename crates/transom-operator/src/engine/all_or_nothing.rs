@@ -41,6 +41,8 @@ where
 {
     type Shared = ClosedSessions<Inner::Shared>;
 
+    const NEEDS_EMPTY_PANES: bool = Inner::NEEDS_EMPTY_PANES;
+
     fn check(rules: &Rules<P>) -> Result<(), ConfigError> {
         Inner::check(rules)
     }

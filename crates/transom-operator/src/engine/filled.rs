@@ -74,6 +74,9 @@ where
 {
     type Shared = Activity<Inner::Shared>;
 
+    /// Within the lateness, a window without a pane would be filled a second time.
+    const NEEDS_EMPTY_PANES: bool = true;
+
     fn check(rules: &Rules<P>) -> Result<(), ConfigError> {
         Inner::check(rules)
     }

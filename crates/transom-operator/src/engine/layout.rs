@@ -17,6 +17,10 @@ pub trait Layout<P: Parts> {
     #[doc(hidden)]
     const USUALLY_SHARED: bool = false;
 
+    /// Whether a pane that holds nothing still matters, as a session's bounds do.
+    #[doc(hidden)]
+    const NEEDS_EMPTY_PANES: bool = false;
+
     /// Refuses what only shows at run time.
     #[doc(hidden)]
     fn check(_rules: &Rules<P>) -> Result<(), ConfigError> {
@@ -143,7 +147,12 @@ impl<P: Parts> Layout<P> for kind::Separate {
                 let window = window.clone();
                 rules.observer.observe(arrival.key, &window, Event::Assigned);
                 rules.add(arrival, &window, pane, &mut windows.key_state, out);
-                if !rules.env.take_timers_changed() {
+                let has_new_deadlines = rules.env.take_timers_changed();
+                if rules.drop_if_unused(arrival.key, &window, pane) {
+                    windows.panes.delete(&window);
+                    return Outcome::taken(Wake::default());
+                }
+                if !has_new_deadlines {
                     return Outcome::taken(Wake::default());
                 }
                 let deadlines = rules.deadlines(&window, pane);

@@ -25,6 +25,8 @@ where
 {
     type Shared = ();
 
+    const NEEDS_EMPTY_PANES: bool = true;
+
     fn check(rules: &Rules<P>) -> Result<(), ConfigError> {
         rules.check_trigger_merges()
     }

@@ -51,6 +51,8 @@ where
 {
     type Shared = Waiting<P::Element>;
 
+    const NEEDS_EMPTY_PANES: bool = true;
+
     fn check(rules: &Rules<P>) -> Result<(), ConfigError> {
         if rules.lateness > 0 {
             let bounds =

@@ -31,6 +31,8 @@ pub struct Rules<P: Parts> {
     pub(crate) may_slice: bool,
     /// Whether a key's next timer of `domain` is always its first window's.
     pub(crate) first_is_next: bool,
+    /// The layout's [`NEEDS_EMPTY_PANES`](super::Layout::NEEDS_EMPTY_PANES).
+    pub(crate) keeps_empty_panes: bool,
     pub(crate) env: Environment,
     /// The last moment that the clock has left behind and whose timers have all run.
     pub(crate) clock_passed: Timestamp,
@@ -174,11 +176,44 @@ impl<P: Parts> Rules<P> {
             self.open(arrival.key, window.clone())
         });
         self.add(arrival, &window, pane, &mut windows.key_state, out);
-        if !(self.env.take_timers_changed() | is_new) {
+        let has_new_deadlines = self.env.take_timers_changed() | is_new;
+        if self.drop_if_unused(arrival.key, &window, pane) {
+            windows.panes.delete(&window);
+            return Outcome::taken(Wake::default());
+        }
+        if !has_new_deadlines {
             return Outcome::taken(Wake::default());
         }
         let deadlines = self.deadlines(&window, pane);
         Outcome::taken(windows.reschedule(&window, deadlines))
+    }
+
+    /// Whether a pane holds nothing, and no cleanup before the end of input would remove it.
+    #[inline(always)]
+    pub(super) fn is_unused(&self, window: &P::Window, pane: &PaneOf<P>) -> bool {
+        pane.fill == Fill::Empty
+            && !self.keeps_empty_panes
+            && self.cleanup_time(window).is_none_or(|time| time == Timestamp::MAX)
+            && pane.trigger.timers.is_empty()
+            && self.trigger.is_empty_state(&pane.trigger.state)
+            && self.function.is_empty_state(&pane.window_state)
+    }
+
+    /// Counts a window as closed if it [is unused](Self::is_unused). The caller then deletes its
+    /// pane. As in Flink, the trigger and the function are not told: they have no state to clear.
+    #[inline(always)]
+    pub(super) fn drop_if_unused(
+        &mut self,
+        key: &P::Key,
+        window: &P::Window,
+        pane: &PaneOf<P>,
+    ) -> bool {
+        let is_unused = self.is_unused(window, pane);
+        if is_unused {
+            self.counters.open_windows -= 1;
+            self.observer.observe(key, window, Event::Closed { unfired: false });
+        }
+        is_unused
     }
 
     #[inline]

@@ -32,7 +32,12 @@ where
 
 impl<P: Plan> Rules<P> {
     /// Counts a restored row's windows and timers in, and returns when it is due.
-    pub(crate) fn adopt(&mut self, assigner: &P::Assigner, row: &KeyRow<P>) -> Wake {
+    pub(crate) fn adopt(&mut self, assigner: &P::Assigner, row: &mut KeyRow<P>) -> Wake {
+        // Format version 1 stored the panes of global windows that hold nothing.
+        let unused = row.windows.panes.iter().filter(|(window, pane)| self.is_unused(window, pane));
+        for window in Vec::from_iter(unused.map(|(window, _)| window.clone())) {
+            row.windows.panes.delete(&window);
+        }
         let (mut wake, mut timers) = (Wake::default(), 0);
         row.windows.panes.for_each(|window, pane| {
             wake = sooner(wake, self.deadlines(window, pane));

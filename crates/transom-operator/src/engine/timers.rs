@@ -162,7 +162,7 @@ impl<P: Parts> Rules<P> {
             self.close(timing, key, window, pane, key_state, out);
         }
         self.env.take_timers_changed();
-        !closes
+        !closes && !self.drop_if_unused(key, window, pane)
     }
 
     /// At the end of time every timer is due. A trigger that always sets one more is then stopped

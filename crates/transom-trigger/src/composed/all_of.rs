@@ -64,6 +64,12 @@ impl<T, W: Window, A: Trigger<T, W>, B: Trigger<T, W>> Trigger<T, W> for AllOf<A
         ctx.partitioned_state().asked = Default::default();
     }
 
+    #[inline]
+    fn is_empty_state(&self, state: &Self::State) -> bool {
+        state.asked == [TriggerResult::Continue; 2]
+            && pair::is_empty((&self.0, &self.1), &state.parts)
+    }
+
     fn describe(&self) -> String {
         format!("AllOf({}, {})", self.0.describe(), self.1.describe())
     }

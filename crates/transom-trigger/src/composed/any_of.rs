@@ -57,6 +57,11 @@ impl<T, W: Window, A: Trigger<T, W>, B: Trigger<T, W>> Trigger<T, W> for AnyOf<A
         pair::clear((&self.0, &self.1), window, ctx);
     }
 
+    #[inline]
+    fn is_empty_state(&self, state: &Self::State) -> bool {
+        pair::is_empty((&self.0, &self.1), state)
+    }
+
     fn describe(&self) -> String {
         format!("AnyOf({}, {})", self.0.describe(), self.1.describe())
     }

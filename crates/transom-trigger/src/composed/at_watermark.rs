@@ -120,6 +120,11 @@ impl<T, W: Window, Early: Trigger<T, W>, Late: Trigger<T, W>> Trigger<T, W>
         pair::clear((&self.early, &self.late), window, ctx);
     }
 
+    #[inline]
+    fn is_empty_state(&self, state: &Self::State) -> bool {
+        pair::is_empty((&self.early, &self.late), state)
+    }
+
     fn describe(&self) -> String {
         format!("AtWatermark(early {}, late {})", self.early.describe(), self.late.describe())
     }

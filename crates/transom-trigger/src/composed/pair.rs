@@ -149,6 +149,15 @@ pub(super) fn clear<T, W: Window, A: Trigger<T, W>, B: Trigger<T, W>>(
     ctx.delete_timer(ctx.window_domain(), window.max_timestamp());
 }
 
+/// The `is_empty_state` of a composed trigger.
+pub(super) fn is_empty<T, W: Window, A: Trigger<T, W>, B: Trigger<T, W>>(
+    (a, b): (&A, &B),
+    PairState { first, second }: &PairState<A::State, B::State>,
+) -> bool {
+    let has_no_timers = first.timers.is_empty() && second.timers.is_empty();
+    has_no_timers && a.is_empty_state(&first.state) && b.is_empty_state(&second.state)
+}
+
 /// The `on_close` of a composed trigger.
 pub(super) fn flush<S>(ctx: &TriggerContext<'_, S>) -> TriggerResult {
     TriggerResult::fire_if(ctx.has_pending())

@@ -113,6 +113,11 @@ impl<T, W: Window, const EVENT_TIME: bool> Trigger<T, W> for ContinuousTrigger<E
         ctx.delete_timer(Self::domain_of(window, ctx), window.max_timestamp());
     }
 
+    #[inline]
+    fn is_empty_state(&self, state: &Option<Timestamp>) -> bool {
+        state.is_none()
+    }
+
     fn describe(&self) -> String {
         format!("ContinuousTrigger({} ms of {})", self.interval, Self::DOMAIN)
     }

@@ -50,6 +50,11 @@ impl<T, W: Window> Trigger<T, W> for CountTrigger {
         TriggerResult::fire_if(self.emits_remainder && ctx.has_pending())
     }
 
+    #[inline]
+    fn is_empty_state(&self, state: &u64) -> bool {
+        *state == 0
+    }
+
     fn describe(&self) -> String {
         format!(
             "CountTrigger({}{})",

@@ -43,6 +43,11 @@ impl<T: Clone, W: Window, F: Fn(&T, &T) -> f64> Trigger<T, W> for DeltaTrigger<F
         TriggerResult::fire_if(far)
     }
 
+    #[inline]
+    fn is_empty_state(&self, state: &Option<T>) -> bool {
+        state.is_none()
+    }
+
     fn describe(&self) -> String {
         format!("DeltaTrigger({})", self.threshold)
     }

@@ -60,6 +60,11 @@ impl<T, W: Window, I: Trigger<T, W>> Trigger<T, W> for PurgingTrigger<I> {
         self.0.waits_for_end(domain)
     }
 
+    #[inline]
+    fn is_empty_state(&self, state: &I::State) -> bool {
+        self.0.is_empty_state(state)
+    }
+
     fn describe(&self) -> String {
         format!("PurgingTrigger({})", self.0.describe())
     }

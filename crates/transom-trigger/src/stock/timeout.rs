@@ -131,6 +131,11 @@ impl<T, W: Window, I: Trigger<T, W>> Trigger<T, W> for ProcessingTimeoutTrigger<
         self.inner.clear(window, &mut ctx.nested(TimeoutState::inner));
     }
 
+    #[inline]
+    fn is_empty_state(&self, state: &Self::State) -> bool {
+        state.deadline.is_none() && self.inner.is_empty_state(&state.inner)
+    }
+
     fn describe(&self) -> String {
         let Self { inner, timeout, reset_on_element: reset, clear_on_timeout: clear } = self;
         format!(

@@ -9,6 +9,7 @@ mod operator;
 mod output_watermark;
 mod outputs;
 mod stream;
+mod unused_windows;
 mod watermarks;
 
 use std::fmt::{Debug, Display};
