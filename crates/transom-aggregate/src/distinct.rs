@@ -1,7 +1,7 @@
 use std::hash::Hash;
 
 use hashbrown::HashSet;
-use transom_core::{AggregateFunction, MergeAggregate, OrderFree};
+use transom_core::{AccumulatorSize, AggregateFunction, MergeAggregate, OrderFree};
 
 use crate::Project;
 
@@ -32,6 +32,23 @@ impl<V: Hash + Eq + Clone> AggregateFunction<V> for Distinct {
     #[inline]
     fn get_result(&self, seen: &HashSet<V>) -> u64 {
         seen.len() as u64
+    }
+
+    #[inline]
+    fn accumulator_size(&self) -> AccumulatorSize {
+        AccumulatorSize::Sets
+    }
+
+    fn swap_sets(&self, a: &mut HashSet<V>, b: &mut HashSet<V>) {
+        std::mem::swap(a, b);
+    }
+
+    fn subtract_sets(&self, from: &mut HashSet<V>, other: &HashSet<V>) {
+        if other.len() < from.len() {
+            other.iter().for_each(|value| _ = from.remove(value));
+        } else {
+            from.retain(|value| !other.contains(value));
+        }
     }
 
     fn describe(&self) -> String {

@@ -1,4 +1,4 @@
-use transom_core::{AggregateFunction, ConfigError, MergeAggregate, OrderFree};
+use transom_core::{AccumulatorSize, AggregateFunction, ConfigError, MergeAggregate, OrderFree};
 
 use crate::Project;
 
@@ -39,6 +39,11 @@ impl<V: PartialOrd + Clone, const MAX: bool> AggregateFunction<V> for Extreme<MA
     type Output = Option<V>;
 
     const ORDER_FREE: Option<OrderFree<Self, V>> = OrderFree::PROMISED;
+
+    #[inline]
+    fn accumulator_size(&self) -> AccumulatorSize {
+        AccumulatorSize::Small
+    }
 
     #[inline]
     fn create_accumulator(&self) -> Option<V> {
@@ -101,6 +106,11 @@ impl<V: PartialOrd + Clone> AggregateFunction<V> for TopK {
     type Output = Vec<V>;
 
     const ORDER_FREE: Option<OrderFree<Self, V>> = OrderFree::PROMISED;
+
+    #[inline]
+    fn accumulator_size(&self) -> AccumulatorSize {
+        if self.k <= 16 { AccumulatorSize::Small } else { AccumulatorSize::Large }
+    }
 
     #[inline]
     fn create_accumulator(&self) -> Vec<V> {

@@ -1,4 +1,4 @@
-use transom_core::{AggregateFunction, MergeAggregate, OrderFree};
+use transom_core::{AccumulatorSize, AggregateFunction, MergeAggregate, OrderFree};
 
 use crate::Project;
 
@@ -63,6 +63,11 @@ where
     type Output = Option<V>;
 
     const ORDER_FREE: Option<OrderFree<Self, T>> = if TIES { None } else { OrderFree::PROMISED };
+
+    #[inline]
+    fn accumulator_size(&self) -> AccumulatorSize {
+        AccumulatorSize::Small
+    }
 
     #[inline]
     fn create_accumulator(&self) -> Option<(Rank, V)> {

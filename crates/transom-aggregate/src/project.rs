@@ -1,6 +1,6 @@
 //! Pointing an aggregate of values at part of an element.
 
-use transom_core::{AggregateFunction, MergeAggregate, OrderFree};
+use transom_core::{AccumulatorSize, AggregateFunction, MergeAggregate, OrderFree};
 
 /// Adapts an aggregate to your elements. To use it on your own, write `impl Project for Yours {}`.
 pub trait Project: Sized {
@@ -69,6 +69,19 @@ macro_rules! projection {
             #[inline]
             fn get_result(&self, accumulator: &A::Accumulator) -> A::Output {
                 self.0.get_result(accumulator)
+            }
+
+            #[inline]
+            fn accumulator_size(&self) -> AccumulatorSize {
+                self.0.accumulator_size()
+            }
+
+            fn swap_sets(&self, a: &mut A::Accumulator, b: &mut A::Accumulator) {
+                self.0.swap_sets(a, b);
+            }
+
+            fn subtract_sets(&self, from: &mut A::Accumulator, other: &A::Accumulator) {
+                self.0.subtract_sets(from, other);
             }
 
             fn describe(&self) -> String {

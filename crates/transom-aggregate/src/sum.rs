@@ -1,4 +1,4 @@
-use transom_core::{AggregateFunction, MergeAggregate, OrderFree};
+use transom_core::{AccumulatorSize, AggregateFunction, MergeAggregate, OrderFree};
 
 use crate::{ExactFloat, Project};
 
@@ -104,6 +104,11 @@ impl<V: Summable> AggregateFunction<V> for Sum {
     const ORDER_FREE: Option<OrderFree<Self, V>> = OrderFree::PROMISED;
 
     #[inline]
+    fn accumulator_size(&self) -> AccumulatorSize {
+        AccumulatorSize::Small
+    }
+
+    #[inline]
     fn create_accumulator(&self) -> V::Total {
         V::Total::default()
     }
@@ -141,6 +146,11 @@ impl<V: Summable> AggregateFunction<V> for Average {
     type Output = Option<f64>;
 
     const ORDER_FREE: Option<OrderFree<Self, V>> = OrderFree::PROMISED;
+
+    #[inline]
+    fn accumulator_size(&self) -> AccumulatorSize {
+        AccumulatorSize::Small
+    }
 
     #[inline]
     fn create_accumulator(&self) -> (u64, V::Total) {

@@ -1,4 +1,4 @@
-use transom_core::{AggregateFunction, MergeAggregate, OrderFree};
+use transom_core::{AccumulatorSize, AggregateFunction, MergeAggregate, OrderFree};
 
 use crate::exact_float::nearest;
 use crate::{ExactFloat, Project, Real};
@@ -34,6 +34,11 @@ impl<V: Real> AggregateFunction<V> for Variance {
     type Output = Option<f64>;
 
     const ORDER_FREE: Option<OrderFree<Self, V>> = OrderFree::PROMISED;
+
+    #[inline]
+    fn accumulator_size(&self) -> AccumulatorSize {
+        AccumulatorSize::Small
+    }
 
     #[inline]
     fn create_accumulator(&self) -> Moments {

@@ -37,6 +37,29 @@ pub trait AggregateFunction<T> {
         default_description::<Self>()
     }
 
+    /// How large an accumulator can get, which decides how sliding windows share the partial
+    /// results of an order-free aggregate. Results are the same whatever it says.
+    ///
+    /// The default is `Small` for a type of up to 256 bytes that owns no memory, and else `Large`.
+    #[inline]
+    fn accumulator_size(&self) -> AccumulatorSize {
+        let owns_memory = std::mem::needs_drop::<Self::Accumulator>();
+        if owns_memory || size_of::<Self::Accumulator>() > 256 {
+            AccumulatorSize::Large
+        } else {
+            AccumulatorSize::Small
+        }
+    }
+
+    /// Swaps the sets of two accumulators, and nothing else. See [`AccumulatorSize::Sets`].
+    #[inline]
+    fn swap_sets(&self, _a: &mut Self::Accumulator, _b: &mut Self::Accumulator) {}
+
+    /// Removes from each set of `from` the values that the same set of `other` has. It should take
+    /// time in proportion to the smaller of the two. See [`AccumulatorSize::Sets`].
+    #[inline]
+    fn subtract_sets(&self, _from: &mut Self::Accumulator, _other: &Self::Accumulator) {}
+
     /// The accumulator of `elements`, added in order.
     fn accumulate<'a>(&self, elements: impl IntoIterator<Item = &'a T>) -> Self::Accumulator
     where
@@ -46,6 +69,22 @@ pub trait AggregateFunction<T> {
         elements.into_iter().for_each(|element| self.add(&mut accumulator, element));
         accumulator
     }
+}
+
+/// How large an accumulator can get. That of several aggregates together is the greatest of theirs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum AccumulatorSize {
+    /// About as large for many elements as for one. A sliding window costs a few merges, and each
+    /// of its slices a second accumulator.
+    Small,
+    /// It may grow with its elements. A sliding window of `n` slices costs about `log n` merges,
+    /// and its partial results take memory in proportion to its slices.
+    Large,
+    /// As `Large`, with sets of values that `merge` unites. Given
+    /// [`swap_sets`](AggregateFunction::swap_sets) and
+    /// [`subtract_sets`](AggregateFunction::subtract_sets), a sliding window costs only the values
+    /// that enter and leave it.
+    Sets,
 }
 
 /// An aggregate whose accumulators can be joined, as they must be when two sessions meet.

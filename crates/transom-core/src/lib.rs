@@ -9,7 +9,7 @@ mod tuple;
 mod window;
 mod zone_rules;
 
-pub use aggregate::{AggregateFunction, MergeAggregate, OrderFree, concatenate};
+pub use aggregate::{AccumulatorSize, AggregateFunction, MergeAggregate, OrderFree, concatenate};
 pub use error::ConfigError;
 pub use label::{default_description, is_same_description, type_label};
 pub use reduce::{Reduce, ReduceFunction};

@@ -1,4 +1,4 @@
-use crate::{AggregateFunction, MergeAggregate, OrderFree, default_description};
+use crate::{AccumulatorSize, AggregateFunction, MergeAggregate, OrderFree, default_description};
 
 /// Combines two elements into one. Any closure `Fn(T, &T) -> T` does.
 ///
@@ -12,6 +12,10 @@ pub trait ReduceFunction<T> {
     fn describe(&self) -> String {
         default_description::<Self>()
     }
+
+    /// Whether a result is about as large as one element, as a maximum is and a union is not. It
+    /// makes sliding windows faster for elements that own memory; see [`AccumulatorSize`].
+    const STAYS_SMALL: bool = !std::mem::needs_drop::<T>();
 
     /// Combines the result so far with what follows it.
     fn reduce(&self, earlier: T, later: &T) -> T;
@@ -51,6 +55,11 @@ impl<T: Clone, F: ReduceFunction<T>> AggregateFunction<T> for Reduce<F> {
     #[inline]
     fn get_result(&self, accumulator: &Option<T>) -> Option<T> {
         accumulator.clone()
+    }
+
+    #[inline]
+    fn accumulator_size(&self) -> AccumulatorSize {
+        if F::STAYS_SMALL { AccumulatorSize::Small } else { AccumulatorSize::Large }
     }
 
     fn describe(&self) -> String {

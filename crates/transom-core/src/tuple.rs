@@ -1,6 +1,6 @@
 //! A tuple of aggregates is an aggregate. It merges, and is order-free, if all its members are.
 
-use crate::{AggregateFunction, MergeAggregate, OrderFree};
+use crate::{AccumulatorSize, AggregateFunction, MergeAggregate, OrderFree};
 
 macro_rules! aggregate_tuple {
     ($($A:ident $i:tt),+) => {
@@ -32,6 +32,19 @@ macro_rules! aggregate_tuple {
             #[inline]
             fn get_result(&self, all: &Self::Accumulator) -> Self::Output {
                 ($(self.$i.get_result(&all.$i),)+)
+            }
+
+            #[inline]
+            fn accumulator_size(&self) -> AccumulatorSize {
+                AccumulatorSize::Small$(.max(self.$i.accumulator_size()))+
+            }
+
+            fn swap_sets(&self, a: &mut Self::Accumulator, b: &mut Self::Accumulator) {
+                $(self.$i.swap_sets(&mut a.$i, &mut b.$i);)+
+            }
+
+            fn subtract_sets(&self, from: &mut Self::Accumulator, other: &Self::Accumulator) {
+                $(self.$i.subtract_sets(&mut from.$i, &other.$i);)+
             }
 
             fn describe(&self) -> String {

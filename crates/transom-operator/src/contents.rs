@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use transom_core::{
-    AggregateFunction, MergeAggregate, OrderFree, Reduce, ReduceFunction, Timestamp, concatenate,
-    default_description,
+    AccumulatorSize, AggregateFunction, MergeAggregate, OrderFree, Reduce, ReduceFunction,
+    Timestamp, concatenate, default_description,
 };
 use transom_state::Access;
 
@@ -63,6 +63,18 @@ pub trait Contents<T, W> {
     fn combine(&self, _into: Option<Self::State>, _other: &Self::State) -> Self::State {
         unreachable!("only order-free contents are sliced")
     }
+
+    /// See [`AggregateFunction::accumulator_size`].
+    #[inline]
+    fn accumulator_size(&self) -> AccumulatorSize {
+        AccumulatorSize::Small
+    }
+
+    /// See [`AggregateFunction::swap_sets`].
+    fn swap_sets(&self, _a: &mut Self::State, _b: &mut Self::State) {}
+
+    /// See [`AggregateFunction::subtract_sets`].
+    fn subtract_sets(&self, _from: &mut Self::State, _other: &Self::State) {}
 }
 
 /// Contents that can follow their windows when those merge.
@@ -101,6 +113,19 @@ impl<T, W, A: AggregateFunction<T>> Contents<T, W> for Aggregating<A> {
     #[inline]
     fn combine(&self, into: Option<A::Accumulator>, other: &A::Accumulator) -> A::Accumulator {
         combine(&self.0, into, other)
+    }
+
+    #[inline]
+    fn accumulator_size(&self) -> AccumulatorSize {
+        self.0.accumulator_size()
+    }
+
+    fn swap_sets(&self, a: &mut A::Accumulator, b: &mut A::Accumulator) {
+        self.0.swap_sets(a, b);
+    }
+
+    fn subtract_sets(&self, from: &mut A::Accumulator, other: &A::Accumulator) {
+        self.0.subtract_sets(from, other);
     }
 
     fn describe(&self) -> String {
@@ -157,6 +182,11 @@ impl<T: Clone, W, F: ReduceFunction<T>> Contents<T, W> for Reducing<F> {
     #[inline]
     fn combine(&self, into: Option<Option<T>>, other: &Option<T>) -> Option<T> {
         combine(&self.0, into, other)
+    }
+
+    #[inline]
+    fn accumulator_size(&self) -> AccumulatorSize {
+        self.0.accumulator_size()
     }
 
     fn describe(&self) -> String {

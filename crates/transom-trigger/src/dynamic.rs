@@ -163,6 +163,11 @@ impl<T: Clone, W: Window> Trigger<T, W> for DynTrigger<T> {
         }
     }
 
+    #[inline]
+    fn does_nothing(&self) -> bool {
+        matches!(self, Self::Never(_))
+    }
+
     fn describe(&self) -> String {
         let chosen = dispatch!(self, |it, _| Trigger::<T, W>::describe(it));
         format!("DynTrigger({chosen})")

@@ -76,11 +76,18 @@ pub trait Trigger<T, W: Window> {
         size_of::<Self::State>() == 0
     }
 
-    /// A promise that, before a window's last moment in `domain`, `on_element` and `on_merge` set
-    /// a timer there and do nothing else, and that no other timer is ever set. The operator may then set that timer itself and skip the
-    /// calls, as it must to slice sliding windows.
+    /// A promise that, before a window's last moment in `domain`, `on_element` and `on_merge` set a
+    /// timer at that moment and do nothing else. The operator may then set that timer itself and
+    /// skip the calls, as it must to slice sliding windows.
     #[inline]
     fn waits_for_end(&self, domain: TimeDomain) -> bool {
+        false
+    }
+
+    /// A promise that the trigger never fires, purges, sets a timer or changes its state. As the
+    /// early part of an [`AtWatermark`](crate::AtWatermark), it lets that wait for the end.
+    #[inline]
+    fn does_nothing(&self) -> bool {
         false
     }
 

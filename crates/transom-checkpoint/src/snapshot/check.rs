@@ -20,7 +20,10 @@ impl Snapshots {
         let mut differences = Difference::between(&header.fields.job, &self.labelled(job));
         differences.retain(|Difference { name, stored, current }| {
             let both = stored.as_deref().zip(current.as_deref());
-            self.checks(name) && !both.is_some_and(|(a, b)| is_same_description(a, b))
+            // A job that slices also takes windows that have contents of their own.
+            let starts_slicing = name == "slicing" && both == Some(("off", "on"));
+            let is_same = both.is_some_and(|(a, b)| is_same_description(a, b));
+            self.checks(name) && !is_same && !starts_slicing
         });
 
         let shapes = operator.shapes();

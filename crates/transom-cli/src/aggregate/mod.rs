@@ -5,6 +5,8 @@ mod spec;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
+use transom::AccumulatorSize;
+use transom::aggregate::Distinct;
 use transom::prelude::*;
 use transom_io::{Cell, Column, ColumnType, Selection};
 
@@ -35,6 +37,23 @@ pub(crate) struct Accumulator {
 enum Slots {
     One(Slot),
     Several(Box<[Slot]>),
+}
+
+impl Slots {
+    #[inline]
+    fn as_slice(&self) -> &[Slot] {
+        match self {
+            Self::One(slot) => std::slice::from_ref(slot),
+            Self::Several(slots) => slots,
+        }
+    }
+
+    fn as_mut_slice(&mut self) -> &mut [Slot] {
+        match self {
+            Self::One(slot) => std::slice::from_mut(slot),
+            Self::Several(slots) => slots,
+        }
+    }
 }
 
 const _: () = assert!(size_of::<Accumulator>() <= 40, "each open window pays for this");
@@ -125,10 +144,7 @@ impl AggregateFunction<Row> for Aggregates {
 
     #[inline]
     fn get_result(&self, accumulator: &Accumulator) -> Cells {
-        let slots = match &accumulator.slots {
-            Slots::One(slot) => std::slice::from_ref(slot),
-            Slots::Several(slots) => slots,
-        };
+        let slots = accumulator.slots.as_slice();
         let cell = |output: &Option<(Function, usize)>| match *output {
             None => Cell::Count(accumulator.rows),
             Some((function, slot)) => slots[slot].result(function),
@@ -138,6 +154,27 @@ impl AggregateFunction<Row> for Aggregates {
             self.spell(&mut cells);
         }
         cells
+    }
+
+    #[inline]
+    fn accumulator_size(&self) -> AccumulatorSize {
+        self.inputs.iter().map(|(kind, _)| kind.size()).fold(AccumulatorSize::Small, Ord::max)
+    }
+
+    fn swap_sets(&self, a: &mut Accumulator, b: &mut Accumulator) {
+        for pair in a.slots.as_mut_slice().iter_mut().zip(b.slots.as_mut_slice()) {
+            if let (Slot::Distinct(a), Slot::Distinct(b)) = pair {
+                std::mem::swap(a, b);
+            }
+        }
+    }
+
+    fn subtract_sets(&self, from: &mut Accumulator, other: &Accumulator) {
+        for pair in from.slots.as_mut_slice().iter_mut().zip(other.slots.as_slice()) {
+            if let (Slot::Distinct(from), Slot::Distinct(other)) = pair {
+                Distinct.subtract_sets(from, other);
+            }
+        }
     }
 }
 

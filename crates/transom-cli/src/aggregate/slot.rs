@@ -2,6 +2,7 @@
 
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
+use transom::AccumulatorSize;
 use transom::aggregate::{
     ApproxDistinct, Average, Distinct, DistinctSketch, First, Last, Max, Min, Moments, Quantile,
     QuantileSketch, Variance,
@@ -31,6 +32,15 @@ pub(super) enum Kind {
 impl Kind {
     pub(super) fn is_extreme(self) -> bool {
         matches!(self, Self::Min | Self::Max)
+    }
+
+    #[inline]
+    pub(super) fn size(self) -> AccumulatorSize {
+        match self {
+            Self::Distinct => AccumulatorSize::Sets,
+            Self::Quantiles | Self::Sketch => AccumulatorSize::Large,
+            _ => AccumulatorSize::Small,
+        }
     }
 
     pub(super) fn takes_numbers(self) -> bool {

@@ -1,10 +1,11 @@
 //! A layout over another, which gives a key's empty windows a pane as they end.
 
+use smallvec::SmallVec;
 use transom_assigner::{RegularAssigner, WindowAssigner, kind};
 use transom_core::{ConfigError, TimeWindow, Timestamp, Window};
 use transom_state::{Row, StateRow, Wake};
 
-use super::layout::{Ended, Layout};
+use super::layout::{Layout, end_windows};
 use super::plan::{ContentsState, OpenWindowsOf, Out, Parts};
 use super::row::Fill;
 use super::rules::{Arrival, Outcome, Rules, earliest};
@@ -105,8 +106,14 @@ where
         let own_end = time.saturating_add(bound.unwrap_or(1));
         let mut from = time.max(now.saturating_sub(rules.lateness).saturating_add(1));
         while from <= now
-            && let Some(window) =
-                rules.fill_next(assigner, arrival.key, TimeWindow::new(from, own_end), now, windows)
+            && let Some(window) = rules.fill_next(
+                assigner,
+                arrival.key,
+                TimeWindow::new(from, own_end),
+                now,
+                &[],
+                windows,
+            )
         {
             outcome.wake[domain] = earliest(outcome.wake[domain], Some(window.max_timestamp()));
             from = window.end;
@@ -122,20 +129,16 @@ where
         until: Timestamp,
         windows: &mut OpenWindowsOf<P>,
         Activity { inner, spans, filled_to }: &mut Self::Shared,
-        _: &mut impl Out<P>,
+        out: &mut impl Out<P>,
     ) -> Wake {
-        // Each window with elements gets a pane, which is what tells it from an empty one.
-        let mut next = loop {
-            match Inner::take_ended(assigner, rules, until, windows, inner) {
-                Ended::Window(window, contents) => {
-                    rules.give_pane(key, window, (contents, Fill::Pending), windows);
-                }
-                Ended::NoneBefore(time) => break time,
-            }
-        };
+        // A window that had elements may have fired and closed by the time that the filling gets to it.
+        let mut ended = SmallVec::<[TimeWindow; 2]>::new();
+        let note = |window: &TimeWindow| ended.push(*window);
+        let mut next =
+            end_windows::<P, Inner>(assigner, rules, (key, until), windows, inner, out, note);
         while let Some((&span, ())) = spans.first() {
             let rest = TimeWindow::new(span.start.max(*filled_to), span.end);
-            match rules.fill_next(assigner, key, rest, until, windows) {
+            match rules.fill_next(assigner, key, rest, until, &ended, windows) {
                 None => drop(spans.remove(&span)),
                 Some(window) if window.max_timestamp() <= until => *filled_to = window.end,
                 Some(window) => {
@@ -171,20 +174,24 @@ where
 
 impl<P: Parts<Window = TimeWindow, Assigner: RegularAssigner>> Rules<P> {
     /// Returns the first window to end after the start of `span`, unless it starts after the span.
-    /// If it ends by `until` and is not open, it is opened, empty.
+    /// If it ends by `until` and is neither open nor among those that have just `ended`, it is
+    /// opened, empty.
     fn fill_next(
         &mut self,
         assigner: &P::Assigner,
         key: &P::Key,
         span: TimeWindow,
         until: Timestamp,
+        ended: &[TimeWindow],
         windows: &mut OpenWindowsOf<P>,
     ) -> Option<TimeWindow> {
         let mut next = None;
         assigner.next_windows(span.start, |window| {
             if window.start < span.end && window.end > span.start {
                 next = Some(window);
-                if window.max_timestamp() <= until && windows.panes.get(&window).is_none() {
+                let is_missing =
+                    || windows.panes.get(&window).is_none() && !ended.contains(&window);
+                if window.max_timestamp() <= until && is_missing() {
                     self.give_pane(key, window, (self.contents.create(), Fill::Vacant), windows);
                 }
             }

@@ -66,6 +66,12 @@ pub trait Layout<P: Parts> {
         Ended::NoneBefore(None)
     }
 
+    /// Gets back the contents that [`take_ended`](Self::take_ended) gave, if their window has closed
+    /// at its end.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn take_back(_rules: &Rules<P>, _shared: &mut Self::Shared, _contents: ContentsState<P>) {}
+
     /// Hands what is due by `until`, in the assigner's domain, from `shared` to the rules, before
     /// the timers of the panes run. Returns when more is due.
     #[doc(hidden)]
@@ -79,17 +85,9 @@ pub trait Layout<P: Parts> {
         shared: &mut Self::Shared,
         out: &mut impl Out<P>,
     ) -> Wake {
-        loop {
-            match Self::take_ended(assigner, rules, until, windows, shared) {
-                Ended::Window(window, contents) if windows.panes.is_empty() => {
-                    rules.end_without_pane(key, window, contents, windows, out);
-                }
-                Ended::Window(window, contents) => {
-                    rules.give_pane(key, window, (contents, Fill::Pending), windows);
-                }
-                Ended::NoneBefore(time) => return Wake::only(assigner.domain(), time),
-            }
-        }
+        let next =
+            end_windows::<P, Self>(assigner, rules, (key, until), windows, shared, out, |_| {});
+        Wake::only(assigner.domain(), next)
     }
 
     /// Whether the job's windows share their contents.
@@ -125,6 +123,32 @@ pub enum Ended<P: Parts> {
     Window(P::Window, ContentsState<P>),
     /// When the next one ends, if there is one.
     NoneBefore(Option<Timestamp>),
+}
+
+/// Hands each window of `shared` that ends by `until` to the rules, and shows it to `note`. Returns
+/// when the next one ends.
+#[inline(always)]
+pub(super) fn end_windows<P: Parts, L: Layout<P> + ?Sized>(
+    assigner: &P::Assigner,
+    rules: &mut Rules<P>,
+    (key, until): (&P::Key, Timestamp),
+    windows: &mut OpenWindowsOf<P>,
+    shared: &mut L::Shared,
+    out: &mut impl Out<P>,
+    mut note: impl FnMut(&P::Window),
+) -> Option<Timestamp> {
+    loop {
+        let (window, contents) = match L::take_ended(assigner, rules, until, windows, shared) {
+            Ended::Window(window, contents) => (window, contents),
+            Ended::NoneBefore(time) => return time,
+        };
+        note(&window);
+        if !windows.panes.is_empty() {
+            rules.give_pane(key, window, (contents, Fill::Pending), windows);
+        } else if let Some(contents) = rules.end_without_pane(key, window, contents, windows, out) {
+            L::take_back(rules, shared, contents);
+        }
+    }
 }
 
 /// Each window has a pane of its own.

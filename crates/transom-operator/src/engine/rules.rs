@@ -258,6 +258,9 @@ impl<P: Parts> Rules<P> {
         if result != TriggerResult::Continue {
             let timing = self.timing_now(window);
             self.act(result, timing, key, &window.clone(), pane, key_state, out);
+            if result.is_purge() {
+                self.discard_contents(pane);
+            }
         }
     }
 
@@ -297,7 +300,8 @@ impl<P: Parts> Rules<P> {
         result
     }
 
-    /// Fires and purges as a trigger's `result` says.
+    /// Fires as a trigger's `result` says, and marks a purged pane as empty. Unless the window is
+    /// closing, [`discard_contents`](Self::discard_contents) must follow a purge.
     #[inline]
     #[expect(clippy::too_many_arguments, reason = "bundling them would cost each element stores")]
     pub(super) fn act(
@@ -336,9 +340,14 @@ impl<P: Parts> Rules<P> {
         }
         if result.is_purge() {
             self.observer.observe(key, window, Event::Purged);
-            P::Contents::recycle(&mut pane.contents, &mut self.spares);
-            (pane.contents, pane.fill) = (self.contents.create(), Fill::Empty);
+            pane.fill = Fill::Empty;
         }
+    }
+
+    #[inline]
+    pub(super) fn discard_contents(&mut self, pane: &mut PaneOf<P>) {
+        P::Contents::recycle(&mut pane.contents, &mut self.spares);
+        pane.contents = self.contents.create();
     }
 
     #[inline]

@@ -65,14 +65,19 @@ where
         if window.max_timestamp() > until {
             return Ended::NoneBefore(Some(window.max_timestamp()));
         }
-        let combine = |into, other: &_| rules.contents.combine(into, other);
-        let contents = shared.read(assigner.slices_of(number), combine);
+        let closes_at_once = rules.lateness == 0 && windows.panes.is_empty();
+        let contents = shared.read(&rules.contents, assigner.slices_of(number), closes_at_once);
         if let Some(slice) = shared.drop_before(*assigner.slices_of(number + 1).start()) {
             shared.next_window = (number + 1).max(*assigner.windows_of(slice).start());
         }
         rules.sliced_windows -=
             u64::from(windows.panes.is_empty() || windows.panes.get(&window).is_none());
         Ended::Window(window, contents.expect("the next window has a slice"))
+    }
+
+    #[inline(always)]
+    fn take_back(rules: &Rules<P>, shared: &mut Self::Shared, contents: ContentsState<P>) {
+        shared.take_back(&rules.contents, contents);
     }
 
     fn visit_shared(
@@ -229,10 +234,10 @@ where
         if open <= last {
             outcome =
                 outcome.and(self.add_to_slice(assigner, arrival, slice, open, windows, shared));
-            if let Some(partial) = shared.rewrite(slice) {
-                let partial = partial.get_or_insert_with(|| self.contents.create());
-                self.store(arrival, partial);
-            }
+            let Self { contents, spares, .. } = self;
+            shared.rewrite(contents, slice, |partial| {
+                contents.add(partial, arrival.element, arrival.timestamp, spares);
+            });
         }
         (live..open).rev().fold(outcome, |outcome, number| {
             outcome.and(self.offer(arrival, assigner.window(number), windows, out))

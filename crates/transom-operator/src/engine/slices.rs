@@ -1,9 +1,18 @@
-//! The slices of one key, and the two stacks that make a window of them in constant time.
+//! The slices of one key, and the partial results that make windows of them.
+
+mod blocks;
 
 use std::num::NonZeroI64;
 use std::ops::RangeInclusive;
 
+use transom_core::AccumulatorSize;
 use transom_state::{Access, Row, StateRow, prefetch};
+
+use self::blocks::Blocks;
+use crate::contents::Contents;
+
+/// For windows of up to this many slices, the stacks take little memory even if accumulators grow.
+const FEW_SLICES: i64 = 16;
 
 /// The contents `S` of each slice that has elements and that a window still needs.
 #[derive(Clone, Debug)]
@@ -18,11 +27,34 @@ pub struct Slices<S> {
     pub(super) next_window: i64,
     /// The others, which are all older.
     stored: Row<i64, S>,
-    /// A cache of partial results.
-    stacks: Stacks<S>,
+    partials: Partials<S>,
 }
 
-/// The last window that was read, in two halves. The next one pops from the front half and adds to
+/// A cache of partial results, of the kind that suits the job's accumulator and window.
+#[derive(Clone, Debug)]
+enum Partials<S> {
+    Stacks(Stacks<S>),
+    Blocks(Box<Blocks<S>>),
+}
+
+impl<S> Default for Partials<S> {
+    #[inline]
+    fn default() -> Self {
+        Self::Stacks(Stacks { front: Vec::new(), back: None, last: i64::MIN })
+    }
+}
+
+impl<S> Partials<S> {
+    #[inline(always)]
+    fn stacks(&mut self) -> &mut Stacks<S> {
+        match self {
+            Self::Stacks(stacks) => stacks,
+            Self::Blocks(_) => unreachable!("`read` has looked at the kind"),
+        }
+    }
+}
+
+/// The last window that was read, in two halves, from which the next follows in constant time. The next one pops from the front half and adds to
 /// the back half. When the front runs out, both are rebuilt.
 #[derive(Clone, Debug)]
 struct Stacks<S> {
@@ -72,7 +104,9 @@ impl<S> StateRow for Slices<S> {
         if access == Access::Wake {
             self.stored.prefetch(Access::Wake);
             self.stored.prefetch(Access::Update);
-            prefetch(self.stacks.front.as_ptr_range().end.wrapping_sub(2).cast::<[(i64, S); 2]>());
+            if let Partials::Stacks(Stacks { front, .. }) = &self.partials {
+                prefetch(front.as_ptr_range().end.wrapping_sub(2).cast::<[(i64, S); 2]>());
+            }
         }
     }
 }
@@ -80,9 +114,8 @@ impl<S> StateRow for Slices<S> {
 impl<S> Slices<S> {
     #[inline]
     pub(super) fn new(stored: Row<i64, S>, next_window: i64) -> Self {
-        let stacks = Stacks { front: Vec::new(), back: None, last: i64::MIN };
         let newest = stored.last().map(|(&newest, _)| tag(newest));
-        Self { at_hand: [None, None], newest, stored, next_window, stacks }
+        Self { at_hand: [None, None], newest, stored, next_window, partials: Partials::default() }
     }
 
     #[inline]
@@ -160,28 +193,98 @@ impl<S> Slices<S> {
         )
     }
 
-    /// Must follow a write to a slice that a window has already been read from. Returns the partial
-    /// result that needs the same write, if there is one.
-    pub(super) fn rewrite(&mut self, slice: i64) -> Option<&mut Option<S>> {
-        let stacks = Some(&mut self.stacks).filter(|stacks| slice <= stacks.last)?;
-        if stacks.front.first().is_some_and(|&(newest, _)| newest < slice) {
-            return Some(&mut stacks.back);
+    /// Must follow a write to a slice that a window has already been read from. `write` repeats it
+    /// on a partial result.
+    pub(super) fn rewrite<T, W>(
+        &mut self,
+        contents: &impl Contents<T, W, State = S>,
+        slice: i64,
+        write: impl FnOnce(&mut S),
+    ) {
+        match &mut self.partials {
+            Partials::Stacks(stacks) if slice <= stacks.last => {
+                if stacks.front.first().is_some_and(|&(newest, _)| newest < slice) {
+                    return write(stacks.back.get_or_insert_with(|| contents.create()));
+                }
+                stacks.front.clear();
+                stacks.last = slice - 1;
+            }
+            Partials::Blocks(blocks) if blocks.covers(slice) => {
+                let mut addition = contents.create();
+                write(&mut addition);
+                blocks.add(contents, slice, &addition);
+            }
+            _ => {}
         }
-        stacks.front.clear();
-        stacks.last = slice - 1;
-        None
     }
 
     /// Combines the slices of `window`. It must be later than the last window read, and no earlier
     /// slice may be left.
-    #[inline]
-    pub(super) fn read(
+    ///
+    /// With `may_lend`, the caller means to pass the result to [`take_back`](Self::take_back)
+    /// unchanged. If it does not, the next window takes longer.
+    #[inline(always)]
+    pub(super) fn read<T, W>(
         &mut self,
+        contents: &impl Contents<T, W, State = S>,
         window: RangeInclusive<i64>,
-        combine: impl Fn(Option<S>, &S) -> S,
+        may_lend: bool,
     ) -> Option<S> {
         let (first, last) = window.into_inner();
-        let stacks = &mut self.stacks;
+        let stays_small = contents.accumulator_size() == AccumulatorSize::Small;
+        if (stays_small || last - first < FEW_SLICES)
+            && matches!(self.partials, Partials::Stacks(_))
+        {
+            self.read_stacks(first, last, |into, other| contents.combine(into, other))
+        } else {
+            self.read_blocks(contents, first, last, may_lend)
+        }
+    }
+
+    /// Takes back what [`read`](Self::read) has lent to `window`.
+    #[inline(always)]
+    pub(super) fn take_back<T, W>(&mut self, contents: &impl Contents<T, W, State = S>, window: S) {
+        if contents.accumulator_size() == AccumulatorSize::Sets
+            && let Partials::Blocks(blocks) = &mut self.partials
+        {
+            blocks.take_back(contents, window);
+        }
+    }
+
+    #[inline(never)]
+    fn read_blocks<T, W>(
+        &mut self,
+        contents: &impl Contents<T, W, State = S>,
+        first: i64,
+        last: i64,
+        may_lend: bool,
+    ) -> Option<S> {
+        self.store_up_to(last);
+        if let Partials::Blocks(blocks) = &mut self.partials
+            && blocks.can_slide_to(first)
+        {
+            blocks.slide_to(contents, &self.stored, (first, last));
+            return blocks.read(contents, may_lend);
+        }
+        self.partials = Partials::default();
+        // A key that was seen only briefly needs no partial results, nor the memory for them.
+        if self.stored.len() == 1 {
+            return self.stored.first().map(|(_, only)| contents.combine(None, only));
+        }
+        let mut blocks = Box::new(Blocks::new(contents, &self.stored, last));
+        let window = blocks.read(contents, may_lend);
+        self.partials = Partials::Blocks(blocks);
+        window
+    }
+
+    #[inline]
+    fn read_stacks(
+        &mut self,
+        first: i64,
+        last: i64,
+        combine: impl Fn(Option<S>, &S) -> S,
+    ) -> Option<S> {
+        let stacks = self.partials.stacks();
         while stacks.front.pop_if(|(slice, _)| *slice < first).is_some() {}
         let is_current = !stacks.front.is_empty()
             && match &self.at_hand[parity(last)] {
@@ -196,14 +299,15 @@ impl<S> Slices<S> {
         if !is_current {
             // A key that was seen only briefly needs no stacks, nor the memory for them.
             if self.stored.len() == 1 {
-                self.stacks.front.clear();
+                self.partials.stacks().front.clear();
                 return self.stored.first().map(|(_, only)| combine(None, only));
             }
             self.catch_up(first, last, &combine);
         }
-        self.stacks.last = last;
-        let all = self.stacks.front.last().map(|(_, front)| combine(None, front));
-        match &self.stacks.back {
+        let stacks = self.partials.stacks();
+        stacks.last = last;
+        let all = stacks.front.last().map(|(_, front)| combine(None, front));
+        match &stacks.back {
             Some(back) => Some(combine(all, back)),
             None => all,
         }
@@ -212,7 +316,7 @@ impl<S> Slices<S> {
     /// Brings the stacks to the window from `first` to `last`, all of whose slices are stored.
     #[inline(never)]
     fn catch_up(&mut self, first: i64, last: i64, combine: impl Fn(Option<S>, &S) -> S) {
-        let Stacks { front, back, last: read_to } = &mut self.stacks;
+        let Stacks { front, back, last: read_to } = self.partials.stacks();
         let (mut middle, is_rebuild) = (*read_to, front.is_empty());
         if is_rebuild {
             // A late element in the front costs a rebuild. So it stops short of the newest quarter,

@@ -102,7 +102,8 @@ impl<P: Parts> Rules<P> {
     }
 
     /// [`give_pane`](Self::give_pane) and the timer at the window's end in one, for a key that has
-    /// no pane. Mostly that timer closes the window, and its pane never enters the row.
+    /// no pane. Mostly that timer closes the window, and its pane never enters the row. If the
+    /// window has no lateness, its `contents` are then returned, purged or not.
     #[inline(always)]
     pub(super) fn end_without_pane(
         &mut self,
@@ -111,12 +112,14 @@ impl<P: Parts> Rules<P> {
         contents: ContentsState<P>,
         windows: &mut OpenWindowsOf<P>,
         out: &mut impl Out<P>,
-    ) {
+    ) -> Option<ContentsState<P>> {
         let mut pane = Pane { contents, fill: Fill::Pending, ..self.open(key, window.clone()) };
         let (last, key_state) = (window.max_timestamp(), &mut windows.key_state);
         if self.run_timer(self.domain, last, key, &window, &mut pane, key_state, out) {
             windows.panes.insert(window, pane);
+            return None;
         }
+        Some(pane.contents).filter(|_| self.lateness == 0)
     }
 
     /// Runs one timer, and says whether the window is still open afterwards.
@@ -160,6 +163,8 @@ impl<P: Parts> Rules<P> {
         let closes = is_own_domain && Some(time) == self.cleanup_time(window);
         if closes {
             self.close(timing, key, window, pane, key_state, out);
+        } else if result.is_purge() {
+            self.discard_contents(pane);
         }
         self.env.take_timers_changed();
         !closes && !self.drop_if_unused(key, window, pane)

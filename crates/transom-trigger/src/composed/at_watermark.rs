@@ -125,6 +125,11 @@ impl<T, W: Window, Early: Trigger<T, W>, Late: Trigger<T, W>> Trigger<T, W>
         pair::is_empty((&self.early, &self.late), state)
     }
 
+    #[inline]
+    fn waits_for_end(&self, _: TimeDomain) -> bool {
+        self.early.does_nothing()
+    }
+
     fn describe(&self) -> String {
         format!("AtWatermark(early {}, late {})", self.early.describe(), self.late.describe())
     }

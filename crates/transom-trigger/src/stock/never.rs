@@ -20,6 +20,11 @@ impl<T, W: Window> Trigger<T, W> for NeverTrigger {
         TriggerResult::Continue
     }
 
+    #[inline]
+    fn does_nothing(&self) -> bool {
+        true
+    }
+
     fn describe(&self) -> String {
         "NeverTrigger".to_owned()
     }

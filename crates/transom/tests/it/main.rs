@@ -3,11 +3,13 @@
 mod batch_answers;
 mod composed_triggers;
 mod custom_parts;
+mod large_accumulators;
 mod limits;
 mod merge_capability;
 mod operator;
 mod output_watermark;
 mod outputs;
+mod sliced_triggers;
 mod stream;
 mod unused_windows;
 mod watermarks;

@@ -64,7 +64,7 @@ fn count_windows_emit_their_remainder_at_the_end() -> Result<(), Error> {
     let script = [Push(1, 0), Push(2, 0), Push(3, 0), Push(4, 0), Push(5, 0), Finish];
     assert_eq!(
         run(&mut Windows::tumbling_count(2).buffer().build()?, &script),
-        ["1: global=[1, 2] early#0", "3: global=[3, 4] early#1", "5: global=[5] on_time#2"]
+        ["1: global=[1, 2] early#0", "3: global=[3, 4] early#0", "5: global=[5] on_time#0"]
     );
     assert_eq!(
         run(&mut Windows::sliding_count(3, 2).reduce(sum).build()?, &script),

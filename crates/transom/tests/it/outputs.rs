@@ -37,7 +37,7 @@ fn final_only_emits_each_session_once() -> Result<(), Error> {
 fn a_changelog_keeps_what_was_purged() -> Result<(), Error> {
     let each = Windows::global().trigger(PurgingTrigger(CountTrigger::new(1)?));
     let fired = run(&mut each.reduce(sum).changelog().build()?, &[Push(1, 0), Push(2, 0)]);
-    assert_eq!(fired, ["0: global=1 early#0", "1: global=2 early#1"]);
+    assert_eq!(fired, ["0: global=1 early#0", "1: global=2 early#0"]);
     Ok(())
 }
 
