@@ -9,6 +9,7 @@ pub(crate) fn run(sh: &Shell) -> anyhow::Result<()> {
         .run()?;
     let doc = cmd!(sh, "cargo doc --workspace --all-features --no-deps --lib");
     doc.env("RUSTDOCFLAGS", "-D warnings").run()?;
+    crate::examples::check(sh)?;
     cmd!(sh, "cargo test --workspace").run()?;
     cmd!(sh, "cargo test --package transom-cli --features kafka --test it kafka").run()?;
     Ok(())

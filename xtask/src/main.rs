@@ -5,6 +5,7 @@ mod chart;
 mod ci;
 mod compare;
 mod conformance;
+mod examples;
 mod layers;
 mod live;
 mod soak;
@@ -18,8 +19,10 @@ use xshell::Shell;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Run rustfmt, clippy, the layering check, rustdoc and the tests
+    /// Run rustfmt, clippy, the layering check, rustdoc, the examples check and the tests
     Ci,
+    /// Compile the examples of each page with only the crates and features that the page gives
+    Examples,
     /// Check that each crate depends only on those below it
     Layers,
     /// Time one workload: NAME [EVENTS [RUNS [SEED]]]
@@ -50,6 +53,7 @@ fn main() -> anyhow::Result<()> {
         Task::Chart => chart::draw(&sh),
         Task::Ci => ci::run(&sh),
         Task::Conformance(options) => conformance::run(&sh, &options),
+        Task::Examples => examples::check(&sh),
         Task::Live { what } => live::run(&sh, &what),
         Task::Layers => layers::check(&sh),
         Task::Soak(options) => soak::run(&sh, &options),
