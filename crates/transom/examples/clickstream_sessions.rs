@@ -30,11 +30,12 @@ fn main() -> Result<(), transom::Error> {
 
     let (time, page) = (|click: &Click| click.time, |click: &Click| click.page);
     let visits = Windows::session(Duration::from_mins(30))
+        .all_or_nothing()
         .key_by_ref(|click: &Click| click.user.as_str())
         .aggregate((Count, Distinct.of(page), First::by(time, page), Last::by(time, page)))
         .build()?;
 
-    let disorder = Disorder::strict(Duration::from_mins(5), 0)?;
+    let disorder = Disorder::bounded(Duration::from_mins(5))?;
     for emitted in clicks.into_iter().windowed(visits, time, disorder) {
         match emitted? {
             Emitted::Firing(Firing { key: user, window, value, .. }) => {

@@ -37,7 +37,8 @@ impl Disorder {
     /// element meets a closed window, even one that it only touches.
     ///
     /// Final results are then the batch answer on the admitted elements, however often the
-    /// watermark is read.
+    /// watermark is read. Prefer [`all_or_nothing`](crate::Windows::all_or_nothing) where it
+    /// applies, which also takes the older elements whose windows are still open.
     pub fn strict(delay: impl IntoMillis, lateness: impl IntoMillis) -> Result<Self, ConfigError> {
         let delay = delay.non_negative_millis("delay")?.unsigned_abs();
         let lateness = lateness.non_negative_millis("allowed lateness")?.unsigned_abs();
