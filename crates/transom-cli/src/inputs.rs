@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use transom_io::{Chunk, Input, Location, ReadOptions, Reader, Schema, Selection};
+use transom_io::{Baseline, Chunk, Input, Location, ReadOptions, Reader, Schema, Selection};
 
 use crate::Error;
 use crate::checkpoint::position::{InputAccount, Place};
@@ -36,6 +36,7 @@ pub(crate) fn locate(paths: &[PathBuf]) -> Result<Vec<Location>, Error> {
 /// A file or a pipe that is read to its end.
 pub(crate) struct Plain {
     location: Location,
+    baseline: Option<Baseline>,
     /// A pipe that was opened for its schema.
     opened: Option<Input>,
     reader: Option<Reader>,
@@ -53,37 +54,41 @@ impl Plain {
     ) -> Self {
         let (location, options, selection) = (location.clone(), options.clone(), selection.clone());
         let bytes_read = Arc::clone(bytes_read);
-        Self { location, opened: None, reader: None, options, selection, bytes_read }
-    }
-
-    fn input(&mut self) -> Result<Input, Error> {
-        let open = || Input::open(&self.location, &self.options, &self.selection, &self.bytes_read);
-        Ok(self.opened.take().map_or_else(open, Ok)?)
+        let baseline = Baseline::of(&location);
+        Self { location, baseline, opened: None, reader: None, options, selection, bytes_read }
     }
 
     fn open(&mut self) -> Result<Reader, Error> {
-        Ok(self.input()?.into_reader()?)
+        self.baseline.map_or(Ok(()), |baseline| baseline.check(&self.location))?;
+        let open =
+            || Reader::open(&self.location, &self.options, &self.selection, &self.bytes_read);
+        Ok(self.opened.take().map_or_else(open, Input::into_reader)?)
     }
 }
 
 impl Resume for Plain {
     fn resume(&mut self, saved: &InputAccount, has_ended: bool) -> Result<Option<String>, Error> {
         let location = self.location.clone();
-        let Place::Bytes { size, end } = saved.place else {
-            return Ok(Some(format!("{location} is not {}", saved.name)));
+        let (size, end) = match saved.place {
+            Place::Bytes { size, end } => (size, end),
+            Place::FollowedV1 { ref preamble, end } if preamble.is_empty() => (None, end),
+            Place::FollowedV1 { .. } | Place::Followed(_) => {
+                return Ok(Some(format!("{location} has been rotated; keep --follow")));
+            }
+            Place::Offset(_) => return Ok(Some(format!("{location} is not {}", saved.name))),
         };
-        if let Some((now, then)) = location.size().zip(size).filter(|(now, then)| now < then) {
-            let sizes = format!("it had {then} bytes, and has {now}");
-            return Ok(Some(format!("{location} was truncated or replaced: {sizes}")));
-        }
         if end.is_none() && !has_ended {
             return Ok(None);
         }
         let mut reader = self.open()?;
         if !end.map_or(Ok(true), |end| reader.skip_to(end))? {
-            return Ok(Some(match location.size() {
-                Some(_) => format!("{location} was changed or replaced"),
-                None => format!("{location} must give the same bytes again from their start"),
+            return Ok(Some(match (location.size(), size) {
+                (Some(now), Some(then)) if now < then => format!(
+                    "{location} was truncated or changed before the checkpoint: \
+                     it had {then} bytes, and has {now}"
+                ),
+                (Some(_), _) => format!("{location} was changed or replaced before the checkpoint"),
+                (None, _) => format!("{location} must give the same bytes again from their start"),
             }));
         }
         if has_ended && reader.next_chunk()?.is_some() {
@@ -98,7 +103,8 @@ impl Resume for Plain {
         if is_file && self.location != Location::Stdin {
             Ok(Schema::of_file(&self.location, &self.options)?)
         } else if is_file || may_wait {
-            let input = self.input()?;
+            let input =
+                Input::open(&self.location, &self.options, &self.selection, &self.bytes_read)?;
             Ok(self.opened.insert(input).schema())
         } else {
             // As text, dates and times have no minimum or maximum.

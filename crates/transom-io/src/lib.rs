@@ -14,8 +14,8 @@ mod time;
 pub use batch::{Batch, RowValues, key_parts};
 pub use error::Error;
 pub use input::{
-    BadRow, Chunk, Follower, Format, Input, Location, Origin, ReadOptions, Reader, Receipt,
-    Selection,
+    BadRow, Baseline, Chunk, Follower, Format, Input, Location, LogPosition, Origin, ReadOptions,
+    Reader, Receipt, Selection, is_rotation,
 };
 pub use mark::Mark;
 pub use number::{DecimalMark, Number, NumberError, Total};

@@ -10,7 +10,8 @@ pub struct Mark {
     /// The bytes before it, unpacked and as UTF-8. In Parquet, the rows.
     /// In a topic, the offset of the next record.
     pub offset: u64,
-    /// Their CRC-32. In Parquet, that of the whole file. In a topic, 0.
+    /// Their CRC-32. In Parquet, that of the schema and of the row groups that have those rows.
+    /// In a topic, 0.
     pub checksum: u32,
 }
 
@@ -25,10 +26,20 @@ impl Mark {
         *self = Self { offset: self.offset + bytes.len() as u64, checksum: hasher.finalize() };
     }
 
+    /// The end of `bytes`.
+    pub(crate) fn after_bytes(bytes: &[u8]) -> Self {
+        Self { offset: bytes.len() as u64, checksum: crc32fast::hash(bytes) }
+    }
+
     /// The end of `input`.
     pub(crate) fn after(input: impl io::Read) -> io::Result<Self> {
         let mut mark = Self::default();
-        io::copy(&mut io::BufReader::with_capacity(256 << 10, input), &mut mark).map(|_| mark)
+        mark.pass_all(input).map(|()| mark)
+    }
+
+    /// Moves past all of `input`.
+    pub(crate) fn pass_all(&mut self, input: impl io::Read) -> io::Result<()> {
+        io::copy(&mut io::BufReader::with_capacity(256 << 10, input), self).map(drop)
     }
 }
 

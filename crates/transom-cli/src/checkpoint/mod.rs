@@ -55,8 +55,13 @@ impl Last {
         }
         for (saved, input) in self.account.inputs.iter_mut().zip(inputs) {
             saved.place = match (&saved.place, live::is_followed(input, args)) {
-                (&Place::Bytes { end, .. }, true) => Place::Followed { preamble: Vec::new(), end },
-                (&Place::Followed { end, .. }, false) => Place::Bytes { size: None, end },
+                (&Place::Bytes { end, .. }, true) => {
+                    Place::FollowedV1 { preamble: Vec::new(), end }
+                }
+                (Place::Followed(log), false) => match (log.mark_in_latest_file(), saved.lines) {
+                    (None, Some(1..)) => continue,
+                    (end, _) => Place::Bytes { size: None, end },
+                },
                 _ => continue,
             };
         }

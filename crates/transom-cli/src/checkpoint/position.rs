@@ -2,7 +2,7 @@
 //! field may be added, removed or moved, and a new variant goes last. `docs/state.md` lists it.
 
 use serde::{Deserialize, Serialize};
-use transom_io::{Mark, Receipt};
+use transom_io::{LogPosition, Mark, Receipt};
 
 use super::side_files::SideAccount;
 use crate::describe::Description;
@@ -32,10 +32,13 @@ pub(crate) struct InputAccount {
 pub(crate) enum Place {
     /// A file or a pipe: the size that it had, if any, and the end of the last chunk.
     Bytes { size: Option<u64>, end: Option<Mark> },
-    /// A followed file: what was read before it, and the end of the last chunk.
-    Followed { preamble: Vec<u8>, end: Option<Mark> },
+    /// A followed file as format version 1 stored it, or a file that is followed from now on: the
+    /// header or torn row that was read before it, and the end of the last chunk.
+    FollowedV1 { preamble: Vec<u8>, end: Option<Mark> },
     /// A partition of a topic: the offset of the next record.
     Offset(u64),
+    /// A followed file, with its rotations.
+    Followed(LogPosition),
 }
 
 impl Place {
@@ -43,9 +46,10 @@ impl Place {
     pub(crate) fn pass(&mut self, receipt: &Receipt) {
         match self {
             Self::Bytes { end, .. } => *end = receipt.end,
-            Self::Followed { preamble, end } => {
-                preamble.clone_from(&receipt.origin.preamble);
-                *end = receipt.end;
+            Self::FollowedV1 { .. } | Self::Followed(_) => {
+                // A rotation that was named beside its log is read to its end.
+                let bytes = Self::Bytes { size: None, end: receipt.end };
+                *self = receipt.log_position.clone().map_or(bytes, Self::Followed);
             }
             Self::Offset(next) => *next = receipt.end.map_or(*next, |end| end.offset),
         }

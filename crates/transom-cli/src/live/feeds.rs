@@ -46,14 +46,16 @@ impl Chunks for Follower {
 impl Resume for Follower {
     fn resume(&mut self, saved: &InputAccount, _: bool) -> Result<Option<String>, Error> {
         let is_found = match &saved.place {
-            Place::Followed { preamble, end } => {
-                end.map_or(Ok(true), |end| self.skip_to(end, preamble))?
+            Place::Followed(position) => self.resume(position)?,
+            Place::FollowedV1 { preamble, end } => {
+                end.map_or(Ok(true), |end| self.resume_at_mark(end, preamble))?
             }
             _ => false,
         };
         Ok((!is_found).then(|| {
             format!(
-                "what was read of {} is neither there nor in unpacked rotations beside it",
+                "what was read of {} is neither there nor in a rotation beside it, \
+                 so rows may have been missed; put that file back",
                 saved.name
             )
         }))
@@ -158,7 +160,7 @@ fn open(
         kafka::read(location.path(), args, options, selection, progress)
     } else if is_followed(location, args) {
         let follower = Follower::open(location.path(), options, selection, bytes_read)?;
-        let start = Place::Followed { preamble: Vec::new(), end: None };
+        let start = Place::Followed(follower.position());
         Ok(vec![Feed {
             name,
             start,
@@ -178,8 +180,12 @@ fn rewind(feeds: &mut [Feed], recovery: &Recovery) -> Result<(), Error> {
     let Some(Last { account, position, .. }) = &recovery.last else {
         for feed in feeds {
             let Some(saved) = recovery.start_of(&feed.name) else { continue };
-            if feed.chunks.resume(saved, false)?.is_none() {
-                feed.start = saved.place.clone();
+            match feed.chunks.resume(saved, false)? {
+                None => feed.start = saved.place.clone(),
+                Some(loss) if matches!(feed.start, Place::Followed(_)) => {
+                    return Err(recovery.refusal(loss));
+                }
+                Some(_) => {}
             }
         }
         return Ok(());

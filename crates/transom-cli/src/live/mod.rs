@@ -18,13 +18,15 @@ pub(crate) fn is_topic(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().starts_with(b"kafka://")
 }
 
-/// Whether `location` is followed. The packed files among a log's rotations are finished.
+/// Whether `location` is followed. Packed files are finished. So is a rotation of another input,
+/// whose name will pass to a file that has been read as that input.
 pub(crate) fn is_followed(location: &Location, args: &JobArgs) -> bool {
     let extension = location.path().extension().and_then(|extension| extension.to_str());
     args.live.follow
         && *location != Location::Stdin
         && location.size().is_some()
         && !matches!(extension, Some("gz" | "zst" | "parquet"))
+        && !args.inputs.iter().any(|log| transom_io::is_rotation(location.path(), log))
 }
 
 /// Whether `location` may never end.

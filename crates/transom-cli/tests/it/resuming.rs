@@ -56,6 +56,24 @@ fn the_advice_after_a_bad_row_can_be_taken() {
 }
 
 #[test]
+fn a_file_may_be_mended_beyond_the_checkpoint_but_not_before_it() {
+    let (start, end) = (events("1,a,1 12,b,2"), "1970-01-01T00:00:30Z,a,4\n");
+    let folder = Folder::with(&start);
+    folder.stop_after("--max-delay 1s", 2);
+    let save_as_new_file = |text: String| {
+        fs::write(folder.path("new"), text).unwrap();
+        fs::rename(folder.path("new"), folder.path("in")).unwrap();
+    };
+    save_as_new_file(format!("{start}garbage\n{end}"));
+    folder.go_on("--max-delay 1s").says(1, &["line 4"]);
+    save_as_new_file(start.replace(",b,", ",c,") + end);
+    folder.go_on("--max-delay 1s").says(1, &["before the checkpoint"]);
+    save_as_new_file(start + end);
+    folder.go_on("--max-delay 1s").says(0, &["resuming", "3 rows read"]);
+    assert_eq!(folder.read("out"), folder.undisturbed(""));
+}
+
+#[test]
 fn a_way_of_reading_that_changes_the_rows_so_far_is_refused() {
     let folder = Folder::with(events("1,a,1 2,NA,2 3,it's,3 4,a,4"));
     folder.stop_after("--max-delay 1s --null it's", 3);

@@ -4,7 +4,7 @@ use transom_core::Timestamp;
 
 use super::reader::Content;
 use super::{BadRow, Chunk, Receipt};
-use crate::{Batch, Error, Mark};
+use crate::{Batch, Error, LogPosition, Mark};
 
 /// What is known of a chunk's rows that their cells do not say.
 #[derive(Clone, Default)]
@@ -15,6 +15,8 @@ pub(super) struct Amendments {
     /// The position of each row, if they are not counted but given.
     pub(super) positions: Vec<u64>,
     pub(super) refused: Vec<BadRow>,
+    /// For a followed log: its position, and the segment that the chunk moves on, if any.
+    pub(super) log_position: Option<(LogPosition, Option<usize>)>,
 }
 
 #[derive(Clone, Default)]
@@ -38,6 +40,7 @@ impl Amendments {
             receipt.bad_rows.sort_by_key(|bad| bad.row);
             receipt.bad_rows.dedup_by_key(|bad| bad.row);
         }
+        receipt.log_position = self.log_position.map(|(it, index)| it.with_end(index, receipt.end));
         receipt.first_position = self.positions.first().copied().or(self.first_position);
         if let Some(first) = self.positions.first() {
             let bad_rows = receipt.bad_rows.iter_mut();
@@ -82,6 +85,7 @@ impl Chunk {
             Times::Each(times) => Times::Each(times.split_off(row)),
             times => times.clone(),
         };
+        self.amendments.log_position.clone_from(&amendments.log_position);
         self.amendments.positions =
             amendments.positions.split_off(row.min(amendments.positions.len()));
         let end = self.amendments.positions.first().copied().map(Mark::at_record).or(self.start);

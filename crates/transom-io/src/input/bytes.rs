@@ -1,11 +1,12 @@
 //! From a location to plain bytes.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, BufReader, Cursor, Read, Seek};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Location;
+use super::file::{Changed, Whole};
 
 pub(super) type Stream = Box<dyn Read + Send>;
 
@@ -20,8 +21,14 @@ pub(super) struct Opened {
 /// Opens `location`, and adds to `taken` whatever is read from it.
 pub(super) fn open(location: &Location, taken: Arc<AtomicU64>) -> io::Result<Opened> {
     let inner: Stream = match location {
+        #[cfg(unix)]
+        Location::Stdin if location.size().is_some() => {
+            let mut file = File::from(std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned()?);
+            let start = file.stream_position()?;
+            stream_of(file, start)?
+        }
         Location::Stdin => Box::new(widened(io::stdin())),
-        Location::Path(path) => Box::new(widened(File::open(path)?)),
+        Location::Path(path) => stream_of(File::open(path)?, 0)?,
     };
     let (magic, stream) = peek(Box::new(Counted { inner, taken }))?;
     let buffered = |stream| BufReader::with_capacity(128 << 10, stream);
@@ -36,6 +43,16 @@ pub(super) fn open(location: &Location, taken: Arc<AtomicU64>) -> io::Result<Ope
     };
     let (magic, stream) = peek(Box::new(Unpacked { inner, packing }))?;
     Ok(Opened { stream, magic, packing: Some(packing) })
+}
+
+/// The bytes of `file`, from the offset `start` if it is a regular file.
+fn stream_of(file: File, start: u64) -> io::Result<Stream> {
+    let metadata = file.metadata()?;
+    // Virtual files, such as those in /proc, report no length and differ at each reading.
+    Ok(match metadata.is_file() && metadata.len() > 0 {
+        true => Box::new(Whole::new(file, start, &metadata)),
+        false => Box::new(widened(file)),
+    })
 }
 
 /// If `input` is a pipe, lets its writer get further ahead, so that the two seldom take turns.
@@ -79,6 +96,7 @@ impl Read for Unpacked {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.inner.read(buffer).map_err(|error| match error.raw_os_error() {
             Some(_) => error,
+            None if Changed::caused(&error) => error,
             None => io::Error::other(format!(
                 "the {} data is cut off or damaged ({error})",
                 self.packing

@@ -3,7 +3,7 @@
 use std::io::{self, Cursor, Read};
 use std::mem;
 
-use memchr::{memchr, memrchr};
+use memchr::{memchr, memchr_iter, memrchr};
 use parking_lot::Mutex;
 
 use super::bytes::Stream;
@@ -55,11 +55,15 @@ pub(super) struct Framer {
     ended: bool,
     live: bool,
     in_long_line: bool,
+    /// Whether the last row that was skipped had no line break, because the input ended there.
+    after_last_row: bool,
     pub(super) newline: u8,
     /// Set if a record may hold line breaks in quotes.
     pub(super) quoting: Option<Dialect>,
     /// Where the pending bytes start, if that is kept track of.
     pub(super) mark: Option<Mark>,
+    /// How many lines come before the pending bytes, if they are counted.
+    pub(super) lines: Option<u64>,
 }
 
 impl Framer {
@@ -71,9 +75,11 @@ impl Framer {
             ended: false,
             live,
             in_long_line: false,
+            after_last_row: false,
             newline: b'\n',
             quoting: None,
             mark: None,
+            lines: None,
         }
     }
 
@@ -98,21 +104,27 @@ impl Framer {
     }
 
     fn pass(&mut self, length: usize) {
-        self.mark.iter_mut().for_each(|mark| mark.pass(&self.buffer[..length]));
+        let bytes = &self.buffer[..length];
+        self.mark.iter_mut().for_each(|mark| mark.pass(bytes));
+        self.lines.iter_mut().for_each(|it| *it += memchr_iter(self.newline, bytes).count() as u64);
     }
 
     /// Drops what comes before `offset`, where a piece once ended. It reads no further, so that
     /// the pieces that follow are cut as they were then.
     pub(super) fn skip_to(&mut self, offset: u64) -> io::Result<()> {
+        let mut line_length = 0;
         while let Some(left @ 1..) = self.mark.map(|mark| offset.saturating_sub(mark.offset)) {
             let left = left.min(MAX_RECORD as u64) as usize;
             if self.filled == 0 && !self.read_until(left.min(PIECE))? {
                 break;
             }
             let length = left.min(self.filled);
-            self.in_long_line = self.pending()[..length].last() != Some(&self.newline);
+            let last_break = memrchr(self.newline, &self.pending()[..length]);
+            line_length = last_break.map_or(line_length + length, |at| length - at - 1);
             self.skip(length);
         }
+        self.in_long_line = line_length > MAX_RECORD;
+        self.after_last_row = line_length > 0 && !self.in_long_line;
         Ok(())
     }
 
@@ -158,31 +170,52 @@ impl Framer {
         }
     }
 
-    pub(super) fn next(&mut self) -> io::Result<Option<Piece>> {
-        loop {
-            let line = || memchr(self.newline, self.pending()).map(|at| at + 1);
-            let (length, kind) = if self.ended && self.filled == 0 {
-                return Ok(None);
-            } else if self.in_long_line {
-                (line().unwrap_or(self.filled), PieceKind::Overflow)
-            } else if self.ended {
-                (self.filled, PieceKind::Records)
-            } else {
-                match self.whole_records(self.pending()) {
-                    // Either a quote is never closed, and the parser will refuse its line, or the
-                    // line itself is too long.
-                    0 if self.filled > MAX_RECORD => match line() {
-                        Some(length) => (length, PieceKind::Records),
-                        None => (self.filled, PieceKind::Oversize),
-                    },
-                    length => (length, PieceKind::Records),
-                }
-            };
-            if length > 0 {
-                return Ok(Some(self.cut(length, kind)));
+    /// The next piece, if the bytes that have been read have one.
+    pub(super) fn take(&mut self) -> io::Result<Option<Piece>> {
+        if self.filled == 0 {
+            if self.ended {
+                self.buffer = Vec::new();
             }
-            self.read_more()?;
+            return Ok(None);
         }
+        let line = memchr(self.newline, self.pending()).map(|at| at + 1);
+        if self.after_last_row {
+            if !self.pending()[..line.unwrap_or(self.filled)].trim_ascii().is_empty() {
+                return Err(io::Error::other(
+                    "a last line without a line break was read as a row, and has since been continued",
+                ));
+            }
+            self.after_last_row = line.is_none();
+        }
+        let (length, kind) = if self.in_long_line {
+            (line.unwrap_or(self.filled), PieceKind::Overflow)
+        } else if self.ended {
+            (self.filled, PieceKind::Records)
+        } else {
+            match self.whole_records(self.pending()) {
+                // Either a quote is never closed, and the parser will refuse its line, or the
+                // line itself is too long.
+                0 if self.filled > MAX_RECORD => match line {
+                    Some(length) => (length, PieceKind::Records),
+                    None => (self.filled, PieceKind::Oversize),
+                },
+                length => (length, PieceKind::Records),
+            }
+        };
+        Ok((length > 0).then(|| self.cut(length, kind)))
+    }
+
+    /// The first pending line as a piece, even if it opens a quote.
+    pub(super) fn take_line(&mut self) -> Option<Piece> {
+        memchr(self.newline, self.pending()).map(|at| self.cut(at + 1, PieceKind::Records))
+    }
+
+    /// A copy of the first whole lines after the first pending one. When [`take`](Self::take) has no
+    /// piece, there are such lines only behind an open quote.
+    pub(super) fn held_lines(&self) -> Option<Piece> {
+        let rest = &self.pending()[memchr(self.newline, self.pending())? + 1..];
+        let length = memrchr(self.newline, &rest[..rest.len().min(PIECE)])? + 1;
+        Some(Piece { buffer: rest[..length].to_vec(), length, kind: PieceKind::Records })
     }
 
     fn cut(&mut self, mut length: usize, kind: PieceKind) -> Piece {

@@ -6,6 +6,7 @@ mod amend;
 mod bytes;
 mod compare;
 mod csv;
+mod file;
 mod follow;
 mod frame;
 mod grid;
@@ -28,7 +29,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use self::bytes::Opened;
-pub use self::follow::Follower;
+pub use self::file::Baseline;
+pub use self::follow::{Follower, LogPosition, is_rotation};
 pub(crate) use self::options::same_name;
 pub use self::options::{Format, Location, ReadOptions, Selection};
 use self::plan::Plan;
@@ -40,13 +42,23 @@ use crate::batch::Texts;
 use crate::error::quoted;
 use crate::{DecimalMark, Error, Schema};
 
-/// An input whose first rows have been looked at.
+/// An input whose first rows have been looked at. For a regular file, it holds no file handle and
+/// none of the rows, so a job can keep thousands. The file is opened again when it is needed.
 pub struct Input {
     file: String,
     packing: Option<&'static str>,
     options: ReadOptions,
     selection: Selection,
     source: Source,
+    /// Set if `source` has been closed.
+    closed: Option<ClosedFile>,
+}
+
+/// What it takes to open a file of text again.
+struct ClosedFile {
+    location: Location,
+    baseline: Baseline,
+    progress: Arc<AtomicU64>,
 }
 
 enum Source {
@@ -83,6 +95,35 @@ impl Input {
         selection: &Selection,
         progress: &Arc<AtomicU64>,
     ) -> Result<Self, Error> {
+        let Some(baseline) = Baseline::of(location) else {
+            return Self::open_stream(location, options, selection, progress);
+        };
+        // The first rows of text are counted when the reader reads them again.
+        let mut input = Self::open_stream(location, options, selection, &Arc::default())?;
+        let (location, progress) = (location.clone(), Arc::clone(progress));
+        match &mut input.source {
+            Source::Parquet(source) => source.report_to(progress, baseline.length()),
+            Source::Text(source) => {
+                source.close();
+                input.closed = Some(ClosedFile { location, baseline, progress });
+            }
+        }
+        Ok(input)
+    }
+
+    /// Opens the file again, and refuses it if it is no longer the one that was inspected.
+    fn reopen(&self, closed: &ClosedFile, progress: &Arc<AtomicU64>) -> Result<Self, Error> {
+        let input = Self::open_stream(&closed.location, &self.options, &self.selection, progress);
+        closed.baseline.check(&closed.location).and(input)
+    }
+
+    /// Opens `location` and leaves it open.
+    fn open_stream(
+        location: &Location,
+        options: &ReadOptions,
+        selection: &Selection,
+        progress: &Arc<AtomicU64>,
+    ) -> Result<Self, Error> {
         let file = location.to_string();
         let opened = bytes::open(location, Arc::clone(progress)).map_err(Error::io(&file))?;
         let packing = opened.packing;
@@ -97,7 +138,8 @@ impl Input {
         } else {
             Source::Text(Box::new(text::Source::open(location, opened.stream, options, selection)?))
         };
-        Ok(Self { file, packing, options: options.clone(), selection: selection.clone(), source })
+        let (options, selection) = (options.clone(), selection.clone());
+        Ok(Self { file, packing, options, selection, source, closed: None })
     }
 
     fn of_text(
@@ -107,7 +149,8 @@ impl Input {
         selection: &Selection,
     ) -> Self {
         let (options, selection) = (options.clone(), selection.clone());
-        Self { file, packing: None, options, selection, source: Source::Text(Box::new(source)) }
+        let source = Source::Text(Box::new(source));
+        Self { file, packing: None, options, selection, source, closed: None }
     }
 
     /// The format in words, such as `CSV, separated by ';', gzip`.
@@ -157,6 +200,9 @@ impl Input {
     }
 
     fn sample(&self, names: &[String], fields: &[usize]) -> Result<Vec<Texts>, Error> {
+        if let Some(closed) = &self.closed {
+            return self.reopen(closed, &Arc::default())?.sample(names, fields);
+        }
         match &self.source {
             Source::Text(source) => Ok(source.sample(names, fields)),
             Source::Parquet(source) => fields.iter().map(|&field| source.sample(field)).collect(),
@@ -194,9 +240,13 @@ impl Input {
         }
     }
 
-    /// Finds the selected columns, and settles how their times and numbers are written.
+    /// Finds the selected columns, and settles how their times and numbers are written. This
+    /// fails if the file has been replaced, truncated or rewritten since [`open`](Self::open).
     pub fn into_reader(self) -> Result<Reader, Error> {
-        self.into_reader_with(|_| {})
+        match &self.closed {
+            Some(closed) => self.reopen(closed, &closed.progress)?.into_reader(),
+            None => self.into_reader_with(|_| {}),
+        }
     }
 
     fn into_reader_with(self, amend: impl FnOnce(&mut Origin)) -> Result<Reader, Error> {

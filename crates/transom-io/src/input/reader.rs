@@ -1,11 +1,16 @@
 //! An input whose way of writing is settled, and the chunks that it is cut into.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use super::amend::Amendments;
+use super::frame::{Piece, PieceKind};
 use super::plan::Plan;
-use super::{Origin, Receipt, Source, parquet, text};
+use super::{Input, Location, Origin, ReadOptions, Receipt, Selection, Source, parquet, text};
 use crate::{Batch, Error, Mark};
+
+/// A live input takes a quote for one that is never closed once it holds up so many good rows.
+const ROWS_BEHIND_OPEN_QUOTE: usize = 100;
 
 /// Cuts an input into chunks.
 pub struct Reader {
@@ -14,47 +19,112 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// Does what [`Input::open`] and [`Input::into_reader`] do, but opens a file only once.
+    pub fn open(
+        location: &Location,
+        options: &ReadOptions,
+        selection: &Selection,
+        progress: &Arc<AtomicU64>,
+    ) -> Result<Self, Error> {
+        Input::open_stream(location, options, selection, progress)?.into_reader()
+    }
+
     /// What is known about the input as a whole.
     pub fn origin(&self) -> &Arc<Origin> {
         &self.plan.origin
     }
 
-    /// The next chunk, or `None` at the end. On a pipe, this waits for one.
+    /// The next chunk, or `None` at the end. On a pipe, this waits for one. At the end, the
+    /// reader has closed its file and freed its buffer.
     pub fn next_chunk(&mut self) -> Result<Option<Chunk>, Error> {
-        let start = self.mark();
-        let content = match &mut self.source {
-            Source::Text(source) => {
-                source.next().map_err(Error::io(&self.plan.origin.file))?.map(Content::Text)
+        loop {
+            let start = self.start();
+            let text = match &mut self.source {
+                Source::Text(text) => text,
+                Source::Parquet(source) => {
+                    let part = source.next()?;
+                    return Ok(part.map(|part| self.chunk(Content::Parquet(part), start)));
+                }
+            };
+            if let Some(piece) = text.framer.take().map_err(Error::io(&self.plan.origin.file))? {
+                let content = Content::Text(text.part(piece));
+                return Ok(Some(self.chunk(content, start)));
             }
-            Source::Parquet(source) => source.next().map(Content::Parquet),
-        };
-        let (amendments, end) = (Amendments::default(), self.mark());
-        Ok(content.map(|content| Chunk {
-            plan: Arc::clone(&self.plan),
-            content,
-            start,
-            amendments,
-            end,
-        }))
+            if text.framer.is_live() && self.rows_behind_open_quote() >= ROWS_BEHIND_OPEN_QUOTE {
+                return Ok(self.cut_line());
+            }
+            if let Source::Text(text) = &mut self.source
+                && !text.framer.read_more().map_err(Error::io(&self.plan.origin.file))?
+            {
+                return Ok(None);
+            }
+        }
     }
 
     /// Goes on after the chunk that an earlier reader gave this [`Receipt::end`]. All before it is
     /// read once more, but not parsed. Says whether it was the same.
     pub fn skip_to(&mut self, mark: Mark) -> Result<bool, Error> {
         match &mut self.source {
-            Source::Text(source) => {
-                source.skip_to(mark.offset).map_err(Error::io(&self.plan.origin.file))?;
+            Source::Text(text) => {
+                text.framer.skip_to(mark.offset).map_err(Error::io(&self.plan.origin.file))?;
+                Ok(text.framer.mark == Some(mark))
             }
-            Source::Parquet(source) => source.skip_to(mark.offset),
+            Source::Parquet(source) => source.skip_to(mark),
         }
-        Ok(self.mark() == Some(mark))
     }
 
-    fn mark(&self) -> Option<Mark> {
-        match &self.source {
-            Source::Text(source) => source.mark(),
-            Source::Parquet(source) => source.mark,
+    /// How many good rows follow a line whose quote is still open. They are inside the quoted cell
+    /// if it is ever closed, but a live input cannot wait long to find out.
+    pub(super) fn rows_behind_open_quote(&self) -> usize {
+        let Source::Text(text) = &self.source else { return 0 };
+        text.framer.held_lines().map_or(0, |lines| {
+            let (batch, receipt) = text.part(lines).decode(&self.plan);
+            batch.times().len() - receipt.bad_rows.len()
+        })
+    }
+
+    /// Makes a chunk of the next line alone. If its quote is open, it is a bad row.
+    pub(super) fn cut_line(&mut self) -> Option<Chunk> {
+        let start = self.start();
+        let Source::Text(text) = &mut self.source else { return None };
+        let content = text.framer.take_line().map(|line| Content::Text(text.part(line)))?;
+        Some(self.chunk(content, start))
+    }
+
+    /// A chunk of text without rows.
+    pub(super) fn empty_chunk(&self) -> Option<Chunk> {
+        let Source::Text(text) = &self.source else { return None };
+        let piece = Piece { buffer: Vec::new(), length: 0, kind: PieceKind::Records };
+        Some(self.chunk(Content::Text(text.part(piece)), self.start()))
+    }
+
+    /// Numbers the first line of each chunk of text, given that so many `lines` are before the next.
+    pub(super) fn count_lines_from(&mut self, lines: u64) {
+        if let Source::Text(text) = &mut self.source {
+            text.framer.lines = Some(lines);
         }
+    }
+
+    /// The text that has been read but is in no chunk yet.
+    pub(super) fn pending(&self) -> &[u8] {
+        match &self.source {
+            Source::Text(text) => text.framer.pending(),
+            Source::Parquet(_) => &[],
+        }
+    }
+
+    /// The mark at which the next chunk starts, and the number of its first line.
+    fn start(&self) -> (Option<Mark>, Option<u64>) {
+        match &self.source {
+            Source::Text(text) => (text.framer.mark, text.framer.lines.map(|lines| lines + 1)),
+            Source::Parquet(source) => (source.mark, None),
+        }
+    }
+
+    /// The chunk from an earlier [`start`](Self::start) up to the present one.
+    fn chunk(&self, content: Content, (start, line): (Option<Mark>, Option<u64>)) -> Chunk {
+        let amendments = Amendments { first_position: line, ..Amendments::default() };
+        Chunk { plan: Arc::clone(&self.plan), content, amendments, start, end: self.start().0 }
     }
 }
 
@@ -80,6 +150,14 @@ impl Chunk {
         match &self.content {
             Content::Text(part) => part.length() * 2,
             Content::Parquet(part) => part.rows() * self.plan.names.len() * 12,
+        }
+    }
+
+    /// Its bytes, if it is text.
+    pub(super) fn text(&self) -> &[u8] {
+        match &self.content {
+            Content::Text(part) => part.bytes(),
+            Content::Parquet(_) => &[],
         }
     }
 

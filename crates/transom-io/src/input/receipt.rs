@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::parquet;
 use crate::batch::{Span, Texts};
-use crate::{Error, Mark};
+use crate::{Error, LogPosition, Mark};
 
 /// What is known about an input as a whole.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -29,8 +29,6 @@ pub struct Origin {
     pub header: Vec<u8>,
     /// What separates the cells of its original rows, if they are delimited text.
     pub separator: Option<u8>,
-    /// What a [`Follower`](crate::Follower) read before the file, from the one that it succeeds.
-    pub preamble: Vec<u8>,
 }
 
 /// A row that cannot be used.
@@ -55,6 +53,8 @@ pub struct Receipt {
     pub first_position: Option<u64>,
     /// Where it ends, if [`ReadOptions::keep_marks`](crate::ReadOptions) was set.
     pub end: Option<Mark>,
+    /// Where a [`Follower`](crate::Follower) stands after it.
+    pub log_position: Option<LogPosition>,
     /// Its bad rows, in order.
     pub bad_rows: Vec<BadRow>,
     /// For a chunk without rows: more bytes of the overlong bad row before it.
@@ -85,6 +85,7 @@ impl Receipt {
             positions,
             first_position: None,
             end: None,
+            log_position: None,
             bad_rows: Vec::new(),
             overflow: Vec::new(),
             seen: vec![true; origin.selected.len()],

@@ -40,6 +40,29 @@ fn a_followed_file_goes_on_through_the_rotations_that_it_missed() {
 }
 
 #[test]
+fn a_log_that_had_no_rows_at_the_checkpoint_is_found_after_its_rotation() {
+    let folder = Folder::with(events(""));
+    let command = format!("{SUMS} in --follow");
+    Job::start(&folder, &command).stop_after(0);
+    append(&folder, "in", &more("1,a,1"));
+    append(&folder, "next", &events("2,a,2 11,a,0"));
+    fs::rename(folder.path("in"), folder.path("elsewhere")).unwrap();
+    fs::rename(folder.path("next"), folder.path("in")).unwrap();
+    assert_eq!(Job::start(&folder, &command).row(), "00,10,3");
+}
+
+#[test]
+fn a_rotation_that_is_named_beside_its_log_is_read_once() {
+    let folder = Folder::with(events("2,a,2")).and("in.1", events("1,a,1"));
+    let job = Job::start(&folder, &format!("{SUMS} in.1 in --follow"));
+    job.reaches("rows_read_total", 2);
+    fs::rename(folder.path("in.1"), folder.path("in.2")).unwrap();
+    fs::rename(folder.path("in"), folder.path("in.1")).unwrap();
+    append(&folder, "in", &events("3,a,4 11,a,0"));
+    assert_eq!(job.row(), "00,10,7");
+}
+
+#[test]
 fn a_row_that_waits_is_judged_after_the_restart() {
     let folder = Folder::with(events("1,a,1 2,a,2 10,a,4"));
     let command = format!("{SUMS} in --follow --max-ahead 5s --bad-rows bad");

@@ -1,118 +1,108 @@
-//! The bytes of a growing file, and the watch on its name.
+//! The bytes of one file of a log.
 
-use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::io::{self, Read};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::Mutex;
-use same_file::Handle;
+use memchr::{memchr, memchr2};
 
-/// How often the file and its name are looked at.
-const POLL: Duration = Duration::from_millis(10);
-/// A writer with several processes writes to both files for a moment after a rotation.
-const GRACE: Duration = Duration::from_millis(250);
-/// So many bytes that were read must still be there, or the file has been truncated.
-const OVERLAP: usize = 256;
+use crate::input::file::{Checked, read_at};
 
-/// A name, and the files that take it.
-pub(super) struct Watched {
-    /// The files that have had the name and are still to be read, the oldest first.
-    pub(super) files: Mutex<VecDeque<File>>,
-    pub(super) is_silent: Arc<AtomicBool>,
-    progress: Arc<AtomicU64>,
-}
+/// How many bytes a head has after its first line, which may be the same header in every file.
+const HEAD: usize = 2048;
+/// The most bytes of a first line that a head has.
+const FIRST_LINE: usize = 64 << 10;
 
-impl Watched {
-    /// Opens each file that takes the name as soon as it does, so that none is missed while the
-    /// job is behind.
-    pub(super) fn start(path: PathBuf, progress: Arc<AtomicU64>) -> io::Result<Arc<Self>> {
-        let mut latest = Handle::from_path(&path)?;
-        let files = Mutex::new([latest.as_file().try_clone()?].into());
-        let started = Arc::new(Self { files, is_silent: Arc::default(), progress });
-        let watched = Arc::downgrade(&started);
-        let watch = move || {
-            while let Some(watched) = watched.upgrade() {
-                // In the middle of a rotation, there is no such file or it is not yet readable.
-                if let Ok(found) = Handle::from_path(&path)
-                    && found != latest
-                    && let Ok(file) = found.as_file().try_clone()
-                {
-                    watched.files.lock().push_back(file);
-                    latest = found;
-                }
-                thread::sleep(POLL);
-            }
-        };
-        thread::Builder::new().name("rotation".to_owned()).spawn(watch).map(|_| started)
-    }
-
-    /// Whether the writer has moved on. Until it does, it may add to the file that it has open.
-    fn has_successor(&self) -> bool {
-        self.files.lock().iter().any(|file| file.metadata().is_ok_and(|file| file.len() > 0))
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("the file was truncated")]
-pub(super) struct Truncated;
-
-impl Truncated {
-    pub(super) fn caused(error: &io::Error) -> bool {
-        error.get_ref().is_some_and(|cause| cause.is::<Self>())
-    }
-}
-
-/// The bytes of one file. They end only when it has a successor, or with [`Truncated`].
+/// The text of a growing file. At its end for the time being, reading fails with `WouldBlock`.
 pub(super) struct Tail {
-    file: File,
-    offset: u64,
-    /// The bytes just before `offset`.
-    overlap: Vec<u8>,
-    watched: Arc<Watched>,
-}
-
-impl Tail {
-    pub(super) fn new(file: File, watched: Arc<Watched>) -> Self {
-        Self { file, offset: 0, overlap: Vec::new(), watched }
-    }
-
-    /// Reads what is there. The size alone would miss a truncated file that has grown back.
-    fn read_now(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.seek(SeekFrom::Start(self.offset))?;
-        let length = self.file.read(buffer)?;
-        self.file.seek(SeekFrom::Start(self.offset - self.overlap.len() as u64))?;
-        let mut found = Vec::with_capacity(OVERLAP);
-        (&self.file).take(self.overlap.len() as u64).read_to_end(&mut found)?;
-        if found != self.overlap {
-            self.watched.files.lock().push_front(self.file.try_clone()?);
-            return Err(io::Error::other(Truncated));
-        }
-        self.offset += length as u64;
-        self.overlap.extend_from_slice(&buffer[length.saturating_sub(OVERLAP)..length]);
-        self.overlap.drain(..self.overlap.len().saturating_sub(OVERLAP));
-        Ok(length)
-    }
+    pub(super) bytes: Checked,
+    /// Tells the owner of the reader how far the file has been read.
+    pub(super) offset: Arc<AtomicU64>,
+    /// Whether the end of the file is the end of the text.
+    pub(super) is_final: bool,
 }
 
 impl Read for Tail {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut left_at = None;
-        loop {
-            let is_over = left_at.is_some_and(|time: Instant| time.elapsed() >= GRACE);
-            let length = self.read_now(buffer)?;
-            if length > 0 || is_over || buffer.is_empty() {
-                self.watched.is_silent.store(false, Ordering::Relaxed);
-                self.watched.progress.fetch_add(length as u64, Ordering::Relaxed);
-                return Ok(length);
-            }
-            left_at = left_at.or_else(|| self.watched.has_successor().then(Instant::now));
-            self.watched.is_silent.store(left_at.is_none(), Ordering::Relaxed);
-            thread::sleep(POLL);
+        let length = self.bytes.read(buffer)?;
+        self.offset.store(self.bytes.offset, Ordering::Relaxed);
+        if length == 0 && !buffer.is_empty() && !self.is_final {
+            return Err(io::ErrorKind::WouldBlock.into());
         }
+        Ok(length)
+    }
+}
+
+/// The offset of a file's text. A writer that does not append keeps its offset when the file is
+/// truncated, and the system fills the gap before it with NULs.
+pub(super) fn text_start(file: &File) -> io::Result<u64> {
+    let (mut offset, mut step) = (skip_hole(file), 64);
+    loop {
+        let bytes = read_at(file, offset, step)?;
+        let zeros = bytes.iter().take_while(|&&byte| byte == 0).count();
+        offset += zeros as u64;
+        if zeros < step {
+            // Big-endian UTF-16 has a NUL before each ASCII character.
+            let is_utf16 = offset % 2 == 1 && read_at(file, offset + 1, 1)? == [0];
+            return Ok(offset - u64::from(is_utf16));
+        }
+        step = 64 << 10;
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn skip_hole(file: &File) -> u64 {
+    rustix::fs::seek(file, rustix::fs::SeekFrom::Data(0)).unwrap_or(0)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn skip_hole(_: &File) -> u64 {
+    0
+}
+
+/// The *head* of a file: the first bytes of its text, by which copies of it are recognized.
+pub(super) fn head(file: &Arc<File>) -> io::Result<Vec<u8>> {
+    head_of(Checked::new(Arc::clone(file), text_start(file)?, &[]))
+}
+
+/// The [`head`] of `text`.
+pub(super) fn head_of(mut text: impl Read) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    loop {
+        let first_line = memchr2(b'\n', b'\r', &head).unwrap_or(head.len()).min(FIRST_LINE);
+        let missing = (first_line + HEAD).saturating_sub(head.len());
+        if text.by_ref().take(missing as u64).read_to_end(&mut head)? == 0 {
+            return Ok(head);
+        }
+    }
+}
+
+/// The lines of `text` that have their line break, with it.
+pub(super) fn whole_lines(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    let newline = if memchr(b'\n', text).is_some() { b'\n' } else { b'\r' };
+    let lines = text.split_inclusive(move |&byte| byte == newline);
+    lines.filter(move |line| line.ends_with(&[newline]))
+}
+
+/// Whether `text` has a row, or much of a long one, after so many `leading_lines`.
+pub(super) fn has_row(text: &[u8], leading_lines: usize) -> bool {
+    let mut lines = whole_lines(text);
+    let lengths: Vec<_> = lines.by_ref().take(leading_lines).map(<[u8]>::len).collect();
+    let rest = text.len() - lengths.iter().sum::<usize>();
+    lengths.len() == leading_lines && (lines.next().is_some() || rest >= HEAD / 2)
+}
+
+/// Whether `file` has the bytes of `line` anywhere.
+pub(super) fn contains(file: &File, line: &[u8]) -> io::Result<bool> {
+    const STEP: usize = 1 << 20;
+    let mut offset = text_start(file)?;
+    loop {
+        let bytes = read_at(file, offset, STEP + line.len())?;
+        let is_found = memchr::memmem::find(&bytes, line).is_some();
+        if is_found || bytes.len() <= STEP {
+            return Ok(is_found);
+        }
+        offset += STEP as u64;
     }
 }

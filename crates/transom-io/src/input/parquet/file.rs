@@ -12,12 +12,15 @@ use tempfile::TempPath;
 use super::guard::guarded;
 use super::pages::Pages;
 use super::types;
-use crate::{Error, Location};
+use crate::input::file::{Changed, FileId, Version};
+use crate::{Error, Location, Mark};
 
 pub(super) struct ParquetFile {
     pub(super) name: String,
     pub(super) path: PathBuf,
     pub(super) metadata: ParquetMetaData,
+    /// The file that the footer was read from.
+    identity: (FileId, Version),
     /// A copy of an input that cannot seek, which goes when this does.
     _copy: Option<TempPath>,
 }
@@ -37,6 +40,7 @@ impl ParquetFile {
 
     fn new(name: String, path: PathBuf, copy: Option<TempPath>) -> Result<Self, Error> {
         let file = File::open(&path).map_err(Error::io(&name))?;
+        let identity = identify(&file).map_err(Error::io(&name))?;
         let read_footer = || {
             let mut footer = ParquetMetaDataReader::new();
             footer.try_parse(&file)?;
@@ -52,7 +56,7 @@ impl ParquetFile {
                 &name,
                 "this is several Parquet files joined end to end; name each as an input",
             )),
-            (false, metadata) => Ok(Self { name, path, metadata, _copy: copy }),
+            (false, metadata) => Ok(Self { name, path, metadata, identity, _copy: copy }),
         }
     }
 
@@ -72,13 +76,58 @@ impl ParquetFile {
             &dyn Fn() -> Result<Pages, ParquetError>,
         ) -> Result<T, ParquetError>,
     ) -> Result<T, Error> {
-        // Clones of a file share its position, so each reader opens its own.
-        let file = File::open(&self.path).map_err(Error::io(&self.name))?;
         let group = self.metadata.row_group(group);
         let chunk = group.column(field);
-        let pages = || Pages::new(&file, chunk, group.num_rows() as usize);
-        guarded(|| read(&chunk.column_descr_ptr(), &pages)).map_err(damaged(&self.name))
+        self.with_file(|file| {
+            let pages = || Pages::new(file, chunk, group.num_rows() as usize);
+            guarded(|| read(&chunk.column_descr_ptr(), &pages)).map_err(damaged(&self.name))
+        })
     }
+
+    /// Calls `read` with the file, and refuses the result unless the footer still describes it.
+    fn with_file<T>(&self, read: impl FnOnce(&File) -> Result<T, Error>) -> Result<T, Error> {
+        // Clones of a file share its position, so each reader opens its own.
+        let file = File::open(&self.path).map_err(Error::io(&self.name))?;
+        let result = read(&file);
+        if identify(&file).map_err(Error::io(&self.name))? != self.identity {
+            return Err(Error::io(&self.name)(io::Error::other(Changed)));
+        }
+        result
+    }
+
+    /// The mark before the first row. Its checksum covers the names and types of the columns.
+    pub(super) fn schema_mark(&self) -> Mark {
+        let mut mark = Mark::default();
+        for column in self.metadata.file_metadata().schema_descr().columns() {
+            mark.pass(column.path().string().as_bytes());
+            mark.pass(&serde_json::to_vec(&types::type_of(column)).unwrap_or_default());
+        }
+        Mark { offset: 0, ..mark }
+    }
+
+    /// Continues `checksum` over the stored bytes of a row group, wherever in the file they are.
+    pub(super) fn checksum_of_group(&self, group: usize, checksum: u32) -> Result<u32, Error> {
+        let pass = |mut file: &File| {
+            let mut mark = Mark { offset: 0, checksum };
+            for chunk in self.metadata.row_group(group).columns() {
+                let dictionary = chunk.dictionary_page_offset().filter(|&offset| offset > 0);
+                let start = dictionary.unwrap_or(chunk.data_page_offset());
+                file.seek(SeekFrom::Start(start.unsigned_abs()))?;
+                mark.pass_all(file.take(chunk.compressed_size().unsigned_abs()))?;
+            }
+            Ok(mark.checksum)
+        };
+        self.with_file(|file| pass(file).map_err(Error::io(&self.name)))
+    }
+
+    /// The CRC-32 of the whole file.
+    pub(super) fn checksum(&self) -> Result<u32, Error> {
+        self.with_file(|file| Ok(Mark::after(file).map_err(Error::io(&self.name))?.checksum))
+    }
+}
+
+fn identify(file: &File) -> io::Result<(FileId, Version)> {
+    file.metadata().map(|metadata| (FileId::of(&metadata), Version::of(&metadata)))
 }
 
 fn damaged(name: &str) -> impl Fn(ParquetError) -> Error {

@@ -8,7 +8,6 @@ mod pages;
 mod part;
 mod types;
 
-use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -57,13 +56,17 @@ impl Source {
         let schema = file.metadata.file_metadata().schema_descr();
         let name = |column: &ColumnDescPtr| column.path().string().trim().to_owned();
         let columns = schema.columns().iter().map(name).collect();
-        let rows = file.metadata.file_metadata().num_rows().max(1);
-        let progress = size.map(|size| (Arc::clone(progress), size as f64 / rows as f64));
-        let end = options.keep_marks.then(|| File::open(&file.path).and_then(Mark::after));
-        let mark =
-            end.transpose().map_err(Error::io(&file.name))?.map(|end| Mark { offset: 0, ..end });
+        let mark = options.keep_marks.then(|| file.schema_mark());
         let max_rows = if options.frugal { FRUGAL_ROWS } else { ROWS };
-        Ok(Self { columns, file, max_rows, next: (0, 0), mark, progress })
+        let mut source = Self { columns, file, max_rows, next: (0, 0), mark, progress: None };
+        size.into_iter().for_each(|size| source.report_to(Arc::clone(progress), size));
+        Ok(source)
+    }
+
+    /// Makes `progress` grow by `size` in all as the rows are read.
+    pub(super) fn report_to(&mut self, progress: Arc<AtomicU64>, size: u64) {
+        let rows = self.file.metadata.file_metadata().num_rows().max(1);
+        self.progress = Some((progress, size as f64 / rows as f64));
     }
 
     pub(super) fn schema(&self) -> Schema {
@@ -123,18 +126,27 @@ impl Source {
         })
     }
 
-    /// Passes over the chunks before the row `offset`.
-    pub(super) fn skip_to(&mut self, offset: u64) {
-        while self.mark.is_some_and(|mark| mark.offset < offset) && self.next().is_some() {}
+    /// Passes over the rows before `mark`, and says whether they are those that it was made of.
+    pub(super) fn skip_to(&mut self, mark: Mark) -> Result<bool, Error> {
+        while self.mark.is_some_and(|it| it.offset < mark.offset) && self.next()?.is_some() {}
+        // Format version 1 stored the checksum of the whole file.
+        Ok(self.mark == Some(mark)
+            || (self.mark.is_some_and(|it| it.offset == mark.offset)
+                && self.file.checksum()? == mark.checksum))
     }
 
-    pub(super) fn next(&mut self) -> Option<Part> {
-        let part = self.part_at(self.next)?;
+    pub(super) fn next(&mut self) -> Result<Option<Part>, Error> {
+        let Some(part) = self.part_at(self.next) else { return Ok(None) };
         self.next = (part.group, part.rows.end);
-        self.mark.iter_mut().for_each(|mark| mark.offset += part.rows() as u64);
+        if let Some(mark) = &mut self.mark {
+            if part.rows.start == 0 {
+                mark.checksum = self.file.checksum_of_group(part.group, mark.checksum)?;
+            }
+            mark.offset += part.rows() as u64;
+        }
         if let Some((progress, row_bytes)) = &self.progress {
             progress.fetch_add((part.rows() as f64 * row_bytes) as u64, Ordering::Relaxed);
         }
-        Some(part)
+        Ok(Some(part))
     }
 }

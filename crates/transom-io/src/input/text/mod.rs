@@ -12,7 +12,7 @@ use regex::bytes::Regex;
 pub(super) use self::part::Part;
 use super::bytes::Stream;
 use super::csv::Dialect;
-use super::frame::Framer;
+use super::frame::{Framer, Piece};
 use super::grid::{Grid, lines};
 use super::header::{self, Header};
 use super::{Format, Location, Origin, ReadOptions, Selection, json, log};
@@ -45,18 +45,35 @@ impl Syntax {
 
 pub(super) struct Source {
     pub(super) columns: Vec<String>,
-    framer: Framer,
+    pub(super) framer: Framer,
     syntax: Syntax,
     /// The header of CSV, and the lines up to its end.
     header: Option<(Vec<u8>, u64)>,
     title_lines: usize,
     /// Whether lines were rearranged, so that their numbers count records.
     is_reflowed: bool,
+    /// Set once the source has been closed.
+    summary: Option<Summary>,
+}
+
+/// What a closed source remembers of its first rows.
+#[derive(Clone, Copy)]
+struct Summary {
+    has_rows: bool,
+    is_empty: bool,
 }
 
 impl Source {
     fn new(columns: Vec<String>, framer: Framer, syntax: Syntax) -> Self {
-        Self { columns, framer, syntax, header: None, title_lines: 0, is_reflowed: false }
+        Self {
+            columns,
+            framer,
+            syntax,
+            header: None,
+            title_lines: 0,
+            is_reflowed: false,
+            summary: None,
+        }
     }
 
     /// JSON Lines that are all there, whatever they look like.
@@ -155,7 +172,18 @@ impl Source {
             header: Some((head[span.start()..=span.end()].to_vec(), line)),
             title_lines,
             is_reflowed: false,
+            summary: None,
         })
+    }
+
+    /// Drops the stream and the buffer. The source can still be described, but has no rows to give.
+    pub(super) fn close(&mut self) {
+        self.summary = Some(Summary { has_rows: self.has_rows(), is_empty: self.is_empty() });
+        self.framer = Framer::new(Box::new(io::empty()), false);
+    }
+
+    fn is_empty(&self) -> bool {
+        self.summary.map_or(self.framer.pending().is_empty(), |summary| summary.is_empty)
     }
 
     pub(super) fn is_json(&self) -> bool {
@@ -172,6 +200,9 @@ impl Source {
 
     /// Whether the first rows have a sound one. If not, decoding has the better message.
     pub(super) fn has_rows(&self) -> bool {
+        if let Some(summary) = self.summary {
+            return summary.has_rows;
+        }
         let grid = self.syntax.split(&head(&self.framer), self.framer.newline, &[], &[]);
         grid.records.len() > grid.faults.len()
     }
@@ -181,7 +212,7 @@ impl Source {
             Syntax::Csv { dialect, .. } => {
                 format!("CSV, separated by {:?}", char::from(dialect.separator))
             }
-            Syntax::Json if self.framer.pending().is_empty() => "empty".to_owned(),
+            Syntax::Json if self.is_empty() => "empty".to_owned(),
             Syntax::Json if self.is_reflowed => "JSON".to_owned(),
             Syntax::Json => "JSON Lines".to_owned(),
             Syntax::AccessLog => "access log".to_owned(),
@@ -205,22 +236,9 @@ impl Source {
         grid.columns.iter().map(|spans| Cells { bytes: &bytes, spans }.compacted()).collect()
     }
 
-    /// What has been read, but is no whole row yet.
-    pub(super) fn pending(&self) -> &[u8] {
-        self.framer.pending()
-    }
-
-    pub(super) fn mark(&self) -> Option<Mark> {
-        self.framer.mark
-    }
-
-    pub(super) fn skip_to(&mut self, offset: u64) -> io::Result<()> {
-        self.framer.skip_to(offset)
-    }
-
-    pub(super) fn next(&mut self) -> io::Result<Option<Part>> {
-        let newline = self.framer.newline;
-        Ok(self.framer.next()?.map(|piece| Part { piece, syntax: self.syntax.clone(), newline }))
+    /// The rows of `piece`, which is from this source's framer.
+    pub(super) fn part(&self, piece: Piece) -> Part {
+        Part { piece, syntax: self.syntax.clone(), newline: self.framer.newline }
     }
 }
 
@@ -258,11 +276,14 @@ fn head(framer: &Framer) -> Vec<u8> {
 /// The format that the extension names, or else the one that `start` looks like.
 fn detect(location: &Location, start: &[u8]) -> Format {
     let after_bracket = start.get(1..).unwrap_or_default().trim_ascii_start();
+    let is_object = |line: &[u8]| line.starts_with(b"{") && json::field_names(line).count() > 0;
     let is_log = |line: &[u8]| log::access::resembles(line.trim_ascii());
     match (location.extension().as_deref(), start) {
         (_, [b'{', ..]) | (Some("json" | "jsonl" | "ndjson"), _) => Format::Json,
         (_, [b'[', ..]) if matches!(after_bracket, [] | [b'{' | b']', ..]) => Format::Json,
         (Some("csv" | "tsv"), _) => Format::Csv,
+        // A log that was truncated in the middle of a row starts with the end of that row.
+        _ if lines(start, b'\n').nth(1).is_some_and(|(_, line)| is_object(line)) => Format::Json,
         _ if start.split(|&byte| byte == b'\n').take(5).any(is_log) => Format::AccessLog,
         _ => Format::Csv,
     }
