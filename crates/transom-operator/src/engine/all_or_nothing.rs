@@ -16,7 +16,7 @@ use super::rules::{Arrival, Outcome, Rules, earliest};
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct ClosedSessions<Inner> {
-    inner: Inner,
+    pub(super) inner: Inner,
     /// No closed session of the key ends later. [`Timestamp::MIN`] means that nothing is remembered.
     end: Timestamp,
 }

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use transom_assigner::SlicingAssigner;
 use transom_core::{Timestamp, Window};
 
+use super::all_or_nothing::ClosedSessions;
 use super::filled::Activity;
 use super::ordered::Waiting;
 use super::plan::{ContentsState, KeyState, Plan, Shared, TriggerState, WindowState};
@@ -99,6 +100,16 @@ impl<A, T, Inner: StoredLayout<A, T>> StoredLayout<A, T> for Activity<Inner> {
 
     fn times(&self, assigner: &A, each: &mut impl FnMut(Timestamp)) {
         self.spans.for_each(|span, ()| bounds(span, each));
+        self.inner.times(assigner, each);
+    }
+}
+
+impl<A, T, Inner: StoredLayout<A, T>> StoredLayout<A, T> for ClosedSessions<Inner> {
+    fn element_shape() -> Option<Shape> {
+        Inner::element_shape()
+    }
+
+    fn times(&self, assigner: &A, each: &mut impl FnMut(Timestamp)) {
         self.inner.times(assigner, each);
     }
 }

@@ -10,8 +10,12 @@ use transom::aggregate::Sum;
 use transom::assigner::WindowAssigner;
 use transom::assigner::calendar::{Calendar, Period, SlidingCalendar, TimeZone};
 use transom::assigner::{Sliding, Tumbling};
+use transom::checkpoint::Snapshots;
 use transom::prelude::*;
 use transom::trigger::*;
+
+use crate::Step::{Push, Watermark};
+use crate::{run, sum};
 
 #[derive(Clone, Copy, Debug)]
 struct Event {
@@ -229,6 +233,22 @@ macro_rules! check {
             prop_assert_eq!(&applied, &rows);
         }
     }};
+}
+
+#[test]
+fn a_closed_session_is_remembered_across_a_restore() {
+    fn check<O>(job: impl Fn() -> O)
+    where
+        O: Durable + Operator<Element = i64, Key = (), Window = TimeWindow, Output = i64>,
+    {
+        let mut before = job();
+        run(&mut before, &[Push(1, 0), Watermark(15)]);
+        let snapshot = Snapshots::default().to_vec(&mut before).unwrap();
+        let mut after = Snapshots::default().restore(job(), [&*snapshot]).unwrap();
+        assert_eq!(run(&mut after, &[Push(2, 8), Push(3, 12)]), ["0: late 2"]);
+    }
+    check(|| Windows::session(10).all_or_nothing().reduce(sum).build().unwrap());
+    check(|| Windows::session(10).max_length(50).all_or_nothing().reduce(sum).build().unwrap());
 }
 
 proptest! {
