@@ -10,7 +10,8 @@ pub trait AnyRow: StateRow + Serialize + DeserializeOwned + Send + 'static {}
 
 impl<R: StateRow + Serialize + DeserializeOwned + Send + 'static> AnyRow for R {}
 
-/// A kind of backend to benchmark. Each case has its own type of row, so a closure would not do.
+/// A kind of backend to benchmark. This is a trait and not a closure because each case has its own
+/// type of row.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not say how to open a backend for each type of row",
     label = "wants a `Candidate`, not a backend or a function that makes one",

@@ -1,4 +1,4 @@
-//! What is timed.
+//! The benchmark cases, and how one is measured.
 
 mod jobs;
 mod rows;
@@ -14,11 +14,12 @@ use crate::{Candidate, Failure, Shape};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Case {
-    /// Adds to an accumulator, of each key equally often.
+    /// Adds to the accumulators of uniformly random keys.
     UniformUpdates,
-    /// The same, with the n-th key about 1/n as frequent as the first.
+    /// Adds to the accumulators of skewed keys: the n-th key is about 1/n as frequent as the first.
     SkewedUpdates,
-    /// Gives a key two more namespaces, and at its next visit merges them into its first.
+    /// Adds two namespaces to a key. The next visit to that key merges them into its first
+    /// namespace.
     MergeNamespaces,
     /// Moves a key's timer earlier or later, and wakes the keys that are due after each batch.
     TimerChurn,
@@ -26,32 +27,32 @@ pub enum Case {
     MassFiring,
     /// Writes a window of each key as a snapshot in memory.
     Snapshot,
-    /// Restores that snapshot.
+    /// Restores a snapshot with one window for each key.
     Restore,
     /// Counts and sums in tumbling windows that get as many events as there are keys.
     TumblingJob,
-    /// The same in sessions, with a gap that is the mean time between a key's events.
+    /// Counts and sums in sessions whose gap is the mean time between a key's events.
     SessionJob,
 }
 
-/// What a [`Case`] came to.
+/// The measurements of a [`Case`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Figures {
     /// Operations a second: updates, events or windows.
     pub per_second: f64,
-    /// The time within which 99 of 100 steps were done.
+    /// The 99th percentile of the time of a step.
     pub p99: Duration,
     /// The time of the longest step.
     pub longest: Duration,
-    /// Of what the backend gave back. It is the same for all backends that are right.
+    /// A checksum of the backend's results. It is the same for all correct backends.
     pub checksum: u64,
 }
 
 /// The time and checksum of one step.
 pub(crate) type Step = Result<(Duration, u64), Failure>;
 
-/// A case under way. Each call is a step.
+/// A running case. Each call performs one step.
 pub(crate) type Run<'a> = Box<dyn FnMut() -> Step + 'a>;
 
 impl Case {
@@ -68,7 +69,8 @@ impl Case {
         Self::SessionJob,
     ];
 
-    /// Runs at least so many `operations` on `keys` keys. Twice the keys cover a job's whole cycle.
+    /// Runs at least `operations` operations on `keys` keys. For the job cases, `2 * keys`
+    /// operations cover a whole cycle of opening and firing windows.
     pub fn measure(
         self,
         candidate: &impl Candidate,

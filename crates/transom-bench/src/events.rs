@@ -1,4 +1,5 @@
-//! The events, aggregate and checksum of the benchmarks, the same as those that Flink is timed on.
+//! The events, aggregate and checksum of the benchmarks. The Flink benchmarks use the same
+//! definitions.
 
 use transom_core::{
     AggregateFunction, GlobalWindow, MergeAggregate, OrderFree, TimeWindow, Timestamp,
@@ -8,11 +9,11 @@ use transom_operator::{Firing, Sink};
 /// An event with a key of type `K`.
 #[derive(Clone, Copy, Debug)]
 pub struct Event<K = u64> {
-    /// What it is grouped by.
+    /// The event's key.
     pub key: K,
-    /// Its event time.
+    /// The event's timestamp.
     pub time: Timestamp,
-    /// What is summed.
+    /// The value that jobs sum.
     pub value: i64,
 }
 
@@ -71,7 +72,7 @@ impl<K> MergeAggregate<Event<K>> for CountSum {
 /// A sink that folds firings into a checksum, which does not depend on their order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Digest {
-    /// How many there were.
+    /// The number of firings.
     pub firings: u64,
     /// The checksum.
     pub checksum: u64,

@@ -9,7 +9,7 @@ use transom_operator::{Operator, Windows};
 use crate::events::{CountSum, Digest, Event, mix};
 use crate::{Candidate, Failure};
 
-/// Operations are handed over, and timed, this many at a time.
+/// The number of operations that are submitted and timed together.
 pub(crate) const BATCH: u64 = 1000;
 
 /// A tumbling window's size, and a session's gap.
@@ -20,9 +20,9 @@ pub(crate) type Job = BoxedDurable<Event, u64, TimeWindow, (i64, i64)>;
 /// The kind of window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
-    /// Ten seconds long.
+    /// Tumbling windows of ten seconds.
     Tumbling,
-    /// With a gap of ten seconds.
+    /// Sessions with a gap of ten seconds.
     Session,
 }
 
@@ -42,7 +42,8 @@ impl Shape {
     }
 }
 
-/// The keys are spread over all of `u64`, in no order that a backend could profit from.
+/// The key with this number. Keys are scattered over all of `u64`, so that no backend gains from
+/// their order.
 pub(crate) fn key(number: u64) -> u64 {
     mix(number)
 }
@@ -52,7 +53,8 @@ pub(crate) fn batches(numbers: Range<u64>) -> impl Iterator<Item = Range<u64>> {
     numbers.step_by(BATCH as usize).map(move |first| first..end.min(first + BATCH))
 }
 
-/// Gives each of the keys with these `numbers` an event in the [`LENGTH`] from `start`.
+/// Pushes one event for each of the keys with these `numbers`, at a time within [`LENGTH`] of
+/// `start`.
 pub(crate) fn open_windows(
     job: &mut Job,
     numbers: Range<u64>,
@@ -70,9 +72,9 @@ pub(crate) fn open_windows(
 
 /// Endless events, up to a second out of order.
 pub(crate) struct Stream {
-    /// How many come in each [`LENGTH`].
+    /// The number of events in each [`LENGTH`].
     rate: u64,
-    /// How many keys they are spread over. With `None`, each has a new one.
+    /// The number of keys. With `None`, each event has a new key.
     keys: Option<u64>,
     sent: u64,
 }

@@ -2,6 +2,8 @@
 
 mod candidate;
 mod case;
+// Public only for the workspace's own benchmarks.
+#[doc(hidden)]
 pub mod events;
 mod job;
 mod load;
@@ -13,7 +15,7 @@ pub use job::Shape;
 pub use load::{Footprint, Load};
 pub use suite::Suite;
 
-/// Whatever stopped a benchmark.
+/// The error that stopped a benchmark.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 #[cfg(doctest)]

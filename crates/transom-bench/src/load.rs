@@ -1,4 +1,4 @@
-//! What open windows cost in memory.
+//! Measuring the memory that open windows take.
 
 use std::time::Duration;
 
@@ -10,19 +10,19 @@ use crate::events::Digest;
 use crate::job::{BATCH, LENGTH, Stream, batches, feed, open_windows};
 use crate::{Candidate, Failure, Shape};
 
-/// How long keys come and go, in lengths of a window.
+/// How long [`Load::Passing`] runs, in window lengths.
 const GENERATIONS: u64 = 6;
 
 /// Windows to hold open, each with a `u64` key, a 16-byte accumulator and a timer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Load {
-    /// Keys that stay.
+    /// A fixed set of keys, whose windows all stay open.
     Standing {
         /// The kind of window.
         shape: Shape,
         /// How many keys there are.
         keys: u64,
-        /// How many windows each has.
+        /// How many windows each key has.
         windows_per_key: u32,
     },
     /// A steady state in which each event has a new key, and windows close as the watermark passes.
@@ -34,17 +34,17 @@ pub enum Load {
     },
 }
 
-/// What a [`Load`] came to.
+/// The measurements of a [`Load`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Footprint {
     /// The most windows that were open at once.
     pub open_windows: u64,
-    /// The most by which the process's resident memory grew until the last window was open.
+    /// The peak growth of the process's resident memory while the windows were opened.
     pub resident_bytes: u64,
-    /// The time until then.
+    /// The time that opening the windows took.
     pub filling: Duration,
-    /// The time that it then took to fire them all.
+    /// The time that firing all open windows took.
     pub firing: Duration,
 }
 
@@ -56,10 +56,10 @@ impl Footprint {
 }
 
 impl Load {
-    /// Opens the windows, looking at resident memory after each batch, and then fires them all.
+    /// Opens the windows, samples resident memory after each batch, and then fires all windows.
     ///
-    /// That counts all that the allocator wastes. Call it first thing in a process, or memory
-    /// that was freed earlier hides the growth.
+    /// Resident memory includes the allocator's overhead. Call this at the start of a process,
+    /// because reusing memory that was freed earlier hides the growth.
     pub fn measure(self, candidate: &impl Candidate) -> Result<Footprint, Failure> {
         let (Self::Standing { shape, .. } | Self::Passing { shape, .. }) = self;
         let (before, mut most) = (resident_bytes()?, Footprint::default());
@@ -72,7 +72,7 @@ impl Load {
         let (filling, ()) = timed(|| {
             match self {
                 Self::Standing { keys, windows_per_key, .. } => {
-                    // Far enough apart for sessions not to meet.
+                    // The starts are far enough apart that sessions do not merge.
                     for start in (0..windows_per_key).map(|nth| 3 * LENGTH * i64::from(nth)) {
                         for numbers in batches(0..keys) {
                             open_windows(&mut job, numbers, start)?;

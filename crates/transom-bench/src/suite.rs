@@ -6,7 +6,7 @@ use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 use crate::case::Run;
 use crate::{Candidate, Case, Failure, Heap};
 
-/// A backend's results are checked on at most so many keys.
+/// The most keys on which a backend's results are checked.
 const CHECKED_KEYS: u64 = 2000;
 
 /// Every [`Case`] as criterion benchmarks, named `case/backend/keys`.
@@ -18,7 +18,7 @@ pub struct Suite {
     keys: Vec<u64>,
 }
 
-/// A [`Candidate`] without its type.
+/// A [`Candidate`] as a trait object.
 trait Start {
     fn start(&self, case: Case, keys: u64) -> Result<Run<'_>, Failure>;
 }
@@ -35,7 +35,7 @@ impl<C: Candidate> Start for C {
 }
 
 impl Default for Suite {
-    /// No backends yet, at a thousand keys, 100,000 and a million.
+    /// A suite without backends, which runs at 1,000, 100,000 and 1,000,000 keys.
     fn default() -> Self {
         Self { backends: Vec::new(), keys: vec![1000, 100_000, 1_000_000] }
     }
@@ -72,7 +72,7 @@ impl Suite {
         criterion.final_summary();
     }
 
-    /// Runs among benchmarks of your own.
+    /// Runs the suite in your own `criterion`, beside other benchmarks.
     ///
     /// # Panics
     /// If a backend fails, or gives wrong results.

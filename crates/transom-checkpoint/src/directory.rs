@@ -1,5 +1,5 @@
-//! A directory of checkpoints. Each is some named parts and a manifest, and exists from the moment
-//! that its manifest is renamed into place.
+//! A directory of checkpoints. A checkpoint consists of named parts and a manifest. It exists from
+//! the moment that its manifest is renamed into place.
 
 mod background;
 mod checkpoint;
@@ -20,17 +20,18 @@ use checkpoint::Manifest;
 pub use draft::{Draft, Part};
 use error::AtPath;
 pub use error::CheckpointError;
-use files::{Disk, Files};
+use files::{Disk, FileSystem};
 use serde::Serialize;
 
 const MANIFEST: &str = "manifest";
 const UNCOMMITTED_MANIFEST: &str = "manifest-draft";
 const LOCK: &str = "lock";
 
-/// It is there from the first commit on, so that losing all manifests is not taken for a new job.
+/// A marker file that exists from the first commit on, so that a directory that has lost all its
+/// manifests is not mistaken for that of a new job.
 const HAS_COMMITTED: &str = "committed";
 
-/// The checkpoints of one job. While it is open, no other process can open it.
+/// The directory of one job's checkpoints. While one process has it open, no other can open it.
 ///
 /// ```
 /// use transom_checkpoint::{CheckpointDir, Snapshots};
@@ -55,7 +56,7 @@ const HAS_COMMITTED: &str = "committed";
 /// ```
 #[derive(Debug)]
 pub struct CheckpointDir {
-    folder: Folder,
+    storage: Storage,
     keep: usize,
     next_number: u64,
     _lock: Option<File>,
@@ -63,12 +64,12 @@ pub struct CheckpointDir {
 
 /// The directory's files, by checkpoint number and part name.
 #[derive(Clone, Debug)]
-struct Folder {
+struct Storage {
     path: PathBuf,
-    files: Arc<dyn Files>,
+    files: Arc<dyn FileSystem>,
 }
 
-impl Folder {
+impl Storage {
     fn on_disk(path: &Path) -> Self {
         Self { path: path.to_owned(), files: Arc::new(Disk) }
     }
@@ -77,7 +78,8 @@ impl Folder {
         self.path.join(format!("checkpoint-{number:08}.{name}"))
     }
 
-    /// In order of number. Files that are not ours are left out, and so are left alone.
+    /// Lists the checkpoint files by number and part name, in order. Other files are skipped, so
+    /// they are never removed.
     fn list(&self) -> Result<Vec<(u64, String)>, CheckpointError> {
         let parse = |file: String| {
             let (number, name) = file.strip_prefix("checkpoint-")?.split_once('.')?;
@@ -105,7 +107,8 @@ impl Folder {
         }
     }
 
-    /// Manifests go first, so that no checkpoint is left without its parts.
+    /// Removes the unwanted checkpoints. Manifests are removed first, so that a crash leaves no
+    /// manifest without its parts.
     fn remove(&self, is_unwanted: impl Fn(u64) -> bool) -> Result<(), CheckpointError> {
         let unwanted = self.list()?.into_iter().filter(|&(number, _)| is_unwanted(number));
         let (manifests, parts): (Vec<_>, Vec<_>) = unwanted.partition(|(_, name)| name == MANIFEST);
@@ -119,7 +122,8 @@ impl Folder {
         Ok(())
     }
 
-    /// Closes the existing checkpoints to other users, and the directory if it holds nothing else.
+    /// Restricts the existing checkpoint files to their owner, and the directory too if it holds
+    /// nothing else.
     fn make_private(&self) -> Result<(), CheckpointError> {
         let parts = self.list()?.into_iter().map(|(number, name)| self.path_of(number, &name));
         let markers = [LOCK, HAS_COMMITTED].map(|name| self.path.join(name));
@@ -143,24 +147,24 @@ impl CheckpointDir {
     /// already. The same holds for the directory, unless it has other files in it too.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, CheckpointError> {
         let path = path.as_ref();
-        let folder = Folder::on_disk(path);
+        let storage = Storage::on_disk(path);
         private::create_directory(path).at("create", path)?;
-        folder.make_private()?;
+        storage.make_private()?;
         Disk.sync_directory(&path.join("..")).at("sync the parent of", path)?;
         let lock_path = path.join(LOCK);
         let lock = private::create_file(&lock_path).at("create", &lock_path)?;
         match lock.try_lock() {
-            Ok(()) => Self::in_folder(folder, Some(lock)),
+            Ok(()) => Self::in_storage(storage, Some(lock)),
             Err(TryLockError::WouldBlock) => Err(CheckpointError::Locked { path: path.into() }),
             Err(TryLockError::Error(error)) => Err(error).at("lock", &lock_path),
         }
     }
 
-    fn in_folder(folder: Folder, _lock: Option<File>) -> Result<Self, CheckpointError> {
-        // A job that died just after a rename has left a checkpoint that could still be lost.
-        folder.sync()?;
-        let next_number = folder.numbers()?.pop().unwrap_or(0).saturating_add(1);
-        Ok(Self { folder, keep: 3, next_number, _lock })
+    fn in_storage(storage: Storage, _lock: Option<File>) -> Result<Self, CheckpointError> {
+        // If a job died just after renaming a manifest, that rename is not durable yet.
+        storage.sync()?;
+        let next_number = storage.numbers()?.pop().unwrap_or(0).saturating_add(1);
+        Ok(Self { storage, keep: 3, next_number, _lock })
     }
 
     /// Keeps this many checkpoints, and at least one.
@@ -171,22 +175,23 @@ impl CheckpointDir {
 
     /// The numbers of the committed checkpoints, oldest first.
     pub fn numbers(&self) -> Result<Vec<u64>, CheckpointError> {
-        self.folder.numbers()
+        self.storage.numbers()
     }
 
-    /// One checkpoint, checked to its last byte.
+    /// Loads one checkpoint, and verifies all its checksums.
     pub fn load(&self, number: u64) -> Result<Checkpoint, CheckpointError> {
-        Checkpoint::load(&self.folder, number)
+        Checkpoint::load(&self.storage, number)
     }
 
-    /// The newest checkpoint, or `None` if there has never been one. If it is damaged, that is an
-    /// error, and you may [`fall_back`](Self::fall_back).
+    /// The newest checkpoint, or `None` if there has never been one. A damaged checkpoint is an
+    /// error, after which you may [`fall_back`](Self::fall_back).
     pub fn latest(&self) -> Result<Option<Checkpoint>, CheckpointError> {
-        self.folder.latest()
+        self.storage.latest()
     }
 
-    /// The newest checkpoint that is whole, and what is wrong with each later one. Use it only if
-    /// the output can be rewound too; once that is done, [`discard_after`](Self::discard_after) it.
+    /// The newest intact checkpoint, and the error for each later one. Use it only if the output
+    /// can be rewound too. After rewinding, call [`discard_after`](Self::discard_after) with its
+    /// number.
     pub fn fall_back(&self) -> Result<(Checkpoint, Vec<CheckpointError>), CheckpointError> {
         let mut skipped = Vec::new();
         for number in self.numbers()?.into_iter().rev() {
@@ -196,32 +201,34 @@ impl CheckpointDir {
                 Err(error) => return Err(error),
             }
         }
-        Err(CheckpointError::damaged(&self.folder.path, "none of its checkpoints is whole"))
+        Err(CheckpointError::damaged(&self.storage.path, "none of its checkpoints is whole"))
     }
 
-    /// Removes the checkpoints after `number`, so that the next one follows it. After 0, the
-    /// directory is as new.
+    /// Removes the checkpoints after `number`, so that the next checkpoint is `number + 1`. With 0,
+    /// the directory is like a new one.
     pub fn discard_after(&mut self, number: u64) -> Result<(), CheckpointError> {
-        let marker = self.folder.path.join(HAS_COMMITTED);
-        if number == 0 && self.folder.files.open(&marker).is_ok() {
-            self.folder.files.remove(&marker).at("remove", &marker)?;
-            self.folder.sync()?;
+        let marker = self.storage.path.join(HAS_COMMITTED);
+        if number == 0 && self.storage.files.open(&marker).is_ok() {
+            self.storage.files.remove(&marker).at("remove", &marker)?;
+            self.storage.sync()?;
         }
         self.next_number = number.saturating_add(1);
-        self.folder.remove(|other| other > number)
+        self.storage.remove(|other| other > number)
     }
 
-    /// Starts the next checkpoint. One that is never committed is cleared away by a later commit.
+    /// Starts the next checkpoint. If it is never committed, a later commit removes its files.
     pub fn begin(&mut self) -> Draft {
         let number = self.next_number;
         self.next_number = number.saturating_add(1);
-        Draft::new(self.folder.clone(), number)
+        Draft::new(self.storage.clone(), number)
     }
 
-    /// Makes `parts`, which are all of one draft, the latest checkpoint, and removes the oldest.
-    /// `position` says where the inputs and outputs stood; sync the outputs first.
+    /// Commits `parts`, which must all belong to one draft, as the latest checkpoint, and removes
+    /// checkpoints beyond the number to keep. `position` records where the inputs and outputs
+    /// stood; sync the outputs first.
     ///
-    /// After an error or a crash, the latest checkpoint is the one before or this one, and is whole.
+    /// After an error or a crash, the latest checkpoint is either the previous one or this one, and
+    /// is intact.
     ///
     /// # Panics
     /// If there are no parts, or they are of several drafts.
@@ -230,18 +237,18 @@ impl CheckpointDir {
         parts: Vec<Part>,
         position: &impl Serialize,
     ) -> Result<u64, CheckpointError> {
-        commit(&self.folder, self.keep, parts, encode(&self.folder, position)?)
+        commit(&self.storage, self.keep, parts, encode(&self.storage, position)?)
     }
 }
 
-fn encode(folder: &Folder, position: &impl Serialize) -> Result<Vec<u8>, CheckpointError> {
+fn encode(storage: &Storage, position: &impl Serialize) -> Result<Vec<u8>, CheckpointError> {
     let encoded =
         postcard::to_allocvec(position).map_err(|it| std::io::Error::other(it.to_string()));
-    encoded.at("encode the position for", &folder.path)
+    encoded.at("encode the position for", &storage.path)
 }
 
 fn commit(
-    folder: &Folder,
+    storage: &Storage,
     keep: usize,
     parts: Vec<Part>,
     position: Vec<u8>,
@@ -250,19 +257,20 @@ fn commit(
     assert!(parts.iter().all(|part| part.number() == number), "the parts are of several drafts");
     let parts = parts.into_iter().map(Part::finish).collect::<Result<_, _>>()?;
 
-    let mut manifest = Draft::new(folder.clone(), number).create_any(UNCOMMITTED_MANIFEST)?;
+    let mut manifest =
+        Draft::new(storage.clone(), number).create_unchecked(UNCOMMITTED_MANIFEST)?;
     let (draft, committed) =
-        (folder.path_of(number, UNCOMMITTED_MANIFEST), folder.path_of(number, MANIFEST));
+        (storage.path_of(number, UNCOMMITTED_MANIFEST), storage.path_of(number, MANIFEST));
     Manifest { number, parts, position }.write(&mut manifest).at("write", &draft)?;
     manifest.finish()?;
-    // The parts' names must be on disk before the name that vouches for them.
-    folder.sync()?;
-    folder.files.rename(&draft, &committed).at("rename", &draft)?;
-    folder.sync()?;
+    // The parts' directory entries must be durable before the manifest that refers to them.
+    storage.sync()?;
+    storage.files.rename(&draft, &committed).at("rename", &draft)?;
+    storage.sync()?;
 
-    let marker = folder.path.join(HAS_COMMITTED);
-    folder.files.create(&marker).at("create", &marker)?;
-    let kept = Vec::from_iter(folder.numbers()?.into_iter().rev().take(keep));
-    folder.remove(|other| other < number && !kept.contains(&other))?;
+    let marker = storage.path.join(HAS_COMMITTED);
+    storage.files.create(&marker).at("create", &marker)?;
+    let kept = Vec::from_iter(storage.numbers()?.into_iter().rev().take(keep));
+    storage.remove(|other| other < number && !kept.contains(&other))?;
     Ok(number)
 }

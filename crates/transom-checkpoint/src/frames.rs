@@ -16,12 +16,13 @@ const END: u32 = u32::MAX;
 
 pub(crate) enum Frame<'a> {
     Header(&'a [u8]),
-    /// Rows of one key group. A group may have any number of these.
+    /// Rows of one key group. A group may have any number of frames.
     Rows(u32, &'a [u8]),
     End,
 }
 
-/// Each checksum starts from the one before, so a frame cannot be lost, repeated or moved unseen.
+/// Continues the checksum `previous` over `pieces`. Chaining the checksums detects a frame that is
+/// lost, repeated or moved.
 pub(crate) fn checksum(previous: u32, pieces: &[&[u8]]) -> u32 {
     let mut hasher = crc32fast::Hasher::new_with_initial(previous);
     pieces.iter().for_each(|piece| hasher.update(piece));
@@ -96,7 +97,8 @@ impl<R: Read> FrameReader<R> {
 
     pub(crate) fn next(&mut self) -> Result<Frame<'_>, SnapshotError> {
         let (tag, len) = (self.read::<4>()?, self.read::<8>()?);
-        // The buffer grows with the bytes that are really there, not with the length that is claimed.
+        // The buffer grows only as bytes arrive, so a corrupt length cannot cause a huge
+        // allocation.
         self.payload.clear();
         (&mut self.input).take(u64::from_le_bytes(len)).read_to_end(&mut self.payload)?;
         self.checksum = checksum(self.checksum, &[&tag, &len, &self.payload]);

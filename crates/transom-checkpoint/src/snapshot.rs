@@ -16,12 +16,14 @@ use transom_state::KeyGroups;
 
 use crate::frames::{Frame, FrameReader, FrameWriter, encode};
 
-/// All groups together buffer about this much before they are written, whatever the state's size.
+/// The total size of the write buffers of all key groups. It does not depend on the size of the
+/// state.
 const BUFFERED_BYTES: usize = 2 << 20;
 
-/// How one operator's snapshots are written and restored: which keys it has, and what job it runs.
+/// Writes and restores the snapshots of one operator. It knows which key groups the operator owns,
+/// and holds any labels that describe the job.
 ///
-/// By default it has all of [`KeyGroups::DEFAULT`].
+/// By default the operator owns all of [`KeyGroups::DEFAULT`].
 #[derive(Clone, Debug)]
 pub struct Snapshots {
     key_groups: KeyGroups,
@@ -38,7 +40,8 @@ impl Default for Snapshots {
 }
 
 impl Snapshots {
-    /// For one of `workers` operators that share a job's keys as [`KeyGroups::groups_of`] says.
+    /// Snapshots for one of `workers` operators that divide a job's keys as
+    /// [`KeyGroups::groups_of`] does.
     ///
     /// # Panics
     /// If `worker` is not below `workers`.
@@ -115,7 +118,7 @@ impl Snapshots {
         Ok(frames.write(Frame::End)?)
     }
 
-    /// [`write`](Self::write) to memory.
+    /// Like [`write`](Self::write), into a `Vec`.
     pub fn to_vec(&self, operator: &mut impl Durable) -> Result<Vec<u8>, SnapshotError> {
         let mut bytes = Vec::new();
         self.write(operator, &mut bytes).map(|()| bytes)
@@ -124,7 +127,8 @@ impl Snapshots {
     /// Fills a newly built `operator` with its key groups from `snapshots`, which may have been
     /// written by any number of workers, on any backend.
     ///
-    /// Each snapshot's counters go to the operator that gets its first group, so their total stays.
+    /// Each snapshot's counters go to the operator that owns its first key group, so their total
+    /// over all operators is unchanged.
     pub fn restore<O: Durable>(
         &self,
         mut operator: O,

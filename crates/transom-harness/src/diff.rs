@@ -5,7 +5,8 @@ use similar::{Algorithm, ChangeTag, capture_diff_slices};
 /// Unchanged lines that are shown on each side of a change.
 const CONTEXT: usize = 3;
 
-/// The lines that only `expected` has, marked `-`, and those that only `actual` has, marked `+`.
+/// A diff of the two lists. Lines that only `expected` has are marked `-`, and lines that only
+/// `actual` has are marked `+`.
 pub(crate) fn diff(expected: &[impl Debug], actual: &[impl Debug]) -> String {
     let (expected, actual) = (&lines(expected), &lines(actual));
     let operations = capture_diff_slices(Algorithm::Myers, expected, actual);

@@ -9,11 +9,10 @@ use crate::{Inspect, Step, WindowView};
 
 type Value<O> = <<O as Operator>::Output as ToOwned>::Owned;
 
-/// Takes an operator through a script, and asserts what it emits and holds.
+/// Runs a script on an operator, and asserts on its output and state.
 ///
-/// Every method panics if the operator fails or an assertion does not hold. Assertions on output
-/// take all that has come since the last one. The order within a key counts, the order of keys
-/// does not.
+/// Every method panics if the operator fails or an assertion does not hold. An assertion on output
+/// consumes all output since the previous one. Order matters within a key, but not between keys.
 pub struct Driver<O: Operator<Output: ToOwned>> {
     operator: O,
     out: Collected<O::Element, O::Key, O::Window, Value<O>>,
@@ -33,7 +32,7 @@ where
         &mut self.operator
     }
 
-    /// Takes each of `steps`.
+    /// Applies each of `steps` to the operator.
     #[track_caller]
     pub fn run(&mut self, steps: impl IntoIterator<Item = Step<O::Element>>) -> &mut Self {
         for step in steps {
@@ -68,7 +67,7 @@ where
         self.run([Step::Finish])
     }
 
-    /// Takes the firings, for assertions of your own on their timing or index.
+    /// Removes and returns the firings so far, so that you can assert on their timing or index.
     pub fn take_firings(&mut self) -> Vec<Firing<O::Key, O::Window, Value<O>>> {
         mem::take(&mut self.out.firings)
     }
@@ -183,7 +182,7 @@ where
         self
     }
 
-    /// What `pick` finds in each open window, in window order.
+    /// Collects what `pick` returns for each open window, in window order.
     #[track_caller]
     fn rows<I: IntoIterator>(
         &mut self,

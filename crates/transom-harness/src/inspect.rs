@@ -3,7 +3,8 @@ use transom_operator::parts::{ContentsState, KeyRow, Plan, TriggerState};
 use transom_operator::{Error, Operator, WindowOperator};
 use transom_state::Backend;
 
-/// An operator that shows its open windows. Implement it for a wrapper to test that as any other.
+/// An operator whose open windows can be visited. Implement this for your wrapper around an
+/// operator, and the harness can test the wrapper too.
 pub trait Inspect: Operator {
     /// What a window keeps of its elements.
     type Contents;
@@ -16,17 +17,17 @@ pub trait Inspect: Operator {
 
 /// An open window.
 pub struct WindowView<'a, O: Inspect + ?Sized> {
-    /// Its key.
+    /// The window's key.
     pub key: &'a O::Key,
     /// The window.
     pub window: &'a O::Window,
-    /// Its accumulator or elements, unless it is empty.
+    /// The window's accumulator or elements, or `None` if it is empty.
     pub contents: Option<&'a O::Contents>,
-    /// Its trigger's state.
+    /// The trigger's state for the window.
     pub trigger_state: &'a O::TriggerState,
-    /// Its trigger's timers, event time first, each domain in time order.
+    /// The trigger's timers for the window: event time first, and each domain in time order.
     pub timers: Vec<(TimeDomain, Timestamp)>,
-    /// When it is cleaned up, in the assigner's domain.
+    /// When the window is cleaned up, in the assigner's time domain.
     pub cleanup_time: Option<Timestamp>,
 }
 

@@ -6,6 +6,7 @@ mod comparison;
 mod job;
 mod law;
 mod lockstep;
+mod scripts;
 mod search;
 mod trigger;
 
@@ -14,5 +15,7 @@ pub use backend::{BackendLaws, TestRow};
 pub use comparison::{Comparison, Equal, close_to};
 pub use job::{JobLaws, OperatorLaws};
 pub use law::{Law, Violation};
+#[doc(hidden)]
 pub use lockstep::Comparable;
+pub use scripts::Scripts;
 pub use trigger::TriggerLaws;

@@ -7,10 +7,9 @@ mod job;
 #[cfg(feature = "proptest")]
 mod laws;
 mod model;
+#[cfg(feature = "scenario")]
 pub mod scenario;
 mod script;
-#[cfg(feature = "proptest")]
-mod scripts;
 mod trigger_driver;
 
 pub use driver::Driver;
@@ -20,7 +19,7 @@ pub use model::{Model, Modelled};
 pub use script::Step;
 pub use trigger_driver::TriggerDriver;
 #[cfg(feature = "proptest")]
-pub use {laws::*, proptest, scripts::Scripts};
+pub use {laws::*, proptest};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/testing.md")]

@@ -1,4 +1,4 @@
-//! The window semantics, written to be obvious and not to be fast.
+//! A reference implementation of the window semantics, written to be obvious rather than fast.
 
 mod parts;
 
@@ -16,7 +16,8 @@ pub use self::parts::Modelled;
 use self::parts::{Emit, KeyState, Merging, Pane, Refold};
 use crate::{Inspect, WindowView};
 
-/// A second opinion on a job: an [`Operator`] that shares none of the real one's engine.
+/// A reference implementation of a job: an [`Operator`] that shares no engine code with the real
+/// one.
 ///
 /// Each window is a list of its elements, which is folded anew for each firing. So the model never
 /// calls an aggregate's `merge`, never slices, and finds the next timer by looking at all of them.
@@ -92,7 +93,8 @@ impl<J: Modelled> Model<J> {
         }
     }
 
-    /// What `window` becomes by merging, and the key's open windows that are then part of it.
+    /// Returns the union of `window` with the key's open windows that merge with it, and those
+    /// windows in order.
     fn unite(&self, key: &J::Key, mut window: J::Window) -> (J::Window, Vec<J::Window>) {
         let mut sources = Vec::new();
         while let Some((source, union)) = (self.panes.keys())
@@ -106,7 +108,8 @@ impl<J: Modelled> Model<J> {
         (window, sources)
     }
 
-    /// Takes out the pane of a window: its own, a new one, or one merged from `sources`.
+    /// Removes and returns the pane for the window `id`: the existing pane, a new one, or the
+    /// merged panes of `sources`.
     fn take_pane(&mut self, id: &Id<J>, sources: Vec<J::Window>) -> Pane<J> {
         if sources.iter().all(|source| *source == id.1) {
             return self.panes.remove(id).unwrap_or_default();
@@ -129,7 +132,7 @@ impl<J: Modelled> Model<J> {
         }
     }
 
-    /// The timing of a firing that `timer`, or else an element, causes.
+    /// The timing of a firing caused by `timer`, or by an element if `timer` is `None`.
     fn timing(&self, window: &J::Window, timer: Option<(TimeDomain, Timestamp)>) -> Timing {
         let last = window.max_timestamp();
         match timer.filter(|&(domain, _)| domain == self.domain()) {
@@ -202,7 +205,8 @@ impl<J: Modelled> Model<J> {
         let ctx = &mut pane.trigger.context(window, &mut self.env);
         let result = self.job.trigger.on_timer(domain, time, window, ctx);
 
-        // At the end of time every timer is due, so a new one may stay only if an end is in sight.
+        // At the end of input every timer is due, so a trigger that always sets another would never
+        // stop. A new timer is kept only if the window's end or cleanup bounds the series.
         for (new_domain, new) in pane.trigger.timers.difference(&before, last) {
             let ends = cleanup.is_some_and(|cleanup| cleanup < Timestamp::MAX || new <= last);
             if new_domain == domain && self.now(domain) == Timestamp::MAX && !ends {
@@ -299,7 +303,7 @@ impl<J: Modelled> Operator for Model<J> {
         self.env.now(domain)
     }
 
-    /// Exact, where the real operator's may be early.
+    /// The model gives the exact time. The real operator may give an earlier one.
     fn next_timer(&self, domain: TimeDomain) -> Option<Timestamp> {
         self.first_timer(domain).map(|(time, _)| time)
     }

@@ -1,31 +1,30 @@
-//! Window jobs and their input as JSON, in a form that Apache Flink can run too.
+//! Scenarios: window jobs and their input as JSON, in a form that Apache Flink can run too.
 //!
-//! [`read`] parses them, [`Scenario::replay`] runs one on the real operator, and
-//! [`Scenario::explain`] shows each thing that the operator does with it.
+//! [`read`] parses scenarios, [`Scenario::replay`] runs one on the real operator, and
+//! [`Scenario::explain`] traces what the operator does at each step.
 
 mod assigner;
-mod budget;
 mod explain;
 mod job;
-mod picture;
 mod read;
+mod record;
 mod replay;
 mod spec;
-mod tally;
-mod words;
+mod timer_limit;
 
-pub use assigner::Span;
+pub use assigner::ScenarioWindow;
 pub use explain::Trace;
+#[doc(hidden)]
 pub use job::{JobVisitor, ScenarioJob};
 pub use read::{ReadError, read};
+pub use record::{Record, Total};
 pub use replay::{Outcome, ReplayOptions, ReplayedFiring};
 pub use spec::{EvictorSpec, Function, Scenario, TriggerSpec, WindowKind, WindowSpec};
-pub use tally::{Tally, Total};
 
 use transom_core::ConfigError;
 
 /// The most timers that a scenario may run, firings that it may emit, and windows that it may hold
-/// open. Two steps are enough to ask a continuous trigger for more than any machine can give.
+/// open. Without a limit, a continuous trigger and one distant watermark would run all but forever.
 pub const LIMIT: u64 = 5_000_000;
 
 /// Why a scenario cannot be run.
@@ -43,7 +42,7 @@ pub enum ScenarioError {
     Step {
         /// The step's index.
         step: usize,
-        /// What was wrong with it.
+        /// Why the operator refused the step.
         reason: Box<dyn std::error::Error + Send + Sync>,
     },
     /// The disk backend could not be opened.
@@ -56,7 +55,7 @@ pub enum ScenarioError {
         step: usize,
         /// The limit.
         limit: u64,
-        /// What there was too much of.
+        /// What the limit counts, such as `timers`.
         what: &'static str,
     },
 }

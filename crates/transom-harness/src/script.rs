@@ -1,7 +1,7 @@
 use transom_core::Timestamp;
 use transom_operator::{Error, Operator, SinkFor};
 
-/// One call of an operator. A *script* is a list of them.
+/// One call to an operator. A *script* is a list of steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step<T> {
     /// Pushes an element with its timestamp.
@@ -15,7 +15,7 @@ pub enum Step<T> {
 }
 
 impl<T> Step<T> {
-    /// Makes the call.
+    /// Applies this step to `operator`.
     pub fn apply<O>(&self, operator: &mut O, out: &mut impl SinkFor<O>) -> Result<(), Error>
     where
         O: Operator<Element = T>,

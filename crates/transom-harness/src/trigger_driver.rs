@@ -7,30 +7,31 @@ use transom_trigger::{
     TriggerResult,
 };
 
-/// After this many timers in one advance, the trigger is taken to set them without end.
+/// If one advance runs this many timers, the driver assumes that the trigger will never stop
+/// setting them.
 const MAX_TIMERS: usize = 1_000_000;
 
-/// Calls a lone trigger for the windows of one key, and returns what it answers.
+/// Calls a trigger directly for the windows of one key, and returns its results.
 ///
-/// There is no operator around it: you choose the windows, and none is cleaned up until you
+/// No operator is involved: you choose the windows, and none is cleaned up until you
 /// [`close`](Self::close) it.
 pub struct TriggerDriver<T, W: Window, Tr: Trigger<T, W>> {
     trigger: Tr,
     env: Environment,
-    windows: BTreeMap<W, Slot<Tr::State>>,
+    windows: BTreeMap<W, TriggerData<Tr::State>>,
     elements: PhantomData<fn(&T)>,
 }
 
-/// What a trigger's context is made of.
+/// The data behind a trigger's context for one window.
 #[derive(Default)]
-pub(crate) struct Slot<S> {
+pub(crate) struct TriggerData<S> {
     pub(crate) state: S,
     pub(crate) timers: Timers,
     /// Whether the window has elements that no firing has seen.
     pub(crate) pending: bool,
 }
 
-impl<S: Default> Slot<S> {
+impl<S: Default> TriggerData<S> {
     pub(crate) fn context<'a>(
         &'a mut self,
         window: &impl Window,
@@ -40,17 +41,18 @@ impl<S: Default> Slot<S> {
         TriggerContext::new(window, &mut self.state, &mut self.timers, env).with_pending(pending)
     }
 
-    /// The slot of `union`: calls `on_merge` for it, and then `clear` for each of `sources`.
+    /// Merges `sources` into the data of `union`: calls the trigger's `on_merge`, and then its
+    /// `clear` for each source.
     pub(crate) fn merge<T, W: Window>(
         trigger: &impl MergingTrigger<T, W, State = S>,
         sources: Vec<(W, Self)>,
         union: &W,
         env: &mut Environment,
     ) -> Self {
-        let pending = sources.iter().any(|(_, slot)| slot.pending);
+        let pending = sources.iter().any(|(_, data)| data.pending);
         let mut merged = Self { pending, ..Self::default() };
         let (mut states, rest): (Vec<_>, Vec<_>) =
-            sources.into_iter().map(|(window, slot)| (slot.state, (window, slot.timers))).unzip();
+            sources.into_iter().map(|(window, data)| (data.state, (window, data.timers))).unzip();
         trigger.on_merge(union, &mut OnMergeContext::new(merged.context(union, env), &mut states));
         for (state, (window, timers)) in states.into_iter().zip(rest) {
             let mut old = Self { state, timers, pending: false };
@@ -88,8 +90,8 @@ impl<T, W: Window, Tr: Trigger<T, W>> TriggerDriver<T, W, Tr> {
         self.advance(TimeDomain::Processing, time)
     }
 
-    /// Moves time on, and returns each timer that ran with the trigger's answer. Panics if a
-    /// million of them are not enough.
+    /// Advances time, and returns each timer that ran with the trigger's result. Panics after a
+    /// million timers.
     pub fn advance(
         &mut self,
         domain: TimeDomain,
@@ -109,21 +111,21 @@ impl<T, W: Window, Tr: Trigger<T, W>> TriggerDriver<T, W, Tr> {
     }
 
     /// Calls `on_merge` for `union` with the states of `sources` in the order given, and forgets
-    /// those windows. One source is a session that grows.
+    /// the source windows. Pass a single source to simulate a session that grows.
     pub fn merge(&mut self, sources: &[W], union: &W)
     where
         Tr: MergingTrigger<T, W>,
     {
         let take = |window: &W| (window.clone(), self.windows.remove(window).unwrap_or_default());
         let sources = sources.iter().map(take).collect();
-        let merged = Slot::merge(&self.trigger, sources, union, &mut self.env);
+        let merged = TriggerData::merge(&self.trigger, sources, union, &mut self.env);
         self.windows.insert(union.clone(), merged);
     }
 
-    /// Calls `clear`, and keeps whatever that leaves behind.
+    /// Calls `clear`. The window stays open, so that you can check which state and timers remain.
     pub fn clear(&mut self, window: &W) {
-        let slot = self.windows.entry(window.clone()).or_default();
-        self.trigger.clear(window, &mut slot.context(window, &mut self.env));
+        let data = self.windows.entry(window.clone()).or_default();
+        self.trigger.clear(window, &mut data.context(window, &mut self.env));
     }
 
     /// Calls `on_close` and then `clear`, and forgets the window.
@@ -134,15 +136,15 @@ impl<T, W: Window, Tr: Trigger<T, W>> TriggerDriver<T, W, Tr> {
         result
     }
 
-    /// The trigger's state for `window`, if that is open.
+    /// The trigger's state for `window`, if the window is open.
     pub fn state(&self, window: &W) -> Option<&Tr::State> {
-        self.windows.get(window).map(|slot| &slot.state)
+        self.windows.get(window).map(|data| &data.state)
     }
 
     /// The timers of `window`, event time first, each domain in time order.
     pub fn timers(&self, window: &W) -> Vec<(TimeDomain, Timestamp)> {
-        let slot = self.windows.get(window);
-        slot.into_iter().flat_map(|slot| slot.timers.iter(window.max_timestamp())).collect()
+        let data = self.windows.get(window);
+        data.into_iter().flat_map(|data| data.timers.iter(window.max_timestamp())).collect()
     }
 
     /// The counters that the trigger has kept.
@@ -151,8 +153,8 @@ impl<T, W: Window, Tr: Trigger<T, W>> TriggerDriver<T, W, Tr> {
     }
 
     fn next_due(&self, domain: TimeDomain) -> Option<(Timestamp, W)> {
-        let timers = self.windows.iter().filter_map(|(window, slot)| {
-            Some((slot.timers.earliest(domain, window.max_timestamp())?, window.clone()))
+        let timers = self.windows.iter().filter_map(|(window, data)| {
+            Some((data.timers.earliest(domain, window.max_timestamp())?, window.clone()))
         });
         timers.min().filter(|&(time, _)| time <= self.env.now(domain))
     }
@@ -162,9 +164,9 @@ impl<T, W: Window, Tr: Trigger<T, W>> TriggerDriver<T, W, Tr> {
         window: &W,
         call: impl FnOnce(&Tr, &mut TriggerContext<'_, Tr::State>) -> TriggerResult,
     ) -> TriggerResult {
-        let slot = self.windows.entry(window.clone()).or_default();
-        let result = call(&self.trigger, &mut slot.context(window, &mut self.env));
-        slot.pending &= result == TriggerResult::Continue;
+        let data = self.windows.entry(window.clone()).or_default();
+        let result = call(&self.trigger, &mut data.context(window, &mut self.env));
+        data.pending &= result == TriggerResult::Continue;
         result
     }
 }

@@ -6,7 +6,7 @@ use transom_state::{Backend, HeapBackend, KeyRef, StateRow, Wake};
 
 use crate::{DiskBackend, DiskError, DiskOptions, Stored};
 
-/// The heap or the disk, chosen at run time, so that a job has one type either way.
+/// A heap or disk backend, chosen at run time, so that a job has the same type with either.
 #[derive(Debug)]
 pub enum AnyBackend<K, R> {
     /// All state in memory.
@@ -16,7 +16,7 @@ pub enum AnyBackend<K, R> {
 }
 
 impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> AnyBackend<K, R> {
-    /// An empty backend: on disk if there are options for that, or else on the heap.
+    /// Opens an empty backend: on disk if `disk` is given, and otherwise on the heap.
     pub fn open(disk: Option<&DiskOptions>) -> Result<Self, DiskError> {
         Ok(match disk {
             None => Self::Heap(Box::default()),

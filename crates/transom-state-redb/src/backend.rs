@@ -14,29 +14,29 @@ use crate::eviction::{Eviction, Usage};
 use crate::store::{Batch, Store, decode};
 use crate::{DiskError, DiskOptions};
 
-/// The most rows that are loaded between two looks at the cache's size.
-const MAX_STRIDE: usize = 1024;
+/// The most rows that are loaded between two checks of the cache's size.
+const MAX_LOAD: usize = 1024;
 
-/// A key or row that can go to disk and come back.
+/// A key or row that can be written to disk and read back.
 pub trait Stored: Serialize + DeserializeOwned {}
 
 impl<T: Serialize + DeserializeOwned> Stored for T {}
 
-/// Keeps rows and their hints in a file, and those used last in a
-/// [`HeapBackend`](transom_state::HeapBackend). [`DiskOptions`] makes one.
+/// Keeps rows and their wake times in a file, and caches the most recently used rows in a
+/// [`HeapBackend`](transom_state::HeapBackend). Open one with [`DiskOptions`].
 ///
-/// When the cache is full, the half that has gone unused the longest is written in key order.
+/// When the cache is full, its least recently used half is written to the file in key order.
 #[doc(alias = "EmbeddedRocksDBStateBackend")]
 pub struct DiskBackend<K, R> {
     cache: Cache<K, R>,
     loader: Loader,
     options: DiskOptions,
     /// How many rows may be loaded at once: few enough to be a small part of the cache.
-    stride: usize,
-    /// The estimate of the cache's size at which it is next weighed.
+    load_limit: usize,
+    /// The estimated size at which the cache is next measured.
     limit: usize,
-    /// The tick at which it was last weighed.
-    weighed: u32,
+    /// The tick at which the cache was last measured.
+    measured_at: u32,
 }
 
 impl<K, R> fmt::Debug for DiskBackend<K, R> {
@@ -49,10 +49,11 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
     pub(crate) fn new(file: File, options: &DiskOptions) -> io::Result<Self> {
         let loader = Loader::new(Store::new(file, options.page_bytes())?);
         let (limit, options) = (options.row_bytes(), options.clone());
-        Ok(Self { cache: Cache::default(), loader, options, stride: 1, limit, weighed: 0 })
+        Ok(Self { cache: Cache::default(), loader, options, load_limit: 1, limit, measured_at: 0 })
     }
 
-    /// How much of the file has been written. Room in it is reused, but not given back.
+    /// How many bytes of the file have been written. Space in the file is reused, but the file
+    /// never shrinks.
     pub fn file_bytes(&self) -> u64 {
         self.loader.store.file_bytes()
     }
@@ -61,9 +62,10 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
         DiskError { directory: self.options.directory.clone(), cause }
     }
 
-    /// Must follow each use of the cache.
+    /// Reports a failed load, and evicts rows if the cache is over its limit. Call it after each
+    /// use of the cache.
     #[inline]
-    fn settle(&mut self) -> Result<(), DiskError> {
+    fn enforce_limit(&mut self) -> Result<(), DiskError> {
         if self.loader.failure.is_none() && self.loader.bytes <= self.limit {
             return Ok(());
         }
@@ -79,9 +81,9 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
             let bytes = u32::try_from(bytes_of(key, &cached.row)).unwrap_or(u32::MAX);
             rows.push(Usage { age: tick.wrapping_sub(cached.used), bytes });
         });
-        let since = tick.wrapping_sub(mem::replace(&mut self.weighed, tick));
+        let since = tick.wrapping_sub(mem::replace(&mut self.measured_at, tick));
         let plan = Eviction::plan(rows, budget, since);
-        self.stride = (budget / 16 / plan.mean_bytes.max(1)).clamp(1, MAX_STRIDE);
+        self.load_limit = (budget / 16 / plan.mean_bytes.max(1)).clamp(1, MAX_LOAD);
         self.limit = plan.limit;
         self.evict(&plan)
     }
@@ -89,10 +91,10 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
     /// Writes back and drops the rows that `plan` does not keep.
     fn evict(&mut self, plan: &Eviction) -> io::Result<()> {
         let (mut batch, mut added, tick) = (Batch::default(), Ok(()), self.loader.tick);
-        self.cache.retain(|key, Cached { row, used, status, hint_taken, .. }, hints| {
+        self.cache.retain(|key, Cached { row, used, status, wake_taken, .. }, wakes| {
             let stays = plan.keeps(tick.wrapping_sub(*used), || bytes_of(key, row));
             if !stays && *status == Status::Dirty && added.is_ok() {
-                added = batch.add(key, (!row.is_empty()).then_some((hints, row)), *hint_taken);
+                added = batch.add(key, (!row.is_empty()).then_some((wakes, row)), *wake_taken);
             }
             stays
         });
@@ -100,40 +102,41 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
         added.and_then(|()| self.loader.store.write(batch))
     }
 
-    /// How many rows may be loaded before the next [`settle`](Self::settle).
+    /// How many rows may be loaded before the next [`enforce_limit`](Self::enforce_limit).
     #[inline]
-    fn next_stride(&mut self) -> usize {
-        let stride = self.stride;
+    fn next_load_limit(&mut self) -> usize {
+        let load_limit = self.load_limit;
         if self.loader.bytes < self.options.row_bytes() / 16 {
-            self.stride = (2 * stride).min(MAX_STRIDE);
+            self.load_limit = (2 * load_limit).min(MAX_LOAD);
         }
-        stride
+        load_limit
     }
 
-    /// Loads the rows of the earliest stored hints, which puts those hints in the cache.
+    /// Loads the rows with the earliest stored wake times, which moves those wake times into the
+    /// cache.
     #[inline(never)]
     fn load_due(&mut self, domain: TimeDomain, until: Timestamp) -> Result<(), DiskError> {
-        let limit = self.next_stride();
+        let limit = self.next_load_limit();
         let due = self.loader.store.take_due::<K>(domain, until, limit);
         for key in due.map_err(|cause| self.error(cause))? {
             let Ok(()) = self.cache.update(Cow::<K>::Owned(key), |key, cached| {
-                let hints = self.loader.touch(key, cached);
+                let wakes = self.loader.touch(key, cached);
                 if cached.status != Status::Unknown {
-                    (cached.hint_taken[domain], cached.status) = (true, Status::Dirty);
+                    (cached.wake_taken[domain], cached.status) = (true, Status::Dirty);
                 }
-                hints
+                wakes
             });
         }
         self.loader.failure.take().map_or(Ok(()), |cause| Err(self.error(cause)))
     }
 
-    /// Some stored keys that follow `last`, which moves on to the last of them.
+    /// Returns the next batch of stored keys after `last`, and sets `last` to the last of them.
     fn keys_after(&mut self, last: &mut Bound<Vec<u8>>) -> io::Result<Vec<K>> {
         let (mut keys, start) = (Vec::new(), last.clone());
         self.loader.store.scan(start.as_ref().map(Vec::as_slice), |key, _| {
             keys.push(decode(key)?);
             *last = Bound::Excluded(key.to_vec());
-            Ok(keys.len() < MAX_STRIDE)
+            Ok(keys.len() < MAX_LOAD)
         })?;
         Ok(keys)
     }
@@ -143,7 +146,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for Disk
     type Error = DiskError;
 
     fn get<Q: KeyRef<K> + ?Sized>(&mut self, key: &Q) -> Result<Option<&R>, DiskError> {
-        self.settle()?;
+        self.enforce_limit()?;
         let Ok(()) = self.cache.update(Cow::Borrowed(key), |key, it| self.loader.touch(key, it));
         self.loader.failure.take().map_or(Ok(()), |cause| Err(self.error(cause)))?;
         let Ok(cached) = self.cache.get(key);
@@ -157,7 +160,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for Disk
         change: impl FnOnce(&K, &mut R) -> Wake,
     ) -> Result<(), DiskError> {
         let Ok(()) = self.cache.update(key, |key, cached| self.loader.change(key, cached, change));
-        self.settle()
+        self.enforce_limit()
     }
 
     #[inline]
@@ -169,14 +172,14 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for Disk
     ) -> Result<(), DiskError> {
         while !items.is_empty() {
             let some;
-            (some, items) = items.split_at(self.next_stride().min(items.len()));
+            (some, items) = items.split_at(self.next_load_limit().min(items.len()));
             let Ok(()) = self.cache.update_batch(
                 some,
                 &key_of,
                 #[inline(always)]
                 |item, key, cached| self.loader.change(key, cached, |k, row| change(item, k, row)),
             );
-            self.settle()?;
+            self.enforce_limit()?;
         }
         Ok(())
     }
@@ -184,7 +187,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for Disk
     fn update_all(&mut self, mut change: impl FnMut(&K, &mut R) -> Wake) -> Result<(), DiskError> {
         if self.loader.store.is_empty() {
             let Ok(()) = self.cache.update_all(|key, it| self.loader.change(key, it, &mut change));
-            return self.settle();
+            return self.enforce_limit();
         }
         self.evict(&Eviction::default()).map_err(|cause| self.error(cause))?;
         let mut last = Bound::Unbounded;
@@ -197,7 +200,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for Disk
         }
     }
 
-    /// Leaves the cache as it is.
+    /// Visits stored rows without loading them into the cache.
     fn for_each(&mut self, mut visit: impl FnMut(&K, &R)) -> Result<(), DiskError> {
         let Ok(()) = self.cache.for_each(|key, cached| {
             if !cached.row.is_empty() {
@@ -229,7 +232,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for Disk
             let Ok(()) = self.cache.wake_due(domain, limit, |time, key, cached| {
                 self.loader.change(key, cached, |key, row| wake(time, key, row))
             });
-            self.settle()?;
+            self.enforce_limit()?;
         }
         Ok(())
     }

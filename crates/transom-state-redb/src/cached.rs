@@ -1,4 +1,4 @@
-//! A row in the cache: how it gets there, and how the cache learns that it has grown.
+//! Loading rows into the cache, and estimating how the cache grows.
 
 use std::hash::Hash;
 use std::io;
@@ -7,29 +7,30 @@ use transom_core::PerDomain;
 use transom_state::{Access, HeapBackend, StateRow, Wake};
 
 use crate::Stored;
+use crate::size::heap_bytes;
 use crate::store::{Store, encode};
-use crate::weight::weigh;
 
-/// About one change in this many is weighed, and stands for the others.
+/// The size of a row is measured for about one change in this many, and its growth is extrapolated
+/// to the other changes.
 const SAMPLE_GAP: usize = 64;
 
-/// The cache. A row in it overrides the stored one, and so do its hints.
+/// The cache. A cached row and its wake times override the stored ones.
 pub(crate) type Cache<K, R> = HeapBackend<K, Cached<R>>;
 
 #[derive(Default)]
 pub(crate) struct Cached<R> {
     pub(crate) row: R,
-    /// [`Loader::tick`] when it was last used.
+    /// The value of [`Loader::tick`] when the row was last used.
     pub(crate) used: u32,
     pub(crate) status: Status,
     is_stored: bool,
-    /// Whether the stored row's hint has left the table of hints.
-    pub(crate) hint_taken: PerDomain<bool>,
+    /// Whether the stored row's wake time has been removed from the store's index.
+    pub(crate) wake_taken: PerDomain<bool>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Status {
-    /// The cache has just made it, and the store has not been asked.
+    /// The cache has just created the entry, and the row has not been looked up in the store.
     #[default]
     Unknown,
     Clean,
@@ -37,7 +38,7 @@ pub(crate) enum Status {
 }
 
 impl<R: StateRow> StateRow for Cached<R> {
-    /// An emptied row stays until the stored one is removed.
+    /// An emptied row stays in the cache until its stored copy is removed.
     #[inline]
     fn is_empty(&self) -> bool {
         !self.is_stored && self.row.is_empty()
@@ -51,15 +52,15 @@ impl<R: StateRow> StateRow for Cached<R> {
 
 /// The memory that a key and its row take in the cache.
 pub(crate) fn bytes_of<K: Stored + Hash + Eq, R: Stored + StateRow>(key: &K, row: &R) -> usize {
-    Cache::<K, R>::BYTES_PER_KEY + weigh(key) + weigh(row)
+    Cache::<K, R>::BYTES_PER_KEY + heap_bytes(key) + heap_bytes(row)
 }
 
-/// Stands between the cache and each change of a row.
+/// Wraps each change of a cached row: loads the row first, and tracks the cache's size.
 pub(crate) struct Loader {
     pub(crate) store: Store,
-    /// The cache's size when it was last weighed, plus an estimate of all growth since.
+    /// The cache's size when it was last measured, plus an estimate of its growth since.
     pub(crate) bytes: usize,
-    /// Advances with each row that is weighed.
+    /// The clock for the age of rows. It advances each time a row is measured.
     pub(crate) tick: u32,
     /// The first error within the cache's callbacks, which cannot return one.
     pub(crate) failure: Option<io::Error>,
@@ -68,11 +69,11 @@ pub(crate) struct Loader {
     key: Vec<u8>,
 }
 
-/// What was known of a row before a change that is weighed.
-struct Before {
-    /// `None` if it was not in the cache.
+/// A row's size and loaded wake times, before a change that is measured.
+struct Sample {
+    /// The row's size, or `None` if it was not in the cache.
     bytes: Option<usize>,
-    hints: Wake,
+    wakes: Wake,
 }
 
 impl Loader {
@@ -80,7 +81,7 @@ impl Loader {
         Self { store, bytes: 0, tick: 0, failure: None, gap: 1, until_sample: 1, key: Vec::new() }
     }
 
-    /// Lets `change` work on the row, which is loaded first if it has to be.
+    /// Applies `change` to the row, after loading the row if necessary.
     #[inline(always)]
     pub(crate) fn change<K: Stored + Hash + Eq, R: Stored + StateRow>(
         &mut self,
@@ -102,7 +103,7 @@ impl Loader {
         }
     }
 
-    /// Makes sure that the row is loaded, and returns the hints that came with it.
+    /// Loads the row if necessary, and returns the wake times that were loaded with it.
     pub(crate) fn touch<K: Stored + Hash + Eq, R: Stored + StateRow>(
         &mut self,
         key: &K,
@@ -122,38 +123,39 @@ impl Loader {
         &mut self,
         key: &K,
         cached: &mut Cached<R>,
-    ) -> Option<Before> {
+    ) -> Option<Sample> {
         if cached.status != Status::Unknown {
-            return Some(Before {
+            return Some(Sample {
                 bytes: Some(bytes_of(key, &cached.row)),
-                hints: Wake::default(),
+                wakes: Wake::default(),
             });
         }
-        let mut hints = Wake::default();
+        let mut wakes = Wake::default();
         if !self.store.is_empty() {
             self.key.clear();
             let stored = encode(key, &mut self.key).and_then(|()| self.store.get(&self.key));
             if let Some(stored) = stored.map_err(|it| self.failure.get_or_insert(it)).ok()? {
-                ((hints, cached.row), cached.is_stored) = (stored, true);
+                ((wakes, cached.row), cached.is_stored) = (stored, true);
             }
         }
         cached.status = Status::Clean;
-        Some(Before { bytes: None, hints })
+        Some(Sample { bytes: None, wakes })
     }
 
     #[inline(never)]
-    fn after(&mut self, before: &Before, bytes: usize, wake: Wake) -> Wake {
+    fn after(&mut self, before: &Sample, bytes: usize, wake: Wake) -> Wake {
         self.tick = self.tick.wrapping_add(1);
         if let Some(old) = before.bytes {
             self.bytes =
                 self.bytes.saturating_add(bytes.saturating_sub(old).saturating_mul(self.gap));
-            // A long row takes long to weigh. An uneven gap cannot fall in step with the input.
+            // Large rows are slow to measure, so they are sampled less often. The jitter keeps the
+            // samples from lining up with a period in the input.
             let jitter = (self.tick.wrapping_mul(0x9E37_79B9) >> 16) as usize % SAMPLE_GAP;
             self.gap = SAMPLE_GAP / 2 + jitter + bytes / 64;
             self.until_sample = self.gap;
         } else {
             self.bytes = self.bytes.saturating_add(bytes);
         }
-        Wake::from_fn(|domain| wake[domain].into_iter().chain(before.hints[domain]).min())
+        Wake::from_fn(|domain| wake[domain].into_iter().chain(before.wakes[domain]).min())
     }
 }

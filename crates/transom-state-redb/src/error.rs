@@ -10,13 +10,13 @@ pub struct DiskError {
 }
 
 impl DiskError {
-    /// Where the backend's file is.
+    /// The directory of the backend's file.
     pub fn directory(&self) -> &Path {
         &self.directory
     }
 
-    /// What went wrong: [`StorageFull`](io::ErrorKind::StorageFull) for a full disk, and
-    /// [`InvalidData`](io::ErrorKind::InvalidData) for a file that has changed under the backend.
+    /// The kind of error: [`StorageFull`](io::ErrorKind::StorageFull) for a full disk, and
+    /// [`InvalidData`](io::ErrorKind::InvalidData) for a file that something else has changed.
     pub fn kind(&self) -> io::ErrorKind {
         self.cause.kind()
     }

@@ -1,33 +1,35 @@
-//! Which rows leave a full cache.
+//! Choosing which rows to evict from a full cache.
 
-/// A cached row.
+/// The age and size of a cached row.
 #[derive(Clone, Copy)]
 pub(crate) struct Usage {
-    /// Ticks since it was last used.
+    /// Ticks since the row was last used.
     pub(crate) age: u32,
     pub(crate) bytes: u32,
 }
 
-/// The default keeps nothing.
+/// Which rows stay in the cache. The default evicts all rows.
 #[derive(Default)]
 pub(crate) struct Eviction {
-    /// Younger rows stay.
+    /// Rows younger than this stay.
     age: u32,
-    /// So does this one, on top of the budget. It would otherwise go and come back with each change.
-    giant: Option<Usage>,
+    /// A recently used row that is larger than half of the budget. It stays in addition to the
+    /// budget, because it would otherwise be written and read back for each change.
+    oversized: Option<Usage>,
     pub(crate) kept_bytes: usize,
     pub(crate) mean_bytes: usize,
-    /// The size to which the cache may then grow.
+    /// The size to which the cache may grow after this eviction.
     pub(crate) limit: usize,
 }
 
 impl Eviction {
-    /// Keeps the rows used last that fill half of `budget`, or all if they leave room to grow. The
-    /// plan before was made `since` ticks ago.
+    /// Keeps the most recently used rows, up to half of `budget`. Keeps all rows if they fill at
+    /// most seven eighths of it. The previous plan was made `since` ticks ago.
     pub(crate) fn plan(mut rows: Vec<Usage>, budget: usize, since: u32) -> Self {
         rows.sort_unstable_by_key(|row| row.age);
-        let giant = rows.iter().position(|row| row.age <= since && row.bytes as usize > budget / 2);
-        let giant = giant.map(|at| rows.remove(at));
+        let oversized =
+            rows.iter().position(|row| row.age <= since && row.bytes as usize > budget / 2);
+        let oversized = oversized.map(|at| rows.remove(at));
         let total = bytes_of(&rows);
         let (mut age, mut kept) = (u32::MAX, total);
         if total > budget / 8 * 7 {
@@ -38,14 +40,15 @@ impl Eviction {
                 }
             }
         }
-        let extra = bytes_of(giant.as_slice());
-        let mean_bytes = (total + extra) / (rows.len() + giant.iter().len()).max(1);
+        let extra = bytes_of(oversized.as_slice());
+        let mean_bytes = (total + extra) / (rows.len() + oversized.iter().len()).max(1);
         let limit = budget.saturating_add(extra + extra / 8);
-        Self { age, giant, kept_bytes: kept + extra, mean_bytes, limit }
+        Self { age, oversized, kept_bytes: kept + extra, mean_bytes, limit }
     }
 
     pub(crate) fn keeps(&self, age: u32, bytes: impl FnOnce() -> usize) -> bool {
-        age < self.age || self.giant.is_some_and(|it| it.age == age && bytes() >= it.bytes as usize)
+        age < self.age
+            || self.oversized.is_some_and(|it| it.age == age && bytes() >= it.bytes as usize)
     }
 }
 

@@ -1,4 +1,5 @@
-//! The file under redb. redb itself verifies pages only when it opens or repairs a database.
+//! The file that redb stores its pages in. It adds checksums, because redb verifies pages only when
+//! it opens or repairs a database.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -8,17 +9,17 @@ use parking_lot::Mutex;
 use redb::backends::FileBackend;
 use redb::{BackendError, StorageBackend};
 
-/// redb reads and writes whole pages of this size, apart from its header in the first.
+/// redb reads and writes whole pages of this size, except for its header in the first page.
 const PAGE: usize = 4096;
 
-/// A file that is never synced, and that gives back only what was written to it.
+/// A file that is never synced, and that verifies each page against a checksum when it is read.
 #[derive(Clone, Debug)]
 pub(crate) struct CheckedFile(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
     file: FileBackend,
-    /// One for each page, up to the last that was written.
+    /// The checksum of each page, up to the last page that was written.
     checksums: Mutex<Vec<u32>>,
 }
 

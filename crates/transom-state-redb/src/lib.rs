@@ -7,8 +7,8 @@ mod error;
 mod eviction;
 mod file;
 mod options;
+mod size;
 mod store;
-mod weight;
 
 pub use any::AnyBackend;
 pub use backend::{DiskBackend, Stored};

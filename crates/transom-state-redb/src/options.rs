@@ -20,14 +20,15 @@ impl Default for DiskOptions {
 }
 
 impl DiskOptions {
-    /// An existing directory for the file, which any number of backends may share. Set it if the
-    /// temporary directory is itself in memory.
+    /// Sets the directory for the file. It must exist, and any number of backends may share it. Set
+    /// it if the system's temporary directory is itself in memory.
     pub fn directory(self, directory: impl Into<PathBuf>) -> Self {
         Self { directory: directory.into(), ..self }
     }
 
-    /// The bytes for cached rows and their hints, redb's pages, and writing back. Any size works,
-    /// but redb gets at least 32 KiB, and a row in use that is too large for the cache comes on top.
+    /// Sets the memory in bytes, which covers cached rows, redb's page cache and the buffer for
+    /// writing rows back. Any size works, but redb gets at least 32 KiB, and a row in use that is
+    /// too large for the cache takes extra memory.
     pub fn memory(self, bytes: usize) -> Self {
         Self { memory: bytes, ..self }
     }
@@ -43,7 +44,7 @@ impl DiskOptions {
             .map_err(|cause| DiskError { directory: self.directory.clone(), cause })
     }
 
-    /// What this and the pages leave is for rows on their way to the file.
+    /// The budget for cached rows. The memory left after rows and pages is for writing rows back.
     pub(crate) fn row_bytes(&self) -> usize {
         self.memory / 8 * 5
     }

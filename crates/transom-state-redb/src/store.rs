@@ -1,7 +1,7 @@
-//! Encoded rows and their hints in redb.
+//! Encoded rows and their wake times in redb.
 //!
-//! `rows` leads from a key to its hints and its row. `hints` has the same hints in time order,
-//! apart from those that [`Store::take_due`] has handed out.
+//! The table `rows` maps a key to a *record*: the key's wake times and its row. The tables `wakes`
+//! index the same wake times in time order, except for those that [`Store::take_due`] has removed.
 
 use std::fs::File;
 use std::io;
@@ -17,11 +17,11 @@ use crate::file::CheckedFile;
 
 struct Tables<'a> {
     rows: Table<'a, &'static [u8], &'static [u8]>,
-    hints: PerDomain<Table<'a, (Timestamp, &'static [u8]), ()>>,
+    wakes: PerDomain<Table<'a, (Timestamp, &'static [u8]), ()>>,
 }
 
 self_cell::self_cell!(
-    /// Nothing has to last, so one transaction stays open for good, and pages change in place.
+    /// The file need not survive a crash, so one transaction stays open, and pages change in place.
     struct OpenTables {
         owner: WriteTransaction,
         #[not_covariant]
@@ -34,7 +34,7 @@ pub(crate) struct Store {
     _database: Database,
     file: CheckedFile,
     rows: u64,
-    /// No hint is before this.
+    /// A lower bound on the indexed wake times.
     earliest: Wake,
 }
 
@@ -46,9 +46,9 @@ impl Store {
             .create_with_backend(file.clone())
             .map_err(from_redb)?;
         let tables = OpenTables::try_new(database.begin_write().map_err(from_redb)?, |open| {
-            let hints = |name| open.open_table(TableDefinition::new(name));
-            let hints = PerDomain { event: hints("event")?, processing: hints("processing")? };
-            open.open_table(TableDefinition::new("rows")).map(|rows| Tables { rows, hints })
+            let wakes = |name| open.open_table(TableDefinition::new(name));
+            let wakes = PerDomain { event: wakes("event")?, processing: wakes("processing")? };
+            open.open_table(TableDefinition::new("rows")).map(|rows| Tables { rows, wakes })
         });
         let tables = tables.map_err(from_redb)?;
         Ok(Self { tables, _database: database, file, rows: 0, earliest: Wake::default() })
@@ -77,7 +77,7 @@ impl Store {
         })
     }
 
-    /// Shows `visit` each key from `start` on with its record, until it returns `false`.
+    /// Calls `visit` with each key from `start` on and its record, until `visit` returns `false`.
     pub(crate) fn scan(
         &self,
         start: Bound<&[u8]>,
@@ -94,7 +94,8 @@ impl Store {
         })
     }
 
-    /// Removes up to `limit` of the earliest hints at or before `until`, and returns their keys.
+    /// Removes up to `limit` of the earliest wake times at or before `until` from the index, and
+    /// returns their keys.
     pub(crate) fn take_due<K: for<'a> Deserialize<'a>>(
         &mut self,
         domain: TimeDomain,
@@ -103,7 +104,7 @@ impl Store {
     ) -> io::Result<Vec<K>> {
         self.tables.with_dependent_mut(|_, tables| {
             let mut keys = Vec::new();
-            let first = tables.hints[domain].lower_bound_mut(Bound::<(_, &[u8])>::Unbounded);
+            let first = tables.wakes[domain].lower_bound_mut(Bound::<(_, &[u8])>::Unbounded);
             let mut cursor = first.map_err(from_redb)?;
             loop {
                 let next = cursor.peek_next().map_err(from_redb)?.map(|it| it.0.value().0);
@@ -111,14 +112,14 @@ impl Store {
                     self.earliest[domain] = next;
                     return cursor.close().map(|()| keys).map_err(from_redb);
                 }
-                if let Some((hint, _)) = cursor.remove_next().map_err(from_redb)? {
-                    keys.push(decode(hint.value().1)?);
+                if let Some((entry, _)) = cursor.remove_next().map_err(from_redb)? {
+                    keys.push(decode(entry.value().1)?);
                 }
             }
         })
     }
 
-    /// Applies `batch` in the order of each table, so that a page is visited once.
+    /// Applies `batch` in the sort order of each table, so that each page is visited once.
     pub(crate) fn write(&mut self, batch: Batch) -> io::Result<()> {
         let Batch { bytes, mut changes } = batch;
         changes.sort_unstable_by_key(|change| &bytes[change.key.clone()]);
@@ -134,9 +135,9 @@ impl Store {
                 let old = old.map_err(from_redb)?;
                 self.rows = self.rows + u64::from(!record.is_empty()) - u64::from(old.is_some());
                 let (old, new) =
-                    (hints_of(old.as_ref().map_or(&[], |it| it.value()))?, hints_of(record)?);
+                    (wakes_of(old.as_ref().map_or(&[], |it| it.value()))?, wakes_of(record)?);
                 for domain in TimeDomain::ALL {
-                    let old = old[domain].filter(|_| !change.hint_taken[domain]);
+                    let old = old[domain].filter(|_| !change.wake_taken[domain]);
                     if old != new[domain] {
                         moves[domain].extend(old.map(|time| (time, index, false)));
                         moves[domain].extend(new[domain].map(|time| (time, index, true)));
@@ -144,14 +145,14 @@ impl Store {
                 }
             }
             for domain in TimeDomain::ALL {
-                let hints = &mut tables.hints[domain];
+                let wakes = &mut tables.wakes[domain];
                 moves[domain].sort_unstable();
                 for &(time, index, is_new) in &moves[domain] {
-                    let hint = (time, &bytes[changes[index].key.clone()]);
-                    if is_new { hints.insert(hint, ()) } else { hints.remove(hint) }
+                    let entry = (time, &bytes[changes[index].key.clone()]);
+                    if is_new { wakes.insert(entry, ()) } else { wakes.remove(entry) }
                         .map_err(from_redb)?;
                 }
-                self.earliest[domain] = hints.first().map_err(from_redb)?.map(|it| it.0.value().0);
+                self.earliest[domain] = wakes.first().map_err(from_redb)?.map(|it| it.0.value().0);
             }
             Ok(())
         })
@@ -167,9 +168,9 @@ pub(crate) struct Batch {
 
 struct Change {
     key: Range<usize>,
-    /// The record follows the key. An empty one removes it.
+    /// The end of the record, which follows the key in `bytes`. An empty record removes the key.
     end: usize,
-    hint_taken: PerDomain<bool>,
+    wake_taken: PerDomain<bool>,
 }
 
 impl Batch {
@@ -177,18 +178,18 @@ impl Batch {
         &mut self,
         key: &impl Serialize,
         record: Option<(Wake, &impl Serialize)>,
-        hint_taken: PerDomain<bool>,
+        wake_taken: PerDomain<bool>,
     ) -> io::Result<()> {
         let start = self.bytes.len();
         encode(key, &mut self.bytes)?;
         let key = start..self.bytes.len();
         record.map_or(Ok(()), |record| encode(&record, &mut self.bytes))?;
-        self.changes.push(Change { key, end: self.bytes.len(), hint_taken });
+        self.changes.push(Change { key, end: self.bytes.len(), wake_taken });
         Ok(())
     }
 }
 
-fn hints_of(record: &[u8]) -> io::Result<Wake> {
+fn wakes_of(record: &[u8]) -> io::Result<Wake> {
     if record.is_empty() { Ok(Wake::default()) } else { decode(record) }
 }
 

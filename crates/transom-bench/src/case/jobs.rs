@@ -25,7 +25,8 @@ pub(super) fn snapshot(candidate: &impl Candidate, keys: u64) -> Result<Run<'_>,
     let (mut job, snapshots) = (filled(candidate, keys)?, Snapshots::default());
     Ok(Box::new(move || {
         let (time, bytes) = timed(|| Ok(snapshots.to_vec(&mut job)?))?;
-        // The order of rows is the backend's own, so only what they restore to can be compared.
+        // Each backend writes rows in its own order, so the checksum is taken from the restored
+        // operator and not from the bytes.
         let restored = snapshots.restore(Shape::Tumbling.job(&crate::Heap)?, [&bytes[..]])?;
         Ok((time, restored.counters().open_windows))
     }))

@@ -10,20 +10,20 @@ use crate::events::mix;
 use crate::job::{BATCH, batches, key};
 use crate::{Candidate, Failure};
 
-/// Two numbers for each namespace.
+/// A row with two numbers for each namespace.
 type Pairs = Row<u64, (i64, i64)>;
 
-/// A key, and a random number to use on it.
+/// A key, and a random number for the change to its row.
 type Operation = (u64, u64);
 
-/// Picks one of `keys` numbers at `random`.
+/// Maps a `random` number to a key's number below `keys`.
 type Pick = fn(random: u64, keys: u64) -> u64;
 
 pub(super) fn uniform(random: u64, keys: u64) -> u64 {
     random % keys
 }
 
-/// A uniform logarithm gives Zipf's law.
+/// Follows Zipf's law, by making the logarithm of the key's number uniform.
 pub(super) fn skewed(random: u64, keys: u64) -> u64 {
     let fraction = random as f64 / u64::MAX as f64;
     (((keys + 1) as f64).powf(fraction) as u64).clamp(1, keys) - 1
@@ -57,7 +57,7 @@ pub(super) fn merges(candidate: &impl Candidate, keys: u64) -> Result<Run<'_>, F
 
 pub(super) fn timers(candidate: &impl Candidate, keys: u64) -> Result<Run<'_>, Failure> {
     run(candidate, keys, uniform, move |row, now, random| {
-        // On average, a timer is as far off as its key's next visit.
+        // On average, a timer is due at about the time of its key's next visit.
         let timer = now + 1 + (random % (2 * keys)).cast_signed();
         row.insert(TIMER, (timer, 0));
         (0, Some(timer))
@@ -67,8 +67,8 @@ pub(super) fn timers(candidate: &impl Candidate, keys: u64) -> Result<Run<'_>, F
 /// The namespace whose first number is the time of the row's timer.
 const TIMER: u64 = u64::MAX;
 
-/// Calls `change(row, now, random)` on each key, and then at each step on a batch of keys. It returns
-/// a number for the checksum, and a time to be woken at. The clock counts operations.
+/// Calls `change(row, now, random)` once for every key, and then for a batch of keys at each step.
+/// `change` returns a number for the checksum, and a wake time. The clock counts operations.
 fn run<'a>(
     candidate: &'a impl Candidate,
     keys: u64,

@@ -1,4 +1,4 @@
-//! The kit on the three backends that come with Transom, and on a wrong one.
+//! Runs the benchmarks on the three backends that come with Transom, and on an incorrect one.
 
 use std::borrow::Cow;
 use std::convert::Infallible;
@@ -31,7 +31,7 @@ fn a_load_holds_the_windows_that_it_names() {
     }
 }
 
-/// The fastest backend there is: it keeps nothing.
+/// An incorrect backend that stores nothing.
 struct Forgetful;
 
 impl<R: StateRow> Backend<u64, R> for Forgetful {
@@ -77,7 +77,7 @@ impl Candidate for Forgetful {
 #[test]
 #[should_panic = "forgetful failed at uniform-updates: its results are not the heap's"]
 fn a_wrong_backend_is_not_timed() {
-    // Profiling writes no report.
+    // In profiling mode, criterion writes no report.
     let mut criterion = Criterion::default().profile_time(Some(std::time::Duration::from_secs(1)));
     Suite::default().backend("forgetful", Forgetful).keys([100]).run_in(&mut criterion);
 }

@@ -4,15 +4,15 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::draft::is_plain;
-use super::{AtPath, CheckpointError, Folder, MANIFEST};
+use super::draft::is_valid_name;
+use super::{AtPath, CheckpointError, MANIFEST, Storage};
 use crate::SnapshotError;
 use crate::frames::{Frame, FrameReader, FrameWriter};
 
-/// A committed checkpoint, every byte of which has been checked.
+/// A committed checkpoint whose checksums have all been verified.
 #[derive(Clone, Debug)]
 pub struct Checkpoint {
-    folder: Folder,
+    storage: Storage,
     version: u32,
     manifest: Manifest,
 }
@@ -30,7 +30,7 @@ pub(super) struct PartEntry {
     pub(super) contents: Fingerprint,
 }
 
-/// The length and CRC-32 of the bytes written to it.
+/// A writer that keeps only the length and CRC-32 of its input.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Fingerprint {
     len: u64,
@@ -67,16 +67,17 @@ impl Manifest {
 }
 
 impl Checkpoint {
-    /// The newest checkpoint in `directory`, which a running job may have locked.
+    /// The newest checkpoint in `directory`. This takes no lock, so it works while a job is
+    /// running.
     pub fn latest_in(directory: impl AsRef<Path>) -> Result<Option<Self>, CheckpointError> {
-        Folder::on_disk(directory.as_ref()).latest()
+        Storage::on_disk(directory.as_ref()).latest()
     }
 
-    pub(super) fn load(folder: &Folder, number: u64) -> Result<Self, CheckpointError> {
-        let path = folder.path_of(number, MANIFEST);
-        let (version, manifest) = match Manifest::read(open(folder, &path)?) {
+    pub(super) fn load(storage: &Storage, number: u64) -> Result<Self, CheckpointError> {
+        let path = storage.path_of(number, MANIFEST);
+        let (version, manifest) = match Manifest::read(open(storage, &path)?) {
             Ok((version, it))
-                if it.number == number && it.parts.iter().all(|part| is_plain(&part.name)) =>
+                if it.number == number && it.parts.iter().all(|part| is_valid_name(&part.name)) =>
             {
                 (version, it)
             }
@@ -90,22 +91,22 @@ impl Checkpoint {
             _ => return Err(CheckpointError::damaged(&path, "it is another checkpoint's")),
         };
         for part in &manifest.parts {
-            let (path, mut found) = (folder.path_of(number, &part.name), Fingerprint::default());
-            io::copy(&mut open(folder, &path)?, &mut found).at("read", &path)?;
+            let (path, mut found) = (storage.path_of(number, &part.name), Fingerprint::default());
+            io::copy(&mut open(storage, &path)?, &mut found).at("read", &path)?;
             if found != part.contents {
                 return Err(CheckpointError::damaged(&path, "it is not as it was written"));
             }
         }
-        Ok(Self { folder: folder.clone(), version, manifest })
+        Ok(Self { storage: storage.clone(), version, manifest })
     }
 
-    /// Its number. A job's checkpoints count from 1.
+    /// The checkpoint's number. A job's checkpoints count from 1.
     pub fn number(&self) -> u64 {
         self.manifest.number
     }
 
-    /// The format version that it was written in, from 1 to [`FORMAT_VERSION`](crate::FORMAT_VERSION).
-    /// A caller whose position changed between versions decodes it according to this number.
+    /// The checkpoint's format version, from 1 to [`FORMAT_VERSION`](crate::FORMAT_VERSION). If
+    /// your position's type changed between versions, decode it according to this number.
     pub fn version(&self) -> u32 {
         self.version
     }
@@ -115,15 +116,15 @@ impl Checkpoint {
         self.manifest.parts.iter().map(|part| (part.name.as_str(), part.contents.len))
     }
 
-    /// Reads one part.
+    /// Opens one part for reading.
     pub fn open(&self, name: &str) -> Result<impl Read + Send + use<>, CheckpointError> {
         if self.parts().all(|part| part.0 != name) {
             return Err(self.foreign());
         }
-        open(&self.folder, &self.folder.path_of(self.number(), name))
+        open(&self.storage, &self.storage.path_of(self.number(), name))
     }
 
-    /// The position that it was committed with.
+    /// Decodes the position that the checkpoint was committed with.
     pub fn position<T: DeserializeOwned>(&self) -> Result<T, CheckpointError> {
         match postcard::take_from_bytes(&self.manifest.position) {
             Ok((position, [])) => Ok(position),
@@ -132,12 +133,15 @@ impl Checkpoint {
     }
 
     fn foreign(&self) -> CheckpointError {
-        CheckpointError::Foreign { path: self.folder.path_of(self.number(), MANIFEST) }
+        CheckpointError::Foreign { path: self.storage.path_of(self.number(), MANIFEST) }
     }
 }
 
-fn open(folder: &Folder, path: &Path) -> Result<BufReader<Box<dyn Read + Send>>, CheckpointError> {
-    match folder.files.open(path) {
+fn open(
+    storage: &Storage,
+    path: &Path,
+) -> Result<BufReader<Box<dyn Read + Send>>, CheckpointError> {
+    match storage.files.open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             Err(CheckpointError::damaged(path, "it is missing"))
         }

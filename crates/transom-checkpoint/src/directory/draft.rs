@@ -3,18 +3,18 @@ use std::path::PathBuf;
 
 use super::checkpoint::{Fingerprint, PartEntry};
 use super::files::NewFile;
-use super::{AtPath, CheckpointError, Folder, MANIFEST};
+use super::{AtPath, CheckpointError, MANIFEST, Storage};
 
 /// A checkpoint that is being written. Each worker can take a clone and write its own part.
 #[derive(Clone, Debug)]
 pub struct Draft {
-    folder: Folder,
+    storage: Storage,
     number: u64,
 }
 
 impl Draft {
-    pub(super) fn new(folder: Folder, number: u64) -> Self {
-        Self { folder, number }
+    pub(super) fn new(storage: Storage, number: u64) -> Self {
+        Self { storage, number }
     }
 
     /// The number that the checkpoint will have.
@@ -22,31 +22,32 @@ impl Draft {
         self.number
     }
 
-    /// Starts a part. Its `name` is letters, digits and hyphens, and does not start with `manifest`.
+    /// Creates a part. Its `name` must consist of letters, digits and hyphens, and must not start
+    /// with `manifest`.
     pub fn create(&self, name: &str) -> Result<Part, CheckpointError> {
-        if name.starts_with(MANIFEST) || !is_plain(name) {
+        if name.starts_with(MANIFEST) || !is_valid_name(name) {
             return Err(io::ErrorKind::InvalidFilename.into()).at("create", &self.path_of(name));
         }
-        self.create_any(name)
+        self.create_unchecked(name)
     }
 
-    pub(super) fn create_any(&self, name: &str) -> Result<Part, CheckpointError> {
+    pub(super) fn create_unchecked(&self, name: &str) -> Result<Part, CheckpointError> {
         let path = self.path_of(name);
-        let file = BufWriter::new(self.folder.files.create(&path).at("create", &path)?);
+        let file = BufWriter::new(self.storage.files.create(&path).at("create", &path)?);
         let (number, name) = (self.number, name.to_owned());
         Ok(Part { number, name, path, file, written: Fingerprint::default(), has_failed: false })
     }
 
     fn path_of(&self, name: &str) -> PathBuf {
-        self.folder.path_of(self.number, name)
+        self.storage.path_of(self.number, name)
     }
 }
 
-pub(super) fn is_plain(name: &str) -> bool {
+pub(super) fn is_valid_name(name: &str) -> bool {
     name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
-/// One file of a [`Draft`]. Writes go to the operating system, and the commit waits for the disk.
+/// One file of a [`Draft`]. Writing does not wait for the disk; the commit syncs the file.
 #[derive(Debug)]
 pub struct Part {
     number: u64,

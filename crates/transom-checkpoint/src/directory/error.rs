@@ -8,7 +8,7 @@ use crate::FORMAT_VERSION;
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the messages say what the fields are")]
 pub enum CheckpointError {
-    /// The file system refused.
+    /// A file system operation failed.
     #[error("cannot {action} {}: {error}", path.display())]
     Io { action: &'static str, path: PathBuf, error: io::Error },
     /// The directory is in use.
@@ -17,10 +17,10 @@ pub enum CheckpointError {
     /// A file is missing, or is not as it was written.
     #[error("{} is damaged: {reason}", path.display())]
     Damaged { path: PathBuf, reason: &'static str },
-    /// A later release wrote it.
+    /// A later release wrote the checkpoint.
     #[error("{} has format version {version}, and this release reads up to {FORMAT_VERSION}", path.display())]
     NewerFormat { path: PathBuf, version: u32 },
-    /// The checkpoint is whole, but lacks the part or the type of position that was asked for.
+    /// The checkpoint is intact, but lacks the requested part, or has a position of another type.
     #[error("{} was written by another kind of job", path.display())]
     Foreign { path: PathBuf },
 }

@@ -1,4 +1,5 @@
-//! A file system that fails on demand, and that loses what was not synced when the power goes.
+//! A file system that fails on demand, and that loses unsynced changes in a simulated power
+//! failure.
 
 use std::collections::BTreeMap;
 use std::io::{self, Cursor, Read, Write};
@@ -7,8 +8,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::files::{Files, NewFile};
-use super::{CheckpointDir, Folder};
+use super::files::{FileSystem, NewFile};
+use super::{CheckpointDir, Storage};
 
 #[derive(Clone, Debug, Default)]
 struct Faulty(Arc<Mutex<State>>);
@@ -19,7 +20,8 @@ struct State {
     files: Vec<(Vec<u8>, usize)>,
     names: BTreeMap<PathBuf, usize>,
     synced_names: BTreeMap<PathBuf, usize>,
-    /// Changes of names since the directory was synced. Each is atomic, and may or may not last.
+    /// Changes to directory entries since the last sync. Each is atomic, and may or may not survive
+    /// a power failure.
     unsynced: Vec<Vec<(PathBuf, Option<usize>)>>,
     /// How many more changes succeed before one fails.
     fails_in: Option<usize>,
@@ -89,7 +91,7 @@ impl NewFile for FaultyFile {
     }
 }
 
-impl Files for Faulty {
+impl FileSystem for Faulty {
     fn create(&self, path: &Path) -> io::Result<Box<dyn NewFile>> {
         let mut state = self.0.lock();
         let file = state.files.len();
@@ -128,8 +130,8 @@ impl Files for Faulty {
 }
 
 fn open(files: &Faulty) -> CheckpointDir {
-    let folder = Folder { path: "/faulty".into(), files: Arc::new(files.clone()) };
-    CheckpointDir::in_folder(folder, None).unwrap().keep(2)
+    let storage = Storage { path: "/faulty".into(), files: Arc::new(files.clone()) };
+    CheckpointDir::in_storage(storage, None).unwrap().keep(2)
 }
 
 const PARTS: [(&str, usize); 2] = [("small", 10), ("large", 12_000)];
@@ -144,7 +146,7 @@ fn commit(dir: &mut CheckpointDir, value: u8) -> Result<u64, Box<dyn std::error:
     Ok(dir.commit(parts, &value)?)
 }
 
-/// The value of the latest checkpoint, or 0. Every checkpoint that is there must be whole.
+/// The value in the latest checkpoint, or 0. Asserts that every existing checkpoint is intact.
 fn latest(files: &Faulty) -> u8 {
     let dir = open(files);
     dir.numbers().unwrap().into_iter().for_each(|number| drop(dir.load(number).unwrap()));

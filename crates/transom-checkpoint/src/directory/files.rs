@@ -1,29 +1,30 @@
-//! All that a checkpoint directory asks of a file system, so that tests can put a faulty one there.
+//! The file system operations that a checkpoint directory needs. Tests substitute a file system
+//! that fails.
 
 use std::fmt::Debug;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-pub(super) trait Files: Debug + Send + Sync {
+pub(super) trait FileSystem: Debug + Send + Sync {
     fn create(&self, path: &Path) -> io::Result<Box<dyn NewFile>>;
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read + Send>>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove(&self, path: &Path) -> io::Result<()>;
     fn list(&self, directory: &Path) -> io::Result<Vec<String>>;
-    /// Makes the creations, renamings and removals in `directory` last.
+    /// Makes the creations, renames and removals in `directory` durable.
     fn sync_directory(&self, directory: &Path) -> io::Result<()>;
 }
 
 pub(super) trait NewFile: Write + Debug + Send {
-    /// Makes the bytes written so far last.
+    /// Makes the bytes written so far durable.
     fn sync(&mut self) -> io::Result<()>;
 }
 
 #[derive(Debug)]
 pub(super) struct Disk;
 
-impl Files for Disk {
+impl FileSystem for Disk {
     fn create(&self, path: &Path) -> io::Result<Box<dyn NewFile>> {
         Ok(Box::new(super::private::create_file(path)?))
     }

@@ -1,6 +1,6 @@
 //! Keeping checkpoints private to their owner. They hold keys and values of the job's input.
 //!
-//! Files and directories are created with the narrow mode, so there is no moment at which another
+//! FileSystem and directories are created with the narrow mode, so there is no moment at which another
 //! user can open them. On systems other than Unix they inherit the access rules of their parent.
 
 use std::fs::{DirBuilder, File};

@@ -11,18 +11,18 @@ pub enum SnapshotError {
     /// Reading or writing failed.
     #[error(transparent)]
     Io(#[from] io::Error),
-    /// The operator could not give or take its state.
+    /// The operator could not save or load its state.
     #[error(transparent)]
     Operator(#[from] transom_operator::Error),
-    /// The bytes are not those that were written.
+    /// The snapshot is truncated or corrupt.
     #[error("the snapshot is damaged: {0}")]
     Corrupt(&'static str),
-    /// A later release wrote it.
+    /// A later release wrote the snapshot.
     #[error(
         "the snapshot has format version {version}, and this release reads up to {FORMAT_VERSION}"
     )]
     NewerFormat {
-        /// The snapshot's.
+        /// The snapshot's format version.
         version: u32,
     },
     /// The rules of the job's time zone have changed for a time that the stored windows depend on.
@@ -40,13 +40,13 @@ pub enum SnapshotError {
         /// The offset by the job's rules.
         current_offset: i64,
     },
-    /// It was taken of a job that differs in these ways.
+    /// The snapshot is of a job that differs in these ways.
     #[error("the snapshot is of another job: {}", Vec::from_iter(.0.iter().map(Difference::to_string)).join("; "))]
     OtherJob(Vec<Difference>),
     /// Several snapshots were given that were not taken together.
     #[error("the snapshots do not belong together: {0}")]
     Mismatched(&'static str),
-    /// None of the snapshots holds a key group that the operator is to have.
+    /// None of the snapshots holds one of the operator's key groups.
     #[error("no snapshot holds key group {group}")]
     MissingGroup {
         /// The first such group.
@@ -73,9 +73,9 @@ fn utc_offset(millis: i64) -> String {
 pub struct Difference {
     /// The name of the part, such as `windows`.
     pub name: String,
-    /// Its setting in the snapshot.
+    /// The part's setting in the snapshot.
     pub stored: Option<String>,
-    /// Its setting now.
+    /// The part's setting in the current job.
     pub current: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! The start of a snapshot: which job it is of, and what is needed to read its rows.
+//! A snapshot's header: which job wrote it, and what is needed to read its rows.
 
 use std::io::Read;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use transom_operator::durable::{Progress, Shape};
 use crate::SnapshotError;
 use crate::frames::FrameReader;
 
-/// What a snapshot says about itself.
+/// The metadata at the start of a snapshot.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SnapshotHeader {
@@ -25,7 +25,7 @@ pub struct SnapshotHeader {
 }
 
 impl SnapshotHeader {
-    /// Reads the start of a snapshot. The rest is not checked.
+    /// Reads a snapshot's header, without verifying the rest of the snapshot.
     pub fn read(input: impl Read) -> Result<Self, SnapshotError> {
         FrameReader::new(input)?.header()
     }

@@ -16,7 +16,7 @@ type Out = Collected<Event, u8, TimeWindow, i64>;
 
 const JOBS: usize = 9;
 
-/// Between them, these have each layout and each kind of state.
+/// Together these jobs cover each layout and each kind of state.
 fn job(number: usize) -> Result<Job, ConfigError> {
     macro_rules! sums {
         ($windows:expr $(, $method:ident)*) => {
@@ -138,7 +138,7 @@ fn snapshot_of(number: usize) -> Vec<u8> {
 /// The operators whose snapshots are in `tests/format-1`. Those files are never written again.
 fn half_way(number: usize) -> Job {
     let (mut job, mut out) = (job(number).unwrap(), Out::default());
-    // Enough for one key of the last job that its sketches are no longer exact.
+    // One key of the last job gets enough elements that its sketches are no longer exact.
     let crowd = (0..600 * i64::from(number == JOBS - 1)).map(|n| ((9, n), 30));
     for (event, time) in (0..30).map(|n| ((n as u8 % 3, n % 7), n + n % 4 * 3)).chain(crowd) {
         job.push(event, time, &mut out).unwrap();

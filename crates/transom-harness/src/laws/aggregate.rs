@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use transom_core::{AggregateFunction, MergeAggregate, Reduce, ReduceFunction};
 
-use super::search::{Case, Search, Verdict, contrast, settings};
+use super::search::{Case, Search, Verdict, require_same, settings};
 use super::{Comparison, Equal, Law, Violation};
 
 /// Asserts all laws of an aggregate on elements from a proptest strategy. That includes
@@ -24,7 +24,8 @@ macro_rules! assert_aggregate_laws {
     }};
 }
 
-/// The `with_serde` that method lookup falls back on when the real one's bounds are not met.
+/// A `with_serde` that does nothing. Method lookup falls back to it when the accumulator does not
+/// implement serde's traits.
 #[doc(hidden)]
 pub trait NoSerde: Sized {
     fn with_serde(self) -> Self {
@@ -37,14 +38,14 @@ impl<A: AggregateFunction<S::Value>, S: Strategy, C> NoSerde for AggregateLaws<A
 /// The laws of an aggregate `A`, checked on elements from the strategy `S`.
 #[must_use = "nothing is checked until `assert` or `check`"]
 pub struct AggregateLaws<A: AggregateFunction<S::Value>, S: Strategy, C = Equal> {
-    subject: Subject<A, S::Value>,
+    under_test: UnderTest<A, S::Value>,
     elements: S,
     comparison: C,
     search: Search,
 }
 
-/// An aggregate, and what it can do beyond [`AggregateFunction`].
-struct Subject<A: AggregateFunction<T>, T> {
+/// The aggregate under test, and the optional operations that some laws need.
+struct UnderTest<A: AggregateFunction<T>, T> {
     aggregate: A,
     merge: Option<Merge<A, A::Accumulator>>,
     round_trip: Option<RoundTrip<A::Accumulator>>,
@@ -62,14 +63,14 @@ impl<A: AggregateFunction<S::Value>, S: Strategy> AggregateLaws<A, S> {
         A: MergeAggregate<S::Value>,
     {
         let mut laws = Self::without_merge(aggregate, elements);
-        laws.subject.merge = Some(A::merge);
+        laws.under_test.merge = Some(A::merge);
         laws
     }
 
-    /// The few laws of an aggregate that has no `merge`.
+    /// The laws that apply to an aggregate without `merge`.
     pub fn without_merge(aggregate: A, elements: S) -> Self {
-        let subject = Subject { aggregate, merge: None, round_trip: None, definition: None };
-        Self { subject, elements, comparison: Equal, search: Search::default() }
+        let under_test = UnderTest { aggregate, merge: None, round_trip: None, definition: None };
+        Self { under_test, elements, comparison: Equal, search: Search::default() }
     }
 }
 
@@ -86,7 +87,7 @@ where
 {
     /// Also checks [`Law::SerdeRoundTrip`], through postcard.
     pub fn with_serde(mut self) -> Self {
-        self.subject.round_trip = Some(|it| postcard::from_bytes(&postcard::to_allocvec(it)?));
+        self.under_test.round_trip = Some(|it| postcard::from_bytes(&postcard::to_allocvec(it)?));
         self
     }
 }
@@ -102,14 +103,14 @@ where
     where
         F: Fn(&A::Output, &A::Output) -> bool,
     {
-        let Self { subject, elements, search, .. } = self;
-        AggregateLaws { subject, elements, comparison: same, search }
+        let Self { under_test, elements, search, .. } = self;
+        AggregateLaws { under_test, elements, comparison: same, search }
     }
 
     /// Also checks [`Law::Definition`]: `definition` gives the right result for one or more
-    /// elements. No other law can tell an aggregate that is wrong from one that is consistent.
+    /// elements. The other laws only show that an aggregate is consistent with itself.
     pub fn defined_by(mut self, definition: impl Fn(&[T]) -> A::Output + 'static) -> Self {
-        self.subject.definition = Some(Box::new(definition));
+        self.under_test.definition = Some(Box::new(definition));
         self
     }
 
@@ -120,9 +121,10 @@ where
     where
         C: Comparison<A::Output>,
     {
-        type Test<Laws, T> = fn(&Laws, &Parts<T>) -> Verdict;
-        let Subject { merge, round_trip, definition, .. } = &self.subject;
-        // The last round outgrows the small buffers that sketches and top-k lists start with.
+        type Test<Laws, T> = fn(&Laws, &Input<T>) -> Verdict;
+        let UnderTest { merge, round_trip, definition, .. } = &self.under_test;
+        // The last round has lists long enough to outgrow the small buffers that sketches and top-k
+        // lists start with.
         for (longest, most_parts, divisor) in [(1, 3, 1), (2, 3, 1), (8, 8, 1), (300, 4, 64)] {
             let laws: [(_, _, _, Test<Self, T>); _] = [
                 (Law::Definition, definition.is_some(), 1, Self::definition),
@@ -137,14 +139,14 @@ where
             for (law, _, count, test) in laws.into_iter().filter(|&(_, applies, ..)| applies) {
                 let fewest = if law == Law::SplitAndMerge { 2 } else { count };
                 let cases = parts(&self.elements, fewest..=count, longest);
-                self.search.thinned(divisor).run(law, cases, |parts| test(self, parts))?;
+                self.search.with_fewer_cases(divisor).run(law, cases, |parts| test(self, parts))?;
             }
         }
         Ok(())
     }
 }
 
-/// An accumulator, and the expression that made it.
+/// A value, with the expression that produced it for the report.
 type Named<Accumulator> = (String, Accumulator);
 
 impl<T, A, S, C> AggregateLaws<A, S, C>
@@ -154,18 +156,18 @@ where
     S: Strategy<Value = T>,
     C: Comparison<A::Output>,
 {
-    fn definition(&self, parts: &Parts<T>) -> Verdict {
-        let (Some(definition), a @ [_, ..]) = (&self.subject.definition, &parts.lists[0][..])
+    fn definition(&self, parts: &Input<T>) -> Verdict {
+        let (Some(definition), a @ [_, ..]) = (&self.under_test.definition, &parts.lists[0][..])
         else {
             return Ok(());
         };
         let (name, folded) = self.fold(parts, [0]);
-        let result = self.subject.aggregate.get_result(&folded);
+        let result = self.under_test.aggregate.get_result(&folded);
         self.same_results(("the definition".into(), definition(a)), (name, result))
     }
 
-    fn read_only_result(&self, parts: &Parts<T>) -> Verdict {
-        let aggregate = &self.subject.aggregate;
+    fn read_only_result(&self, parts: &Input<T>) -> Verdict {
+        let aggregate = &self.under_test.aggregate;
         let mut read = aggregate.create_accumulator();
         for element in &parts.lists[0] {
             aggregate.add(&mut read, element);
@@ -174,14 +176,14 @@ where
         self.same(self.fold(parts, [0]), ("fold(a), read after each add,".into(), read))
     }
 
-    fn identity(&self, parts: &Parts<T>) -> Verdict {
+    fn identity(&self, parts: &Input<T>) -> Verdict {
         let a = || self.fold(parts, [0]);
-        let empty = || ("empty".into(), self.subject.aggregate.create_accumulator());
+        let empty = || ("empty".into(), self.under_test.aggregate.create_accumulator());
         self.same(a(), self.merge(a(), empty()))?;
         self.same(a(), self.merge(empty(), a()))
     }
 
-    fn associativity(&self, parts: &Parts<T>) -> Verdict {
+    fn associativity(&self, parts: &Input<T>) -> Verdict {
         let part = |index| self.fold(parts, [index]);
         self.same(
             self.merge(self.merge(part(0), part(1)), part(2)),
@@ -189,7 +191,7 @@ where
         )
     }
 
-    fn split_and_merge(&self, parts: &Parts<T>) -> Verdict {
+    fn split_and_merge(&self, parts: &Input<T>) -> Verdict {
         let all = 0..parts.lists.len();
         let mut trees = Vec::from_iter(all.clone().map(|index| self.fold(parts, [index])));
         for choice in &parts.choices[1..trees.len()] {
@@ -200,29 +202,32 @@ where
         self.same(self.fold(parts, all), trees.remove(0))
     }
 
-    fn add_after_merge(&self, parts: &Parts<T>) -> Verdict {
+    fn add_after_merge(&self, parts: &Input<T>) -> Verdict {
         self.same(
             self.add(self.merge(self.fold(parts, [0]), self.fold(parts, [1])), parts, 2),
             self.merge(self.fold(parts, [0]), self.fold(parts, [1, 2])),
         )
     }
 
-    /// Swapping any two runs leads to every order.
-    fn order_free(&self, parts: &Parts<T>) -> Verdict {
+    /// Any order can be reached by swapping adjacent runs of elements, so testing one swap is
+    /// enough.
+    fn order_free(&self, parts: &Input<T>) -> Verdict {
         let (a, b) = (|| self.fold(parts, [0]), || self.fold(parts, [1]));
         self.same(self.fold(parts, [0, 1]), self.fold(parts, [1, 0]))?;
-        self.subject.merge.map_or(Ok(()), |_| self.same(self.merge(a(), b()), self.merge(b(), a())))
+        self.under_test
+            .merge
+            .map_or(Ok(()), |_| self.same(self.merge(a(), b()), self.merge(b(), a())))
     }
 
-    fn serde_round_trip(&self, parts: &Parts<T>) -> Verdict {
-        let Some(round_trip) = self.subject.round_trip else { return Ok(()) };
+    fn serde_round_trip(&self, parts: &Input<T>) -> Verdict {
+        let Some(round_trip) = self.under_test.round_trip else { return Ok(()) };
         let (a, b) = (|| self.fold(parts, [0]), || self.fold(parts, [1]));
         let restored = || match round_trip(&a().1) {
             Ok(restored) => Ok(("restored(fold(a))".to_owned(), restored)),
             Err(error) => Err(format!("postcard cannot carry fold(a): {error}")),
         };
         self.same(self.add(a(), parts, 1), self.add(restored()?, parts, 1))?;
-        if self.subject.merge.is_some() {
+        if self.under_test.merge.is_some() {
             self.same(self.merge(b(), a()), self.merge(b(), restored()?))?;
         }
         Ok(())
@@ -230,21 +235,23 @@ where
 
     fn fold(
         &self,
-        parts: &Parts<T>,
+        parts: &Input<T>,
         indexes: impl IntoIterator<Item = usize> + Clone,
     ) -> Named<A::Accumulator> {
         let names = Vec::from_iter(indexes.clone().into_iter().map(|it| name(it).to_string()));
         let elements = indexes.into_iter().flat_map(|index| &parts.lists[index]);
-        (format!("fold({})", names.join(" ++ ")), self.subject.aggregate.accumulate(elements))
+        (format!("fold({})", names.join(" ++ ")), self.under_test.aggregate.accumulate(elements))
     }
 
     fn add(
         &self,
         (made, mut accumulator): Named<A::Accumulator>,
-        parts: &Parts<T>,
+        parts: &Input<T>,
         index: usize,
     ) -> Named<A::Accumulator> {
-        parts.lists[index].iter().for_each(|it| self.subject.aggregate.add(&mut accumulator, it));
+        parts.lists[index]
+            .iter()
+            .for_each(|it| self.under_test.aggregate.add(&mut accumulator, it));
         (format!("add({made}, {})", name(index)), accumulator)
     }
 
@@ -253,25 +260,26 @@ where
         (left, mut earlier): Named<A::Accumulator>,
         (right, later): Named<A::Accumulator>,
     ) -> Named<A::Accumulator> {
-        let merge = self.subject.merge.expect("the laws of merging apply only with a merge");
-        merge(&self.subject.aggregate, &mut earlier, later);
+        let merge = self.under_test.merge.expect("the laws of merging apply only with a merge");
+        merge(&self.under_test.aggregate, &mut earlier, later);
         (format!("merge({left}, {right})"), earlier)
     }
 
     fn same(&self, a: Named<A::Accumulator>, b: Named<A::Accumulator>) -> Verdict {
-        let result = |(made, it)| (made, self.subject.aggregate.get_result(&it));
+        let result = |(made, it)| (made, self.under_test.aggregate.get_result(&it));
         self.same_results(result(a), result(b))
     }
 
     fn same_results(&self, a: Named<A::Output>, b: Named<A::Output>) -> Verdict {
         let same = self.comparison.same(&a.1, &b.1);
-        contrast(same, || [a, b].map(|(made, result)| (made, format!("{result:?}"))))
+        require_same(same, || [a, b].map(|(made, result)| (made, format!("{result:?}"))))
     }
 }
 
-/// Lists of elements, which are called a, b, c and so on, and the choices that shape a merge tree.
+/// The input of a law: lists of elements, named a, b, c and so on in reports, and the random
+/// choices that shape a merge tree.
 #[derive(Clone, Debug)]
-struct Parts<T> {
+struct Input<T> {
     lists: Vec<Vec<T>>,
     choices: [Index; 8],
 }
@@ -280,12 +288,13 @@ fn name(index: usize) -> char {
     char::from(b"abcdefgh"[index])
 }
 
-/// Some elements repeat an earlier one, which a wide strategy would never do by itself.
+/// A strategy for the input. Some elements repeat an earlier one, because a strategy with many
+/// possible values would rarely give duplicates.
 fn parts<T: Clone + Debug>(
     elements: impl Strategy<Value = T>,
     count: std::ops::RangeInclusive<usize>,
     longest: usize,
-) -> impl Strategy<Value = Parts<T>> {
+) -> impl Strategy<Value = Input<T>> {
     let pick = (elements, prop::option::weighted(0.2, any::<Index>()));
     let lists = prop::collection::vec(prop::collection::vec(pick, 0..=longest), count);
     (lists, any::<[Index; 8]>()).prop_map(|(lists, choices)| {
@@ -297,11 +306,11 @@ fn parts<T: Clone + Debug>(
             element
         };
         let lists = lists.into_iter().map(|list| list.into_iter().map(&mut resolve).collect());
-        Parts { lists: lists.collect(), choices }
+        Input { lists: lists.collect(), choices }
     })
 }
 
-impl<T: Clone + Debug> Case for Parts<T> {
+impl<T: Clone + Debug> Case for Input<T> {
     fn size(&self) -> usize {
         self.lists.iter().map(Vec::len).sum()
     }

@@ -1,5 +1,5 @@
-//! The contract of a state backend. The checks use one as the operator does: the truth about a
-//! key's timers is outside the backend, which gets only hints.
+//! The contract of a state backend. The checks use a backend as the operator does: they keep each
+//! key's timers themselves, and give the backend only wake times.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use transom_core::{PerDomain, TimeDomain, Timestamp};
 use transom_state::{Backend, Row, Wake};
 
-use super::search::{Search, Verdict, contrast, settings};
+use super::search::{Search, Verdict, require_same, settings};
 use super::{Law, Violation};
 
 /// The rows that [`BackendLaws`] stores under `String` keys: a list for each namespace.
@@ -23,7 +23,8 @@ pub struct BackendLaws<MakeBackend> {
 }
 
 impl<B: Backend<String, TestRow>, MakeBackend: Fn() -> B> BackendLaws<MakeBackend> {
-    /// `backend` makes a new, empty one each time. If that can fail, it unwraps.
+    /// `backend` returns a new, empty backend on every call. If opening one can fail, unwrap the
+    /// result.
     pub fn new(backend: MakeBackend) -> Self {
         Self { backend, search: Search::default() }
     }
@@ -33,14 +34,16 @@ impl<B: Backend<String, TestRow>, MakeBackend: Fn() -> B> BackendLaws<MakeBacken
     /// Searches for a broken law, on the smallest inputs first.
     pub fn check(&self) -> Result<(), Violation> {
         for (keys, longest, divisor) in [(3, 4, 1), (8, 40, 1), (3000, 12, 64)] {
-            let search = self.search.thinned(divisor);
+            let search = self.search.with_fewer_cases(divisor);
             for law in [Law::Rows, Law::MergeNamespaces, Law::Wakes] {
                 let test = |calls: &Vec<Call>| self.run(calls).map(drop);
-                search.run_blaming(law, calls(law, keys, longest), test, |calls| law_of(calls))?;
+                search.run_and_classify(law, calls(law, keys, longest), test, |calls| {
+                    law_of(calls)
+                })?;
             }
             search.run(Law::RepeatableOrder, calls(Law::Wakes, keys, longest), |calls| {
                 let visits = [self.run(calls)?, self.run(calls)?];
-                contrast(visits[0] == visits[1], || {
+                require_same(visits[0] == visits[1], || {
                     [("one run", &visits[0]), ("another", &visits[1])]
                         .map(|(name, keys)| (name.into(), format!("the visits {keys:?}")))
                 })
@@ -50,33 +53,34 @@ impl<B: Backend<String, TestRow>, MakeBackend: Fn() -> B> BackendLaws<MakeBacken
             [Call::Batch(keys, Change::Add(0, 0)), Call::Batch(keys, Change::Clear)]
         });
         let once = Search { cases: 1, ..self.search.clone() };
-        once.run(Law::EmptyRowsGo, Just(Vec::<()>::new()), |_| self.forgets(waves.clone()))
+        once.run(Law::EmptyRowsGo, Just(Vec::<()>::new()), |_| self.check_empty_rows(waves.clone()))
     }
 
     /// Returns the keys in the order of their visits.
     fn run(&self, calls: &[Call]) -> Result<Vec<String>, String> {
-        let (mut backend, mut truth) = ((self.backend)(), Truth::default());
+        let (mut backend, mut expected) = ((self.backend)(), Expected::default());
         for (index, call) in calls.iter().enumerate() {
-            truth
+            expected
                 .call(&mut backend, call)
                 .map_err(|evidence| format!("step {index}: {evidence}"))?;
         }
-        let keys = Vec::from_iter(truth.keys.keys().cloned());
+        let keys = Vec::from_iter(expected.keys.keys().cloned());
         let gets = keys.into_iter().map(Call::Get);
         let wakes = TimeDomain::ALL.map(|domain| Call::WakeDue(domain, Timestamp::MAX));
         for call in gets.chain([Call::ForEach, Call::UpdateAll(Change::Nothing)]).chain(wakes) {
-            truth
+            expected
                 .call(&mut backend, &call)
                 .map_err(|evidence| format!("afterwards, in {call:?}: {evidence}"))?;
         }
-        Ok(truth.visits)
+        Ok(expected.visits)
     }
 
-    fn forgets(&self, mut waves: impl Iterator<Item = Call>) -> Verdict {
-        let (mut backend, mut truth) = ((self.backend)(), Truth::default());
-        waves.try_for_each(|call| truth.call(&mut backend, &call))?;
-        let all = truth.keys.len();
-        let kept = truth.keys.keys().filter(|key| matches!(backend.get(*key), Ok(Some(_)))).count();
+    fn check_empty_rows(&self, mut waves: impl Iterator<Item = Call>) -> Verdict {
+        let (mut backend, mut expected) = ((self.backend)(), Expected::default());
+        waves.try_for_each(|call| expected.call(&mut backend, &call))?;
+        let all = expected.keys.len();
+        let kept =
+            expected.keys.keys().filter(|key| matches!(backend.get(*key), Ok(Some(_)))).count();
         if kept <= all / 2 {
             return Ok(());
         }
@@ -88,7 +92,8 @@ impl<B: Backend<String, TestRow>, MakeBackend: Fn() -> B> BackendLaws<MakeBacken
 enum Call {
     Get(String),
     Update(String, Change),
-    /// Each key twice, as a batch may repeat a key that it has just brought in.
+    /// Updates each key twice in one batch, because a batch may repeat a key that it has just
+    /// inserted.
     Batch(Keys, Change),
     UpdateAll(Change),
     ForEach,
@@ -105,7 +110,7 @@ enum Change {
     SetTimer(TimeDomain, Timestamp),
 }
 
-/// The [`key`]s of a run of numbers.
+/// The [`key`]s of consecutive numbers.
 #[derive(Clone, Copy)]
 struct Keys {
     first: u32,
@@ -148,7 +153,7 @@ fn law_of(calls: &[Call]) -> Law {
     }
 }
 
-/// Calls that exercise `law` and those before it.
+/// A strategy for calls that exercise `law` and the simpler laws.
 fn calls(law: Law, keys: u32, longest: usize) -> impl Strategy<Value = Vec<Call>> {
     let (merges, wakes) = (u32::from(law != Law::Rows), u32::from(law == Law::Wakes));
     let domain = || prop::sample::select(&TimeDomain::ALL);
@@ -176,7 +181,7 @@ fn calls(law: Law, keys: u32, longest: usize) -> impl Strategy<Value = Vec<Call>
     prop::collection::vec(call, 0..=longest)
 }
 
-/// Keys of all lengths, the empty one too, of which some are a prefix of others.
+/// The key with this number. Keys vary in length, one is empty, and some are prefixes of others.
 fn key(number: u32) -> String {
     if number == 0 {
         String::new()
@@ -187,20 +192,20 @@ fn key(number: u32) -> String {
 
 /// What the backend should hold.
 #[derive(Default)]
-struct Truth {
-    keys: BTreeMap<String, KeyTruth>,
+struct Expected {
+    keys: BTreeMap<String, ExpectedRow>,
     visits: Vec<String>,
     /// The first fault seen within a callback.
     fault: Option<String>,
 }
 
 #[derive(Default)]
-struct KeyTruth {
+struct ExpectedRow {
     lists: BTreeMap<u8, Vec<u32>>,
     timers: PerDomain<BTreeSet<Timestamp>>,
 }
 
-impl Truth {
+impl Expected {
     fn call(&mut self, backend: &mut impl Backend<String, TestRow>, call: &Call) -> Verdict {
         let result = match call {
             Call::Get(key) => backend
@@ -244,18 +249,18 @@ impl Truth {
         };
         result.map_err(|error| format!("the backend failed: {error}"))?;
         for domain in TimeDomain::ALL {
-            let (Some(due), hint) = (self.earliest(domain), backend.next_wake(domain)) else {
+            let (Some(due), reported) = (self.earliest(domain), backend.next_wake(domain)) else {
                 continue;
             };
-            self.require(hint.is_some_and(|hint| hint <= due), || {
-                format!("a key is due at {due} in {domain}, but `next_wake` gives {hint:?}")
+            self.require(reported.is_some_and(|reported| reported <= due), || {
+                format!("a key is due at {due} in {domain}, but `next_wake` gives {reported:?}")
             });
         }
         self.fault.take().map_or(Ok(()), Err)
     }
 
     fn filled_keys(&self) -> Vec<String> {
-        let filled = self.keys.iter().filter(|(_, truth)| !truth.lists.is_empty());
+        let filled = self.keys.iter().filter(|(_, expected)| !expected.lists.is_empty());
         filled.map(|(key, _)| key.clone()).collect()
     }
 
@@ -280,12 +285,13 @@ impl Truth {
             }
             last = time;
             if !is_timer || self.fault.is_some() {
-                // Waking too early is allowed, but the backend has then used its hint up.
+                // A backend may wake a key too early. That consumes the key's wake time, so the
+                // next one is returned again.
                 let mut wake = self.change(key, row, &Change::Nothing);
                 wake[domain] = next.filter(|&next| next > time);
                 return wake;
             }
-            // As a trigger might, some timers set one in processing time.
+            // Some event-time timers set a processing-time timer, as a trigger might.
             let change = match domain {
                 TimeDomain::Event if time % 2 == 0 => Change::SetTimer(TimeDomain::Processing, time),
                 _ => Change::Add(0, 1),
@@ -299,52 +305,52 @@ impl Truth {
                 format!("a key that is due at {due} in {domain} was not woken by {until}")
             });
         }
-        let hint = backend.next_wake(domain);
-        self.require(hint.is_none_or(|hint| hint > until), || {
-            format!("after waking all up to {until}, `next_wake` still gives {hint:?}")
+        let reported = backend.next_wake(domain);
+        self.require(reported.is_none_or(|reported| reported > until), || {
+            format!("after waking all up to {until}, `next_wake` still gives {reported:?}")
         });
         Ok(())
     }
 
-    /// Makes a change to both the row and the truth.
+    /// Applies `change` to the backend's row and to the expected row.
     fn change(&mut self, key: &str, row: &mut TestRow, change: &Change) -> Wake {
         self.visits.push(key.to_owned());
         self.compare(key, row);
-        let (truth, mut wake) = (self.keys.entry(key.to_owned()).or_default(), Wake::default());
+        let (expected, mut wake) = (self.keys.entry(key.to_owned()).or_default(), Wake::default());
         match *change {
             Change::Nothing => {}
             Change::Add(namespace, value) => {
                 row.get_or_insert_with(namespace, Vec::new).push(value);
-                truth.lists.entry(namespace).or_default().push(value);
+                expected.lists.entry(namespace).or_default().push(value);
             }
             Change::Remove(namespace) => {
                 row.remove(&namespace);
-                truth.lists.remove(&namespace);
+                expected.lists.remove(&namespace);
             }
-            Change::Clear => (*row, truth.lists) = Default::default(),
+            Change::Clear => (*row, expected.lists) = Default::default(),
             Change::Merge { target, ref sources } => {
                 row.merge_namespaces(target, sources, |into, from| into.extend(from));
-                let moved = sources.iter().filter_map(|source| truth.lists.remove(source));
+                let moved = sources.iter().filter_map(|source| expected.lists.remove(source));
                 for list in Vec::from_iter(moved) {
-                    truth.lists.entry(target).or_default().extend(list);
+                    expected.lists.entry(target).or_default().extend(list);
                 }
             }
             Change::SetTimer(domain, time) => {
                 // A timer is part of a row, so a row with one is not empty.
                 row.get_or_insert_with(0, Vec::new);
-                truth.lists.entry(0).or_default();
-                truth.timers[domain].insert(time);
+                expected.lists.entry(0).or_default();
+                expected.timers[domain].insert(time);
                 wake[domain] = Some(time);
             }
         }
-        if truth.lists.is_empty() {
-            truth.timers = PerDomain::default();
+        if expected.lists.is_empty() {
+            expected.timers = PerDomain::default();
         }
         wake
     }
 
     fn compare(&mut self, key: &str, row: &TestRow) {
-        let lists = self.keys.get(key).map(|truth| &truth.lists).into_iter().flatten();
+        let lists = self.keys.get(key).map(|expected| &expected.lists).into_iter().flatten();
         if !row.iter().eq(lists.clone()) {
             let [left, found] = [BTreeMap::from_iter(lists), BTreeMap::from_iter(row.iter())];
             let fault =
@@ -353,8 +359,8 @@ impl Truth {
         }
     }
 
-    /// Requires that the visits from `first` on were to the keys `asked`, which are sorted if
-    /// `any_order` will do.
+    /// Requires that the visits from index `first` on were to the keys `asked`. With `any_order`,
+    /// `asked` must be sorted, and the order of visits is ignored.
     fn visited(&mut self, call: &str, first: usize, asked: &[String], any_order: bool) {
         let mut visits = self.visits[first..].to_vec();
         if any_order {
@@ -364,7 +370,7 @@ impl Truth {
     }
 
     fn earliest(&self, domain: TimeDomain) -> Option<Timestamp> {
-        self.keys.values().filter_map(|truth| truth.timers[domain].first().copied()).min()
+        self.keys.values().filter_map(|expected| expected.timers[domain].first().copied()).min()
     }
 
     fn require(&mut self, holds: bool, fault: impl FnOnce() -> String) {

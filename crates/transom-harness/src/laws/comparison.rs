@@ -23,8 +23,8 @@ impl<V, F: Fn(&V, &V) -> bool> Comparison<V> for F {
     }
 }
 
-/// Compares floats, or optional ones, within `tolerance`: relative to the larger, but absolute
-/// below 1.
+/// Compares floats, or optional floats, within `tolerance`. The tolerance is relative to the larger
+/// magnitude, and absolute if both are below 1.
 pub fn close_to<V: Copy + Into<Option<f64>>>(tolerance: f64) -> impl Fn(&V, &V) -> bool + Copy {
     move |&a, &b| match (a.into(), b.into()) {
         (Some(a), Some(b)) if a.is_finite() && b.is_finite() => {

@@ -1,4 +1,4 @@
-//! Holding a whole job, or any operator, against a model.
+//! Comparing a whole job, or any operator, with a model.
 
 use std::fmt::Debug;
 use std::hash::Hash;
@@ -13,14 +13,15 @@ use super::search::{Search, Verdict, settings};
 use super::{Comparison, Equal, Law, Violation};
 use crate::{AnyJob, Model, Modelled, Step};
 
-/// One by one, in small batches, and all that come between two advances at once.
+/// The batch sizes to test: single elements, small batches, and all elements between two advances
+/// of time.
 const BATCHES: [usize; 3] = [1, 3, usize::MAX];
 
-/// Holds a job against its [`Model`] on scripts from the strategy `S`: sliced and not, with single
-/// pushes and with batches.
+/// Compares a job with its [`Model`] on scripts from the strategy `S`: with and without slicing,
+/// and with single pushes and batches.
 ///
-/// They must agree on each key's firings in order, with timing and index; on late elements,
-/// errors, counters and metrics; and on each open window's trigger state and timers.
+/// The job and the model must agree on each key's firings in order, with timing and index; on late
+/// elements, errors, counters and metrics; and on each open window's trigger state and timers.
 #[must_use = "nothing is checked until `assert` or `check`"]
 pub struct JobLaws<MakeJob, S, MakeBackend, C = Equal> {
     job: MakeJob,
@@ -33,7 +34,7 @@ pub struct JobLaws<MakeJob, S, MakeBackend, C = Equal> {
 type OnHeap<J> = fn() -> HeapBackend<<J as Parts>::Key, KeyRow<J>>;
 
 impl<J: AnyJob<Key: Hash + Eq>, MakeJob: Fn() -> J, S> JobLaws<MakeJob, S, OnHeap<J>> {
-    /// `job` makes the [`Job`](transom_operator::Job), up to but without `build`.
+    /// `job` returns the [`Job`](transom_operator::Job) without calling `build` on it.
     pub fn new(job: MakeJob, scripts: S) -> Self {
         let search = Search::default();
         Self { job, scripts, backend: HeapBackend::default, comparison: Equal, search }
@@ -71,7 +72,8 @@ where
 
     settings!(C: Comparison<Value<Model<J>>>);
 
-    /// Searches for a script on which they differ. Panics if the job cannot be built.
+    /// Searches for a script on which the job and its model differ. Panics if the job cannot be
+    /// built.
     pub fn check(&self) -> Result<(), Violation>
     where
         C: Comparison<Value<Model<J>>>,
@@ -90,8 +92,8 @@ where
     }
 }
 
-/// As [`JobLaws`], for any two operators that should behave alike, such as a wrapper of yours
-/// around the real operator and around a [`Model`].
+/// Like [`JobLaws`], for any two operators that should behave alike, such as your wrapper around
+/// the real operator and the same wrapper around a [`Model`].
 #[must_use = "nothing is checked until `assert` or `check`"]
 pub struct OperatorLaws<MakeOperator, MakeModel, S> {
     operator: MakeOperator,
@@ -109,14 +111,14 @@ where
     MakeModel: Fn() -> M,
     S: Strategy<Value = Vec<Step<O::Element>>>,
 {
-    /// `operator` and `model` each make a new one.
+    /// `operator` and `model` each return a new operator on every call.
     pub fn new(operator: MakeOperator, model: MakeModel, scripts: S) -> Self {
         Self { operator, model, scripts, search: Search::default() }
     }
 
     settings!();
 
-    /// Searches for a script on which they differ.
+    /// Searches for a script on which the two operators differ.
     pub fn check(&self) -> Result<(), Violation> {
         let test = |script: &Vec<_>| in_batches(&self.operator, &self.model, script, &Equal);
         self.search.run(Law::Model, &self.scripts, test)

@@ -1,4 +1,4 @@
-//! Taking an operator and a model through one script, and comparing them all the way.
+//! Running an operator and a model on one script, and comparing them after each call.
 
 use std::fmt::Debug;
 use std::mem;
@@ -36,7 +36,8 @@ impl<O> Comparable for O where
 {
 }
 
-/// Elements go in by `push` if `batch` is 1, and otherwise by `push_batch`, up to so many at once.
+/// Runs `script` on both operators. Elements are pushed singly if `batch` is 1, and otherwise by
+/// `push_batch`, up to `batch` at a time.
 pub(super) fn lockstep<O, M>(
     mut operator: O,
     mut model: M,
@@ -48,7 +49,8 @@ where
     O: Comparable,
     M: Comparable<Element = O::Element, Key = O::Key, Window = O::Window, Output = O::Output>,
 {
-    // A batch finds its timestamps by the elements' addresses, which need a size to differ.
+    // `call` looks up the timestamps of a batch by the elements' addresses. Zero-sized elements all
+    // have the same address, so they are pushed singly.
     let batch = if size_of::<O::Element>() == 0 { 1 } else { batch };
     let runs = script.chunk_by(|a, b| matches!((a, b), (Step::Element(..), Step::Element(..))));
     let mut taken = 0;
@@ -60,7 +62,7 @@ where
             let promised = operator.output_watermark();
             let (expected, actual) =
                 (call(&mut model, steps, batch), call(&mut operator, steps, batch));
-            keeps_promise::<O>(promised, &actual.1).map_err(at)?;
+            check_output_watermark::<O>(promised, &actual.1).map_err(at)?;
             same_output::<O>(expected, actual, comparison).map_err(at)?;
             if calls.peek().is_none() {
                 same_state(&mut model, &mut operator).map_err(at)?;
@@ -87,7 +89,7 @@ fn call<O: Comparable>(
 }
 
 /// No firing may be at or behind the output watermark that the operator gave before the call.
-fn keeps_promise<O: Comparable>(output_watermark: Timestamp, out: &Out<O>) -> Verdict {
+fn check_output_watermark<O: Comparable>(output_watermark: Timestamp, out: &Out<O>) -> Verdict {
     let mut windows = out.firings.iter().map(|firing| &firing.window);
     match windows.find(|window| window.max_timestamp() <= output_watermark) {
         Some(window) if output_watermark > Timestamp::MIN => {
@@ -102,8 +104,8 @@ fn same_output<O: Comparable>(
     (actual_result, mut actual): (Result<(), Error>, Out<O>),
     comparison: &impl Comparison<Value<O>>,
 ) -> Verdict {
-    same_print("errors", expected_result.err().as_slice(), actual_result.err().as_slice())?;
-    same_print("late elements", &expected.late, &actual.late)?;
+    same_debug("errors", expected_result.err().as_slice(), actual_result.err().as_slice())?;
+    same_debug("late elements", &expected.late, &actual.late)?;
 
     // Keys that are due at the same time may come in any order, but time must not go back.
     let [expected_ends, actual_ends] = [&expected, &actual].map(|out| {
@@ -122,25 +124,26 @@ fn same_output<O: Comparable>(
     if expected.len() != actual.len() || !expected.iter().zip(&actual).all(same) {
         return differ("firings", &expected, &actual);
     }
-    same_print("times of the on-time firings", &expected_ends, &actual_ends)
+    same_debug("times of the on-time firings", &expected_ends, &actual_ends)
 }
 
 fn same_state(model: &mut impl Comparable, operator: &mut impl Comparable) -> Verdict {
-    same_print("open windows", &open_windows(model)?, &open_windows(operator)?)?;
-    same_print("counters", &[model.counters()], &[operator.counters()])?;
-    same_print("metrics", &[model.metric_group()], &[operator.metric_group()])?;
+    same_debug("open windows", &open_windows(model)?, &open_windows(operator)?)?;
+    same_debug("counters", &[model.counters()], &[operator.counters()])?;
+    same_debug("metrics", &[model.metric_group()], &[operator.metric_group()])?;
     TimeDomain::ALL.into_iter().try_for_each(|domain| {
-        same_print("times", &[(domain, model.now(domain))], &[(domain, operator.now(domain))])?;
+        same_debug("times", &[(domain, model.now(domain))], &[(domain, operator.now(domain))])?;
         match (model.next_timer(domain), operator.next_timer(domain)) {
-            (Some(due), hint) if hint.is_none_or(|hint| hint > due) => {
-                Err(format!("a timer in {domain} is due at {due}, but `next_timer` gives {hint:?}"))
-            }
+            (Some(due), reported) if reported.is_none_or(|reported| reported > due) => Err(
+                format!("a timer in {domain} is due at {due}, but `next_timer` gives {reported:?}"),
+            ),
             _ => Ok(()),
         }
     })
 }
 
-/// Contents are compared when they fire: the model has elements where the operator has accumulators.
+/// Describes each open window. Contents are left out, because the model keeps elements where the
+/// operator keeps accumulators. They are compared when they fire.
 fn open_windows<O: Comparable>(operator: &mut O) -> Result<Vec<impl Debug + use<O>>, String> {
     let mut windows = Vec::new();
     let visited = operator.visit_windows(|open| {
@@ -154,7 +157,7 @@ fn open_windows<O: Comparable>(operator: &mut O) -> Result<Vec<impl Debug + use<
     Ok(windows)
 }
 
-fn same_print(what: &str, expected: &[impl Debug], actual: &[impl Debug]) -> Verdict {
+fn same_debug(what: &str, expected: &[impl Debug], actual: &[impl Debug]) -> Verdict {
     if lines(expected) == lines(actual) { Ok(()) } else { differ(what, expected, actual) }
 }
 

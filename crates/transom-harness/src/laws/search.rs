@@ -7,7 +7,8 @@ use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunne
 
 use super::{Law, Violation};
 
-/// The methods that all sets of laws have. `$bounds` are those of their `check`.
+/// Defines the methods that all sets of laws share. `$bounds` is the `where` clause of the set's
+/// `check`.
 macro_rules! settings {
     ($($bounds:tt)*) => {
         /// Starts the random search from `seed`. The default is `TRANSOM_SEED` from the
@@ -29,7 +30,7 @@ macro_rules! settings {
             self
         }
 
-        /// [`check`](Self::check), but panics with the report.
+        /// Runs [`check`](Self::check), and panics with the report if a law is broken.
         #[track_caller]
         pub fn assert(&self)
         where
@@ -43,11 +44,11 @@ macro_rules! settings {
 }
 pub(super) use settings;
 
-/// The evidence against a law, if there is any.
+/// The result of testing a law on one input. The error describes the violation.
 pub(super) type Verdict = Result<(), String>;
 
-/// The verdict on two named results.
-pub(super) fn contrast(same: bool, results: impl FnOnce() -> [(String, String); 2]) -> Verdict {
+/// Passes if `same`. Otherwise fails with both `results`, each under its name.
+pub(super) fn require_same(same: bool, results: impl FnOnce() -> [(String, String); 2]) -> Verdict {
     if same {
         return Ok(());
     }
@@ -58,13 +59,13 @@ pub(super) fn contrast(same: bool, results: impl FnOnce() -> [(String, String); 
 
 /// The input of a law.
 pub(super) trait Case: Sized {
-    /// How many elements or steps it has.
+    /// The number of elements or steps in the input.
     fn size(&self) -> usize;
 
-    /// The case without one of them.
+    /// A copy of the input without the element or step at `index`.
     fn without(&self, index: usize) -> Self;
 
-    /// Its parts, a line for each.
+    /// One line of text for each part of the input.
     fn describe(&self) -> Vec<String>;
 }
 
@@ -102,29 +103,29 @@ impl Default for Search {
 }
 
 impl Search {
-    /// The same search with one case in `divisor`, for inputs that cost that much more.
-    pub(super) fn thinned(&self, divisor: u32) -> Self {
+    /// The same search with `divisor` times fewer cases, for inputs that are expensive to test.
+    pub(super) fn with_fewer_cases(&self, divisor: u32) -> Self {
         Self { cases: self.cases.div_ceil(divisor), ..self.clone() }
     }
 
-    /// Holds `law` against random `cases`. A panic in `test` breaks it too.
+    /// Tests `law` on random `cases`. A panic in `test` counts as a violation.
     pub(super) fn run<C: Case + std::fmt::Debug>(
         &self,
         law: Law,
         cases: impl Strategy<Value = C>,
         test: impl Fn(&C) -> Verdict,
     ) -> Result<(), Violation> {
-        self.run_blaming(law, cases, test, |_| law)
+        self.run_and_classify(law, cases, test, |_| law)
     }
 
-    /// [`run`](Self::run), where a case may shrink to one that breaks a simpler law. `blame` says
-    /// which.
-    pub(super) fn run_blaming<C: Case + std::fmt::Debug>(
+    /// Like [`run`](Self::run), for inputs that may shrink to a violation of a simpler law.
+    /// `classify` names the law that the shrunk input breaks.
+    pub(super) fn run_and_classify<C: Case + std::fmt::Debug>(
         &self,
         law: Law,
         cases: impl Strategy<Value = C>,
         test: impl Fn(&C) -> Verdict,
-        blame: impl FnOnce(&C) -> Law,
+        classify: impl FnOnce(&C) -> Law,
     ) -> Result<(), Violation> {
         if self.except.contains(&law) {
             return Ok(());
@@ -145,7 +146,8 @@ impl Search {
                 Err(TestError::Abort(reason)) => panic!("the strategy gives no input: {reason}"),
             };
 
-        // proptest tries to drop each element only once, and before it has simplified the others.
+        // proptest tries to drop each element only once, before it has simplified the others. More
+        // elements can often be dropped afterwards.
         let mut size = usize::MAX;
         while case.size() < size {
             size = case.size();
@@ -157,7 +159,7 @@ impl Search {
             }
         }
         Err(Violation {
-            law: blame(&case),
+            law: classify(&case),
             input: case.describe(),
             size,
             evidence,

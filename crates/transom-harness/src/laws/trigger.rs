@@ -1,4 +1,4 @@
-//! The laws of triggers. They are tried on three sessions of one key, with a gap between each two.
+//! The laws of triggers. They are tested on three sessions of one key, separated by gaps.
 
 use std::fmt::Debug;
 
@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use transom_core::{IntoMillis, TimeDomain, TimeWindow, Timestamp, Window};
 use transom_trigger::{MergingTrigger, Trigger, TriggerResult};
 
-use super::search::{Case, Search, Verdict, contrast, settings};
+use super::search::{Case, Search, Verdict, require_same, settings};
 use super::{Comparison, Equal, Law, Violation};
 use crate::{Step, TriggerDriver};
 
@@ -57,8 +57,8 @@ where
         TriggerLaws { trigger, merge, elements, gap, comparison: same, search }
     }
 
-    /// The length of the sessions, 100 ms by default. Make it a few of the trigger's intervals or
-    /// timeouts, so that its timers run. Panics unless it is positive.
+    /// Sets the length of the sessions, 100 ms by default. Make it a few times the trigger's
+    /// interval or timeout, so that its timers run. Panics unless it is positive.
     #[track_caller]
     pub fn gap(self, gap: impl IntoMillis) -> Self {
         let gap = gap.positive_millis("gap").expect("a session's gap").min(Timestamp::MAX / 8);
@@ -75,13 +75,13 @@ where
         type Test<Laws, T> = fn(&Laws, &History<T>) -> Verdict;
         let merges = self.merge.is_some();
         let laws: [(_, _, _, Test<Self, T>); _] = [
-            (Law::Clear, true, Time::Moves, Self::clear),
-            (Law::WaitsForEnd, true, Time::Stands, Self::waits_for_end),
-            (Law::StateIdentity, merges, Time::Stands, Self::identity),
-            (Law::StateAssociativity, merges, Time::Moves, Self::associativity),
-            (Law::StateCommutativity, merges, Time::Moves, Self::commutativity),
-            (Law::MergedSession, merges, Time::Stands, Self::merged_session),
-            (Law::TimersSurviveMerge, merges, Time::Stands, Self::timers_survive),
+            (Law::Clear, true, Time::Advancing, Self::clear),
+            (Law::WaitsForEnd, true, Time::Fixed, Self::waits_for_end),
+            (Law::StateIdentity, merges, Time::Fixed, Self::identity),
+            (Law::StateAssociativity, merges, Time::Advancing, Self::associativity),
+            (Law::StateCommutativity, merges, Time::Advancing, Self::commutativity),
+            (Law::MergedSession, merges, Time::Fixed, Self::merged_session),
+            (Law::TimersSurviveMerge, merges, Time::Fixed, Self::timers_survive),
         ];
         for longest in [3, 8, 40] {
             for (law, _, time, test) in laws.into_iter().filter(|&(_, applies, ..)| applies) {
@@ -100,7 +100,7 @@ where
         let step = prop_oneof![3 => element, 1 => advance];
         let domain = prop::sample::select(&TimeDomain::ALL);
         (domain, prop::collection::vec(step, 0..=longest)).prop_map(move |(domain, mut steps)| {
-            if time == Time::Stands {
+            if time == Time::Fixed {
                 steps.retain(|step| matches!(step, Step::Element(..)));
                 steps.sort_by_key(|step| if let Step::Element(_, at) = step { *at } else { 0 });
             }
@@ -141,7 +141,7 @@ where
                 (TriggerResult::Continue, vec![(history.domain, window.max_timestamp())]);
             let kept =
                 (result, timers.clone()) == promised && self.comparison.same(state, &default);
-            contrast(kept, || {
+            require_same(kept, || {
                 [("the promise", promised, &default), ("`on_element`", (result, timers), state)]
                     .map(|(name, (result, timers), state)| {
                         (name.into(), format!("{result:?}, state {state:?}, timers {timers:?}"))
@@ -151,10 +151,10 @@ where
     }
 
     fn identity(&self, history: &History<T>) -> Verdict {
-        self.across_idle_merges(history, |window, drivers| {
+        self.compare_with_empty_merges(history, |window, drivers| {
             let default = Tr::State::default();
             let [a, b] = drivers.map(|(name, it)| (name, it.state(window).unwrap_or(&default)));
-            contrast(self.comparison.same(a.1, b.1), || {
+            require_same(self.comparison.same(a.1, b.1), || {
                 [a, b].map(|(name, state)| (name.into(), format!("state {state:?}")))
             })
         })
@@ -209,24 +209,25 @@ where
 
         let names = ["one growing session", "merging for the last element"];
         let [a, b] = [&mut grown, &mut merged].map(|driver| driver.push(&union, bridge, *time));
-        contrast(a == b, || {
+        require_same(a == b, || {
             [(names[0], a), (names[1], b)].map(|(n, it)| (n.into(), format!("{it:?}")))
         })?;
         self.same((names[0], &grown), (names[1], &merged), &union)
     }
 
     fn timers_survive(&self, history: &History<T>) -> Verdict {
-        self.across_idle_merges(history, |window, drivers| {
+        self.compare_with_empty_merges(history, |window, drivers| {
             let [needed, kept] = drivers.map(|(name, driver)| (name, driver.timers(window)));
-            contrast(needed.1.iter().all(|timer| kept.1.contains(timer)), || {
+            require_same(needed.1.iter().all(|timer| kept.1.contains(timer)), || {
                 [needed, kept].map(|(name, timers)| (name.into(), format!("timers {timers:?}")))
             })
         })
     }
 
-    /// Puts all elements into one window, without and with a merge that adds nothing to it. As in
-    /// the operator, an element follows the merge.
-    fn across_idle_merges(
+    /// Pushes all elements into one window twice, once with and once without a merge that adds
+    /// nothing, and calls `compare` on the results. The merge comes before the last element,
+    /// because in the operator an element always follows a merge.
+    fn compare_with_empty_merges(
         &self,
         history: &History<T>,
         compare: impl Fn(&TimeWindow, [(&str, &Driver<T, Tr>); 2]) -> Verdict,
@@ -298,7 +299,7 @@ where
         let default = Tr::State::default();
         let [a, b] = [a, b]
             .map(|(name, it)| (name, it.state(window).unwrap_or(&default), it.timers(window)));
-        contrast(self.comparison.same(a.1, b.1) && a.2 == b.2, || {
+        require_same(self.comparison.same(a.1, b.1) && a.2 == b.2, || {
             [a, b].map(|(name, state, timers)| {
                 (name.into(), format!("state {state:?}, timers {timers:?}"))
             })
@@ -308,13 +309,13 @@ where
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Time {
-    /// Elements in any order, among watermarks and moves of the clock.
-    Moves,
-    /// Only elements, in order of time.
-    Stands,
+    /// Elements come in any order, mixed with advances of the watermark and the clock.
+    Advancing,
+    /// Only elements come, in time order.
+    Fixed,
 }
 
-/// What happens to the sessions a, b and c before a law is tried.
+/// The steps applied to the sessions a, b and c before a law is tested.
 #[derive(Clone, Debug)]
 struct History<T> {
     gap: i64,

@@ -1,4 +1,4 @@
-//! What the model needs of a job's types.
+//! The traits that a job's types must implement to run in the model.
 
 use transom_assigner::{MergingAssigner, WindowAssigner, kind};
 use transom_core::ConfigError;
@@ -8,10 +8,10 @@ use transom_operator::parts::{
 use transom_operator::{Buffer, Emitter, MergeState, WindowFunction};
 use transom_trigger::{Environment, MergingTrigger};
 
-use crate::trigger_driver::Slot;
+use crate::trigger_driver::TriggerData;
 
-/// A job that has a [`Model`](crate::Model): its elements clone, its keys clone and sort, and its
-/// windows are of the separate, overlapping or merging [`kind`].
+/// A job that can run in the [`Model`](crate::Model): its elements are `Clone`, its keys are `Clone
+/// + Ord`, and its windows are of the separate, overlapping or merging [`kind`].
 #[diagnostic::on_unimplemented(
     message = "this job has no model",
     note = "the model needs `Clone` elements and `Clone + Ord` keys",
@@ -45,7 +45,7 @@ pub(super) type KeyState<J> =
 /// One window of one key.
 pub struct Pane<J: Parts> {
     pub(super) elements: Buffer<J::Element>,
-    pub(super) trigger: Slot<TriggerState<J>>,
+    pub(super) trigger: TriggerData<TriggerState<J>>,
     pub(super) state: WindowState<J>,
     pub(super) firings: u32,
 }
@@ -57,7 +57,8 @@ impl<J: Parts> Default for Pane<J> {
     }
 }
 
-/// Hands a window function's values to a closure, with the window of those that it retracts.
+/// Passes a window function's output to a closure. For a retraction, the closure also gets the
+/// retracted window.
 pub(super) struct Emit<'a, W, V: ?Sized>(pub(super) &'a mut dyn FnMut(Option<&W>, &V));
 
 impl<W, V: ?Sized> Emitter<W, V> for Emit<'_, W, V> {
@@ -70,7 +71,7 @@ impl<W, V: ?Sized> Emitter<W, V> for Emit<'_, W, V> {
     }
 }
 
-/// Contents that can be worked out from a window's elements alone.
+/// Window contents whose result can be recomputed from the window's elements alone.
 pub trait Refold<T, W>: Contents<T, W> {
     /// Calls `read` with the result of `elements`.
     fn refold(&self, elements: &mut Buffer<T>, window: &W, read: impl FnOnce(&Self::Result)) {
@@ -91,12 +92,12 @@ where
     }
 }
 
-/// How windows of one kind merge. Most do not.
+/// How windows of one kind merge. The defaults are for kinds that never merge.
 pub trait Merging<J: Parts> {
     /// Whether they do. The bounds of such a window matter even when it is empty.
     const MERGES: bool = false;
 
-    /// Refuses a trigger that cannot follow.
+    /// Fails if the windows merge but the trigger cannot.
     fn check(_: &Blueprint<J>) -> Result<(), ConfigError> {
         Ok(())
     }
@@ -106,7 +107,7 @@ pub trait Merging<J: Parts> {
         None
     }
 
-    /// The pane of a union, from those of its parts in window order.
+    /// Merges the panes of the source windows, given in window order, into the pane of their union.
     fn merge(
         _: &Blueprint<J>,
         _: Vec<(J::Window, Pane<J>)>,
@@ -155,7 +156,7 @@ where
             merged.firings = merged.firings.max(firings);
             triggers.push((window, trigger));
         }
-        merged.trigger = Slot::merge(&job.trigger, triggers, union, env);
+        merged.trigger = TriggerData::merge(&job.trigger, triggers, union, env);
         merged
     }
 }

@@ -13,19 +13,19 @@ use transom_assigner::{
 use transom_core::{ConfigError, GlobalWindow, TimeDomain, TimeWindow, Timestamp, Window};
 use transom_trigger::{DynTrigger, EventTimeTrigger, NeverTrigger, ProcessingTimeTrigger};
 
-use super::{LIMIT, ScenarioError, Tally, WindowKind, WindowSpec};
+use super::{LIMIT, Record, ScenarioError, WindowKind, WindowSpec};
 
-/// A window of a scenario: a stretch of time, or `None` for the global window.
+/// A window of a scenario: a time window, or `None` for the global window.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Span(pub Option<TimeWindow>);
+pub struct ScenarioWindow(pub Option<TimeWindow>);
 
-impl Window for Span {
+impl Window for ScenarioWindow {
     fn max_timestamp(&self) -> Timestamp {
         self.0.map_or(GlobalWindow.max_timestamp(), |window| window.max_timestamp())
     }
 }
 
-impl fmt::Display for Span {
+impl fmt::Display for ScenarioWindow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             Some(window) => window.fmt(f),
@@ -34,7 +34,7 @@ impl fmt::Display for Span {
     }
 }
 
-impl fmt::Debug for Span {
+impl fmt::Debug for ScenarioWindow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
@@ -45,7 +45,7 @@ enum Stock {
     Tumbling(Tumbling),
     Sliding(Sliding),
     Session(Session),
-    DynamicSession(DynamicSession<fn(&Tally) -> i64>),
+    DynamicSession(DynamicSession<fn(&Record) -> i64>),
     Global,
 }
 
@@ -76,7 +76,7 @@ impl<Kind> Assigner<Kind> {
                 Stock::Session(Session::new(spec.gap.ok_or(ScenarioError::Missing("gap"))?)?)
             }
             WindowKind::DynamicSession => {
-                Stock::DynamicSession(DynamicSession::new(|element: &Tally| element.gap))
+                Stock::DynamicSession(DynamicSession::new(|element: &Record| element.gap))
             }
             WindowKind::Global => Stock::Global,
         };
@@ -85,25 +85,30 @@ impl<Kind> Assigner<Kind> {
     }
 }
 
-impl<Kind> WindowAssigner<Tally> for Assigner<Kind> {
-    type Window = Span;
+impl<Kind> WindowAssigner<Record> for Assigner<Kind> {
+    type Window = ScenarioWindow;
     type Kind = Kind;
-    type DefaultTrigger = DynTrigger<Tally>;
+    type DefaultTrigger = DynTrigger<Record>;
 
-    fn assign_windows(&self, element: &Tally, time: Timestamp, mut assign: impl FnMut(Span)) {
-        // A dynamic call, or the operator's code behind it would be compiled into each arm.
-        let assign: &mut dyn FnMut(Span) = &mut assign;
-        let assign_time = |window| assign(Span(Some(window)));
+    fn assign_windows(
+        &self,
+        element: &Record,
+        time: Timestamp,
+        mut assign: impl FnMut(ScenarioWindow),
+    ) {
+        // The call is dynamic so that the operator's code behind it is not compiled into each arm.
+        let assign: &mut dyn FnMut(ScenarioWindow) = &mut assign;
+        let assign_time = |window| assign(ScenarioWindow(Some(window)));
         match &self.stock {
             Stock::Tumbling(it) => it.assign_windows(element, time, assign_time),
             Stock::Sliding(it) => it.assign_windows(element, time, assign_time),
             Stock::Session(it) => it.assign_windows(element, time, assign_time),
             Stock::DynamicSession(it) => it.assign_windows(element, time, assign_time),
-            Stock::Global => assign(Span(None)),
+            Stock::Global => assign(ScenarioWindow(None)),
         }
     }
 
-    fn default_trigger(&self) -> DynTrigger<Tally> {
+    fn default_trigger(&self) -> DynTrigger<Record> {
         match (self.stock, self.domain) {
             (Stock::Global, _) => DynTrigger::Never(NeverTrigger),
             (_, TimeDomain::Event) => DynTrigger::EventTime(EventTimeTrigger),
@@ -115,21 +120,21 @@ impl<Kind> WindowAssigner<Tally> for Assigner<Kind> {
         self.domain
     }
 
-    fn is_only_window(&self, window: &Span, time: Timestamp) -> bool {
+    fn is_only_window(&self, window: &ScenarioWindow, time: Timestamp) -> bool {
         match (&self.stock, window) {
-            (Stock::Tumbling(it), Span(Some(window))) => {
-                WindowAssigner::<Tally>::is_only_window(it, window, time)
+            (Stock::Tumbling(it), ScenarioWindow(Some(window))) => {
+                WindowAssigner::<Record>::is_only_window(it, window, time)
             }
             _ => false,
         }
     }
 
-    /// As each of the stock assigners does.
+    /// This holds for each of the stock assigners.
     fn ends_in_order(&self) -> bool {
         true
     }
 
-    fn check(&self, element: &Tally) -> Result<(), ConfigError> {
+    fn check(&self, element: &Record) -> Result<(), ConfigError> {
         match &self.stock {
             Stock::DynamicSession(it) => it.check(element),
             _ => Ok(()),
@@ -138,24 +143,24 @@ impl<Kind> WindowAssigner<Tally> for Assigner<Kind> {
 }
 
 impl Assigner<kind::Merging> {
-    fn sessions(&self) -> impl MergingAssigner<Tally, Window = TimeWindow> {
-        // Only in assigning do a fixed and a dynamic gap differ.
-        DynamicSession::new(|element: &Tally| element.gap)
+    fn sessions(&self) -> impl MergingAssigner<Record, Window = TimeWindow> {
+        // Fixed and dynamic gaps differ only in assigning windows, so one type merges for both.
+        DynamicSession::new(|element: &Record| element.gap)
     }
 }
 
-impl MergingAssigner<Tally> for Assigner<kind::Merging> {
-    fn merge_windows(&self, a: &Span, b: &Span) -> Option<Span> {
-        self.sessions().merge_windows(&a.0?, &b.0?).map(|union| Span(Some(union)))
+impl MergingAssigner<Record> for Assigner<kind::Merging> {
+    fn merge_windows(&self, a: &ScenarioWindow, b: &ScenarioWindow) -> Option<ScenarioWindow> {
+        self.sessions().merge_windows(&a.0?, &b.0?).map(|union| ScenarioWindow(Some(union)))
     }
 
-    fn prolong(&self, open: &Span, new: &Span) -> Option<Span> {
-        self.sessions().prolong(&open.0?, &new.0?).map(|union| Span(Some(union)))
+    fn prolong(&self, open: &ScenarioWindow, new: &ScenarioWindow) -> Option<ScenarioWindow> {
+        self.sessions().prolong(&open.0?, &new.0?).map(|union| ScenarioWindow(Some(union)))
     }
 }
 
 impl Assigner<kind::Overlapping> {
-    fn sliding(&self) -> &impl SlicingAssigner<Tally, Window = TimeWindow> {
+    fn sliding(&self) -> &impl SlicingAssigner<Record, Window = TimeWindow> {
         let Stock::Sliding(sliding) = &self.stock else {
             unreachable!("only sliding windows are run in this layout")
         };
@@ -163,7 +168,7 @@ impl Assigner<kind::Overlapping> {
     }
 }
 
-impl SlicingAssigner<Tally> for Assigner<kind::Overlapping> {
+impl SlicingAssigner<Record> for Assigner<kind::Overlapping> {
     fn slice_at(&self, time: Timestamp) -> Option<i64> {
         self.sliding().slice_at(time)
     }
@@ -176,7 +181,7 @@ impl SlicingAssigner<Tally> for Assigner<kind::Overlapping> {
         self.sliding().slices_of(window)
     }
 
-    fn window(&self, number: i64) -> Span {
-        Span(Some(self.sliding().window(number)))
+    fn window(&self, number: i64) -> ScenarioWindow {
+        ScenarioWindow(Some(self.sliding().window(number)))
     }
 }

@@ -1,4 +1,7 @@
-//! Recording all that the operator does with a scenario.
+//! Tracing what the operator does at each step of a scenario.
+
+mod text;
+mod timeline;
 
 use std::cell::RefCell;
 
@@ -8,10 +11,10 @@ use transom_operator::observer::{Callback, Event};
 use transom_operator::{Operator, Timing};
 use transom_trigger::TriggerResult;
 
-use super::job::{AnyEvictor, Meters};
+use super::job::{AnyEvictor, RunCounters};
+use super::record::SumRecords;
 use super::replay::{Output, apply};
-use super::tally::Report;
-use super::{Function, Scenario, ScenarioError, Span, Tally, Total};
+use super::{Function, Record, Scenario, ScenarioError, ScenarioWindow, Total};
 
 /// The most events in a trace.
 const MAX_EVENTS: usize = 1_000_000;
@@ -20,38 +23,38 @@ const MAX_EVENTS: usize = 1_000_000;
 /// [`svg`](Self::svg) as a timeline.
 #[derive(Debug)]
 pub struct Trace<'a> {
-    pub(super) scenario: &'a Scenario,
-    /// One for each step.
-    pub(super) effects: Vec<Effect>,
+    scenario: &'a Scenario,
+    /// One entry for each step of the scenario.
+    steps: Vec<StepTrace>,
 }
 
 /// What one step did.
 #[derive(Debug)]
-pub(super) struct Effect {
-    pub(super) events: Vec<Recorded>,
-    pub(super) late: bool,
-    /// The watermark and the clock afterwards.
-    pub(super) now: PerDomain<Timestamp>,
+struct StepTrace {
+    events: Vec<TraceEvent>,
+    late: bool,
+    /// The watermark and the clock after the step.
+    now: PerDomain<Timestamp>,
 }
 
 #[derive(Debug)]
-pub(super) struct Recorded {
-    pub(super) key: String,
-    pub(super) window: Span,
-    pub(super) what: What,
+struct TraceEvent {
+    key: String,
+    window: ScenarioWindow,
+    kind: EventKind,
 }
 
-/// An observer's [`Event`], to keep.
+/// An owned copy of an observer's [`Event`].
 #[derive(Debug)]
-pub(super) enum What {
+enum EventKind {
     Assigned,
     Expired,
     Opened(Option<Timestamp>),
-    Merged(Vec<Span>),
+    Merged(Vec<ScenarioWindow>),
     Triggered(Callback, TriggerResult),
     TimerSet(TimeDomain, Timestamp),
     TimerDeleted(TimeDomain, Timestamp),
-    /// With what was emitted.
+    /// A firing, with the value that it emitted.
     Fired(Timing, Option<Total>),
     Purged,
     Closed {
@@ -59,8 +62,8 @@ pub(super) enum What {
     },
 }
 
-impl What {
-    fn of(event: Event<'_, Span>) -> Option<Self> {
+impl EventKind {
+    fn of(event: Event<'_, ScenarioWindow>) -> Option<Self> {
         Some(match event {
             Event::Assigned => Self::Assigned,
             Event::Expired => Self::Expired,
@@ -81,23 +84,28 @@ impl Scenario {
     /// Runs the scenario on the real operator under an observer. A trace holds a million events
     /// at most.
     pub fn explain(&self) -> Result<Trace<'_>, ScenarioError> {
-        let (meters, events) = (&Meters::default(), &RefCell::new(Vec::new()));
-        let observer = |key: &String, &window: &Span, event: Event<'_, Span>| {
-            let mut events = events.borrow_mut();
-            if events.len() <= MAX_EVENTS {
-                events.extend(What::of(event).map(|what| Recorded {
-                    key: key.clone(),
-                    window,
-                    what,
-                }));
-            }
-        };
-        // How windows keep their contents does not show in a trace, so one way serves for all.
+        let (run_counters, events) = (&RunCounters::default(), &RefCell::new(Vec::new()));
+        let observer =
+            |key: &String, &window: &ScenarioWindow, event: Event<'_, ScenarioWindow>| {
+                let mut events = events.borrow_mut();
+                if events.len() <= MAX_EVENTS {
+                    events.extend(EventKind::of(event).map(|kind| TraceEvent {
+                        key: key.clone(),
+                        window,
+                        kind,
+                    }));
+                }
+            };
+        // A trace does not show how windows keep their contents, so every job here buffers them.
         let evictor = self.evictor.map(AnyEvictor::new).transpose()?.unwrap_or_default();
         macro_rules! record {
             ($kind:ty) => {{
-                let job = self.windows::<$kind>(meters)?.evictor(evictor).buffer().process(Report);
-                self.record(job.observe(observer).build()?, meters, events)
+                let job = self
+                    .windows::<$kind>(run_counters)?
+                    .evictor(evictor)
+                    .buffer()
+                    .process(SumRecords);
+                self.record(job.observe(observer).build()?, run_counters, events)
             }};
         }
         if self.window.kind.merges() { record!(kind::Merging) } else { record!(kind::Separate) }
@@ -105,14 +113,19 @@ impl Scenario {
 
     fn record(
         &self,
-        mut operator: impl Operator<Element = Tally, Key = String, Window = Span, Output = Total>,
-        meters: &Meters,
-        observed: &RefCell<Vec<Recorded>>,
+        mut operator: impl Operator<
+            Element = Record,
+            Key = String,
+            Window = ScenarioWindow,
+            Output = Total,
+        >,
+        run_counters: &RunCounters,
+        observed: &RefCell<Vec<TraceEvent>>,
     ) -> Result<Trace<'_>, ScenarioError> {
-        let (mut effects, mut recorded) = (Vec::new(), 0);
+        let (mut steps, mut recorded) = (Vec::new(), 0);
         for (step, call) in self.steps.iter().enumerate() {
             let mut out = Output::default();
-            meters.judge(step, apply(call, &mut operator, &mut out))?;
+            run_counters.check_step(step, apply(call, &mut operator, &mut out))?;
             let mut events = observed.take();
             recorded += events.len();
             if recorded > MAX_EVENTS {
@@ -121,7 +134,7 @@ impl Scenario {
             }
             let mut totals = out.firings.into_iter().map(|firing| firing.value);
             for event in &mut events {
-                if let What::Fired(_, total) = &mut event.what {
+                if let EventKind::Fired(_, total) = &mut event.kind {
                     // A reduce function has no result if an evictor leaves it nothing.
                     *total = totals
                         .next()
@@ -129,8 +142,8 @@ impl Scenario {
                 }
             }
             let now = PerDomain::from_fn(|domain| operator.now(domain));
-            effects.push(Effect { events, late: !out.late.is_empty(), now });
+            steps.push(StepTrace { events, late: !out.late.is_empty(), now });
         }
-        Ok(Trace { scenario: self, effects })
+        Ok(Trace { scenario: self, steps })
     }
 }

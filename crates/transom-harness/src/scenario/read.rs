@@ -1,4 +1,4 @@
-//! Finding the scenarios in a file, and getting past those that are broken.
+//! Parsing the scenarios in a file, and recovering from malformed ones.
 
 use std::str::FromStr;
 
@@ -11,11 +11,11 @@ use super::Scenario;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {reason}")]
 pub struct ReadError {
-    /// The scenario's `id`, if that much could be read, and otherwise its line as a name.
+    /// The scenario's `id` if it could be read, and otherwise `line N`.
     pub id: String,
-    /// The line on which it starts, from 1.
+    /// The line on which the text starts, from 1.
     pub line: usize,
-    /// Whether it is JSON at least.
+    /// Whether the text is valid JSON.
     pub is_json: bool,
     /// What is wrong.
     pub reason: String,
@@ -29,9 +29,10 @@ impl FromStr for Scenario {
     }
 }
 
-/// The scenarios in `json`: one a line, or spread over lines, or in an array.
+/// Parses the scenarios in `json`. They may be one per line, spread over several lines, or in an
+/// array.
 ///
-/// After broken JSON, reading goes on at the next line that starts with `{`.
+/// After malformed JSON, parsing resumes at the next line that starts with `{`.
 pub fn read(json: &[u8]) -> impl Iterator<Item = Result<Scenario, ReadError>> {
     let (mut line, mut counted) = (1, 0);
     values(json).map(move |(start, value)| {

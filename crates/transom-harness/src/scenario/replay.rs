@@ -8,30 +8,34 @@ use transom_core::Timestamp;
 use transom_operator::{Collected, Counters, Error, Firing, Operator};
 use transom_state_redb::{AnyBackend, DiskOptions};
 
-use super::job::Meters;
-use super::{JobVisitor, LIMIT, Scenario, ScenarioError, ScenarioJob, Span, Tally, Total};
+use super::job::RunCounters;
+use super::{
+    JobVisitor, LIMIT, Record, Scenario, ScenarioError, ScenarioJob, ScenarioWindow, Total,
+};
 use crate::Step;
 
-/// Room for a row or two, so that even a small scenario goes to the file and back.
+/// The disk backend's memory in bytes. It holds only a row or two, so that even a small scenario
+/// writes to the file and reads it back.
 const DISK_MEMORY: usize = 800;
 
-/// Where a scenario's state goes as it runs. None of this may change its [`Outcome`].
+/// How a scenario's state is stored while it runs. These options must not change its [`Outcome`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ReplayOptions {
-    /// After every so many steps, take a snapshot and go on with an operator restored from it.
+    /// Take a snapshot each time this many steps have run, and continue with an operator restored
+    /// from it.
     pub restore_every: Option<NonZero<usize>>,
     /// Use the disk backend, with a cache of a few keys, in place of the heap.
     pub on_disk: bool,
 }
 
-/// What a scenario gave. It has the form of a scenario's `expect`.
+/// The result of a scenario, in the form of its `expect` field.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outcome {
     /// The firings, sorted.
     pub firings: Vec<ReplayedFiring>,
     /// The steps whose element was late.
     pub late: Vec<usize>,
-    /// How often the aggregate's `merge` was called as sessions met.
+    /// How often the aggregate's `merge` was called to merge sessions.
     #[serde(default)]
     pub merges: u64,
 }
@@ -41,7 +45,7 @@ pub struct Outcome {
 pub struct ReplayedFiring {
     /// The index of the step that caused it.
     pub step: usize,
-    /// Its key.
+    /// The window's key.
     pub key: String,
     /// The window's start, unless it is the global window.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,7 +59,7 @@ pub struct ReplayedFiring {
     pub sum: i128,
 }
 
-pub(super) type Output = Collected<Tally, String, Span, Total>;
+pub(super) type Output = Collected<Record, String, ScenarioWindow, Total>;
 
 impl Scenario {
     /// Runs the scenario on the real operator, with its state on the heap.
@@ -63,26 +67,32 @@ impl Scenario {
         self.replay_with(ReplayOptions::default())
     }
 
-    /// [`replay`](Self::replay) through snapshots, or on disk.
+    /// Like [`replay`](Self::replay), through snapshots or on disk as `options` say.
     pub fn replay_with(&self, options: ReplayOptions) -> Result<Outcome, ScenarioError> {
-        let meters = &Meters::default();
-        self.with_metered_job(meters, Replay { scenario: self, options, meters })?
+        let run_counters = &RunCounters::default();
+        self.with_counted_job(run_counters, Replay { scenario: self, options, run_counters })?
     }
 
-    /// Runs the steps on an operator that was made of the job that
-    /// [`with_job`](Self::with_job) gave. It cannot see `merges`, and leaves them at 0.
+    /// Runs the steps on an operator built from the job that [`with_job`](Self::with_job) gave.
+    /// Merges are not counted, so `merges` is 0.
+    #[doc(hidden)]
     pub fn replay_on(
         &self,
-        operator: &mut impl Operator<Element = Tally, Key = String, Window = Span, Output = Total>,
+        operator: &mut impl Operator<
+            Element = Record,
+            Key = String,
+            Window = ScenarioWindow,
+            Output = Total,
+        >,
     ) -> Result<Outcome, ScenarioError> {
-        let meters = &Meters::default();
-        self.run(meters, &mut |step, out| {
-            meters.judge(step, apply(&self.steps[step], operator, out))
+        let run_counters = &RunCounters::default();
+        self.run(run_counters, &mut |step, out| {
+            run_counters.check_step(step, apply(&self.steps[step], operator, out))
         })
     }
 
-    /// Collects what `apply` makes of each step.
-    fn run(&self, meters: &Meters, apply: Apply<'_>) -> Result<Outcome, ScenarioError> {
+    /// Calls `apply` for each step, and collects the output.
+    fn run(&self, run_counters: &RunCounters, apply: Apply<'_>) -> Result<Outcome, ScenarioError> {
         let (mut outcome, mut out) = (Outcome::default(), Output::default());
         for step in 0..self.steps.len() {
             apply(step, &mut out)?;
@@ -90,8 +100,8 @@ impl Scenario {
             outcome.firings.extend(out.firings.drain(..).map(|it| ReplayedFiring::new(step, it)));
         }
         outcome.firings.sort_unstable();
-        // Slicing merges too, as often as its caches happen to need.
-        outcome.merges = if self.window.kind.merges() { meters.merges.get() } else { 0 };
+        // Slicing also calls `merge`, but how often is an implementation detail.
+        outcome.merges = if self.window.kind.merges() { run_counters.merges.get() } else { 0 };
         Ok(outcome)
     }
 }
@@ -99,16 +109,21 @@ impl Scenario {
 type Apply<'a> = &'a mut dyn FnMut(usize, &mut Output) -> Result<(), ScenarioError>;
 
 pub(super) fn apply(
-    step: &Step<Tally>,
-    operator: &mut impl Operator<Element = Tally, Key = String, Window = Span, Output = Total>,
+    step: &Step<Record>,
+    operator: &mut impl Operator<
+        Element = Record,
+        Key = String,
+        Window = ScenarioWindow,
+        Output = Total,
+    >,
     out: &mut Output,
 ) -> Result<Counters, Error> {
     step.apply(operator, out).map(|()| operator.counters())
 }
 
-impl Meters {
-    /// Whether a scenario can go on after a step that had this `result`.
-    pub(super) fn judge(
+impl RunCounters {
+    /// Fails if the step's `result` is an error, or if the scenario has exceeded a limit.
+    pub(super) fn check_step(
         &self,
         step: usize,
         result: Result<Counters, Error>,
@@ -131,7 +146,10 @@ impl Meters {
 }
 
 impl ReplayedFiring {
-    fn new(step: usize, Firing { key, window, value, .. }: Firing<String, Span, Total>) -> Self {
+    fn new(
+        step: usize,
+        Firing { key, window, value, .. }: Firing<String, ScenarioWindow, Total>,
+    ) -> Self {
         let (start, end) = window.0.map(|window| (window.start, window.end)).unzip();
         Self { step, key, start, end, count: value.count, sum: value.sum }
     }
@@ -140,7 +158,7 @@ impl ReplayedFiring {
 struct Replay<'a> {
     scenario: &'a Scenario,
     options: ReplayOptions,
-    meters: &'a Meters,
+    run_counters: &'a RunCounters,
 }
 
 impl JobVisitor for Replay<'_> {
@@ -152,8 +170,9 @@ impl JobVisitor for Replay<'_> {
             Ok(job.clone().build_with(AnyBackend::open(disk.as_ref())?)?)
         };
         let (mut operator, snapshots) = (build()?, Snapshots::default());
-        self.scenario.run(self.meters, &mut |step, out| {
-            self.meters.judge(step, apply(&self.scenario.steps[step], &mut operator, out))?;
+        self.scenario.run(self.run_counters, &mut |step, out| {
+            self.run_counters
+                .check_step(step, apply(&self.scenario.steps[step], &mut operator, out))?;
             if self.options.restore_every.is_some_and(|every| (step + 1) % every == 0) {
                 let failed =
                     |error: SnapshotError| ScenarioError::Step { step, reason: error.into() };

@@ -4,17 +4,17 @@ use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use transom_core::{TimeDomain, Timestamp};
 
-use super::Tally;
+use super::Record;
 use crate::Step;
 
 /// A window job that counts and sums values by key, and a script for it.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a scenario: an object with `window` and `steps`")]
 pub struct Scenario {
-    /// Its name. [`read`](super::read) names one that has none after its line.
+    /// The scenario's name. If it has none, [`read`](super::read) names it after its line.
     #[serde(default)]
     pub id: String,
-    /// What it shows, in words.
+    /// A description of the scenario.
     pub about: Option<String>,
     /// The assigner.
     pub window: WindowSpec,
@@ -30,7 +30,7 @@ pub struct Scenario {
     pub function: Function,
     /// The script. Nothing is flushed at its end.
     #[serde(deserialize_with = "steps")]
-    pub steps: Vec<Step<Tally>>,
+    pub steps: Vec<Step<Record>>,
     #[serde(default, rename = "expect")]
     _expect: IgnoredAny,
 }
@@ -51,7 +51,7 @@ pub struct WindowSpec {
     pub offset: i64,
     /// For sessions.
     pub gap: Option<i64>,
-    /// For all but the global window.
+    /// The time domain. The global window ignores it.
     #[serde(default = "event_time", with = "Domain")]
     pub domain: TimeDomain,
 }
@@ -131,7 +131,7 @@ fn yes() -> bool {
     true
 }
 
-/// A scenario's evictor. With `after`, it runs behind the window function.
+/// A scenario's evictor. With `after`, it runs after the window function.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 #[serde(expecting = "an evictor: an object with a `type`")]
@@ -154,7 +154,7 @@ pub enum EvictorSpec {
     },
 }
 
-/// How a scenario's windows arrive at their count and sum.
+/// How a scenario's windows compute their count and sum.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Function {
@@ -179,11 +179,11 @@ struct StepFields {
 }
 
 impl StepFields {
-    fn into_step(self) -> Option<Step<Tally>> {
+    fn into_step(self) -> Option<Step<Record>> {
         match (self.key, self.time, self.value, self.watermark, self.clock) {
             (Some(key), Some(time), Some(value), None, None) => {
                 let gap = self.gap.unwrap_or(0);
-                Some(Step::Element(Tally { gap, ..Tally::new(key, value) }, time))
+                Some(Step::Element(Record { gap, ..Record::new(key, value) }, time))
             }
             (None, None, None, Some(time), None) => Some(Step::Watermark(time)),
             (None, None, None, None, Some(time)) => Some(Step::Clock(time)),
@@ -192,7 +192,7 @@ impl StepFields {
     }
 }
 
-fn steps<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Step<Tally>>, D::Error> {
+fn steps<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Step<Record>>, D::Error> {
     let needs = "`key`, `time` and `value`, or just `watermark`, or just `clock`";
     let step = |(index, fields): (usize, StepFields)| {
         fields.into_step().ok_or_else(|| Error::custom(format!("step {index} must have {needs}")))

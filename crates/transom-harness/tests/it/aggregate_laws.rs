@@ -62,7 +62,7 @@ fn values() -> impl Strategy<Value = i64> {
     -1_000_000..1_000_000i64
 }
 
-/// Whatever the seed, one of `laws` must be found broken, by three elements at most.
+/// Asserts that every seed finds a violation of one of `laws`, with at most three elements.
 #[track_caller]
 fn assert_caught(laws: &[Law], check: impl Fn(u64) -> Result<(), Violation>) {
     for seed in 0..10 {
@@ -130,7 +130,7 @@ fn a_merge_that_keeps_its_first_argument() {
 
 #[test]
 fn a_maximum_that_starts_at_zero() {
-    // `add` knows when it has the first element, and `merge` takes the 0 for one.
+    // `add` treats the first element specially, but `merge` mistakes the initial 0 for an element.
     assert_breaks(&[Law::Identity], || Fold::<_, _> {
         empty: (false, 0),
         add: |max, it| *max = (true, if max.0 { max.1.max(it) } else { it }),
@@ -138,7 +138,8 @@ fn a_maximum_that_starts_at_zero() {
         result: |max| max.1,
     });
 
-    // Here both do. That is a lawful aggregate, only not a maximum.
+    // Here `add` and `merge` both treat the initial 0 as an element. That obeys the laws, but is
+    // not a maximum.
     let laws = || {
         let max = |max: &mut i64, it: i64| *max = it.max(*max);
         AggregateLaws::new(fold(0, max, max), values())
@@ -266,7 +267,7 @@ Input:
 Results:
     fold(a)               gives 1
     merge(empty, fold(a)) gives 0
-In a job: A result is off whenever partial results are joined, as when two sessions meet.
+In a job: Results are wrong whenever partial results are merged, as when two sessions meet.
 To repeat: `.seed(7)`, or TRANSOM_SEED=7";
     assert_eq!(laws().check().unwrap_err().to_string(), report);
     assert_ne!(laws().except(Law::Identity).check().unwrap_err().law, Law::Identity);

@@ -11,7 +11,8 @@ use crate::aggregate_laws::sum;
 
 const FIRST: TimeWindow = TimeWindow::new(0, 10);
 
-/// Sums by parity. Key 1 has fired early at 5, key 0 waits for that, and 7 was late.
+/// Sums by parity. Key 1 has fired early at time 5, key 0 has yet to fire, and the element 7 was
+/// late.
 fn driver() -> Driver<
     impl Inspect<
         Element = i64,

@@ -1,4 +1,4 @@
-//! A sound backend behind a layer that gives it one flaw.
+//! A correct backend, wrapped so that it has one deliberate flaw.
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};

@@ -1,4 +1,4 @@
-//! What users do with the model: jobs of concrete types, sound and not.
+//! `JobLaws` as users call it, on correct and incorrect jobs of concrete types.
 
 use transom_core::{TimeWindow, Timestamp};
 use transom_harness::proptest::prelude::*;
@@ -24,12 +24,13 @@ fn sound_jobs_agree_with_their_model() {
     let by_clock = || sliding().in_processing_time().aggregate(sum().order_free());
     JobLaws::new(by_clock, scripts()).cases(32).assert();
     JobLaws::new(|| Windows::sliding_count(4, 2).buffer(), scripts()).cases(32).assert();
-    // A gap of 0 is refused, and its batch with it.
+    // An element with a gap of 0 is refused, and so is its whole batch.
     let sessions = || Windows::dynamic_session(|value: &i64| value % 12).buffer();
     JobLaws::new(sessions, scripts()).cases(32).assert();
 }
 
-/// Uses all that a trigger can: purges alone, past timers, both domains, metrics and `on_close`.
+/// Uses every feature of a trigger: purging without firing, timers in the past, both time domains,
+/// metrics and `on_close`.
 #[derive(Clone, Copy)]
 struct Erratic;
 
@@ -92,7 +93,7 @@ impl MergingTrigger<i64, TimeWindow> for Erratic {
     }
 }
 
-/// Emits all that a window function can know.
+/// Emits everything that a window function can see.
 struct Witness;
 
 type Seen = (i64, Vec<(Timing, u32)>, u64, Timestamp);

@@ -1,11 +1,11 @@
-//! The operator against the model, and the model against Flink.
+//! Compares the operator with the model, and the model with Flink's recorded answers.
 //!
 //! `TRANSOM_SEED=n cargo test` tries other scripts.
 
 use serde_json::{Value, json};
 use transom_core::Timestamp;
 use transom_harness::proptest::prelude::*;
-use transom_harness::scenario::{JobVisitor, Outcome, Scenario, ScenarioJob, Tally};
+use transom_harness::scenario::{JobVisitor, Outcome, Record, Scenario, ScenarioJob};
 use transom_harness::{JobLaws, Model, Scripts, Step};
 
 use crate::replay::answered;
@@ -26,9 +26,9 @@ fn the_model_gives_the_recorded_answers() {
     }
 }
 
-type Script = Vec<Step<Tally>>;
+type Script = Vec<Step<Record>>;
 
-/// Holds each of `jobs` against its model, on both backends. Each gets scripts of its own.
+/// Compares each of `jobs` with its model, on both backends. Each job gets different scripts.
 fn check(jobs: impl IntoIterator<Item = Value>, cases: u32, scripts: BoxedStrategy<Script>) {
     struct Check<'a>(&'a BoxedStrategy<Script>, u32, u64);
     impl JobVisitor for Check<'_> {
@@ -50,9 +50,9 @@ fn check(jobs: impl IntoIterator<Item = Value>, cases: u32, scripts: BoxedStrate
     }
 }
 
-fn elements(keys: u32) -> impl Strategy<Value = Tally> {
+fn elements(keys: u32) -> impl Strategy<Value = Record> {
     (0..keys, 0..100i64, 1..15i64)
-        .prop_map(|(key, value, gap)| Tally { gap, ..Tally::new(key.to_string(), value) })
+        .prop_map(|(key, value, gap)| Record { gap, ..Record::new(key.to_string(), value) })
 }
 
 fn windows() -> Vec<Value> {
@@ -99,7 +99,7 @@ fn continuous_triggers() -> Vec<Value> {
     ]
 }
 
-/// Each window with each trigger. The other settings take turns.
+/// A job for each pair of a window and a trigger. The other settings rotate from job to job.
 fn jobs(windows: &[Value], triggers: &[Value]) -> Vec<Value> {
     let mut jobs = Vec::new();
     for window in windows {
@@ -152,7 +152,8 @@ fn slices_of_every_shape() {
     check(jobs, 8, scripts.of(elements(1)).boxed());
 }
 
-/// Two scripts in a row, each at an end of time or where slicing stops. The first may `finish`.
+/// Two scripts in a row, each near an extreme timestamp or near the limit of slicing. The first may
+/// end with `finish`.
 fn extreme(moves_clock: bool) -> impl Strategy<Value = Script> {
     let starts = [Timestamp::MIN, -(1 << 60) - 30, (1 << 60) - 30, Timestamp::MAX - 40];
     prop::sample::select(starts.to_vec()).prop_flat_map(move |start| {
@@ -171,7 +172,8 @@ fn extreme_timestamps_and_steps_after_the_end() {
     let mut bounded = jobs(&windows(), &bounded_triggers());
     bounded.iter_mut().step_by(5).for_each(|job| job["lateness"] = json!(Timestamp::MAX));
     check(bounded, 4, twice.boxed());
-    // A jump from one extreme to another would have these tick all the way.
+    // The clock stays still, because continuous triggers would fire at every interval between two
+    // extreme times.
     check(jobs(&windows(), &continuous_triggers()), 4, extreme(false).boxed());
 }
 

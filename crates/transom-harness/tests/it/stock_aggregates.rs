@@ -4,7 +4,7 @@ use transom_aggregate::*;
 use transom_harness::AggregateLaws;
 use transom_harness::proptest::prelude::*;
 
-/// All laws, the round trip included, with results compared exactly.
+/// Asserts all laws, including the serde round trip, and compares results exactly.
 macro_rules! lawful {
     ($aggregate:expr, $elements:expr $(, $definition:expr)?) => {
         let laws = AggregateLaws::new($aggregate, $elements).with_serde().cases(64);
@@ -12,7 +12,7 @@ macro_rules! lawful {
     };
 }
 
-/// Of every size, with infinities and NaN.
+/// Floats of every magnitude, including infinities and NaN.
 fn floats() -> impl Strategy<Value = f64> {
     prop_oneof![20 => -1e6..1e6, 10 => any::<f64>(), 1 => prop::num::f64::ANY]
 }

@@ -43,7 +43,7 @@ fn every_composed_trigger_is_lawful() {
     assert_lawful(CountOrTimeout::new(5, 40).unwrap());
     assert_lawful(AnyOf(count, EventTimeTrigger));
     assert_lawful(AllOf(CountTrigger::new(50).unwrap(), ticks));
-    // Here the count fires, and starts again, without the whole firing.
+    // Here the count trigger fires and starts again without `AllOf` firing.
     TriggerLaws::new(AllOf(count, ticks), any::<u8>()).except(Law::MergedSession).assert();
     assert_lawful(AtWatermark::new());
     assert_lawful(AtWatermark::new().early(ticks).late(count));
@@ -91,7 +91,7 @@ proptest! {
     }
 }
 
-/// Fires at every 100th element, with room for a mistake.
+/// Fires at every 100th element. Its fields switch on deliberate mistakes.
 #[derive(Clone, Copy)]
 struct Counting {
     merge: fn(&mut u64, u64),

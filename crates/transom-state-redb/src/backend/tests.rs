@@ -1,4 +1,4 @@
-//! What the backend laws, which `transom-harness` runs on this backend, cannot see.
+//! Tests of what the backend laws cannot see. `transom-harness` runs the laws on this backend.
 
 use std::cell::Cell;
 use std::io::{ErrorKind, Seek, SeekFrom, Write};
@@ -15,7 +15,7 @@ thread_local! {
     static DECODED: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Eight bytes that count how many of them are in memory, and how many were read back.
+/// An eight-byte value that counts its live instances, and how many instances were decoded.
 #[derive(Serialize, Deserialize)]
 #[serde(from = "u64")]
 struct Counted(u64);
@@ -54,7 +54,7 @@ fn append(backend: &mut Lists, keys: impl IntoIterator<Item = u64>) -> Result<()
     })
 }
 
-/// The number of values, each of which must be its key.
+/// Counts the values, and asserts that each equals its key.
 fn count(backend: &mut Lists) -> Result<usize, DiskError> {
     let mut count = 0;
     backend.for_each(|&key, row| {

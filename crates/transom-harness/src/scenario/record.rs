@@ -1,4 +1,5 @@
-//! What scenarios compute: a count and a sum, in three ways.
+//! What scenarios compute: a count and a sum, by an aggregate, a reduce function or a window
+//! function.
 
 use std::cell::Cell;
 use std::{fmt, slice};
@@ -30,17 +31,17 @@ impl fmt::Display for Total {
 
 /// An element of a scenario, or several that were reduced into one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tally {
-    /// Its key.
+pub struct Record {
+    /// The element's key.
     pub key: String,
-    /// An element has the count 1, and its value as the sum.
+    /// A single element has the count 1, and its value as the sum.
     pub total: Total,
-    /// Its gap, in dynamic sessions.
+    /// The element's gap, for dynamic sessions.
     pub gap: i64,
 }
 
-impl Tally {
-    /// An element.
+impl Record {
+    /// A single element with this key and value.
     pub fn new(key: impl Into<String>, value: i64) -> Self {
         Self { key: key.into(), total: Total { count: 1, sum: value.into() }, gap: 0 }
     }
@@ -54,57 +55,58 @@ impl Tally {
     }
 }
 
-impl AsRef<[Self]> for Tally {
+impl AsRef<[Self]> for Record {
     fn as_ref(&self) -> &[Self] {
         slice::from_ref(self)
     }
 }
 
-/// The aggregate and the reduce function. It counts the calls of the aggregate's `merge`.
+/// Counts and sums, as an aggregate and as a reduce function. It also counts the calls of the
+/// aggregate's `merge`.
 #[derive(Clone, Copy)]
-pub(super) struct Summing<'a> {
+pub(super) struct CountSum<'a> {
     pub(super) merges: &'a Cell<u64>,
 }
 
-impl AggregateFunction<Tally> for Summing<'_> {
+impl AggregateFunction<Record> for CountSum<'_> {
     type Accumulator = Total;
-    type Output = Tally;
+    type Output = Record;
 
-    const ORDER_FREE: Option<OrderFree<Self, Tally>> = OrderFree::PROMISED;
+    const ORDER_FREE: Option<OrderFree<Self, Record>> = OrderFree::PROMISED;
 
     fn create_accumulator(&self) -> Total {
         Total::default()
     }
 
-    fn add(&self, total: &mut Total, element: &Tally) {
+    fn add(&self, total: &mut Total, element: &Record) {
         *total = total.plus(element.total);
     }
 
-    fn get_result(&self, &total: &Total) -> Tally {
-        Tally { total, ..Tally::default() }
+    fn get_result(&self, &total: &Total) -> Record {
+        Record { total, ..Record::default() }
     }
 }
 
-impl MergeAggregate<Tally> for Summing<'_> {
+impl MergeAggregate<Record> for CountSum<'_> {
     fn merge(&self, earlier: &mut Total, later: Total) {
         self.merges.update(|merges| merges + 1);
         *earlier = earlier.plus(later);
     }
 }
 
-impl ReduceFunction<Tally> for Summing<'_> {
+impl ReduceFunction<Record> for CountSum<'_> {
     const ORDER_FREE: bool = true;
 
-    fn reduce(&self, earlier: Tally, later: &Tally) -> Tally {
-        Tally { total: earlier.total.plus(later.total), ..earlier }
+    fn reduce(&self, earlier: Record, later: &Record) -> Record {
+        Record { total: earlier.total.plus(later.total), ..earlier }
     }
 }
 
 /// The window function: it adds up whatever a window holds.
 #[derive(Clone, Copy, Debug)]
-pub struct Report;
+pub struct SumRecords;
 
-impl<K, W, Input: AsRef<[Tally]> + ?Sized> WindowFunction<K, W, Input> for Report {
+impl<K, W, Input: AsRef<[Record]> + ?Sized> WindowFunction<K, W, Input> for SumRecords {
     type Output = Total;
     type WindowState = ();
     type KeyState = ();
@@ -116,7 +118,7 @@ impl<K, W, Input: AsRef<[Tally]> + ?Sized> WindowFunction<K, W, Input> for Repor
         out: &mut impl Emitter<W, Total>,
     ) {
         out.emit(
-            &input.as_ref().iter().map(|tally| tally.total).fold(Total::default(), Total::plus),
+            &input.as_ref().iter().map(|record| record.total).fold(Total::default(), Total::plus),
         );
     }
 }

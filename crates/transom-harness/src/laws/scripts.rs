@@ -3,23 +3,23 @@ use transom_core::Timestamp;
 
 use crate::Step;
 
-/// The shape of random, out-of-order scripts. [`of`](Self::of) makes the strategy.
+/// Settings for random, out-of-order scripts. [`of`](Self::of) makes the proptest strategy.
 ///
-/// Steps happen at random moments of a span of time. An element's timestamp and each watermark lag
-/// behind that moment by a random amount of their own, so some elements are late and some
-/// watermarks repeat or go back. The clock shows the time since the start. Half of the scripts end
-/// with [`Step::Finish`].
+/// Each step happens at a random moment within a span of time. Element timestamps and watermarks
+/// each lag behind that moment by a random amount, so some elements are late and some watermarks
+/// repeat or go back. The clock is the time since the start. Half of the scripts end with
+/// [`Step::Finish`].
 #[derive(Clone, Copy, Debug)]
 pub struct Scripts {
     /// The most steps in a script.
     pub steps: usize,
     /// The event time at which scripts start.
     pub start: Timestamp,
-    /// How many milliseconds they cover.
+    /// How many milliseconds a script covers.
     pub span: u64,
     /// The most that a timestamp or a watermark lags, in milliseconds.
     pub disorder: u64,
-    /// How many elements there are to each watermark, and to each move of the clock.
+    /// The average number of elements per watermark, and per advance of the clock.
     pub elements_per_advance: u32,
 }
 
@@ -30,7 +30,7 @@ impl Scripts {
         Self { steps: 60, start: 0, span, disorder, elements_per_advance: 5 }
     }
 
-    /// The strategy for such scripts of `elements`.
+    /// A strategy for scripts whose elements come from the strategy `elements`.
     pub fn of<S>(self, elements: S) -> impl Strategy<Value = Vec<Step<S::Value>>>
     where
         S: Strategy<Value: Clone>,

@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use transom_core::Timestamp;
 
-/// Maps a stretch of time onto pixels. It reckons in `i128`, so the ends of time are no trouble.
+/// Maps a range of time onto pixels. It computes in `i128`, so extreme timestamps do not overflow.
 pub(super) struct Axis {
     times: Range<i128>,
     pub(super) pixels: Range<f64>,
@@ -18,7 +18,7 @@ impl Axis {
         Self { times: first - margin..last + margin, pixels }
     }
 
-    /// Where `time` is, or the nearer edge.
+    /// The pixel position of `time`, clamped to the axis.
     pub(super) fn x(&self, time: Timestamp) -> f64 {
         let Range { start, end } = self.times;
         let share = (i128::from(time).clamp(start, end) - start) as f64 / (end - start) as f64;

@@ -1,6 +1,7 @@
-//! The memory behind a value, estimated through `Serialize` so that users need write nothing more.
+//! Estimating the heap memory of a value through `Serialize`, so that users need implement nothing
+//! else.
 //!
-//! Its encoded size would not do: a small number takes one byte there, and eight in memory.
+//! The encoded size would be too low: a small number takes one byte there, and eight in memory.
 
 use std::fmt::Error;
 
@@ -9,29 +10,30 @@ use serde::ser::{self, Serialize, Serializer};
 /// What an allocator adds to a block.
 const ALLOCATION: usize = 16;
 
-/// About how many bytes `value` points to.
-pub(crate) fn weigh<T: Serialize>(value: &T) -> usize {
-    let mut scale = Scale::default();
+/// Estimates how many bytes `value` points to.
+pub(crate) fn heap_bytes<T: Serialize>(value: &T) -> usize {
+    let mut estimator = SizeEstimator::default();
     // A value that cannot be serialized is reported when it is written.
-    _ = scale.part(value);
-    scale.outside + scale.inline - size_of::<T>()
+    _ = estimator.part(value);
+    estimator.allocated + estimator.inline - size_of::<T>()
 }
 
 #[derive(Default)]
-struct Scale {
-    /// The bytes so far of the block that is being weighed.
+struct SizeEstimator {
+    /// The bytes counted so far in the current allocation.
     inline: usize,
-    /// Those of the blocks that are done.
-    outside: usize,
-    /// The size of the type that is about to describe itself.
-    room: usize,
+    /// The bytes of the allocations that are fully counted.
+    allocated: usize,
+    /// The `size_of` the value that is about to be serialized.
+    type_size: usize,
 }
 
-impl Scale {
-    /// A part is at least as large as its type, and larger if it is boxed or borrowed.
+impl SizeEstimator {
+    /// Counts one field or element. It takes at least the size of its type, and more if it is boxed
+    /// or borrowed.
     fn part<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
-        self.room = size_of_val(value);
-        let end = self.inline + self.room;
+        self.type_size = size_of_val(value);
+        let end = self.inline + self.type_size;
         value.serialize(&mut *self)?;
         self.inline = self.inline.max(end);
         Ok(())
@@ -46,32 +48,32 @@ impl Scale {
 /// A sequence or a map.
 struct Collection<'a> {
     start: usize,
-    room: usize,
-    scale: &'a mut Scale,
+    type_size: usize,
+    estimator: &'a mut SizeEstimator,
 }
 
 impl Collection<'_> {
     fn part<T: Serialize + ?Sized>(&mut self, item: &T) -> Result<(), Error> {
-        self.scale.part(item)
+        self.estimator.part(item)
     }
 
     fn close(self) -> Result<(), Error> {
-        let items = self.scale.inline - self.start;
-        let is_inline = items <= self.room && self.room > size_of::<Vec<()>>();
+        let items = self.estimator.inline - self.start;
+        let is_inline = items <= self.type_size && self.type_size > size_of::<Vec<()>>();
         if items > 0 && !is_inline {
-            // Between doublings, a collection has on average half as much again to spare.
-            self.scale.outside += items + items / 2 + ALLOCATION;
-            self.scale.inline = self.start;
+            // A collection that grows by doubling has about 50% spare capacity on average.
+            self.estimator.allocated += items + items / 2 + ALLOCATION;
+            self.estimator.inline = self.start;
         }
         Ok(())
     }
 }
 
-/// Methods that differ only in their parameters.
+/// Defines serializer methods that differ only in their parameters.
 macro_rules! methods {
-    ($($name:ident($($type:ty),*)),+ => $output:ty, |$scale:ident| $body:expr) => {$(
+    ($($name:ident($($type:ty),*)),+ => $output:ty, |$estimator:ident| $body:expr) => {$(
         fn $name(self $(, _: $type)*) -> Result<$output, Error> {
-            let $scale = self;
+            let $estimator = self;
             Ok($body)
         }
     )+};
@@ -79,13 +81,13 @@ macro_rules! methods {
 
 macro_rules! numbers {
     ($($name:ident($type:ty)),+) => {
-        $(methods!($name($type) => (), |scale| scale.inline += size_of::<$type>());)+
+        $(methods!($name($type) => (), |estimator| estimator.inline += size_of::<$type>());)+
     };
 }
 
 type Name = &'static str;
 
-impl<'a> Serializer for &'a mut Scale {
+impl<'a> Serializer for &'a mut SizeEstimator {
     type Ok = ();
     type Error = Error;
     type SerializeSeq = Collection<'a>;
@@ -106,19 +108,19 @@ impl<'a> Serializer for &'a mut Scale {
     methods! {
         serialize_none(), serialize_unit(), serialize_unit_struct(Name),
         serialize_unit_variant(Name, u32, Name)
-        => (), |_scale| ()
+        => (), |_estimator| ()
     }
 
     methods! {
         serialize_tuple(usize), serialize_tuple_struct(Name, usize), serialize_struct(Name, usize),
         serialize_tuple_variant(Name, u32, Name, usize),
         serialize_struct_variant(Name, u32, Name, usize)
-        => Self, |scale| scale
+        => Self, |estimator| estimator
     }
 
     methods! {
         serialize_seq(Option<usize>), serialize_map(Option<usize>)
-        => Collection<'a>, |scale| Collection { start: scale.inline, room: scale.room, scale }
+        => Collection<'a>, |estimator| Collection { start: estimator.inline, type_size: estimator.type_size, estimator }
     }
 
     fn serialize_str(self, text: &str) -> Result<(), Error> {
@@ -126,9 +128,9 @@ impl<'a> Serializer for &'a mut Scale {
     }
 
     fn serialize_bytes(self, bytes: &[u8]) -> Result<(), Error> {
-        self.outside += bytes.len() + ALLOCATION;
-        // With no room, it is an item of a collection, and nothing else counts its pointer.
-        self.inline += if self.room == 0 { size_of::<String>() } else { 0 };
+        self.allocated += bytes.len() + ALLOCATION;
+        // A `type_size` of 0 means an item from `collect_seq`, whose pointer nothing else counts.
+        self.inline += if self.type_size == 0 { size_of::<String>() } else { 0 };
         Ok(())
     }
 
@@ -154,12 +156,12 @@ impl<'a> Serializer for &'a mut Scale {
         self.part(value)
     }
 
-    /// These items come as references, whose size says nothing.
+    /// The items come as references, so their `size_of` does not tell their size.
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<(), Error> {
         let collection = self.serialize_seq(None)?;
         for item in items {
-            collection.scale.room = 0;
-            item.serialize(&mut *collection.scale)?;
+            collection.estimator.type_size = 0;
+            item.serialize(&mut *collection.estimator)?;
         }
         collection.close()
     }
@@ -187,7 +189,7 @@ macro_rules! compound {
 }
 
 compound! {
-    &mut Scale,
+    &mut SizeEstimator,
     SerializeTuple { serialize_element() },
     SerializeTupleStruct { serialize_field() },
     SerializeTupleVariant { serialize_field() },
@@ -208,18 +210,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_a_value_points_to_weighs() {
-        assert_eq!(weigh(&(1u8, 2u64, Some(3i32))), 0);
-        assert_eq!(weigh(&"a".repeat(100)), 100 + ALLOCATION);
-        assert_eq!(weigh(&vec![0u8; 100]), 150 + ALLOCATION);
-        assert_eq!(weigh(&vec![(0u64, 0u64); 100]), 2400 + ALLOCATION);
-        assert_eq!(weigh(&vec![String::new(); 2]), 72 + 3 * ALLOCATION);
-        assert_eq!(weigh(&Box::new([0u64; 32])), 256 - size_of::<usize>());
+    fn only_what_a_value_points_to_is_counted() {
+        assert_eq!(heap_bytes(&(1u8, 2u64, Some(3i32))), 0);
+        assert_eq!(heap_bytes(&"a".repeat(100)), 100 + ALLOCATION);
+        assert_eq!(heap_bytes(&vec![0u8; 100]), 150 + ALLOCATION);
+        assert_eq!(heap_bytes(&vec![(0u64, 0u64); 100]), 2400 + ALLOCATION);
+        assert_eq!(heap_bytes(&vec![String::new(); 2]), 72 + 3 * ALLOCATION);
+        assert_eq!(heap_bytes(&Box::new([0u64; 32])), 256 - size_of::<usize>());
 
         let mut row = Row::<u64, [u64; 4]>::new();
         row.insert(1, [0; 4]);
-        assert_eq!(weigh(&row), 0);
+        assert_eq!(heap_bytes(&row), 0);
         row.insert(2, [0; 4]);
-        assert_eq!(weigh(&row), 120 + ALLOCATION);
+        assert_eq!(heap_bytes(&row), 120 + ALLOCATION);
     }
 }

@@ -1,4 +1,4 @@
-//! Scenarios and their traces in words.
+//! Scenarios and their traces as text.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -6,70 +6,72 @@ use transom_core::TimeDomain;
 use transom_operator::Timing;
 use transom_operator::observer::Callback;
 
-use super::explain::{Effect, Trace, What};
-use super::{EvictorSpec, Scenario, Tally, Total, TriggerSpec, WindowKind, WindowSpec};
+use super::{EventKind, StepTrace, Trace};
 use crate::Step;
+use crate::scenario::{EvictorSpec, Record, Scenario, Total, TriggerSpec, WindowKind, WindowSpec};
 
-/// A user's text, with escapes for whatever a terminal would act on or XML cannot hold.
-pub(super) fn printable(text: &str) -> String {
+/// Escapes the characters in a user's text that a terminal would act on or that XML cannot hold.
+pub(super) fn escape(text: &str) -> String {
     text.escape_debug().to_string().replace("\\'", "'").replace("\\\"", "\"")
 }
 
 impl Display for Trace<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Scenario { id, about, steps, .. } = self.scenario;
-        writeln!(f, "{}: {}", printable(id), self.scenario.job_in_words())?;
-        about.iter().try_for_each(|about| writeln!(f, "{}", printable(about)))?;
+        writeln!(f, "{}: {}", escape(id), self.scenario.describe_job())?;
+        about.iter().try_for_each(|about| writeln!(f, "{}", escape(about)))?;
 
-        let events = self.effects.iter().flat_map(|effect| &effect.events);
+        let events = self.steps.iter().flat_map(|step_trace| &step_trace.events);
         let width = events.map(|it| subject(&it.key, it.window).chars().count()).max().unwrap_or(0);
-        for (index, (step, effect)) in steps.iter().zip(&self.effects).enumerate() {
-            writeln!(f, "\nstep {index}: {}", step_in_words(step))?;
+        for (index, (step, step_trace)) in steps.iter().zip(&self.steps).enumerate() {
+            writeln!(f, "\nstep {index}: {}", describe_step(step))?;
             let mut previous = None;
-            for event in &effect.events {
+            for event in &step_trace.events {
                 let is_new = previous.replace((&event.key, event.window))
                     != Some((&event.key, event.window));
                 let subject =
                     if is_new { subject(&event.key, event.window) } else { String::new() };
-                writeln!(f, "  {subject:width$}  {}", event.what)?;
+                writeln!(f, "  {subject:width$}  {}", event.kind)?;
             }
-            remark(step, effect).into_iter().try_for_each(|remark| writeln!(f, "  {remark}"))?;
+            remark(step, step_trace)
+                .into_iter()
+                .try_for_each(|remark| writeln!(f, "  {remark}"))?;
         }
         Ok(())
     }
 }
 
 fn subject(key: &str, window: impl Display) -> String {
-    format!("{} {window}", printable(key))
+    format!("{} {window}", escape(key))
 }
 
-/// What a step did that is about no window.
-fn remark(step: &Step<Tally>, effect: &Effect) -> Option<String> {
+/// A note on the step as a whole, such as that its element was late.
+fn remark(step: &Step<Record>, step_trace: &StepTrace) -> Option<String> {
     match *step {
-        _ if effect.late => Some("LATE: no window takes the element".to_owned()),
-        Step::Watermark(time) if time < effect.now.event => {
-            Some(format!("the watermark stays at {}", effect.now.event))
+        _ if step_trace.late => Some("LATE: no window takes the element".to_owned()),
+        Step::Watermark(time) if time < step_trace.now.event => {
+            Some(format!("the watermark stays at {}", step_trace.now.event))
         }
-        Step::Clock(time) if time < effect.now.processing => {
-            Some(format!("the clock stays at {}", effect.now.processing))
+        Step::Clock(time) if time < step_trace.now.processing => {
+            Some(format!("the clock stays at {}", step_trace.now.processing))
         }
-        _ if !effect.events.is_empty() => None,
+        _ if !step_trace.events.is_empty() => None,
         Step::Element(..) => Some("it falls between windows".to_owned()),
         _ => Some("nothing is due".to_owned()),
     }
 }
 
-fn step_in_words(step: &Step<Tally>) -> String {
+fn describe_step(step: &Step<Record>) -> String {
     match step {
         Step::Element(element, _) => {
-            format!("key {}, {}", printable(&element.key), call_in_words(step))
+            format!("key {}, {}", escape(&element.key), describe_call(step))
         }
-        _ => call_in_words(step),
+        _ => describe_call(step),
     }
 }
 
-/// A step without its key.
-pub(super) fn call_in_words(step: &Step<Tally>) -> String {
+/// Describes a step, leaving out its key.
+pub(super) fn describe_call(step: &Step<Record>) -> String {
     match step {
         Step::Element(element, time) => format!("value {} at {time}", element.total.sum),
         Step::Watermark(time) => format!("watermark {time}"),
@@ -78,7 +80,7 @@ pub(super) fn call_in_words(step: &Step<Tally>) -> String {
     }
 }
 
-pub(super) fn timing_in_words(timing: Timing) -> &'static str {
+pub(super) fn describe_timing(timing: Timing) -> &'static str {
     match timing {
         Timing::Early => "early",
         Timing::OnTime => "on time",
@@ -86,11 +88,11 @@ pub(super) fn timing_in_words(timing: Timing) -> &'static str {
     }
 }
 
-pub(super) fn total_in_words(total: Option<Total>) -> String {
+pub(super) fn describe_total(total: Option<Total>) -> String {
     total.map_or_else(|| "nothing to emit".to_owned(), |total| total.to_string())
 }
 
-impl Display for What {
+impl Display for EventKind {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Assigned => write!(f, "assigned"),
@@ -119,7 +121,7 @@ impl Display for What {
                 write!(f, "  deletes the timer at {time} in {domain}")
             }
             &Self::Fired(timing, total) => {
-                write!(f, "FIRES {}: {}", timing_in_words(timing), total_in_words(total))
+                write!(f, "FIRES {}: {}", describe_timing(timing), describe_total(total))
             }
             Self::Purged => write!(f, "purged"),
             Self::Closed { unfired: false } => write!(f, "cleaned up"),
@@ -131,7 +133,7 @@ impl Display for What {
 }
 
 impl Scenario {
-    pub(super) fn job_in_words(&self) -> String {
+    pub(super) fn describe_job(&self) -> String {
         let parts = [
             Some(self.window.to_string()),
             (self.lateness != 0).then(|| format!("allowed lateness {}", self.lateness)),
