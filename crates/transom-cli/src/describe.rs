@@ -64,6 +64,8 @@ impl Description {
             OutputFormat::Tsv => "tsv",
             OutputFormat::JsonLines => "jsonl",
             OutputFormat::Parquet => "parquet",
+            OutputFormat::Arrow => "arrow",
+            OutputFormat::ArrowStream => "arrows",
             OutputFormat::Table => "table",
         };
         job.add("--to", Some(format));

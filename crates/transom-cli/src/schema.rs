@@ -25,8 +25,8 @@ pub(crate) fn of_inputs<'a>(
     // unless that is its only input and its output comes at the end.
     let is_stream = args.streaming.max_delay.is_some() || args.live.processing_time;
     let mut may_wait = !is_stream
-        || (output == OutputFormat::Parquet && inputs.len() == 1)
-        || matches!(args.read_options().format, Some(Format::Parquet));
+        || (output.is_typed() && inputs.len() == 1)
+        || args.read_options().format.as_ref().is_some_and(Format::is_typed);
     let mut schemas = Vec::new();
     for input in inputs {
         let schema = input.schema(may_wait)?;

@@ -1,6 +1,10 @@
 use std::io;
 
-/// Why an input cannot be read, or an output written. Each message starts with the file's name.
+use arrow_schema::ArrowError;
+
+use crate::ColumnType;
+
+/// Why an input cannot be read, or an output written. A message about a file starts with its name.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -30,6 +34,36 @@ pub enum Error {
         /// The names that there are.
         columns: Vec<String>,
     },
+    /// The reader of some record batches failed, or a column of theirs is too large.
+    #[error("{file}: {source}")]
+    Arrow {
+        /// The name of the input.
+        file: String,
+        /// What failed.
+        source: ArrowError,
+    },
+    /// A value of a typed output does not fit its column.
+    #[error(
+        "column {} has {}, which {} cannot hold; --to csv and --to jsonl write any value exactly",
+        quoted(.column), quoted(.value), in_words(*.column_type)
+    )]
+    Misfit {
+        /// The name of the column.
+        column: String,
+        /// Its type.
+        column_type: ColumnType,
+        /// The value, as text.
+        value: String,
+    },
+}
+
+fn in_words(column_type: ColumnType) -> String {
+    match column_type {
+        ColumnType::Float64 => "a double".to_owned(),
+        ColumnType::Integer { bits, .. } => format!("an integer of {bits} bits"),
+        ColumnType::Decimal { precision, scale } => format!("a decimal({precision},{scale})"),
+        _ => "its type".to_owned(),
+    }
 }
 
 impl Error {

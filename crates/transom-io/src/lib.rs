@@ -11,6 +11,8 @@ mod output;
 mod schema;
 mod time;
 
+pub use arrow_array;
+pub use arrow_schema;
 pub use batch::{Batch, RowValues, key_parts};
 pub use error::Error;
 pub use input::{
@@ -20,8 +22,8 @@ pub use input::{
 pub use mark::Mark;
 pub use number::{DecimalMark, Number, NumberError, Total};
 pub use output::{
-    Cell, Column, Destination, Encoder, FormulaGuard, OutputFormat, Plot, PlotRecorder, RowWriter,
-    SideState, SideWriter, StartGate, Written, printable,
+    Cell, Column, Destination, Encoder, FormulaGuard, OutputFormat, Plot, PlotRecorder,
+    RecordBatchBuilder, RowWriter, SideState, SideWriter, StartGate, Written, printable,
 };
 pub use schema::{ColumnType, Schema};
 pub use time::{Stamp, TimeError, TimeParser, TimeRules, TimeUnit, TimeWriter};

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 /// Writing to it moves it past the bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
-    /// The bytes before it, unpacked and as UTF-8. In Parquet, the rows.
+    /// The bytes before it, unpacked and as UTF-8. In Parquet and Arrow, the rows.
     /// In a topic, the offset of the next record.
     pub offset: u64,
     /// Their CRC-32. In Parquet, that of the schema and of the row groups that have those rows.
-    /// In a topic, 0.
+    /// In Arrow IPC, that of the bytes read for those rows. In a topic or in record batches, 0.
     pub checksum: u32,
 }
 

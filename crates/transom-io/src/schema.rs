@@ -1,5 +1,6 @@
 //! The types of columns, in typed inputs and in the output.
 
+mod arrow;
 mod spelling;
 
 use serde::{Deserialize, Serialize};

@@ -222,6 +222,9 @@ pub(crate) enum To {
     Jsonl,
     #[value(alias = "pq")]
     Parquet,
+    #[value(aliases = ["feather", "ipc"])]
+    Arrow,
+    Arrows,
     Table,
 }
 
@@ -232,6 +235,8 @@ impl From<To> for OutputFormat {
             To::Tsv => Self::Tsv,
             To::Jsonl => Self::JsonLines,
             To::Parquet => Self::Parquet,
+            To::Arrow => Self::Arrow,
+            To::Arrows => Self::ArrowStream,
             To::Table => Self::Table,
         }
     }

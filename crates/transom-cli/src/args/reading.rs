@@ -57,6 +57,8 @@ enum FormatName {
     #[value(aliases = ["json", "ndjson"])]
     Jsonl,
     Parquet,
+    #[value(aliases = ["arrows", "feather", "ipc"])]
+    Arrow,
     AccessLog,
 }
 
@@ -102,6 +104,7 @@ impl Reading {
             FormatName::Csv | FormatName::Tsv => Format::Csv,
             FormatName::Jsonl => Format::Json,
             FormatName::Parquet => Format::Parquet,
+            FormatName::Arrow => Format::Arrow,
             FormatName::AccessLog => Format::AccessLog,
         });
         let unit = self.time_unit.map(|unit| match unit {

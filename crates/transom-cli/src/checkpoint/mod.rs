@@ -75,7 +75,8 @@ impl Last {
 
 /// Refuses the options that checkpoints cannot go with.
 pub(crate) fn check(args: &JobArgs) -> Result<(), Error> {
-    let is_whole = matches!(args.writing.format()?, OutputFormat::Parquet | OutputFormat::Table);
+    let format = args.writing.format()?;
+    let is_whole = format.is_typed() || format == OutputFormat::Table;
     if args.state.checkpoint.is_some() && is_whole {
         return Error::usage(
             "with --checkpoint, the output must be CSV, TSV or JSON Lines; add --to csv, or name such a file",

@@ -25,7 +25,8 @@ pub(crate) fn is_followed(location: &Location, args: &JobArgs) -> bool {
     args.live.follow
         && *location != Location::Stdin
         && location.size().is_some()
-        && !matches!(extension, Some("gz" | "zst" | "parquet"))
+        && !matches!(extension, Some("gz" | "zst"))
+        && location.typed_format().is_none()
         && !args.inputs.iter().any(|log| transom_io::is_rotation(location.path(), log))
 }
 
@@ -69,6 +70,7 @@ pub(crate) fn timing(
     }
     let comes_at_end = first(&[
         (args.writing.format()? == OutputFormat::Parquet, "Parquet"),
+        (args.writing.format()? == OutputFormat::Arrow, "an Arrow file, unlike --to arrows,"),
         (args.writing.plot.is_some(), "--plot"),
     ]);
     if let Some((input, output)) = never_ends.zip(comes_at_end) {

@@ -15,7 +15,7 @@ use crate::{Error, live};
 /// The extensions of well-known formats, other than those of `--to`.
 const OTHER_FORMATS: &str = "\
     7z br bz2 gz lz4 rar snappy tar tgz xz zip zst zstd \
-    arrow avro db duckdb feather h5 ipc msgpack orc pkl sqlite sqlite3 toml xml yaml yml \
+    avro db duckdb h5 msgpack orc pkl sqlite sqlite3 toml xml yaml yml \
     doc docx htm html ods pdf xls xlsb xlsm xlsx \
     avif bmp eps gif heic ico jpeg jpg png ps svg svgz tif tiff webp";
 
@@ -71,8 +71,8 @@ impl Writing {
                     "the output's name promises {named}, and --to says {to}; change one of them"
                 ))
             }
-            (None, Some(To::Parquet)) if self.is_terminal() => {
-                Error::usage("Parquet is not for terminals; name a file with --output")
+            (None, Some(to)) if OutputFormat::from(to).is_typed() && self.is_terminal() => {
+                Error::usage("Parquet and Arrow are not for terminals; name a file with --output")
             }
             (Some(Promise::Rows(to)), _) | (None, Some(to)) => Ok(to.into()),
             (None, None) if self.is_terminal() => Ok(OutputFormat::Table),
@@ -95,18 +95,18 @@ pub(crate) fn check_names(args: &JobArgs) -> Result<(), Error> {
     args.writing.format()?;
     args.writing.plot.as_deref().map_or(Ok(()), check_picture)?;
     let reads_tables = args.inputs.iter().any(|input| {
-        matches!(Promise::of(input), Some(Promise::Rows(To::Csv | To::Tsv | To::Parquet)))
+        matches!(Promise::of(input), Some(Promise::Rows(to)) if !matches!(to, To::Jsonl | To::Table))
     });
     for path in [&args.bad_rows, &args.streaming.late].into_iter().flatten() {
         let is_broken = match Promise::of(path) {
-            Some(Promise::Other(_) | Promise::Rows(To::Parquet)) => true,
+            Some(Promise::Other(_) | Promise::Rows(To::Parquet | To::Arrow | To::Arrows)) => true,
             Some(Promise::Rows(To::Jsonl)) => reads_tables,
             _ => false,
         };
         if is_broken {
             return Error::usage(format!(
                 "{} would not hold what its name promises: rows are set aside as the text that \
-                 they came as, and those of Parquet as CSV",
+                 they came as, and those of Parquet and Arrow as CSV",
                 path.display()
             ));
         }

@@ -1,5 +1,6 @@
 //! These tests drive the real binary.
 
+mod arrow;
 #[cfg(unix)]
 mod checkpoints;
 mod docs;

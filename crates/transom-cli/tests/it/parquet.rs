@@ -122,6 +122,18 @@ fn a_damaged_length_is_refused_before_it_is_allocated() {
 }
 
 #[test]
+fn a_damaged_count_of_deltas_is_refused_before_it_is_allocated() {
+    // The counts of the lengths of the keys' prefixes, and of their suffixes.
+    for at in [141, 159] {
+        let mut file = fixture("rare.parquet");
+        file[at..at + 5].copy_from_slice(&[0x80, 0xa8, 0xd6, 0xb9, 0x07]);
+        Folder::with(file)
+            .run("tumble 1d in -t day -k key")
+            .says(1, &["more values than its column"]);
+    }
+}
+
+#[test]
 fn our_output_reads_back_exactly() {
     let folder = Folder::with(events("1,a,0.1 2,a,0.25 3,b, 4,c,9007199254740994"));
     folder.run("slide 10h --every 1s in -k k -a count -a s=sum(v) -a m=avg(v) -o out.parquet").ok();

@@ -69,7 +69,7 @@ impl Folder {
         self.written_types(names)
     }
 
-    fn pipe(&self, input: &[u8], arguments: &str) -> Run {
+    pub(crate) fn pipe(&self, input: &[u8], arguments: &str) -> Run {
         let mut command = self.command(arguments);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();

@@ -68,7 +68,7 @@ impl Chunk {
         let positions = match &self.content {
             _ if rows.is_empty() => return,
             Content::Text(part) => part.lines_before(&self.plan, rows),
-            Content::Parquet(_) => rows.iter().map(|&row| row as u64).collect(),
+            Content::Columnar(_) => rows.iter().map(|&row| row as u64).collect(),
         };
         let bad = |(&row, position)| BadRow { row, position, reason: reason.to_owned() };
         self.amendments.refused.extend(rows.iter().zip(positions).map(bad));

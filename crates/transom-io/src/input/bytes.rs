@@ -10,10 +10,14 @@ use super::file::{Changed, Whole};
 
 pub(super) type Stream = Box<dyn Read + Send>;
 
+/// What an Arrow IPC file starts with, and what each message of a stream does.
+pub(super) const ARROW_FILE: &[u8] = b"ARROW1\0\0";
+pub(super) const ARROW_STREAM: &[u8] = &[0xff; 4];
+
 /// An input, unpacked.
 pub(super) struct Opened {
     pub(super) stream: Stream,
-    /// The first four bytes of `stream`, or all of a shorter one.
+    /// The first four bytes of `stream`, or all of a shorter one. Arrow's file has eight.
     pub(super) magic: Vec<u8>,
     pub(super) packing: Option<&'static str>,
 }
@@ -70,6 +74,10 @@ fn widened<T>(input: T) -> T {
 fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
     let mut magic = Vec::new();
     stream.by_ref().take(4).read_to_end(&mut magic)?;
+    // A live pipe is not kept waiting for bytes that only Arrow needs.
+    if magic == ARROW_FILE[..4] {
+        stream.by_ref().take(4).read_to_end(&mut magic)?;
+    }
     Ok((magic.clone(), Box::new(Cursor::new(magic).chain(stream))))
 }
 

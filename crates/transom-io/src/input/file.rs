@@ -169,10 +169,6 @@ impl Baseline {
         Some(Self { id, length, prefix: Mark::after_bytes(&prefix) })
     }
 
-    pub(super) fn length(&self) -> u64 {
-        self.length
-    }
-
     /// Refuses a file that has since been replaced, has shrunk, or begins with other bytes.
     pub fn check(&self, location: &Location) -> Result<(), Error> {
         let reason = match Self::with_prefix(location, self.prefix.offset) {

@@ -3,7 +3,9 @@
 //! holds each row to what was settled: one that does not fit is a bad row, and never a guess.
 
 mod amend;
+mod arrow;
 mod bytes;
+mod columnar;
 mod compare;
 mod csv;
 mod file;
@@ -27,6 +29,8 @@ mod whole;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+
+use arrow_array::RecordBatchReader;
 
 use self::bytes::Opened;
 pub use self::file::Baseline;
@@ -54,7 +58,7 @@ pub struct Input {
     closed: Option<ClosedFile>,
 }
 
-/// What it takes to open a file of text again.
+/// What it takes to open a file again.
 struct ClosedFile {
     location: Location,
     baseline: Baseline,
@@ -63,13 +67,39 @@ struct ClosedFile {
 
 enum Source {
     Text(Box<text::Source>),
-    Parquet(parquet::Source),
+    Columnar(Box<dyn columnar::Source>),
 }
 
-fn is_parquet(location: &Location, opened: &Opened, options: &ReadOptions) -> bool {
-    match &options.format {
-        Some(format) => matches!(format, Format::Parquet),
-        None => opened.magic == b"PAR1" || location.extension().as_deref() == Some("parquet"),
+/// The format of an input, if it is Parquet or Arrow.
+fn columnar_format(location: &Location, opened: &Opened, options: &ReadOptions) -> Option<Format> {
+    match (&options.format, &opened.magic[..]) {
+        (Some(format), _) => Some(format.clone()).filter(Format::is_typed),
+        (None, b"PAR1") => Some(Format::Parquet),
+        (None, bytes::ARROW_FILE | bytes::ARROW_STREAM) => Some(Format::Arrow),
+        (None, _) => location.typed_format(),
+    }
+}
+
+fn open_columnar(
+    format: &Format,
+    location: &Location,
+    opened: Opened,
+    options: &ReadOptions,
+    progress: &Arc<AtomicU64>,
+) -> Result<Box<dyn columnar::Source>, Error> {
+    if let Format::Parquet = format {
+        return Ok(Box::new(parquet::Source::open(location, opened, options, progress)?));
+    }
+    let batches = arrow::open(location, opened, options.keep_marks, progress)?;
+    Ok(Box::new(arrow::Source::new(&location.to_string(), batches, options)?))
+}
+
+fn check_timed(file: &str, options: &ReadOptions) -> Result<(), Error> {
+    match options.untimed {
+        true => {
+            Err(Error::unreadable(file, "rows of Parquet and Arrow must have a time of their own"))
+        }
+        false => Ok(()),
     }
 }
 
@@ -79,11 +109,11 @@ impl Schema {
     pub fn of_file(location: &Location, options: &ReadOptions) -> Result<Self, Error> {
         let (file, progress) = (location.to_string(), Arc::default());
         let opened = bytes::open(location, Arc::clone(&progress)).map_err(Error::io(&file))?;
-        if !is_parquet(location, &opened, options) {
+        let Some(format) = columnar_format(location, &opened, options) else {
             return Ok(Self::Text);
-        }
+        };
         let options = ReadOptions { keep_marks: false, ..options.clone() };
-        Ok(parquet::Source::open(location, opened, &options, &progress)?.schema())
+        Ok(open_columnar(&format, location, opened, &options, &progress)?.fields().schema())
     }
 }
 
@@ -98,16 +128,14 @@ impl Input {
         let Some(baseline) = Baseline::of(location) else {
             return Self::open_stream(location, options, selection, progress);
         };
-        // The first rows of text are counted when the reader reads them again.
+        // The first rows are counted when the reader reads them again.
         let mut input = Self::open_stream(location, options, selection, &Arc::default())?;
         let (location, progress) = (location.clone(), Arc::clone(progress));
         match &mut input.source {
-            Source::Parquet(source) => source.report_to(progress, baseline.length()),
-            Source::Text(source) => {
-                source.close();
-                input.closed = Some(ClosedFile { location, baseline, progress });
-            }
+            Source::Text(source) => source.close(),
+            Source::Columnar(source) => *source = source.closed(),
         }
+        input.closed = Some(ClosedFile { location, baseline, progress });
         Ok(input)
     }
 
@@ -127,19 +155,34 @@ impl Input {
         let file = location.to_string();
         let opened = bytes::open(location, Arc::clone(progress)).map_err(Error::io(&file))?;
         let packing = opened.packing;
-        let is_parquet = is_parquet(location, &opened, options);
-        if is_parquet && options.untimed {
-            return Err(Error::unreadable(&file, "rows of Parquet must have a time of their own"));
-        }
         let options =
             &ReadOptions { live: options.live && location.size().is_none(), ..options.clone() };
-        let source = if is_parquet {
-            Source::Parquet(parquet::Source::open(location, opened, options, progress)?)
+        let source = if let Some(format) = columnar_format(location, &opened, options) {
+            check_timed(&file, options)?;
+            Source::Columnar(open_columnar(&format, location, opened, options, progress)?)
         } else {
             Source::Text(Box::new(text::Source::open(location, opened.stream, options, selection)?))
         };
         let (options, selection) = (options.clone(), selection.clone());
         Ok(Self { file, packing, options, selection, source, closed: None })
+    }
+
+    /// An input of Arrow's record batches, which messages call `name`. This waits for the first
+    /// rows. A large batch becomes several chunks that share its buffers.
+    ///
+    /// Its [`Mark`](crate::Mark)s only count rows, so [`Reader::skip_to`] trusts that they are the
+    /// same rows again.
+    pub fn from_batches(
+        name: &str,
+        batches: Box<dyn RecordBatchReader + Send>,
+        options: &ReadOptions,
+        selection: &Selection,
+    ) -> Result<Self, Error> {
+        check_timed(name, options)?;
+        let source =
+            Source::Columnar(Box::new(arrow::Source::new(name, Box::new(batches), options)?));
+        let (options, selection) = (options.clone(), selection.clone());
+        Ok(Self { file: name.to_owned(), packing: None, options, selection, source, closed: None })
     }
 
     fn of_text(
@@ -157,7 +200,7 @@ impl Input {
     pub fn format(&self) -> String {
         let format = match &self.source {
             Source::Text(source) => source.describe(),
-            Source::Parquet(_) => "Parquet".to_owned(),
+            Source::Columnar(source) => source.format().to_owned(),
         };
         self.packing.iter().fold(format, |format, packing| format!("{format}, {packing}"))
     }
@@ -166,7 +209,7 @@ impl Input {
     pub fn columns(&self) -> &[String] {
         match &self.source {
             Source::Text(source) => &source.columns,
-            Source::Parquet(source) => &source.columns,
+            Source::Columnar(source) => &source.fields().names,
         }
     }
 
@@ -174,7 +217,7 @@ impl Input {
     pub fn schema(&self) -> Schema {
         match &self.source {
             Source::Text(_) => Schema::Text,
-            Source::Parquet(source) => source.schema(),
+            Source::Columnar(source) => source.fields().schema(),
         }
     }
 
@@ -205,7 +248,7 @@ impl Input {
         }
         match &self.source {
             Source::Text(source) => Ok(source.sample(names, fields)),
-            Source::Parquet(source) => fields.iter().map(|&field| source.sample(field)).collect(),
+            Source::Columnar(source) => fields.iter().map(|&field| source.sample(field)).collect(),
         }
     }
 
@@ -275,7 +318,7 @@ impl Input {
         };
         match &self.source {
             Source::Text(source) => source.describe_in(&mut origin),
-            Source::Parquet(source) => source.describe_in(&mut origin, &plan)?,
+            Source::Columnar(source) => source.describe_in(&mut origin, &plan)?,
         }
         amend(&mut origin);
         plan.origin = Arc::new(origin);

@@ -30,6 +30,15 @@ impl Location {
         }
     }
 
+    /// The [typed](Format::is_typed) format that the extension names, if any.
+    pub fn typed_format(&self) -> Option<Format> {
+        match self.extension()?.as_str() {
+            "parquet" => Some(Format::Parquet),
+            "arrow" | "arrows" | "feather" | "ipc" => Some(Format::Arrow),
+            _ => None,
+        }
+    }
+
     /// The extension in lower case, apart from that of any packing.
     pub(super) fn extension(&self) -> Option<String> {
         let name = self.path().to_string_lossy().to_lowercase();
@@ -56,10 +65,19 @@ pub enum Format {
     Json,
     /// Apache Parquet.
     Parquet,
+    /// Arrow IPC, as a file or as a stream.
+    Arrow,
     /// The common and combined logs of Apache and nginx.
     AccessLog,
     /// Lines whose columns are the named groups of a pattern.
     Regex(Regex),
+}
+
+impl Format {
+    /// Whether its columns have types, as those of Parquet and Arrow do.
+    pub fn is_typed(&self) -> bool {
+        matches!(self, Self::Parquet | Self::Arrow)
+    }
 }
 
 /// How to read an input. Whatever is left open is settled by the input's first rows.
@@ -85,7 +103,7 @@ pub struct ReadOptions {
     pub live: bool,
     /// Whether rows have no time of their own. They have 0, until they are [stamped](crate::Chunk::stamp).
     pub untimed: bool,
-    /// Whether to give up some speed for smaller chunks of Parquet.
+    /// Whether to give up some speed for smaller chunks of Parquet and Arrow.
     pub frugal: bool,
     /// Whether [`Receipt::original`](crate::Receipt::original) will be called.
     pub keep_originals: bool,

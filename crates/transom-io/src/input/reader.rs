@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use super::amend::Amendments;
 use super::frame::{Piece, PieceKind};
 use super::plan::Plan;
-use super::{Input, Location, Origin, ReadOptions, Receipt, Selection, Source, parquet, text};
+use super::{Input, Location, Origin, ReadOptions, Receipt, Selection, Source, columnar, text};
 use crate::{Batch, Error, Mark};
 
 /// A live input takes a quote for one that is never closed once it holds up so many good rows.
@@ -41,9 +41,9 @@ impl Reader {
             let start = self.start();
             let text = match &mut self.source {
                 Source::Text(text) => text,
-                Source::Parquet(source) => {
+                Source::Columnar(source) => {
                     let part = source.next()?;
-                    return Ok(part.map(|part| self.chunk(Content::Parquet(part), start)));
+                    return Ok(part.map(|part| self.chunk(Content::Columnar(part), start)));
                 }
             };
             if let Some(piece) = text.framer.take().map_err(Error::io(&self.plan.origin.file))? {
@@ -69,7 +69,7 @@ impl Reader {
                 text.framer.skip_to(mark.offset).map_err(Error::io(&self.plan.origin.file))?;
                 Ok(text.framer.mark == Some(mark))
             }
-            Source::Parquet(source) => source.skip_to(mark),
+            Source::Columnar(source) => source.skip_to(mark),
         }
     }
 
@@ -109,7 +109,7 @@ impl Reader {
     pub(super) fn pending(&self) -> &[u8] {
         match &self.source {
             Source::Text(text) => text.framer.pending(),
-            Source::Parquet(_) => &[],
+            Source::Columnar(_) => &[],
         }
     }
 
@@ -117,7 +117,7 @@ impl Reader {
     fn start(&self) -> (Option<Mark>, Option<u64>) {
         match &self.source {
             Source::Text(text) => (text.framer.mark, text.framer.lines.map(|lines| lines + 1)),
-            Source::Parquet(source) => (source.mark, None),
+            Source::Columnar(source) => (source.mark(), None),
         }
     }
 
@@ -141,7 +141,7 @@ pub struct Chunk {
 #[derive(Clone)]
 pub(super) enum Content {
     Text(text::Part),
-    Parquet(parquet::Part),
+    Columnar(columnar::Part),
 }
 
 impl Chunk {
@@ -149,7 +149,7 @@ impl Chunk {
     pub fn weight(&self) -> usize {
         match &self.content {
             Content::Text(part) => part.length() * 2,
-            Content::Parquet(part) => part.rows() * self.plan.names.len() * 12,
+            Content::Columnar(part) => part.rows() * self.plan.names.len() * 12,
         }
     }
 
@@ -157,7 +157,7 @@ impl Chunk {
     pub(super) fn text(&self) -> &[u8] {
         match &self.content {
             Content::Text(part) => part.bytes(),
-            Content::Parquet(_) => &[],
+            Content::Columnar(_) => &[],
         }
     }
 
@@ -165,7 +165,7 @@ impl Chunk {
     pub fn decode(self) -> Result<(Batch, Receipt), Error> {
         let (mut batch, mut receipt) = match self.content {
             Content::Text(part) => part.decode(&self.plan),
-            Content::Parquet(part) => part.decode(&self.plan)?,
+            Content::Columnar(part) => part.decode(&self.plan)?,
         };
         receipt.end = self.end;
         self.amendments.apply(&mut batch, &mut receipt);

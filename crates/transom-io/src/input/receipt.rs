@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::parquet;
+use super::columnar;
 use crate::batch::{Span, Texts};
 use crate::{Error, LogPosition, Mark};
 
@@ -75,7 +75,7 @@ pub(super) enum Originals {
     Kept(Texts),
     /// Most chunks have no row that is asked for, so their other columns are read on demand.
     #[serde(skip)]
-    Unread(parquet::Part),
+    Unread(columnar::Part),
 }
 
 impl Receipt {
@@ -110,7 +110,7 @@ impl Receipt {
         Ok(())
     }
 
-    /// A row as it came, with its line break; a row of Parquet as a line of CSV.
+    /// A row as it came, with its line break; a row of Parquet or Arrow as a line of CSV.
     ///
     /// It is empty unless [`ReadOptions::keep_originals`](crate::ReadOptions) was set.
     pub fn original(&mut self, row: usize) -> Result<&[u8], Error> {

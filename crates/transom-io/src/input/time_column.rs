@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use transom_core::Timestamp;
 
@@ -58,13 +59,16 @@ impl Input {
 
     /// The column that a job goes by if none is named, or why one must be.
     pub fn pick_time(&self) -> Result<String, Error> {
+        if let Some(closed) = &self.closed {
+            return self.reopen(closed, &Arc::default())?.pick_time();
+        }
         let first_column = || Ok(self.columns().first().cloned().unwrap_or_default());
         match &self.source {
             Source::Text(source) if self.options.untimed || !source.has_rows() => {
                 return first_column();
             }
             Source::Text(source) if source.is_access_log() => return Ok("time".to_owned()),
-            Source::Parquet(source) if source.is_empty() => return first_column(),
+            Source::Columnar(source) if source.is_empty() => return first_column(),
             _ => {}
         }
         let samples = self.samples()?;

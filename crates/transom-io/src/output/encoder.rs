@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
-use super::parquet::BINARY_CELL;
+use super::record_batch::BINARY_CELL;
 use super::{Cell, Column, OutputFormat};
 use crate::{ColumnType, TimeWriter};
 
@@ -88,7 +88,10 @@ impl Encoder {
                     out.extend_from_slice(b"}\n");
                 }
             }
-            OutputFormat::Parquet | OutputFormat::Table => self.write_framed(cell, out),
+            OutputFormat::Parquet
+            | OutputFormat::Arrow
+            | OutputFormat::ArrowStream
+            | OutputFormat::Table => self.write_framed(cell, out),
         }
         self.column = if is_last { 0 } else { self.column + 1 };
     }
@@ -125,14 +128,14 @@ impl Encoder {
         }
     }
 
-    /// Parquet takes what has a fixed width as its eight bytes.
+    /// A typed format takes what has a fixed width as its eight bytes.
     fn write_framed(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {
         out.extend_from_slice(&[0; 4]);
         let start = out.len();
-        match (self.format, cell) {
-            (OutputFormat::Parquet, Cell::Time(time)) => write_binary(time.to_le_bytes(), out),
-            (OutputFormat::Parquet, Cell::Count(count)) => write_binary(count.to_le_bytes(), out),
-            (OutputFormat::Parquet, Cell::Float(float)) => write_binary(float.to_le_bytes(), out),
+        match (self.format.is_typed(), cell) {
+            (true, Cell::Time(time)) => write_binary(time.to_le_bytes(), out),
+            (true, Cell::Count(count)) => write_binary(count.to_le_bytes(), out),
+            (true, Cell::Float(float)) => write_binary(float.to_le_bytes(), out),
             _ => self.write_plain(cell, out),
         }
         let length = (out.len() - start) as u32;

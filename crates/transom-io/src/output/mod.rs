@@ -3,10 +3,11 @@
 
 mod destination;
 mod encoder;
-mod parquet;
 mod plot;
+mod record_batch;
 mod side;
 mod table;
+mod typed;
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -18,6 +19,7 @@ pub use self::destination::{Destination, StartGate, Written};
 pub use self::encoder::Encoder;
 pub(crate) use self::encoder::write_csv_text;
 pub use self::plot::{Plot, PlotRecorder};
+pub use self::record_batch::RecordBatchBuilder;
 pub use self::side::{FormulaGuard, SideState, SideWriter};
 pub use self::table::printable;
 use crate::{ColumnType, Error, Total};
@@ -33,8 +35,21 @@ pub enum OutputFormat {
     JsonLines,
     /// Apache Parquet.
     Parquet,
+    /// An Arrow IPC file, also known as Feather.
+    Arrow,
+    /// An Arrow IPC stream.
+    ArrowStream,
     /// Aligned columns, for people.
     Table,
+}
+
+impl OutputFormat {
+    /// Whether its columns have types. An [`Encoder`] makes the same rows for all such formats,
+    /// and a [`RecordBatchBuilder`] takes them.
+    #[inline]
+    pub fn is_typed(self) -> bool {
+        matches!(self, Self::Parquet | Self::Arrow | Self::ArrowStream)
+    }
 }
 
 /// A column of the output.
@@ -84,7 +99,7 @@ impl Cell<'_> {
     }
 }
 
-/// The cells of a row that was encoded for a table or for Parquet. Each follows its length.
+/// The cells of a row that was encoded for a table or a typed format. Each follows its length.
 fn framed_cells(mut row: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let (length, rest) = row.split_first_chunk()?;
@@ -106,7 +121,7 @@ enum Layout {
         header: Vec<u8>,
     },
     Table(table::Table),
-    Parquet(Box<parquet::Writer>),
+    Typed(Box<typed::Writer>),
 }
 
 impl RowWriter {
@@ -114,8 +129,8 @@ impl RowWriter {
     pub fn new(encoder: &Encoder, destination: Destination) -> Self {
         let layout = match encoder.format() {
             OutputFormat::Table => Layout::Table(table::Table::new(encoder.columns())),
-            OutputFormat::Parquet => {
-                Layout::Parquet(Box::new(parquet::Writer::new(encoder.columns())))
+            format if format.is_typed() => {
+                Layout::Typed(Box::new(typed::Writer::new(format, encoder.columns())))
             }
             _ if destination.is_continued() => Layout::Lines { header: Vec::new() },
             _ => Layout::Lines { header: encoder.header() },
@@ -131,15 +146,19 @@ impl RowWriter {
             Layout::Lines { header } if header.is_empty() => out.write_all(row),
             Layout::Lines { header } => write_header(header, out).and_then(|()| out.write_all(row)),
             Layout::Table(table) => table.push(row, out),
-            Layout::Parquet(file) => file.push(row, out),
+            Layout::Typed(file) => return file.push(row, out),
         };
         result.map_err(|error| self.destination.error()(error))
     }
 
     /// Lets whoever reads the output see the rows so far, if the format allows it.
     pub fn flush(&mut self) -> Result<(), Error> {
-        if let Layout::Table(table) = &mut self.layout {
-            table.print(&mut self.destination).map_err(self.destination.error())?;
+        match &mut self.layout {
+            Layout::Lines { .. } => {}
+            Layout::Table(table) => {
+                table.print(&mut self.destination).map_err(self.destination.error())?
+            }
+            Layout::Typed(file) => file.flush(&mut self.destination)?,
         }
         self.destination.flush().map_err(self.destination.error())
     }
@@ -158,7 +177,7 @@ impl RowWriter {
         let result = match self.layout {
             Layout::Lines { mut header } => write_header(&mut header, &mut out),
             Layout::Table(table) => table.finish(&mut out),
-            Layout::Parquet(file) => file.finish(&mut out),
+            Layout::Typed(file) => Ok(file.finish(&mut out)?),
         };
         result.and_then(|()| out.flush()).map_err(out.error())?;
         Ok(out)

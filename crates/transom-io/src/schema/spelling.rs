@@ -48,7 +48,8 @@ impl Speller {
     /// Digits beyond the millisecond are written only if one of them is not zero.
     fn write_local_time(&mut self, units: i128, out: &mut Vec<u8>) {
         let scale = self.column_type.scale();
-        self.times.write(Number::new(units, scale).units_at(3).unwrap_or(0) as i64, out);
+        let millis = Number::new(units, scale).units_at(3).unwrap_or(0);
+        self.times.write(millis.clamp(i64::MIN.into(), i64::MAX.into()) as i64, out);
         out.pop();
         let digits = (scale - 3).max(0) as usize;
         let rest = units.rem_euclid(10_i128.pow(digits as u32));

@@ -1,5 +1,6 @@
 //! The parsers, on examples and against other implementations.
 
+mod arrow;
 mod files;
 mod marks;
 mod numbers;

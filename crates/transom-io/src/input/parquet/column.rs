@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::ops::Range;
 
-use num_bigint::BigInt;
 use parquet::basic::{ConvertedType, Type};
 use parquet::column::page::PageReader;
 use parquet::column::reader::ColumnReaderImpl;
@@ -17,45 +16,9 @@ use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 use super::dictionary;
 use super::pages::Pages;
 use super::types::type_of;
+use crate::ColumnType;
 use crate::batch::{Span, Texts};
-use crate::schema::Speller;
-use crate::{ColumnType, Number, Total};
-
-#[derive(Clone)]
-pub(super) enum Column {
-    /// Booleans, integers, decimals, dates and times, as their units.
-    Integers { column_type: ColumnType, values: Vec<i64>, present: Option<Vec<bool>> },
-    /// Text as the file has it.
-    Strings(Texts),
-    /// Other values, written out by us. Floats take their shortest form.
-    Written(Texts),
-}
-
-impl Default for Column {
-    fn default() -> Self {
-        Self::Strings(Texts::default())
-    }
-}
-
-impl Column {
-    pub(super) fn into_texts(self) -> Texts {
-        match self {
-            Self::Strings(texts) | Self::Written(texts) => texts,
-            Self::Integers { column_type, values, present } => {
-                let (mut texts, mut speller) =
-                    (Texts::with_capacity(values.len()), Speller::new(column_type));
-                for (row, value) in values.into_iter().enumerate() {
-                    texts.push_with(|out| {
-                        if present.as_ref().is_none_or(|present| present[row]) {
-                            speller.write(value.into(), out);
-                        }
-                    });
-                }
-                texts
-            }
-        }
-    }
-}
+use crate::input::columnar::{Column, signed, write_decimal, write_uuid};
 
 /// The values of some rows. A null has no value.
 pub(super) struct Values<T> {
@@ -196,24 +159,11 @@ fn from_bytes(column: &ColumnDescriptor, values: Values<ByteArray>) -> Result<Co
             );
         }
         let scale = column.type_scale() as i16;
-        return Ok(Column::Written(values.texts(|value, out| match signed(value.data()) {
-            Some(units) => Total::from(Number::new(units, scale)).write(out),
-            None => Total::big(BigInt::from_signed_bytes_be(value.data()), scale).write(out),
-        })?));
+        let write = |value: ByteArray, out: &mut _| write_decimal(value.data(), scale, out);
+        return Ok(Column::Written(values.texts(write)?));
     }
     if column_type == ColumnType::Uuid {
-        return Ok(Column::Written(values.texts(|value, out| {
-            for (i, byte) in value.data().iter().enumerate() {
-                _ = write!(out, "{}{byte:02x}", if matches!(i, 4 | 6 | 8 | 10) { "-" } else { "" });
-            }
-        })?));
+        return Ok(Column::Written(values.texts(|value, out| write_uuid(value.data(), out))?));
     }
     Ok(Column::Strings(values.texts(|value, out| out.extend_from_slice(value.data()))?))
-}
-
-/// A big-endian integer of up to 16 bytes.
-fn signed(bytes: &[u8]) -> Option<i128> {
-    let mut wide = [if *bytes.first()? < 0x80 { 0 } else { u8::MAX }; 16];
-    wide[16_usize.checked_sub(bytes.len())?..].copy_from_slice(bytes);
-    Some(i128::from_be_bytes(wide))
 }

@@ -2,44 +2,29 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::PathBuf;
 
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::schema::types::ColumnDescPtr;
-use tempfile::TempPath;
 
-use super::guard::guarded;
 use super::pages::Pages;
 use super::types;
+use crate::input::columnar::{Fields, Seekable, guarded};
 use crate::input::file::{Changed, FileId, Version};
-use crate::{Error, Location, Mark};
+use crate::{Error, Mark};
 
 pub(super) struct ParquetFile {
     pub(super) name: String,
-    pub(super) path: PathBuf,
+    pub(super) seekable: Seekable,
     pub(super) metadata: ParquetMetaData,
+    pub(super) fields: Fields,
     /// The file that the footer was read from.
     identity: (FileId, Version),
-    /// A copy of an input that cannot seek, which goes when this does.
-    _copy: Option<TempPath>,
 }
 
 impl ParquetFile {
-    pub(super) fn open(location: &Location) -> Result<Self, Error> {
-        Self::new(location.to_string(), location.path().to_owned(), None)
-    }
-
-    /// Opens a temporary copy of `stream`.
-    pub(super) fn copy(location: &Location, mut stream: impl Read) -> Result<Self, Error> {
-        let name = location.to_string();
-        let mut copy = tempfile::NamedTempFile::new().map_err(Error::io(&name))?;
-        io::copy(&mut stream, &mut copy).map_err(Error::io(&name))?;
-        Self::new(name, copy.path().to_owned(), Some(copy.into_temp_path()))
-    }
-
-    fn new(name: String, path: PathBuf, copy: Option<TempPath>) -> Result<Self, Error> {
-        let file = File::open(&path).map_err(Error::io(&name))?;
+    pub(super) fn new(name: String, seekable: Seekable) -> Result<Self, Error> {
+        let file = File::open(&seekable.path).map_err(Error::io(&name))?;
         let identity = identify(&file).map_err(Error::io(&name))?;
         let read_footer = || {
             let mut footer = ParquetMetaDataReader::new();
@@ -51,19 +36,15 @@ impl ParquetFile {
             }
             Ok((follows_another(&file, &metadata, length as u64)?, metadata))
         };
-        match guarded(read_footer).map_err(damaged(&name))? {
+        match decode(&name, read_footer)? {
             (true, _) => Err(Error::unreadable(
                 &name,
                 "this is several Parquet files joined end to end; name each as an input",
             )),
-            (false, metadata) => Ok(Self { name, path, metadata, identity, _copy: copy }),
+            (false, metadata) => {
+                Ok(Self { name, seekable, fields: types::fields(&metadata), metadata, identity })
+            }
         }
-    }
-
-    /// The columns with one value a row.
-    pub(super) fn flat_fields(&self) -> impl Iterator<Item = usize> {
-        let schema = self.metadata.file_metadata().schema_descr();
-        (0..schema.num_columns()).filter(|&field| types::is_readable(&schema.column(field)))
     }
 
     /// Calls `read` with one column of a row group, and a way to its pages.
@@ -80,14 +61,14 @@ impl ParquetFile {
         let chunk = group.column(field);
         self.with_file(|file| {
             let pages = || Pages::new(file, chunk, group.num_rows() as usize);
-            guarded(|| read(&chunk.column_descr_ptr(), &pages)).map_err(damaged(&self.name))
+            decode(&self.name, || read(&chunk.column_descr_ptr(), &pages))
         })
     }
 
     /// Calls `read` with the file, and refuses the result unless the footer still describes it.
     fn with_file<T>(&self, read: impl FnOnce(&File) -> Result<T, Error>) -> Result<T, Error> {
         // Clones of a file share its position, so each reader opens its own.
-        let file = File::open(&self.path).map_err(Error::io(&self.name))?;
+        let file = File::open(&self.seekable.path).map_err(Error::io(&self.name))?;
         let result = read(&file);
         if identify(&file).map_err(Error::io(&self.name))? != self.identity {
             return Err(Error::io(&self.name)(io::Error::other(Changed)));
@@ -130,10 +111,11 @@ fn identify(file: &File) -> io::Result<(FileId, Version)> {
     file.metadata().map(|metadata| (FileId::of(&metadata), Version::of(&metadata)))
 }
 
-fn damaged(name: &str) -> impl Fn(ParquetError) -> Error {
-    move |error| {
+/// Runs a step of the decoder, and says in its errors and panics what they mean.
+fn decode<T>(name: &str, step: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, Error> {
+    guarded(step).map_err(ParquetError::General).flatten().map_err(|error| {
         Error::unreadable(name, format!("this is not Parquet, or is cut off or damaged ({error})"))
-    }
+    })
 }
 
 /// Whether the footer is that of a file that `cat` has put behind another, whose rows it would

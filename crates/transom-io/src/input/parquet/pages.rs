@@ -133,7 +133,8 @@ fn unpacked_size(header: &[u8]) -> Option<u64> {
 fn skip_deltas(bytes: &mut &[u8], max_values: usize) -> Option<()> {
     let (block, miniblocks, values) = (varint(bytes)?, varint(bytes)?, varint(bytes)?);
     let miniblock = block.checked_div(miniblocks).filter(|&values| values > 0)?;
-    let _first = varint(bytes).filter(|_| values <= max_values as u64 && block <= HARMLESS_BYTES)?;
+    let _first =
+        varint(bytes).filter(|_| values <= max_values as u64 && block <= HARMLESS_BYTES)?;
     let mut deltas = values.saturating_sub(1);
     while deltas > 0 {
         let _least = varint(bytes)?;

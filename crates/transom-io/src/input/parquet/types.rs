@@ -1,12 +1,22 @@
 //! From Parquet's physical and logical types to ours.
 
 use parquet::basic::{self, ConvertedType, LogicalType, Type};
+use parquet::file::metadata::ParquetMetaData;
 use parquet::schema::types::ColumnDescriptor;
 
+use crate::input::columnar::Fields;
 use crate::{ColumnType, Number, TimeUnit};
 
+pub(super) fn fields(metadata: &ParquetMetaData) -> Fields {
+    let mut fields = Fields::default();
+    for column in metadata.file_metadata().schema_descr().columns() {
+        fields.push(&column.path().string(), type_of(column), is_readable(column));
+    }
+    fields
+}
+
 /// Whether the column has one value a row, of a type that has a meaning here.
-pub(super) fn is_readable(column: &ColumnDescriptor) -> bool {
+fn is_readable(column: &ColumnDescriptor) -> bool {
     column.max_rep_level() == 0
         && column.logical_type_ref() != Some(&LogicalType::Float16)
         && column.converted_type() != ConvertedType::INTERVAL

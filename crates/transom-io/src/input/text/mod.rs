@@ -111,7 +111,7 @@ impl Source {
             Format::Json => Syntax::Json,
             Format::AccessLog => Syntax::AccessLog,
             Format::Regex(regex) => Syntax::Regex(regex),
-            Format::Csv | Format::Parquet => {
+            Format::Csv | Format::Parquet | Format::Arrow => {
                 return Self::open_csv(&file, framer, options, selection);
             }
         };

@@ -1,18 +1,16 @@
-//! The parquet crate panics on some damaged pages and footers. This makes errors of those panics.
+//! The parquet and arrow-ipc crates panic on some damaged files. This makes errors of those panics.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-use parquet::errors::{ParquetError, Result};
-
 thread_local! {
     static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs `read`, which must leave nothing behind if it fails. Its panic is not printed; all others
-/// still go to the program's hook.
-pub(super) fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Runs `read`, which must leave nothing behind if it fails. The text of its panic is returned and
+/// not printed; all other panics still go to the program's hook.
+pub(in crate::input) fn guarded<T>(read: impl FnOnce() -> T) -> Result<T, String> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let report = panic::take_hook();
@@ -26,8 +24,8 @@ pub(super) fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
     IS_GUARDED.set(true);
     let result = panic::catch_unwind(AssertUnwindSafe(read));
     IS_GUARDED.set(false);
-    result.unwrap_or_else(|panic| {
+    result.map_err(|panic| {
         let text = panic.downcast_ref().map(String::as_str).or(panic.downcast_ref().copied());
-        Err(ParquetError::General(text.unwrap_or("the decoder failed").to_owned()))
+        text.unwrap_or("the decoder failed").to_owned()
     })
 }

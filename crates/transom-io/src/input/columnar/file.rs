@@ -1,0 +1,31 @@
+//! A file for the formats that are read from their end.
+
+use std::io;
+use std::path::PathBuf;
+
+use tempfile::{NamedTempFile, TempPath};
+
+use crate::input::bytes::Opened;
+use crate::{Error, Location};
+
+/// The input itself if it can seek, and otherwise a temporary copy, which goes when this does.
+pub(in crate::input) struct Seekable {
+    pub(in crate::input) path: PathBuf,
+    /// The size of the input, unless it was copied, which has counted its bytes as read.
+    pub(in crate::input) unread: Option<u64>,
+    _copy: Option<TempPath>,
+}
+
+impl Seekable {
+    pub(in crate::input) fn new(location: &Location, mut opened: Opened) -> Result<Self, Error> {
+        let is_plain = opened.packing.is_none() && *location != Location::Stdin;
+        if let unread @ Some(_) = location.size().filter(|_| is_plain) {
+            return Ok(Self { path: location.path().to_owned(), unread, _copy: None });
+        }
+        let copy = NamedTempFile::new().and_then(|mut copy| {
+            io::copy(&mut opened.stream, &mut copy).map(|_| copy.into_temp_path())
+        });
+        let copy = copy.map_err(Error::io(&location.to_string()))?;
+        Ok(Self { path: copy.to_path_buf(), unread: None, _copy: Some(copy) })
+    }
+}
