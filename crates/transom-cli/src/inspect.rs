@@ -4,6 +4,7 @@ use transom::Timestamp;
 use transom_io::{Input, Location, Reader, Selection, TimeWriter, printable};
 
 use crate::args::{InspectArgs, show_millis};
+use crate::error::with_advice;
 use crate::progress::Progress;
 use crate::{Error, checkpoint, inputs};
 
@@ -101,8 +102,8 @@ impl Survey {
             let (batch, receipt) = chunk.decode()?;
             if let Some(bad) = receipt.bad_rows.first().filter(|_| survey.bad == 0) {
                 let unit = &receipt.origin.position_unit;
-                survey.first_bad =
-                    Some(format!("{unit} {} {}", position + bad.position, bad.reason));
+                let reason = with_advice(&bad.reason, bad.hint.clone());
+                survey.first_bad = Some(format!("{unit} {} {reason}", position + bad.position));
             }
             position += receipt.positions;
             survey.rows += batch.times().len() as u64;

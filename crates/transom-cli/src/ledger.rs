@@ -11,6 +11,7 @@ use crate::Error;
 use crate::args::JobArgs;
 use crate::checkpoint::position::{Account, Fields, Tally};
 use crate::checkpoint::saved;
+use crate::error::with_advice;
 use crate::hosts::Division;
 use crate::job::FileJob;
 use crate::outputs::Opener;
@@ -125,7 +126,7 @@ impl transom_timely::Ledger<FileJob> for Ledger {
             return Err(Error::BadInput(format!(
                 "{} {} ({hint})",
                 place(bad.position),
-                bad.reason
+                with_advice(&bad.reason, bad.hint.clone())
             )));
         }
         if let Some(aside) = &mut self.late_rows {

@@ -2,7 +2,7 @@ use std::io;
 
 use arrow_schema::ArrowError;
 
-use crate::ColumnType;
+use crate::{ColumnType, Hint};
 
 /// Why an input cannot be read, or an output written. A message about a file starts with its name.
 #[derive(Debug, thiserror::Error)]
@@ -21,8 +21,10 @@ pub enum Error {
     Unreadable {
         /// The file.
         file: String,
-        /// What is wrong, and what helps.
+        /// What is wrong.
         reason: String,
+        /// The option that helps, if any does.
+        hint: Option<Hint>,
     },
     /// A selected column is not there.
     #[error("{file}: there is no column {}; the columns are {}", quoted(.column), list(.columns))]
@@ -44,7 +46,7 @@ pub enum Error {
     },
     /// A value of a typed output does not fit its column.
     #[error(
-        "column {} has {}, which {} cannot hold; --to csv and --to jsonl write any value exactly",
+        "column {} has {}, which {} cannot hold",
         quoted(.column), quoted(.value), in_words(*.column_type)
     )]
     Misfit {
@@ -72,7 +74,20 @@ impl Error {
     }
 
     pub(crate) fn unreadable(file: &str, reason: impl ToString) -> Self {
-        Self::Unreadable { file: file.to_owned(), reason: reason.to_string() }
+        Self::Unreadable { file: file.to_owned(), reason: reason.to_string(), hint: None }
+    }
+
+    pub(crate) fn hinted(file: &str, reason: impl ToString, hint: Hint) -> Self {
+        Self::Unreadable { file: file.to_owned(), reason: reason.to_string(), hint: Some(hint) }
+    }
+
+    /// The option that helps, if any does. Advice about it can follow the message and a semicolon.
+    pub fn hint(&self) -> Option<Hint> {
+        match self {
+            Self::Unreadable { hint, .. } => hint.clone(),
+            Self::Misfit { .. } => Some(Hint::TextOutput),
+            Self::Io { .. } | Self::UnknownColumn { .. } | Self::Arrow { .. } => None,
+        }
     }
 
     /// Whether the reader of a pipe went away.

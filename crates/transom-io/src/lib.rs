@@ -2,6 +2,7 @@
 
 mod batch;
 mod error;
+mod hint;
 mod input;
 #[cfg(feature = "kafka")]
 pub mod kafka;
@@ -15,6 +16,7 @@ pub use arrow_array;
 pub use arrow_schema;
 pub use batch::{Batch, RowValues, key_parts};
 pub use error::Error;
+pub use hint::Hint;
 pub use input::{
     BadRow, Baseline, Chunk, Follower, Format, Input, Location, LogPosition, Origin, ReadOptions,
     Reader, Receipt, Selection, is_rotation,

@@ -9,6 +9,7 @@ use super::feeds::{Chunks, Feed, Resume};
 use crate::Error;
 use crate::args::{JobArgs, Kafka, Start};
 use crate::checkpoint::position::{InputAccount, Place};
+use crate::error::with_advice;
 use crate::progress::Progress;
 
 /// Refuses an address that is malformed, before any message can repeat a password in it.
@@ -17,7 +18,8 @@ pub(crate) fn check(address: &Path) -> Result<(), Error> {
 }
 
 fn topic(address: &Path) -> Result<Topic, Error> {
-    address.to_string_lossy().parse().or_else(Error::usage::<Topic>)
+    let topic = address.to_string_lossy().parse::<Topic>();
+    topic.or_else(|error| Error::usage(with_advice(error, error.hint())))
 }
 
 /// A feed for each partition.

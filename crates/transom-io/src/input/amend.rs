@@ -70,7 +70,8 @@ impl Chunk {
             Content::Text(part) => part.lines_before(&self.plan, rows),
             Content::Columnar(_) => rows.iter().map(|&row| row as u64).collect(),
         };
-        let bad = |(&row, position)| BadRow { row, position, reason: reason.to_owned() };
+        let bad =
+            |(&row, position)| BadRow { row, position, reason: reason.to_owned(), hint: None };
         self.amendments.refused.extend(rows.iter().zip(positions).map(bad));
     }
 

@@ -9,6 +9,7 @@ use memchr::{memchr, memchr_iter, memrchr};
 
 use super::grid::Grid;
 use super::scan::{Scan, positions_after};
+use crate::Hint;
 use crate::batch::Span;
 
 const QUOTE: u8 = b'"';
@@ -153,13 +154,16 @@ impl Dialect {
         while let Some(Record { span, is_sound, has_quotes }) = records.next(&mut all) {
             let is_empty = |field: &Span| matches!(field.of(bytes).trim_ascii(), b"" | b"\"\"");
             if !is_sound {
-                let reason = "has a quote that is not closed at the end of its cell; \
-                              if quotes are plain text in this file, add --no-quotes";
-                grid.refuse(span, reason.to_owned());
+                let reason = "has a quote that is not closed at the end of its cell";
+                grid.refuse(span, reason, Some(Hint::NoQuotes));
             } else if all.iter().all(is_empty) {
                 continue;
             } else if all.len() < width || !all[width..].iter().all(is_empty) {
-                grid.refuse(span, format!("has {} cells, but the header has {width}", all.len()));
+                grid.refuse(
+                    span,
+                    format!("has {} cells, but the header has {width}", all.len()),
+                    None,
+                );
             } else {
                 if has_quotes && self.holds_rows(span.of(bytes), width) {
                     grid.row_like.push(grid.records.len());

@@ -1,6 +1,7 @@
 //! What every text format makes of a piece: the places of its records and of their cells.
 
 use crate::batch::Span;
+use crate::{BadRow, Hint};
 
 pub(super) struct Grid {
     /// Each record as it came, without its last line break.
@@ -8,7 +9,7 @@ pub(super) struct Grid {
     /// For each selected column, a cell for each record.
     pub(super) columns: Vec<Vec<Span>>,
     /// The bad records, and what is wrong with them.
-    pub(super) faults: Vec<(usize, String)>,
+    pub(super) faults: Vec<BadRow>,
     /// The text of cells that had escapes. Their spans take it to follow the piece.
     pub(super) unescaped: Vec<u8>,
     /// For each column, whether a record named it. Only JSON has columns that none does.
@@ -41,8 +42,8 @@ impl Grid {
 
     /// Adds a bad record.
     #[cold]
-    pub(super) fn refuse(&mut self, record: Span, reason: String) {
-        self.faults.push((self.records.len(), reason));
+    pub(super) fn refuse(&mut self, record: Span, reason: impl Into<String>, hint: Option<Hint>) {
+        self.faults.push(BadRow::new(self.records.len(), reason, hint));
         self.push(record, std::iter::repeat(Span::default()));
     }
 

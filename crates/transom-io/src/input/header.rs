@@ -121,8 +121,7 @@ fn doubt(
     let looks_like_data = header.is_data || header.is_event || has_clock(header.span.of(head));
     if !is_named && (looks_like_data || (i > 0 && below.is_empty())) {
         return Some(format!(
-            "there is no header that names the columns: line {} is {}; \
-             add one, or name them with --regex",
+            "there is no header that names the columns: line {} is {}; add one",
             number(header),
             text(header)
         ));
@@ -130,7 +129,7 @@ fn doubt(
     let row = row_in_title(above, header, below)?;
     Some(format!(
         "line {} looks like a row, but stands above the header in line {}: {}; \
-         remove what is above the header, or name the columns with --regex",
+         remove what is above the header",
         number(row),
         number(header),
         text(row)

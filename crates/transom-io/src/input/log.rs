@@ -5,6 +5,7 @@ pub(super) mod access;
 use regex::bytes::Regex;
 
 use super::grid::{Grid, lines};
+use crate::Hint;
 use crate::batch::Span;
 
 /// `fields` count the named groups of `regex`.
@@ -23,7 +24,7 @@ pub(super) fn split_regex(
         let line = record.of(bytes);
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         if regex.captures_read(&mut groups, line).is_none() {
-            grid.refuse(record, "does not match --regex".to_owned());
+            grid.refuse(record, "does not match the regular expression", Some(Hint::Regex));
             continue;
         }
         let cell = |&field: &usize| {

@@ -9,7 +9,7 @@ use super::{BadRow, Origin, ReadOptions, Receipt, Selection};
 use crate::batch::{Cells, Numbers, Span};
 use crate::error::quoted;
 use crate::number::short_integer;
-use crate::{ColumnType, DecimalMark, Number, Stamp, TimeError, TimeParser, TimeRules};
+use crate::{ColumnType, DecimalMark, Hint, Number, Stamp, TimeError, TimeParser, TimeRules};
 
 /// A *column* here is an index into `names`, which has each selected name once.
 pub(super) struct Plan {
@@ -87,18 +87,29 @@ pub(super) struct Converter<'a> {
     plan: &'a Plan,
     pub(super) parser: TimeParser<'a>,
     /// A row may have several. The first counts.
-    faults: Vec<(usize, String)>,
+    faults: Vec<BadRow>,
 }
 
 impl<'a> Converter<'a> {
-    pub(super) fn new(plan: &'a Plan, faults: Vec<(usize, String)>) -> Self {
+    pub(super) fn new(plan: &'a Plan, faults: Vec<BadRow>) -> Self {
         Self { plan, parser: plan.times.parser(), faults }
     }
 
     #[cold]
-    pub(super) fn refuse(&mut self, row: usize, column: usize, cell: &[u8], why: impl Display) {
+    pub(super) fn refuse(
+        &mut self,
+        row: usize,
+        column: usize,
+        cell: &[u8],
+        why: impl Display,
+        hint: Option<Hint>,
+    ) {
         let (name, cell) = (quoted(&self.plan.names[column]), quoted(cell));
-        self.faults.push((row, format!("has {cell} in column {name}, which {why}")));
+        self.faults.push(BadRow::new(
+            row,
+            format!("has {cell} in column {name}, which {why}"),
+            hint,
+        ));
     }
 
     /// Reads the time of each of the `cells` with `read`. A message has it as `show` gives it.
@@ -115,7 +126,7 @@ impl<'a> Converter<'a> {
             match read(&mut self.parser, cell) {
                 Ok(stamp) if NANOS => (*time, nanos[row]) = (stamp.millis, stamp.nanos),
                 Ok(stamp) => *time = stamp.millis,
-                Err(why) => self.refuse(row, Plan::TIME, show(cell).as_ref(), why),
+                Err(why) => self.refuse(row, Plan::TIME, show(cell).as_ref(), &why, why.hint()),
             }
         }
         (times, nanos)
@@ -155,7 +166,7 @@ impl<'a> Converter<'a> {
             let number = match cell.trim_ascii() {
                 [] => None,
                 text => Number::parse(text, mark)
-                    .map_err(|why| self.refuse(row, column, cell, why))
+                    .map_err(|why| self.refuse(row, column, cell, why, why.hint()))
                     .ok(),
             };
             numbers.set(row, number);
@@ -170,11 +181,11 @@ impl<'a> Converter<'a> {
         positions: u64,
         mut position_of: impl FnMut(usize) -> u64,
     ) -> Receipt {
-        self.faults.sort_by_key(|(row, _)| *row);
-        self.faults.dedup_by_key(|(row, _)| *row);
-        let bad_row = |(row, reason)| BadRow { row, position: position_of(row), reason };
+        self.faults.sort_by_key(|bad| bad.row);
+        self.faults.dedup_by_key(|bad| bad.row);
+        self.faults.iter_mut().for_each(|bad| bad.position = position_of(bad.row));
         Receipt {
-            bad_rows: self.faults.into_iter().map(bad_row).collect(),
+            bad_rows: self.faults,
             repeated_times: self.parser.repeated,
             skipped_times: self.parser.skipped,
             ..Receipt::new(&self.plan.origin, positions)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::columnar;
 use crate::batch::{Span, Texts};
-use crate::{Error, LogPosition, Mark};
+use crate::{Error, Hint, LogPosition, Mark};
 
 /// What is known about an input as a whole.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -40,6 +40,15 @@ pub struct BadRow {
     pub position: u64,
     /// What is wrong, worded to follow "line 7".
     pub reason: String,
+    /// The option that helps, if any does.
+    pub hint: Option<Hint>,
+}
+
+impl BadRow {
+    /// A bad row whose position is not known yet.
+    pub(super) fn new(row: usize, reason: impl Into<String>, hint: Option<Hint>) -> Self {
+        Self { row, position: 0, reason: reason.into(), hint }
+    }
 }
 
 /// The account of one chunk. Call [`keep_originals`](Self::keep_originals) before serializing it.

@@ -8,7 +8,7 @@ use super::amend::{Amendments, Times};
 use super::plan::Plan;
 use super::reader::Content;
 use super::{BadRow, Chunk, Input, ReadOptions, Selection, text};
-use crate::{Error, Mark};
+use crate::{Error, Hint, Mark};
 
 /// Consecutive records of one partition, one on each line.
 #[derive(Default)]
@@ -66,10 +66,9 @@ impl Chunker {
         let mut amendments = Amendments { positions: offsets, ..Amendments::default() };
         if self.has_record_times {
             let valid = |time: &Option<_>| time.filter(|time| crate::time::WRITABLE.contains(time));
-            let reason = "has no valid record time; name a field with --time";
+            let bad = |row| BadRow::new(row, "has no valid record time", Some(Hint::TimeColumn));
             let untimed = (0..times.len()).filter(|&row| valid(&times[row]).is_none());
-            amendments.refused =
-                untimed.map(|row| BadRow { row, position: 0, reason: reason.into() }).collect();
+            amendments.refused = untimed.map(bad).collect();
             amendments.times = Times::Each(times.iter().map(|t| t.unwrap_or(0)).collect());
         }
         Ok(Chunk {
@@ -86,8 +85,8 @@ impl Chunker {
         let has_rows = source.has_rows();
         let input = Input::of_text(self.name.clone(), source, &self.options, &self.selection);
         let plan = match input.into_reader_with(|origin| origin.position_unit = "offset".into()) {
-            Err(Error::Unreadable { file, reason }) if reason.ends_with("--time") => {
-                return Err(Error::unreadable(&file, reason + ", or use --record-time"));
+            Err(Error::Unreadable { file, reason, hint: Some(Hint::TimeColumn) }) => {
+                return Err(Error::hinted(&file, reason, Hint::TimeColumnOrRecordTime));
             }
             reader => reader?.plan,
         };

@@ -11,7 +11,7 @@ use super::{Input, Source};
 use crate::batch::Texts;
 use crate::error::{list, quoted};
 use crate::time::resembles_time;
-use crate::{ColumnType, Error};
+use crate::{ColumnType, Error, Hint};
 
 /// How many values of a column are looked at.
 const VALUES: usize = 20;
@@ -79,19 +79,22 @@ impl Input {
         }
         let reason = match candidates[..] {
             [only] if lacks_its_clock(only, &samples) => format!(
-                "{} holds dates, and another column times of day; join them, or to go by the date alone, name it",
+                "{} holds dates, and another column times of day; join them, or go by the date alone",
                 quoted(only.name)
             ),
             [only] => return Ok(only.name.clone()),
             [] => {
-                format!("no column holds written-out times; name one of {}", list(self.columns()))
+                format!(
+                    "no column holds written-out times; the columns are {}",
+                    list(self.columns())
+                )
             }
             _ => {
                 let names: Vec<_> = candidates.iter().map(|it| it.name.clone()).collect();
-                format!("several columns hold times; name one of {}", list(&names))
+                format!("several columns hold times: {}", list(&names))
             }
         };
-        Err(Error::unreadable(&self.file, format!("{reason} with --time")))
+        Err(Error::hinted(&self.file, reason, Hint::TimeColumn))
     }
 
     fn samples(&self) -> Result<Vec<Sample<'_>>, Error> {

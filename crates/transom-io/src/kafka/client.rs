@@ -13,7 +13,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext};
 
-use crate::Error;
+use crate::{Error, Hint};
 
 /// How long a cluster has to answer at the start. Later, one that is down is waited for.
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
@@ -34,13 +34,30 @@ pub struct Topic {
     pub(super) name: String,
 }
 
-impl FromStr for Topic {
-    type Err = &'static str;
+/// Why a text is not a [`Topic`]. It does not repeat the text, which may hold a password.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum AddressError {
+    /// It has a user or a password.
+    #[error("a Kafka address has no user or password")]
+    Credentials,
+    /// It has another form.
+    #[error("a Kafka address is written kafka://HOST:PORT/TOPIC")]
+    Malformed,
+}
 
-    /// The error does not repeat the address, which may hold a password.
+impl AddressError {
+    /// The option that helps, if any does.
+    pub fn hint(&self) -> Option<Hint> {
+        (*self == Self::Credentials).then_some(Hint::KafkaProperties)
+    }
+}
+
+impl FromStr for Topic {
+    type Err = AddressError;
+
     fn from_str(address: &str) -> Result<Self, Self::Err> {
         if address.contains('@') {
-            return Err("a Kafka address has no user or password; put them in --kafka-config FILE");
+            return Err(AddressError::Credentials);
         }
         let is_name = |name: &str| {
             !name.is_empty()
@@ -54,7 +71,7 @@ impl FromStr for Topic {
             {
                 Ok(Self { brokers: brokers.to_owned(), name: name.to_owned() })
             }
-            _ => Err("a Kafka address is written kafka://HOST:PORT/TOPIC"),
+            _ => Err(AddressError::Malformed),
         }
     }
 }

@@ -4,5 +4,5 @@ mod client;
 mod sink;
 mod source;
 
-pub use self::client::{Client, Topic};
+pub use self::client::{AddressError, Client, Topic};
 pub use self::source::{Partition, Range};

@@ -1,4 +1,5 @@
 use super::Number;
+use crate::Hint;
 
 /// What is known about how a column writes its fractions.
 ///
@@ -23,17 +24,28 @@ pub enum DecimalMark {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NumberError {
     /// It is something else.
-    #[error("is not a number; if it stands for a missing value, name it with --null")]
+    #[error("is not a number")]
     Malformed,
     /// Its comma or point may mark a fraction or thousands.
-    #[error("may be a fraction or have a thousands separator; say --decimal-mark point or comma")]
+    #[error("may be a fraction or have a thousands separator")]
     Ambiguous,
     /// It has the other decimal mark.
-    #[error("does not fit --decimal-mark")]
+    #[error("does not fit the decimal mark that was given")]
     OtherMark,
     /// It cannot be kept exactly.
     #[error("has more than 38 digits, or is beyond the range of a float")]
     TooLong,
+}
+
+impl NumberError {
+    /// The option that helps, if any does.
+    pub fn hint(&self) -> Option<Hint> {
+        match self {
+            Self::Malformed => Some(Hint::Null),
+            Self::Ambiguous | Self::OtherMark => Some(Hint::DecimalMark),
+            Self::TooLong => None,
+        }
+    }
 }
 
 impl DecimalMark {

@@ -6,7 +6,7 @@ use transom_core::Timestamp;
 use super::forms::{Clock, DATES, DAY_FIRST, MONTH_FIRST, by_standard, date_by, millis};
 use super::pattern::Pattern;
 use super::{EPOCH, Stamp, TimeUnit, WRITABLE, clock, epoch, midnight};
-use crate::{DecimalMark, Number};
+use crate::{DecimalMark, Hint, Number};
 
 /// Why a text is not a time.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -15,26 +15,40 @@ pub enum TimeError {
     #[error("is empty, and every row needs a time")]
     Missing,
     /// It has none of the known forms.
-    #[error("is not a valid time in a known form; give its pattern with --time-format")]
+    #[error("is not a valid time in a known form")]
     Malformed,
     /// It does not fit the pattern that the user gave.
-    #[error("does not fit --time-format: {0}")]
+    #[error("does not fit the pattern: {0}")]
     Mismatch(Box<str>),
     /// Nothing shows whether the day or the month comes first.
-    #[error(
-        "may have the day or the month first; say which with --time-format, \
-         such as '%d/%m/%Y %H:%M' or '%m/%d/%Y'"
-    )]
+    #[error("may have the day or the month first")]
     DayOrMonth,
     /// A number whose size does not show its unit.
-    #[error("is a number whose size does not show its unit; give --time-unit s, ms, us or ns")]
+    #[error("is a number whose size does not show its unit")]
     UnknownUnit,
     /// Digits that are a date by this pattern, and also a count.
-    #[error("may be a date or a count since 1970; give --time-format '{0}' or --time-unit")]
+    #[error("may be a date or a count since 1970")]
     DateOrCount(&'static str),
     /// It is not in the years 0 to 9999.
-    #[error("is outside the years 0 to 9999; if it is a number, check --time-unit")]
+    #[error("is outside the years 0 to 9999")]
     OutOfRange,
+    /// The pattern has this abbreviation of a zone, and no zone was given.
+    #[error("has the abbreviation {0}, which may stand for several zones")]
+    UnknownZone(Box<str>),
+}
+
+impl TimeError {
+    /// The option that helps, if any does.
+    pub fn hint(&self) -> Option<Hint> {
+        match self {
+            Self::Missing => None,
+            Self::Malformed | Self::Mismatch(_) => Some(Hint::TimePattern),
+            Self::DayOrMonth => Some(Hint::DateOrder),
+            Self::UnknownUnit | Self::OutOfRange => Some(Hint::TimeUnit),
+            Self::DateOrCount(pattern) => Some(Hint::TimePatternOrUnit((*pattern).to_owned())),
+            Self::UnknownZone(_) => Some(Hint::TimeZone),
+        }
+    }
 }
 
 /// How to read the times of one column.

@@ -149,7 +149,7 @@ impl Pattern {
         let clock = match (Clock::of(fields.offset(), named.map_err(mismatch)?), &self.zone) {
             (Clock::Offset(None), LiteralZone::Offset(offset)) => Clock::Offset(Some(*offset)),
             (Clock::Offset(None), LiteralZone::Abbreviation(name)) if *zone == TimeZone::UTC => {
-                return Err(mismatch(format!("say with --tz which zone {name} stands for")));
+                return Err(TimeError::UnknownZone(name.as_str().into()));
             }
             (clock, _) => clock,
         };

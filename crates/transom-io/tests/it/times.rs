@@ -114,7 +114,7 @@ fn a_zone_in_the_text_of_a_pattern_counts() {
         assert_eq!(time, format!("2025-08-20T{hour:02}:00:00.000Z"), "{pattern}");
     }
     let refusal = read_by("%F %R CEST", "2025-08-20 10:00 CEST").unwrap_err();
-    assert!(refusal.to_string().contains("--tz"));
+    assert_eq!(refusal.hint(), Some(transom_io::Hint::TimeZone));
 }
 
 #[test]

@@ -69,7 +69,7 @@ impl Part {
                 for (row, cell) in
                     cells.filter(|(_, cell)| simdutf8::basic::from_utf8(cell).is_err())
                 {
-                    converter.refuse(row, column, cell, "is not UTF-8 text");
+                    converter.refuse(row, column, cell, "is not UTF-8 text", None);
                 }
             }
             texts

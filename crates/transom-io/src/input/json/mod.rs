@@ -33,7 +33,7 @@ pub(super) fn split(bytes: &[u8], newline: u8, names: &[String], grid: &mut Grid
                 if let Err(reason) =
                     learned.and_then(|()| row.read(&shapes, start, grid).ok_or_else(unpaired))
                 {
-                    grid.refuse(Span::new(start, end), reason);
+                    grid.refuse(Span::new(start, end), reason, None);
                 }
             }
             end

@@ -9,6 +9,7 @@
 
 use memchr::{memchr_iter, memchr2, memrchr};
 
+use crate::Hint;
 use crate::batch::Span;
 use crate::input::grid::{Grid, lines};
 
@@ -38,7 +39,8 @@ pub(in crate::input) fn split(bytes: &[u8], newline: u8, fields: &[usize], grid:
             Ok(cells) => grid.push(record, fields.iter().map(|&i| Span::locate(cells[i], bytes))),
             Err(why) => grid.refuse(
                 record,
-                format!("is not in the common or combined log format{why}; --regex reads others"),
+                format!("is not in the common or combined log format{why}"),
+                Some(Hint::Regex),
             ),
         }
     }

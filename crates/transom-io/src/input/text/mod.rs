@@ -17,9 +17,9 @@ use super::grid::{Grid, lines};
 use super::header::{self, Header};
 use super::{Format, Location, Origin, ReadOptions, Selection, json, log};
 use crate::batch::{Cells, Texts};
-use crate::{Error, Mark};
+use crate::{Error, Hint, Mark};
 
-const NOT_UTF8: &str = "is not UTF-8 text; name the encoding, as in --encoding windows-1252";
+const NOT_UTF8: &str = "is not UTF-8 text";
 const TOO_LONG: &str = "is longer than 16 MiB";
 
 #[derive(Clone)]
@@ -103,9 +103,9 @@ impl Source {
         let start = framer.pending().trim_ascii_start();
         let first_line = start.split(|&byte| byte == framer.newline).next().unwrap_or_default();
         if start.iter().take(4).any(|&byte| byte == 0) || start.starts_with(b"PK\x03\x04") {
-            let reason = "this is not text that can be read; save a workbook as CSV, unpack an \
-                          archive, or for UTF-16 without a byte-order mark add --encoding utf-16le";
-            return Err(Error::unreadable(&file, reason));
+            let reason =
+                "this is not text that can be read; save a workbook as CSV, or unpack an archive";
+            return Err(Error::hinted(&file, reason, Hint::Utf16));
         }
         let syntax = match options.format.clone().unwrap_or_else(|| detect(location, start)) {
             Format::Json => Syntax::Json,
@@ -158,10 +158,10 @@ impl Source {
         };
         let line = memchr_iter(framer.newline, &head[..=span.end()]).count() as u64;
         if str::from_utf8(span.of(&head)).is_err() {
-            return Err(Error::unreadable(file, format!("line {line} {NOT_UTF8}")));
+            return Err(Error::hinted(file, format!("line {line} {NOT_UTF8}"), Hint::Encoding));
         }
         if let Some(doubt) = doubt {
-            return Err(Error::unreadable(file, doubt));
+            return Err(Error::hinted(file, doubt, Hint::Regex));
         }
         framer.skip((span.end() + 1).min(framer.pending().len()));
         framer.quoting = Some(dialect);
@@ -216,7 +216,7 @@ impl Source {
             Syntax::Json if self.is_reflowed => "JSON".to_owned(),
             Syntax::Json => "JSON Lines".to_owned(),
             Syntax::AccessLog => "access log".to_owned(),
-            Syntax::Regex(_) => "lines that match --regex".to_owned(),
+            Syntax::Regex(_) => "lines that match a regular expression".to_owned(),
         }
     }
 

@@ -8,11 +8,10 @@ use crate::input::frame::{MAX_RECORD, Piece, PieceKind};
 use crate::input::grid::Grid;
 use crate::input::plan::{Converter, Plan};
 use crate::input::receipt::Originals;
-use crate::{Batch, Receipt};
+use crate::{BadRow, Batch, Hint, Receipt};
 
 /// Two stray quotes make valid CSV of the rows between them. A time on a later line gives it away.
-const SWALLOWS_ROWS: &str = "opens a quote that takes in the rows after it; \
-                             if quotes are plain text, add --no-quotes, and if that is one cell, --quotes";
+const SWALLOWS_ROWS: &str = "opens a quote that takes in the rows after it";
 
 #[derive(Clone)]
 pub(in crate::input) struct Part {
@@ -32,15 +31,17 @@ impl Part {
             let mut grid = Grid::new(plan.names.len(), bytes.len());
             grid.seen.fill(false);
             if self.piece.kind == PieceKind::Oversize {
-                grid.refuse(Span::new(0, bytes.len() - 1), TOO_LONG.to_owned());
+                grid.refuse(Span::new(0, bytes.len() - 1), TOO_LONG, None);
             }
             return grid;
         }
         let mut grid = self.syntax.split(bytes, self.newline, &plan.names, &plan.fields);
         if bytes.len() > MAX_RECORD || simdutf8::basic::from_utf8(bytes).is_err() {
             let fault = |(row, record): (usize, &Span)| match record.of(bytes) {
-                record if record.len() > MAX_RECORD => Some((row, TOO_LONG.to_owned())),
-                record => str::from_utf8(record).is_err().then(|| (row, NOT_UTF8.to_owned())),
+                record if record.len() > MAX_RECORD => Some(BadRow::new(row, TOO_LONG, None)),
+                record => str::from_utf8(record)
+                    .is_err()
+                    .then(|| BadRow::new(row, NOT_UTF8, Some(Hint::Encoding))),
             };
             grid.faults.splice(..0, grid.records.iter().enumerate().filter_map(fault));
         }
@@ -60,7 +61,8 @@ impl Part {
                     .any(has_time)
             };
             let swallowing = grid.row_like.extract_if(.., is_rows);
-            grid.faults.extend(swallowing.map(|row| (row, SWALLOWS_ROWS.to_owned())));
+            let fault = |row| BadRow::new(row, SWALLOWS_ROWS, Some(Hint::NoQuotesOrTrustQuotes));
+            grid.faults.extend(swallowing.map(fault));
         }
         grid
     }
