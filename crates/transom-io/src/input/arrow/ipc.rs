@@ -40,7 +40,8 @@ pub(in crate::input) fn open(
     let reader = decode(&name, || FileReader::try_new(Tracked::new(file, keeps_marks), None))?;
     let batch_bytes = seekable.unread.unwrap_or(0) / reader.num_batches().max(1) as u64;
     let progress = Arc::clone(progress);
-    Ok(Box::new(IpcFile { reader, version, progress, batch_bytes, _seekable: seekable }))
+    let unread = reader.num_batches();
+    Ok(Box::new(IpcFile { reader, unread, version, progress, batch_bytes, _seekable: seekable }))
 }
 
 /// Runs a step of the decoder, and says in its errors and panics what they mean.
@@ -90,6 +91,8 @@ impl Batches for StreamReader<Tracked<BufReader<Stream>>> {
 
 struct IpcFile {
     reader: FileReader<Tracked<File>>,
+    /// How many of the batches that the footer lists are still to come.
+    unread: usize,
     /// The version that the footer was read from.
     version: Version,
     progress: Arc<AtomicU64>,
@@ -108,7 +111,12 @@ impl Batches for IpcFile {
     }
 
     fn next(&mut self, name: &str) -> Result<Option<RecordBatch>, Error> {
-        let batch = decode(name, || self.reader.next().transpose());
+        let batch = decode(name, || match self.reader.next() {
+            // The decoder takes a message without a type for the end.
+            None if self.unread > 0 => Err(ArrowError::IpcError("a batch is missing".to_owned())),
+            batch => batch.transpose(),
+        });
+        self.unread = self.unread.saturating_sub(1);
         let now = self.reader.get_ref().inner.metadata().map_err(Error::io(name))?;
         if Version::of(&now) != self.version {
             return Err(Error::io(name)(io::Error::other(Changed)));
