@@ -16,7 +16,7 @@ pub enum Error {
         /// What failed.
         source: io::Error,
     },
-    /// The input as a whole is not what it should be.
+    /// The input as a whole cannot be read, as opposed to one of its rows.
     #[error("{file}: {reason}")]
     Unreadable {
         /// The file.
@@ -36,7 +36,7 @@ pub enum Error {
         /// The names that there are.
         columns: Vec<String>,
     },
-    /// The reader of some record batches failed, or a column of theirs is too large.
+    /// A reader of record batches failed, or a batch has a column that is too large.
     #[error("{file}: {source}")]
     Arrow {
         /// The name of the input.
@@ -96,7 +96,7 @@ impl Error {
     }
 }
 
-/// Input text as a message shows it: quoted, short, and without control characters.
+/// Formats input text for a message: quoted, shortened, and with control characters escaped.
 pub(crate) fn quoted(text: impl AsRef<[u8]>) -> String {
     const LIMIT: usize = 80;
     let text = text.as_ref();

@@ -26,7 +26,8 @@ pub enum Hint {
     Regex,
     /// Set [`ReadOptions::no_quotes`](crate::ReadOptions::no_quotes).
     NoQuotes,
-    /// Set either that or [`ReadOptions::trust_quotes`](crate::ReadOptions::trust_quotes).
+    /// Set [`ReadOptions::no_quotes`](crate::ReadOptions::no_quotes) or
+    /// [`ReadOptions::trust_quotes`](crate::ReadOptions::trust_quotes).
     NoQuotesOrTrustQuotes,
     /// Add the cell to [`ReadOptions::nulls`](crate::ReadOptions::nulls), if it is a missing value.
     Null,

@@ -2,16 +2,17 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
-/// A place in an input or an output, which also tells whether all before it is still the same.
+/// A position in an input or an output, with a checksum of everything before it.
 ///
-/// Writing to it moves it past the bytes.
+/// Writing bytes to a mark advances it past them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
-    /// The bytes before it, unpacked and as UTF-8. In Parquet and Arrow, the rows.
-    /// In a topic, the offset of the next record.
+    /// The number of bytes before the mark, after decompression and conversion to UTF-8. In Parquet
+    /// and Arrow, it is the number of rows. In a topic, it is the offset of the next record.
     pub offset: u64,
-    /// Their CRC-32. In Parquet, that of the schema and of the row groups that have those rows.
-    /// In Arrow IPC, that of the bytes read for those rows. In a topic or in record batches, 0.
+    /// The CRC-32 of those bytes. In Parquet, it covers the schema and the row groups that hold
+    /// those rows. In Arrow IPC, it covers the bytes that were read for those rows. In a topic or
+    /// in record batches, it is 0.
     pub checksum: u32,
 }
 
@@ -26,18 +27,18 @@ impl Mark {
         *self = Self { offset: self.offset + bytes.len() as u64, checksum: hasher.finalize() };
     }
 
-    /// The end of `bytes`.
+    /// The mark at the end of `bytes`.
     pub(crate) fn after_bytes(bytes: &[u8]) -> Self {
         Self { offset: bytes.len() as u64, checksum: crc32fast::hash(bytes) }
     }
 
-    /// The end of `input`.
+    /// The mark at the end of `input`.
     pub(crate) fn after(input: impl io::Read) -> io::Result<Self> {
         let mut mark = Self::default();
         mark.pass_all(input).map(|()| mark)
     }
 
-    /// Moves past all of `input`.
+    /// Advances the mark past all of `input`.
     pub(crate) fn pass_all(&mut self, input: impl io::Read) -> io::Result<()> {
         io::copy(&mut io::BufReader::with_capacity(256 << 10, input), self).map(drop)
     }

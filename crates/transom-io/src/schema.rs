@@ -5,7 +5,7 @@ mod spelling;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::spelling::Speller;
+pub(crate) use self::spelling::ValueFormatter;
 use crate::TimeUnit;
 use crate::input::same_name;
 

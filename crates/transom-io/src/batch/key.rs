@@ -1,11 +1,11 @@
-//! Several key columns as one string, which sorts as they do.
+//! Joins several key columns into one byte string that sorts in the order of the columns.
 
 use std::borrow::Cow;
 
 use super::{Cells, Texts};
 
-/// Follows a zero byte that belongs to a key's text. UTF-8 never has it, so any other zero byte
-/// ends a part.
+/// The byte that follows a zero byte in a key's text. A zero byte without it separates two columns.
+/// UTF-8 never contains this byte, so the encoding is unambiguous.
 const ESCAPE: u8 = 0xff;
 
 /// Joins the `columns` of each row into a key.
@@ -32,7 +32,8 @@ pub(crate) fn join_keys(columns: &[Cells<'_>], rows: usize) -> Texts {
     keys
 }
 
-/// The cells of a [`Batch::key`](crate::Batch::key) that was made of so many `columns`.
+/// Splits a [`Batch::key`](crate::Batch::key) into its cells. `columns` is the number of key
+/// columns.
 #[inline]
 pub fn key_parts(mut key: &[u8], columns: usize) -> impl Iterator<Item = Cow<'_, [u8]>> {
     (0..columns).map(move |_| {

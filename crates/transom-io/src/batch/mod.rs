@@ -15,11 +15,12 @@ use crate::{Number, Stamp};
 
 /// The selected columns of some consecutive rows.
 ///
-/// A bad row keeps its place, with meaningless values; the [`Receipt`](crate::Receipt) names it.
+/// A bad row stays in the batch with meaningless values, and the [`Receipt`](crate::Receipt) lists
+/// it.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Batch {
     pub(crate) times: Vec<Timestamp>,
-    /// Each row's [`Stamp::nanos`]. It may be empty if all are zero, or if they were not selected.
+    /// Each row's [`Stamp::nanos`]. The vector may be empty if all are zero or were not selected.
     pub(crate) nanos: Vec<u32>,
     pub(crate) keys: Texts,
     pub(crate) numbers: Vec<Numbers>,
@@ -40,7 +41,8 @@ impl Batch {
         Stamp { millis: self.times[row], nanos: self.nanos.get(row).copied().unwrap_or(0) }
     }
 
-    /// A row's key columns as one string, which sorts as they do. [`key_parts`] takes it apart.
+    /// A row's key columns, joined into one byte string that sorts in the order of the columns.
+    /// [`key_parts`] splits it again.
     #[inline]
     pub fn key(&self, row: usize) -> &[u8] {
         self.keys.cells().get(row)
@@ -81,7 +83,7 @@ impl Batch {
     }
 }
 
-/// One row of a [`Batch`], in the form that snapshots have.
+/// One row of a [`Batch`], as a snapshot stores it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RowValues {
     /// The milliseconds, plus the nanoseconds times 2⁶⁴. postcard encodes an integer alike at any

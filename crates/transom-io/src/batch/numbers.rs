@@ -9,7 +9,8 @@ use crate::Number;
 pub(crate) struct Numbers {
     units: Vec<i64>,
     scales: Vec<i16>,
-    /// The numbers beyond 64 bits. Their `units` are indexes into this.
+    /// The numbers that do not fit in 64 bits. For such a row, `units` holds an index into this
+    /// vector.
     wide: Vec<Number>,
 }
 
@@ -26,7 +27,7 @@ impl Numbers {
         Self::uniform(vec![0; rows], 0)
     }
 
-    /// Sets a row that is still zero.
+    /// Sets a row to an integer. The row's scale must still be zero.
     #[inline]
     pub(crate) fn set_integer(&mut self, row: usize, integer: i64) {
         self.units[row] = integer;

@@ -56,7 +56,7 @@ impl<'a> Cells<'a> {
         self.spans[row].of(self.bytes)
     }
 
-    /// A copy that has no bytes but the cells'.
+    /// Copies the cells into a buffer that holds nothing else.
     pub(crate) fn compacted(self) -> Texts {
         const STRIDE: usize = 16;
         let length: usize = self.spans.iter().map(|span| span.length()).sum();
@@ -64,7 +64,7 @@ impl<'a> Cells<'a> {
         let copy = |span: &Span| {
             let start = end;
             end += span.length();
-            // A copy of a fixed length needs no call. The next cell overwrites its excess.
+            // A copy of a fixed length is inlined. The next cell overwrites the excess bytes.
             match self.bytes[span.start()..].first_chunk::<STRIDE>() {
                 Some(more) if span.length() <= STRIDE => {
                     bytes[start..][..STRIDE].copy_from_slice(more)

@@ -1,4 +1,4 @@
-//! What can be done to a chunk between reading and decoding it.
+//! Changes to a chunk between reading and decoding: setting times, refusing rows and splitting.
 
 use transom_core::Timestamp;
 
@@ -6,16 +6,16 @@ use super::reader::Content;
 use super::{BadRow, Chunk, Receipt};
 use crate::{Batch, Error, LogPosition, Mark};
 
-/// What is known of a chunk's rows that their cells do not say.
+/// Facts about a chunk's rows that are not in their cells. Decoding applies them.
 #[derive(Clone, Default)]
 pub(super) struct Amendments {
     pub(super) times: Times,
-    /// The number of the first position, if it does not follow from the chunk before.
+    /// See [`Receipt::first_position`].
     pub(super) first_position: Option<u64>,
-    /// The position of each row, if they are not counted but given.
+    /// The position of each row, if the source gives them, as Kafka gives offsets.
     pub(super) positions: Vec<u64>,
     pub(super) refused: Vec<BadRow>,
-    /// For a followed log: its position, and the segment that the chunk moves on, if any.
+    /// For a followed log: its position, and the index of the segment that the chunk is from.
     pub(super) log_position: Option<(LogPosition, Option<usize>)>,
 }
 
@@ -50,7 +50,8 @@ impl Amendments {
 }
 
 impl Chunk {
-    /// Gives all its rows this time. It goes with [`ReadOptions::untimed`](super::ReadOptions).
+    /// Gives every row of the chunk this time. Use it with
+    /// [`ReadOptions::untimed`](super::ReadOptions).
     pub fn stamp(&mut self, time: Timestamp) {
         self.amendments.times = Times::All(time);
     }
@@ -63,7 +64,8 @@ impl Chunk {
         Ok(rows.filter(|(row, _)| bad_rows.next_if_eq(row).is_none()).collect())
     }
 
-    /// Makes bad rows of `rows`, which are in order, for a `reason` worded to follow "line 7".
+    /// Marks `rows`, which must be in ascending order, as bad. The `reason` must read well after
+    /// "line 7".
     pub fn refuse(&mut self, rows: &[usize], reason: &str) {
         let positions = match &self.content {
             _ if rows.is_empty() => return,
@@ -75,8 +77,8 @@ impl Chunk {
         self.amendments.refused.extend(rows.iter().zip(positions).map(bad));
     }
 
-    /// Takes away the rows before `row`, as a chunk of their own, unless there are none or the
-    /// format cannot be cut. None of the rows that stay may have been refused.
+    /// Splits off the rows before `row` as a chunk of their own. Returns `None` if there are no
+    /// such rows or the format cannot be split. No row from `row` on may have been refused.
     pub fn split_to(&mut self, row: usize) -> Option<Self> {
         let (Content::Text(part), 1..) = (&mut self.content, row) else { return None };
         let (front, start) = (part.split_to(&self.plan, row), self.start);

@@ -60,7 +60,8 @@ struct Table {
     name: String,
     schema: SchemaRef,
     fields: Fields,
-    /// For each of the `fields`, its position in the schema and then in each struct around it.
+    /// For each of the `fields`, the path to it: an index into the schema, and then one into each
+    /// enclosing struct.
     paths: Vec<Vec<usize>>,
 }
 
@@ -113,7 +114,7 @@ impl Rows for Slice {
 pub(super) struct Source {
     table: Arc<Table>,
     format: &'static str,
-    /// It is dropped at its end, which closes its file.
+    /// The source of batches. It is dropped when it ends, which closes its file.
     batches: Option<Box<dyn Batches>>,
     /// The chunks that have been read and not handed out, each with the checksum up to its end.
     ready: VecDeque<(RecordBatch, u32)>,
@@ -140,7 +141,7 @@ impl Source {
         Ok(source)
     }
 
-    /// Reads batches until so many `rows` are ready, or the input ends.
+    /// Reads batches until `rows` rows are ready, or the input ends.
     fn read_ahead(&mut self, rows: usize) -> Result<(), Error> {
         let mut ready: usize = self.ready.iter().take(rows).map(|(it, _)| it.num_rows()).sum();
         while ready < rows

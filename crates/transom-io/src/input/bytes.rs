@@ -1,4 +1,4 @@
-//! From a location to plain bytes.
+//! Opens a location as a stream of decompressed bytes.
 
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek};
@@ -6,23 +6,24 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Location;
-use super::file::{Changed, Whole};
+use super::file::{Changed, WholeFileReader};
 
 pub(super) type Stream = Box<dyn Read + Send>;
 
-/// What an Arrow IPC file starts with, and what each message of a stream does.
+/// The first bytes of an Arrow IPC file, and those of each message in a stream.
 pub(super) const ARROW_FILE: &[u8] = b"ARROW1\0\0";
 pub(super) const ARROW_STREAM: &[u8] = &[0xff; 4];
 
-/// An input, unpacked.
+/// An open input, decompressed.
 pub(super) struct Opened {
     pub(super) stream: Stream,
-    /// The first four bytes of `stream`, or all of a shorter one. Arrow's file has eight.
+    /// The first four bytes of `stream`, or all of a shorter one. For an Arrow IPC file, it has
+    /// eight.
     pub(super) magic: Vec<u8>,
-    pub(super) packing: Option<&'static str>,
+    pub(super) compression: Option<&'static str>,
 }
 
-/// Opens `location`, and adds to `taken` whatever is read from it.
+/// Opens `location`. `taken` counts the bytes that are read from it, before decompression.
 pub(super) fn open(location: &Location, taken: Arc<AtomicU64>) -> io::Result<Opened> {
     let inner: Stream = match location {
         #[cfg(unix)]
@@ -31,22 +32,22 @@ pub(super) fn open(location: &Location, taken: Arc<AtomicU64>) -> io::Result<Ope
             let start = file.stream_position()?;
             stream_of(file, start)?
         }
-        Location::Stdin => Box::new(widened(io::stdin())),
+        Location::Stdin => Box::new(with_large_pipe_buffer(io::stdin())),
         Location::Path(path) => stream_of(File::open(path)?, 0)?,
     };
-    let (magic, stream) = peek(Box::new(Counted { inner, taken }))?;
+    let (magic, stream) = peek(Box::new(CountingReader { inner, taken }))?;
     let buffered = |stream| BufReader::with_capacity(128 << 10, stream);
-    let (packing, inner): (_, Stream) = match magic[..] {
+    let (compression, inner): (_, Stream) = match magic[..] {
         [0x1f, 0x8b, ..] => {
             ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(buffered(stream))))
         }
         [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
             ("zstd", Box::new(zstd::Decoder::with_buffer(buffered(stream))?))
         }
-        _ => return Ok(Opened { stream, magic, packing: None }),
+        _ => return Ok(Opened { stream, magic, compression: None }),
     };
-    let (magic, stream) = peek(Box::new(Unpacked { inner, packing }))?;
-    Ok(Opened { stream, magic, packing: Some(packing) })
+    let (magic, stream) = peek(Box::new(Decompressor { inner, compression }))?;
+    Ok(Opened { stream, magic, compression: Some(compression) })
 }
 
 /// The bytes of `file`, from the offset `start` if it is a regular file.
@@ -54,20 +55,21 @@ fn stream_of(file: File, start: u64) -> io::Result<Stream> {
     let metadata = file.metadata()?;
     // Virtual files, such as those in /proc, report no length and differ at each reading.
     Ok(match metadata.is_file() && metadata.len() > 0 {
-        true => Box::new(Whole::new(file, start, &metadata)),
-        false => Box::new(widened(file)),
+        true => Box::new(WholeFileReader::new(file, start, &metadata)),
+        false => Box::new(with_large_pipe_buffer(file)),
     })
 }
 
-/// If `input` is a pipe, lets its writer get further ahead, so that the two seldom take turns.
+/// Enlarges the buffer of `input` if it is a pipe, so that its writer and its reader seldom wait
+/// for each other.
 #[cfg(target_os = "linux")]
-fn widened<T: std::os::fd::AsFd>(input: T) -> T {
+fn with_large_pipe_buffer<T: std::os::fd::AsFd>(input: T) -> T {
     _ = rustix::pipe::fcntl_setpipe_size(&input, 1 << 20);
     input
 }
 
 #[cfg(not(target_os = "linux"))]
-fn widened<T>(input: T) -> T {
+fn with_large_pipe_buffer<T>(input: T) -> T {
     input
 }
 
@@ -81,12 +83,12 @@ fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
     Ok((magic.clone(), Box::new(Cursor::new(magic).chain(stream))))
 }
 
-struct Counted {
+struct CountingReader {
     inner: Stream,
     taken: Arc<AtomicU64>,
 }
 
-impl Read for Counted {
+impl Read for CountingReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.inner.read(buffer)?;
         self.taken.fetch_add(length as u64, Ordering::Relaxed);
@@ -94,20 +96,20 @@ impl Read for Counted {
     }
 }
 
-/// Says in a decompressor's errors what they mean.
-struct Unpacked {
+/// Wraps a decompressor, and rewords its errors to say that the data is cut off or damaged.
+struct Decompressor {
     inner: Stream,
-    packing: &'static str,
+    compression: &'static str,
 }
 
-impl Read for Unpacked {
+impl Read for Decompressor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.inner.read(buffer).map_err(|error| match error.raw_os_error() {
             Some(_) => error,
             None if Changed::caused(&error) => error,
             None => io::Error::other(format!(
                 "the {} data is cut off or damaged ({error})",
-                self.packing
+                self.compression
             )),
         })
     }

@@ -1,4 +1,5 @@
-//! What Parquet and Arrow share: typed columns, which are decoded one at a time.
+//! The code that Parquet and Arrow inputs share. Both have typed columns, which are decoded one at
+//! a time.
 
 mod column;
 mod file;
@@ -10,17 +11,18 @@ pub(super) use self::file::Seekable;
 pub(super) use self::guard::guarded;
 use self::part::write_csv_line;
 pub(super) use self::part::{Part, Rows};
-use super::plan::Plan;
+use super::plan::DecodePlan;
 use super::{Origin, ReadOptions};
 use crate::batch::Texts;
 use crate::error::quoted;
 use crate::{ColumnType, Error, Mark, Schema};
 
-/// The most rows in a chunk. Each chunk of Parquet unpacks its row group's dictionaries again.
+/// The most rows in a chunk. Chunks are large because each chunk of Parquet decodes its row group's
+/// dictionaries again.
 const ROWS: usize = 128 << 10;
 /// The most bytes that one column of a chunk should take, on average.
 const COLUMN_BYTES: u64 = 32 << 20;
-/// How many rows settle how the text in a column is written.
+/// How many rows are sampled to infer how a text column writes times and numbers.
 pub(super) const SAMPLE_ROWS: usize = 500;
 
 /// The columns of an input. A field of a struct is a column of its own, with a name such as `a.b`.
@@ -28,7 +30,8 @@ pub(super) const SAMPLE_ROWS: usize = 500;
 pub(super) struct Fields {
     pub(super) names: Vec<String>,
     pub(super) types: Vec<ColumnType>,
-    /// The positions of those with one value a row, of a type that has a meaning here.
+    /// The indexes of the columns that can be read: those with one value a row and a supported
+    /// type.
     pub(super) readable: Vec<usize>,
 }
 
@@ -51,7 +54,7 @@ pub(super) trait Source: Send {
 
     fn fields(&self) -> &Fields;
 
-    /// Up to [`SAMPLE_ROWS`] of its first rows. This is asked only before [`next`](Self::next).
+    /// Up to [`SAMPLE_ROWS`] of the first rows. This is called only before [`next`](Self::next).
     fn first_rows(&self) -> Vec<Part>;
 
     fn next(&mut self) -> Result<Option<Part>, Error>;
@@ -59,14 +62,14 @@ pub(super) trait Source: Send {
     /// Where the next part starts, if marks are kept.
     fn mark(&self) -> Option<Mark>;
 
-    /// Whether the rows so far are those that `mark` was made of.
+    /// Whether the rows that have been read match `mark`.
     fn is_at(&self, mark: Mark) -> Result<bool, Error> {
         Ok(self.mark() == Some(mark))
     }
 }
 
 impl dyn Source {
-    /// Passes over the rows before `mark`, and says whether they are those that it was made of.
+    /// Skips the rows before `mark`, and returns whether they match it.
     pub(super) fn skip_to(&mut self, mark: Mark) -> Result<bool, Error> {
         while self.mark().is_some_and(|it| it.offset < mark.offset) && self.next()?.is_some() {}
         self.is_at(mark)
@@ -81,7 +84,7 @@ impl dyn Source {
         self.first_rows().is_empty()
     }
 
-    pub(super) fn describe_in(&self, origin: &mut Origin, plan: &Plan) -> Result<(), Error> {
+    pub(super) fn describe_in(&self, origin: &mut Origin, plan: &DecodePlan) -> Result<(), Error> {
         let Fields { names, readable, .. } = self.fields();
         if let Some(&field) = plan.fields.iter().find(|field| !readable.contains(field))
             && !self.is_empty()
@@ -144,8 +147,8 @@ pub(super) fn max_rows(options: &ReadOptions) -> usize {
     if options.frugal { ROWS / 2 } else { ROWS }
 }
 
-/// The length of the equal chunks into which so many `rows` are cut, given the bytes of their
-/// `widest` column. There must be a row.
+/// The chunk length that divides `rows` rows about evenly. `widest` is the size in bytes of their
+/// largest column. `rows` must not be 0.
 pub(super) fn chunk_rows(rows: usize, widest: u64, max_rows: usize) -> usize {
     rows.div_ceil(rows.div_ceil(max_rows).max(widest.div_ceil(COLUMN_BYTES) as usize))
 }

@@ -4,8 +4,8 @@ use super::Reader;
 use crate::{Batch, Error};
 
 impl Reader {
-    /// The index of the first of so many `rows` that `other` reads differently, or that either
-    /// lacks. Two bad rows count as the same.
+    /// Compares the first `rows` rows of two readers. Returns the index of the first row that
+    /// differs or that either reader lacks. Two bad rows count as equal.
     pub fn first_difference(self, other: Self, rows: u64) -> Result<Option<u64>, Error> {
         let (mut ours, mut theirs) = (Rows::new(self), Rows::new(other));
         for row in 0..rows {
@@ -31,7 +31,7 @@ impl Rows {
         Self { reader, batch: Batch::default(), bad_rows: Vec::new(), next: 0 }
     }
 
-    /// All values of the next row, serialized. A bad row has none.
+    /// The values of the next row, serialized. For a bad row the result is empty.
     fn next(&mut self) -> Result<Option<Vec<u8>>, Error> {
         while self.next == self.batch.times().len() {
             let Some(chunk) = self.reader.next_chunk()? else { return Ok(None) };

@@ -1,9 +1,9 @@
 //! Delimited text.
 //!
-//! A quote opens a cell only at the cell's start, and must close it at its end. A record that
-//! breaks this rule is refused up to the end of the line on which the quote opened, and reading
-//! goes on with the next line. The CSV crates read on to some later quote instead, which swallows
-//! rows in silence.
+//! A quote opens a quoted cell only at the cell's start, and the closing quote must be at the
+//! cell's end. If a record breaks this rule, the text up to the end of the opening quote's line is
+//! a bad row, and reading continues on the next line. The usual CSV crates instead read on to some
+//! later quote, and so lose rows silently.
 
 use memchr::{memchr, memchr_iter, memrchr};
 
@@ -21,7 +21,7 @@ pub(super) struct Dialect {
     pub(super) quotes: bool,
 }
 
-/// What follows an opening quote.
+/// The result of searching for a closing quote.
 enum Quoted {
     /// A quote at this position ends the cell.
     Closed(usize),
@@ -48,7 +48,7 @@ impl Dialect {
         before.is_none_or(|&byte| self.is_boundary(byte))
     }
 
-    /// Takes from `scan` up to the quote that answers an opening one.
+    /// Advances `scan`, which is just after an opening quote, to the closing quote.
     #[inline(always)]
     fn close(self, bytes: &[u8], scan: &mut impl Iterator<Item = usize>) -> Quoted {
         while let Some(at) = scan.next() {
@@ -108,8 +108,8 @@ impl Dialect {
         }
     }
 
-    /// The usual case, column by column: no quotes, no blank rows, and every line as wide as it
-    /// should be. In any other it gives `None`, and leaves `grid` as it was.
+    /// The fast path, which works column by column. It needs text without quotes or blank rows, and
+    /// with `width` fields on every line. Otherwise it returns `None` and leaves `grid` unchanged.
     fn split_regular(
         self,
         bytes: &[u8],
@@ -120,7 +120,7 @@ impl Dialect {
         if self.quotes && memchr(QUOTE, bytes).is_some() {
             return None;
         }
-        // Where each field starts, and where one after the last would.
+        // The start of each field, and then the position after the last line break.
         let starts = positions_after(bytes, [self.separator, self.newline]);
         let rows = memchr_iter(self.newline, bytes).count();
         let start_of = |row: usize, field: usize| starts[row * width + field] as usize;
@@ -139,7 +139,7 @@ impl Dialect {
             (0..rows).map(cell).collect()
         };
         let columns: Vec<_> = fields.iter().map(column).collect();
-        // Only a row whose first selected cell is short can be blank.
+        // Leave short cells to the general path, because their rows may be blank.
         if columns.first()?.iter().any(|cell| cell.length() <= 2) {
             return None;
         }
@@ -151,9 +151,9 @@ impl Dialect {
 
     fn split_any(self, bytes: &[u8], width: usize, fields: &[usize], grid: &mut Grid) {
         let (mut records, mut all) = (Records::new(self, bytes), Vec::with_capacity(width));
-        while let Some(Record { span, is_sound, has_quotes }) = records.next(&mut all) {
+        while let Some(Record { span, is_well_formed, has_quotes }) = records.next(&mut all) {
             let is_empty = |field: &Span| matches!(field.of(bytes).trim_ascii(), b"" | b"\"\"");
-            if !is_sound {
+            if !is_well_formed {
                 let reason = "has a quote that is not closed at the end of its cell";
                 grid.refuse(span, reason, Some(Hint::NoQuotes));
             } else if all.iter().all(is_empty) {
@@ -171,7 +171,7 @@ impl Dialect {
                 grid.records.push(span);
                 for (column, &field) in fields.iter().enumerate() {
                     let cell = match self.content(all[field].of(bytes)) {
-                        (text, true) => grid.keep(|out| undouble(text, out)),
+                        (text, true) => grid.keep(|out| unescape_quotes(text, out)),
                         (text, false) => Span::locate(text, bytes),
                     };
                     grid.columns[column].push(cell);
@@ -188,7 +188,7 @@ impl Dialect {
             && record.split(|&byte| byte == self.newline).all(is_row)
     }
 
-    /// A field without its padding and its quotes, and whether quotes in it are doubled.
+    /// Strips a field's padding and quotes. Also returns whether the text contains doubled quotes.
     #[inline(always)]
     fn content(self, field: &[u8]) -> (&[u8], bool) {
         match field {
@@ -204,14 +204,14 @@ impl Dialect {
     pub(super) fn text(self, field: &[u8]) -> Vec<u8> {
         let mut out = Vec::new();
         match self.content(field) {
-            (text, true) => undouble(text, &mut out),
+            (text, true) => unescape_quotes(text, &mut out),
             (text, false) => out.extend_from_slice(text),
         }
         out
     }
 }
 
-fn undouble(mut text: &[u8], out: &mut Vec<u8>) {
+fn unescape_quotes(mut text: &[u8], out: &mut Vec<u8>) {
     while let Some(at) = memchr(QUOTE, text) {
         out.extend_from_slice(&text[..=at]);
         text = text.get(at + 2..).unwrap_or_default();
@@ -221,11 +221,11 @@ fn undouble(mut text: &[u8], out: &mut Vec<u8>) {
 
 pub(super) struct Record {
     pub(super) span: Span,
-    pub(super) is_sound: bool,
+    pub(super) is_well_formed: bool,
     has_quotes: bool,
 }
 
-/// The records of bytes that end with a line break.
+/// Iterates over the records of a text that ends with a line break.
 pub(super) struct Records<'a> {
     dialect: Dialect,
     bytes: &'a [u8],
@@ -247,7 +247,7 @@ impl<'a> Records<'a> {
         let (dialect, bytes, start) = (self.dialect, self.bytes, self.start);
         let (mut field, mut has_quotes) = (start, false);
         fields.clear();
-        let (end, is_sound) = loop {
+        let (end, is_well_formed) = loop {
             let at = self.scan.next()?;
             if bytes[at] != QUOTE {
                 fields.push(Span::new(field, at));
@@ -265,6 +265,6 @@ impl<'a> Records<'a> {
             }
         };
         self.start = end + 1;
-        Some(Record { span: Span::new(start, end), is_sound, has_quotes })
+        Some(Record { span: Span::new(start, end), is_well_formed, has_quotes })
     }
 }

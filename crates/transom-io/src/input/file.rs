@@ -13,8 +13,9 @@ use crate::{Error, Mark};
 /// How many of the first and of the latest bytes are read again to check that they are unchanged.
 const SAMPLE: usize = 256;
 
-/// What tells a file from others, whatever it is renamed to. Device numbers are left out because
-/// they may change at a reboot. The time of birth is included because inode numbers are reused.
+/// The identity of a file, which stays the same when it is renamed. The device number is left out
+/// because it may change at a reboot. The creation time is included because inode numbers are
+/// reused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct FileId {
     inode: u64,
@@ -49,7 +50,7 @@ fn since_epoch(time: io::Result<SystemTime>) -> Option<Duration> {
     time.ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()
 }
 
-/// Up to `length` bytes from `offset` on.
+/// Reads up to `length` bytes at `offset`.
 pub(super) fn read_at(mut file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(length);
     file.seek(SeekFrom::Start(offset))?;
@@ -69,7 +70,7 @@ impl Changed {
 
 /// Reads a file in order, and fails with [`Changed`] once bytes that it has read are gone. The
 /// length alone would miss a truncated file that has grown back.
-pub(super) struct Checked {
+pub(super) struct CheckedReader {
     file: Arc<File>,
     start: u64,
     /// The bytes at `start`.
@@ -79,7 +80,7 @@ pub(super) struct Checked {
     latest: Vec<u8>,
 }
 
-impl Checked {
+impl CheckedReader {
     /// Reads from `start`, where the file must have the bytes `expected`.
     pub(super) fn new(file: Arc<File>, start: u64, expected: &[u8]) -> Self {
         let first = expected[..expected.len().min(SAMPLE)].to_vec();
@@ -87,12 +88,12 @@ impl Checked {
     }
 }
 
-impl Read for Checked {
+impl Read for CheckedReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut file = &*self.file;
         file.seek(SeekFrom::Start(self.offset))?;
         let length = file.read(buffer)?;
-        // Checking after the read shows that the new bytes belong with the old ones.
+        // The check comes after the read, so that a truncation just before the read is noticed.
         let latest_start = self.offset - self.latest.len() as u64;
         for (offset, bytes) in [(self.start, &self.first), (latest_start, &self.latest)] {
             if !bytes.is_empty() && read_at(file, offset, bytes.len())? != *bytes {
@@ -110,15 +111,18 @@ impl Read for Checked {
 }
 
 /// Reads a file to its end. The file may grow meanwhile, but any other change is an error.
-pub(super) struct Whole {
-    bytes: Checked,
+pub(super) struct WholeFileReader {
+    bytes: CheckedReader,
     opened: Version,
 }
 
-impl Whole {
+impl WholeFileReader {
     /// Reads `file` from the offset `start`.
     pub(super) fn new(file: File, start: u64, metadata: &Metadata) -> Self {
-        Self { bytes: Checked::new(Arc::new(file), start, &[]), opened: Version::of(metadata) }
+        Self {
+            bytes: CheckedReader::new(Arc::new(file), start, &[]),
+            opened: Version::of(metadata),
+        }
     }
 
     fn has_changed(&self) -> io::Result<bool> {
@@ -127,7 +131,7 @@ impl Whole {
     }
 }
 
-impl Read for Whole {
+impl Read for WholeFileReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.bytes.read(buffer)?;
         if length == 0 && !buffer.is_empty() && self.has_changed()? {
@@ -141,20 +145,21 @@ impl Read for Whole {
     }
 }
 
-/// Which file a path named at some moment, how long it was and how it began. A job opens each
-/// input only when its turn comes, and by then the file may have been truncated or rotated.
+/// The identity, length and first bytes of a file at some moment. A job opens each input only when
+/// its turn comes, and by then the file may have been truncated or rotated.
 #[derive(Clone, Copy, Debug)]
 pub struct Baseline {
     id: FileId,
     length: u64,
-    /// The end of its first bytes.
+    /// The length and the checksum of the file's first bytes.
     prefix: Mark,
 }
 
 impl Baseline {
     const PREFIX: u64 = 4096;
 
-    /// Looks at `location`. Only a regular file that can be read has a baseline.
+    /// Records the current state of `location`. Returns `None` unless it is a readable regular
+    /// file.
     pub fn of(location: &Location) -> Option<Self> {
         Self::with_prefix(location, Self::PREFIX)
     }

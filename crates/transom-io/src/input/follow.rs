@@ -1,25 +1,29 @@
 //! Reads a log as it grows and is rotated, so that each row is read exactly once.
 //!
-//! A log is a list of [segments](position::SegmentState). Three rules keep the list right:
+//! A log is a list of [segments](position::SegmentState), one for each stretch of text between two
+//! rotations. The *active* file is the one that has the log's name. Three rules keep the list
+//! right:
 //!
-//! - **Reading never blocks, and goes from the oldest segment to the newest.** So rows that a writer
-//!   adds to a rotated file are read too. That is this file.
-//! - **A segment is known by its content.** Inodes and names only suggest where to look. When a
-//!   file loses its text, the segment goes on in the file that has the same bytes up to where it
-//!   was read. That is [`survey`], and on a restart [`resume`].
-//! - **A new file is compared with its predecessor before its first row is read.** If it has the
-//!   same bytes, it goes on where the predecessor ended. If it has only some of the same rows, the
-//!   follower stops. That is [`succession`].
+//! - **Reading never blocks, and visits every segment from the oldest to the newest.** So rows that
+//!   a writer adds to a rotated file are read too. This module does the reading.
+//! - **A segment is identified by its content.** Inodes and names only suggest where to look. When
+//!   a file is truncated or replaced, its segment continues in whichever file has the same bytes up
+//!   to the read position. [`rescan`] finds that file while the job runs, and [`resume`] finds it
+//!   after a restart. [`discover`] adds segments for new files.
+//! - **A new file is compared with its predecessor before its first row is read.** If the new file
+//!   has the same bytes, it is read from where the predecessor ended. If it has only some of the
+//!   same rows, the follower stops with an error. [`transition`] makes that comparison.
 
+mod discover;
 mod folder;
 mod position;
+mod rescan;
 mod resume;
 mod segment;
-mod succession;
-mod survey;
 mod tail;
 #[cfg(all(test, unix))]
 mod tests;
+mod transition;
 mod watch;
 
 use std::collections::HashSet;
@@ -31,56 +35,60 @@ use std::time::{Duration, Instant};
 
 pub use self::folder::is_rotation;
 pub use self::position::LogPosition;
-use self::position::{Fate, Fingerprint};
+use self::position::{Fingerprint, Rotation};
 use self::segment::{Parser, Segment, would_block};
 use self::tail::whole_lines;
-use self::watch::Watch;
+use self::watch::Watcher;
 use super::file::{Changed, FileId, Version};
 use super::{Chunk, Location, ReadOptions, Reader, Selection};
 use crate::Error;
 
-/// How often the files and the name are looked at.
-const POLL: Duration = Duration::from_millis(10);
-/// How long rows are held up by a quote that may yet be closed.
-const QUOTE_TIME: Duration = Duration::from_secs(1);
-/// A rotated file that has been still for so long is taken to be complete: a last line without a
-/// line break counts as a row, and a deleted file is closed.
-const LINGER: Duration = Duration::from_secs(300);
-/// The longest last line that a position keeps.
+/// How often the log's files are checked for new bytes, and its path for a new file.
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+/// How long rows wait behind an open quote before its line counts as a bad row.
+const QUOTE_TIMEOUT: Duration = Duration::from_secs(1);
+/// A rotated file that has not changed for this long counts as complete: its last line becomes a
+/// row even without a line break, and the file is closed if it has been deleted.
+const COMPLETE_AFTER: Duration = Duration::from_secs(300);
+/// The most bytes of a segment's last line that a position stores.
 const LAST_LINE: usize = 4096;
 
-/// An endless input: a file of text, through growth, renaming, truncation and being saved anew.
+/// An endless input that reads a text file as it grows, and continues when the file is renamed,
+/// truncated or saved anew.
 pub struct Follower {
     parser: Parser,
-    watch: Arc<Watch>,
-    /// The latest file to have had the log's name, as of the last survey.
+    watch: Arc<Watcher>,
+    /// The active file, as of the last rescan.
     active: FileId,
-    /// The oldest first.
+    /// The segments of the log, the oldest first.
     segments: Vec<Segment>,
+    /// See [`LogPosition::ignored`].
     ignored: Arc<Vec<Fingerprint>>,
+    /// See [`LogPosition::selected`].
     selected: Arc<[String]>,
-    /// The files beside the log that were found to have nothing new.
-    dismissed: HashSet<(FileId, Version)>,
-    next_survey: Instant,
+    /// The siblings that were found to have no new rows. They are not opened again until they
+    /// change.
+    checked_siblings: HashSet<(FileId, Version)>,
+    next_rescan: Instant,
     /// The position that the last chunk carried.
     reported: LogPosition,
     is_silent: Arc<AtomicBool>,
     progress: Arc<AtomicU64>,
 }
 
-/// What came of trying to read a segment.
+/// The result of trying to read a segment.
 enum Step {
     Rows(Box<Chunk>),
-    /// It has no rows for now, so it is the turn of the next.
+    /// The segment has no rows for now, so the next segment is tried.
     Idle,
-    /// The segments after it must wait.
+    /// The segment is undecided, and the later segments must wait for it.
     Wait,
-    /// The list of segments may be out of date.
-    Survey,
+    /// The list of segments may be out of date, so the folder must be scanned again.
+    Rescan,
 }
 
 impl Follower {
-    /// Follows `path` from its start. As it is read, `progress` grows by its size.
+    /// Follows `path` from its start. `progress` counts the bytes that are read.
     pub fn open(
         path: &Path,
         options: &ReadOptions,
@@ -88,11 +96,11 @@ impl Follower {
         progress: &Arc<AtomicU64>,
     ) -> Result<Self, Error> {
         let follower = Self::unwatched(path, options, selection, progress)?;
-        follower.watch.keep_looking().map_err(|error| follower.parser.io_error(error))?;
+        follower.watch.spawn_thread().map_err(|error| follower.parser.io_error(error))?;
         Ok(follower)
     }
 
-    /// A follower that looks at the name only when it is polled.
+    /// Opens a follower without a watcher thread. It checks the log's path only when it is polled.
     fn unwatched(
         path: &Path,
         options: &ReadOptions,
@@ -105,7 +113,7 @@ impl Follower {
             selection: selection.clone(),
         };
         let (watch, first, ignored) =
-            retry(|| survey::start(path).map_err(|error| parser.io_error(error)))?;
+            retry(|| rescan::start(path).map_err(|error| parser.io_error(error)))?;
         let now = Instant::now();
         let mut segment = Segment::new(Default::default(), now);
         segment.attach(&first);
@@ -116,8 +124,8 @@ impl Follower {
             segments: vec![segment],
             ignored: Arc::new(ignored),
             selected: selection.names().map(str::to_owned).collect(),
-            dismissed: HashSet::new(),
-            next_survey: now,
+            checked_siblings: HashSet::new(),
+            next_rescan: now,
             reported: LogPosition::default(),
             is_silent: Arc::default(),
             progress: Arc::clone(progress),
@@ -126,13 +134,13 @@ impl Follower {
         Ok(follower)
     }
 
-    /// Set while all that has been written has been read.
+    /// A flag that is set while the follower has read everything that has been written.
     pub fn silence(&self) -> Arc<AtomicBool> {
         Arc::clone(&self.is_silent)
     }
 
-    /// Where the follower stands. Before the first chunk, this identifies the file to be read.
-    /// Each chunk has the position after it in [`Receipt::log_position`](crate::Receipt).
+    /// The current position. Before the first chunk, it identifies the file that will be read. Each
+    /// chunk carries the position after it in [`Receipt::log_position`](crate::Receipt).
     pub fn position(&self) -> LogPosition {
         LogPosition {
             segments: self.segments.iter().map(|segment| segment.state.clone()).collect(),
@@ -141,22 +149,22 @@ impl Follower {
         }
     }
 
-    /// Waits for the next whole rows. A chunk without rows says that the position has changed.
+    /// Waits for the next complete rows. A chunk without rows only reports a new position.
     pub fn next_chunk(&mut self) -> Result<Chunk, Error> {
         loop {
             let chunk = self.poll(Instant::now())?;
             self.is_silent.store(chunk.is_none(), Ordering::Relaxed);
             match chunk {
                 Some(chunk) => return Ok(chunk),
-                None => std::thread::sleep(POLL),
+                None => std::thread::sleep(POLL_INTERVAL),
             }
         }
     }
 
     /// The next chunk, if there is one at the time `now`.
     fn poll(&mut self, now: Instant) -> Result<Option<Chunk>, Error> {
-        if self.watch.look() || now >= self.next_survey {
-            self.survey(now)?;
+        if self.watch.poll() || now >= self.next_rescan {
+            self.rescan(now)?;
         }
         let mut index = 0;
         while index < self.segments.len() {
@@ -164,7 +172,7 @@ impl Follower {
                 Err(error) if is_change(&error) => {
                     self.segments[index].file = None;
                     self.segments[index].changed_at = now;
-                    Step::Survey
+                    Step::Rescan
                 }
                 step => step?,
             };
@@ -172,7 +180,7 @@ impl Follower {
                 Step::Rows(chunk) => return Ok(Some(self.report(*chunk, Some(index)))),
                 Step::Idle => index += 1,
                 Step::Wait => break,
-                Step::Survey => index = self.survey(now).map(|()| 0)?,
+                Step::Rescan => index = self.rescan(now).map(|()| 0)?,
             }
         }
         if self.position() == self.reported {
@@ -182,7 +190,7 @@ impl Follower {
         Ok(chunk.map(|chunk| self.report(chunk, None)))
     }
 
-    /// Adds the position to a chunk of the segment `index`.
+    /// Attaches the current position to `chunk`, which comes from the segment `index`.
     fn report(&mut self, mut chunk: Chunk, index: Option<usize>) -> Chunk {
         self.reported = self.position();
         chunk.amendments.log_position = Some((self.reported.clone(), index));
@@ -193,42 +201,45 @@ impl Follower {
         segment.file.is_some() && segment.state.id == self.active
     }
 
+    /// Tries to read a chunk from the segment `index`, and updates the segment's state.
     fn step(&mut self, index: usize, now: Instant) -> Result<Step, Error> {
         let is_active = self.is_active(&self.segments[index]);
         let segment = &mut self.segments[index];
-        let Some(file) = &segment.file else { return self.write_off(index, now) };
+        let Some(file) = &segment.file else { return self.abandon(index, now) };
         let version = Version::of(&file.metadata().map_err(|error| self.parser.io_error(error))?);
         if version.length < segment.state.version.length {
             return Err(self.parser.io_error(io::Error::other(Changed)));
         }
         if std::mem::replace(&mut segment.seen, version) != version {
-            (segment.changed_at, segment.is_examined) = (now, false);
+            (segment.changed_at, segment.awaits_first_row) = (now, false);
         }
-        let is_complete = !is_active && now - segment.changed_at >= LINGER;
+        let is_complete = !is_active && now - segment.changed_at >= COMPLETE_AFTER;
         if segment.state.is_drained && version == segment.state.version && !is_active {
-            if is_complete || segment.is_packed {
+            if is_complete || segment.is_compressed {
                 segment.reader = None;
                 segment.file = segment.file.clone().filter(|_| !segment.is_deleted());
             }
             return Ok(Step::Idle);
         }
-        let is_final = is_complete || (segment.is_packed && segment.state.fate != Fate::Copied);
+        let is_final =
+            is_complete || (segment.is_compressed && segment.state.rotation != Rotation::Copied);
         let step = match segment.state.has_begun() {
             true => self.read(index, is_final, now)?,
             false => self.begin(index, is_final, now)?,
         };
         if matches!(step, Step::Rows(_) | Step::Idle) {
-            // Only now is it certain that the file had not been truncated when it had this version.
+            // The read succeeded, so the file had not been truncated when it had this version.
             let state = &mut self.segments[index].state;
             (state.version, state.is_drained) = (version, false);
         }
         if matches!(step, Step::Idle) && !is_active {
-            self.settle(index, is_final)?;
+            self.finish(index, is_final)?;
         }
         Ok(step)
     }
 
-    /// Reads on in a segment that has begun.
+    /// Reads the next chunk of a segment that has begun. With `is_final`, a last line without a
+    /// line break counts as a row.
     fn read(&mut self, index: usize, is_final: bool, now: Instant) -> Result<Step, Error> {
         let segment = &mut self.segments[index];
         let mut reopen = segment.reader.is_none().then_some(false);
@@ -240,7 +251,7 @@ impl Follower {
             }
             let reader = segment.reader.as_mut().expect("it was opened above");
             match next_chunk(reader, &mut segment.stalled_at, now) {
-                Ok(Some(chunk)) => return Ok(self.pass(index, chunk)),
+                Ok(Some(chunk)) => return Ok(self.advance(index, chunk)),
                 Ok(None) => break segment.reader = None,
                 Err(error) if !would_block(&error) => return Err(error),
                 Err(_) if is_final && !segment.pending().is_empty() => reopen = Some(true),
@@ -251,7 +262,7 @@ impl Follower {
     }
 
     /// Moves the segment `index` past `chunk`.
-    fn pass(&mut self, index: usize, chunk: Chunk) -> Step {
+    fn advance(&mut self, index: usize, chunk: Chunk) -> Step {
         let (state, text) = (&mut self.segments[index].state, chunk.text());
         state.end = chunk.end;
         let last_lines = &text[text.len().saturating_sub(LAST_LINE)..];
@@ -263,8 +274,8 @@ impl Follower {
     }
 }
 
-/// The next chunk of `reader`. If an open quote has held up rows for [`QUOTE_TIME`], that is the
-/// line with the quote.
+/// The next chunk of `reader`. Once an open quote has held up rows for [`QUOTE_TIMEOUT`], the chunk
+/// is the single line that has the quote.
 fn next_chunk(
     reader: &mut Reader,
     stalled_at: &mut Option<Instant>,
@@ -274,7 +285,7 @@ fn next_chunk(
     if !result.as_ref().is_err_and(would_block) {
         *stalled_at = None;
     } else if reader.rows_behind_open_quote() > 0
-        && now - *stalled_at.get_or_insert(now) >= QUOTE_TIME
+        && now - *stalled_at.get_or_insert(now) >= QUOTE_TIMEOUT
     {
         *stalled_at = None;
         return Ok(reader.cut_line());

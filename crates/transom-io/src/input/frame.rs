@@ -15,14 +15,14 @@ pub(super) const MAX_RECORD: usize = 16 << 20;
 /// Small enough that a piece and its batch stay in a core's cache.
 const PIECE: usize = 256 << 10;
 
-/// Buffers that came back from any input. Reusing them saves zeroing new ones.
-static SPARES: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
-const MAX_SPARES: usize = 64;
+/// A pool of the buffers of dropped pieces, shared by all inputs. Reuse saves zeroing new ones.
+static BUFFER_POOL: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+const MAX_POOLED: usize = 64;
 
-/// Some bytes of the input.
+/// A consecutive range of an input's bytes.
 #[derive(Clone)]
 pub(super) struct Piece {
-    /// The bytes, and behind them room that the parser may use.
+    /// The first `length` bytes are the piece. The parser may use the space after them.
     pub(super) buffer: Vec<u8>,
     pub(super) length: usize,
     pub(super) kind: PieceKind,
@@ -30,26 +30,27 @@ pub(super) struct Piece {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum PieceKind {
-    /// Whole records, the last of which ends with a line break too.
+    /// Complete records. Each ends with a line break, including the last.
     Records,
     /// The start of a line that is too long.
     Oversize,
-    /// More of that line.
+    /// A later part of a line that is too long.
     Overflow,
 }
 
 impl Drop for Piece {
     fn drop(&mut self) {
-        let mut spares = SPARES.lock();
-        if self.buffer.len() <= 2 * PIECE && spares.len() < MAX_SPARES {
-            spares.push(mem::take(&mut self.buffer));
+        let mut pool = BUFFER_POOL.lock();
+        if self.buffer.len() <= 2 * PIECE && pool.len() < MAX_POOLED {
+            pool.push(mem::take(&mut self.buffer));
         }
     }
 }
 
+/// Reads a stream and cuts it into pieces at record boundaries.
 pub(super) struct Framer {
     stream: Stream,
-    /// What has been read but not handed on is `buffer[..filled]`.
+    /// `buffer[..filled]` holds the *pending* bytes, which have been read but are in no piece yet.
     buffer: Vec<u8>,
     filled: usize,
     ended: bool,
@@ -58,9 +59,9 @@ pub(super) struct Framer {
     /// Whether the last row that was skipped had no line break, because the input ended there.
     after_last_row: bool,
     pub(super) newline: u8,
-    /// Set if a record may hold line breaks in quotes.
+    /// The CSV dialect, if a record may have line breaks inside quotes.
     pub(super) quoting: Option<Dialect>,
-    /// Where the pending bytes start, if that is kept track of.
+    /// The position of the first pending byte, if marks are kept.
     pub(super) mark: Option<Mark>,
     /// How many lines come before the pending bytes, if they are counted.
     pub(super) lines: Option<u64>,
@@ -109,8 +110,8 @@ impl Framer {
         self.lines.iter_mut().for_each(|it| *it += memchr_iter(self.newline, bytes).count() as u64);
     }
 
-    /// Drops what comes before `offset`, where a piece once ended. It reads no further, so that
-    /// the pieces that follow are cut as they were then.
+    /// Skips to `offset`, where a piece ended in an earlier run. It reads nothing beyond `offset`,
+    /// so that the following pieces are cut as they were in that run.
     pub(super) fn skip_to(&mut self, offset: u64) -> io::Result<()> {
         let mut line_length = 0;
         while let Some(left @ 1..) = self.mark.map(|mark| offset.saturating_sub(mark.offset)) {
@@ -128,14 +129,15 @@ impl Framer {
         Ok(())
     }
 
-    /// Starts again, with the pending bytes and all that follows passed through `filter`.
+    /// Returns a framer that reads the pending bytes and the rest of the stream through `filter`.
     pub(super) fn filtered(mut self, filter: impl FnOnce(Stream) -> Stream) -> Self {
         self.buffer.truncate(self.filled);
         let stream = filter(Box::new(Cursor::new(self.buffer).chain(self.stream)));
         Self { mark: self.mark, ..Self::new(stream, self.live) }
     }
 
-    /// Reads a piece's worth more, or on a live input what is there. Says whether it could.
+    /// Reads about one more piece, or on a live input whatever is available. Returns `false` if the
+    /// stream had already ended or the buffer is at its limit.
     pub(super) fn read_more(&mut self) -> io::Result<bool> {
         self.read_until((self.filled * 2).clamp(PIECE, MAX_RECORD + 1))
     }
@@ -149,7 +151,7 @@ impl Framer {
         }
         while self.filled < goal && !self.ended {
             match self.stream.read(&mut self.buffer[self.filled..goal]) {
-                // A job may have more inputs than it can hold open.
+                // Close the stream at once: a job may have more inputs than file handles.
                 Ok(0) => (self.ended, self.stream) = (true, Box::new(io::empty())),
                 Ok(length) => self.filled += length,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
@@ -170,7 +172,7 @@ impl Framer {
         }
     }
 
-    /// The next piece, if the bytes that have been read have one.
+    /// Cuts off the next piece, if the pending bytes hold a complete one.
     pub(super) fn take(&mut self) -> io::Result<Option<Piece>> {
         if self.filled == 0 {
             if self.ended {
@@ -210,8 +212,8 @@ impl Framer {
         memchr(self.newline, self.pending()).map(|at| self.cut(at + 1, PieceKind::Records))
     }
 
-    /// A copy of the first whole lines after the first pending one. When [`take`](Self::take) has no
-    /// piece, there are such lines only behind an open quote.
+    /// A copy of the complete lines that follow the first pending line, up to one piece. When
+    /// [`take`](Self::take) returns no piece, such lines can only be behind an open quote.
     pub(super) fn held_lines(&self) -> Option<Piece> {
         let rest = &self.pending()[memchr(self.newline, self.pending())? + 1..];
         let length = memrchr(self.newline, &rest[..rest.len().min(PIECE)])? + 1;
@@ -221,7 +223,7 @@ impl Framer {
     fn cut(&mut self, mut length: usize, kind: PieceKind) -> Piece {
         self.pass(length);
         let rest = &self.buffer[length..self.filled];
-        let mut next = if self.ended { None } else { SPARES.lock().pop() }.unwrap_or_default();
+        let mut next = if self.ended { None } else { BUFFER_POOL.lock().pop() }.unwrap_or_default();
         next.resize(next.len().max(rest.len()), 0);
         next[..rest.len()].copy_from_slice(rest);
         self.filled = rest.len();

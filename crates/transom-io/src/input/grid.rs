@@ -1,20 +1,21 @@
-//! What every text format makes of a piece: the places of its records and of their cells.
+//! The result of splitting a piece in any text format: the spans of its records and their cells.
 
 use crate::batch::Span;
 use crate::{BadRow, Hint};
 
 pub(super) struct Grid {
-    /// Each record as it came, without its last line break.
+    /// The span of each record, without its last line break.
     pub(super) records: Vec<Span>,
     /// For each selected column, a cell for each record.
     pub(super) columns: Vec<Vec<Span>>,
-    /// The bad records, and what is wrong with them.
+    /// The index of each bad record, and what is wrong with it.
     pub(super) faults: Vec<BadRow>,
-    /// The text of cells that had escapes. Their spans take it to follow the piece.
+    /// The unescaped text of cells that had escapes. Their spans are numbered as if this text were
+    /// appended to the piece.
     pub(super) unescaped: Vec<u8>,
-    /// For each column, whether a record named it. Only JSON has columns that none does.
+    /// For each column, whether any record had it. Only JSON records can lack a column.
     pub(super) seen: Vec<bool>,
-    /// The records whose quotes hold lines that look like rows.
+    /// The records with a quoted cell whose lines look like rows.
     pub(super) row_like: Vec<usize>,
     piece_length: usize,
 }
@@ -47,7 +48,7 @@ impl Grid {
         self.push(record, std::iter::repeat(Span::default()));
     }
 
-    /// Makes a cell of text that the piece does not hold as such.
+    /// Stores the text of a cell that is not a slice of the piece, and returns its span.
     pub(super) fn keep(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Span {
         let start = self.piece_length + self.unescaped.len();
         write(&mut self.unescaped);
@@ -55,7 +56,7 @@ impl Grid {
     }
 }
 
-/// The lines of `bytes` that are not blank: each as it came, and without the space around it.
+/// The lines of `bytes` that are not blank. Each comes as its span and as its trimmed text.
 pub(super) fn lines(bytes: &[u8], newline: u8) -> impl Iterator<Item = (Span, &[u8])> {
     let mut start = 0;
     memchr::memchr_iter(newline, bytes).filter_map(move |end| {

@@ -1,4 +1,5 @@
-//! Finds the separator and the header of delimited text, below whatever title it has.
+//! Finds the separator and the header of delimited text, which may have title lines above the
+//! header.
 
 use std::cmp::Reverse;
 
@@ -20,10 +21,10 @@ pub(super) struct Header {
     pub(super) dialect: Dialect,
     pub(super) names: Vec<String>,
     pub(super) span: Span,
-    /// How many lines with text stand above it.
+    /// How many lines above the header are not blank.
     pub(super) title_lines: usize,
     /// Why the input must be refused, if taking this line for the header may lose rows.
-    pub(super) doubt: Option<String>,
+    pub(super) objection: Option<String>,
     /// Whether enough has been seen that more input would hardly change the choice.
     pub(super) is_certain: bool,
 }
@@ -33,7 +34,7 @@ struct Line {
     cells: Vec<String>,
     /// Whether a cell is a time or a number.
     is_data: bool,
-    /// Whether it is laid out as an event is, and not as a title such as `Exported:,2024-04-01`.
+    /// Whether the line looks like an event, and not like a title such as `Exported:,2024-04-01`.
     is_event: bool,
     /// The positions of the cells that are times.
     times: Vec<usize>,
@@ -49,8 +50,9 @@ impl Line {
     }
 }
 
-/// The likeliest header in `head`: the line with the most selected names. Among equals it is the
-/// first full line of words above rows of data that are as wide.
+/// Finds the likeliest header in `head`, which is the line with the most selected names. A tie goes
+/// to a line above data rows of the same width, then to one without data, then to the one with most
+/// cells, and then to the first.
 pub(super) fn find(
     head: &[u8],
     newline: u8,
@@ -81,7 +83,7 @@ pub(super) fn find(
             names: lines[i].cells.iter().map(|name| name.trim().to_owned()).collect(),
             span: lines[i].span,
             title_lines: i,
-            doubt: doubt(&lines, i, head, newline, selection),
+            objection: objection(&lines, i, head, newline, selection),
             is_certain: lines.len() == RECORDS
                 || (options.untimed && i + 1 < lines.len())
                 || lines[i + 1..].iter().any(|row| row.is_data),
@@ -93,8 +95,9 @@ pub(super) fn find(
     candidates.max_by_key(|(rank, _)| *rank).map(|(_, header)| header)
 }
 
-/// The header may come again with other columns, where a program was upgraded or files were
-/// joined. Then the first one counts, so that the rows between the two are not taken for a title.
+/// The index of the first version of the line `header`. A header may be repeated with other
+/// columns, where a program was upgraded or files were joined. The first version counts, so that
+/// the rows between the two are not taken for a title.
 fn first_version(lines: &[Line], header: usize) -> usize {
     let is_version = |pair: &[Line]| {
         let (line, next) = (&pair[0], &pair[1]);
@@ -106,8 +109,9 @@ fn first_version(lines: &[Line], header: usize) -> usize {
     lines[..header].windows(2).position(is_version).unwrap_or(header)
 }
 
-/// What speaks against taking the line at `i` for the header, and those above it for a title.
-fn doubt(
+/// The reason, if there is one, not to treat the line `i` as the header and those above it as a
+/// title.
+fn objection(
     lines: &[Line],
     i: usize,
     head: &[u8],
@@ -147,7 +151,7 @@ fn row_in_title<'a>(above: &'a [Line], header: &Line, below: &[Line]) -> Option<
     let is_like_rows = |line: &&Line| {
         fits_table(line) && below.iter().any(|row| fits_table(row) && row.times == line.times)
     };
-    // One dated line is usual in a title.
+    // A title often has one line with a date, so it takes two such lines to suggest rows.
     let mut dated =
         above.iter().filter(|line| line.is_event || (below.is_empty() && fits_table(line)));
     let (first, second) = (dated.next(), dated.next());
@@ -160,8 +164,8 @@ fn is_time(text: &str, options: &ReadOptions) -> bool {
     matches!(time, Ok(_) | Err(TimeError::DayOrMonth | TimeError::DateOrCount(_)))
 }
 
-/// Whether `cells` start with a time, or have one of their `times` after a number or among several
-/// values.
+/// Whether `cells` look like an event: they start with a time, or they have a time together with a
+/// leading number or several other values. `times` has the indexes of the cells that are times.
 fn is_event(cells: &[String], times: &[usize], options: &ReadOptions) -> bool {
     let Some(first) = cells.first().filter(|first| !first.starts_with('#')) else { return false };
     let first_word = first.trim_start_matches('[').split([' ', ']', ',', ';', '\t', '|']).next();
@@ -177,7 +181,7 @@ fn read_lines(dialect: Dialect, head: &[u8], options: &ReadOptions) -> Vec<Line>
     while let Some(record) = records.next(&mut fields).filter(|_| lines.len() < RECORDS) {
         let text =
             |field: &Span| String::from_utf8_lossy(&dialect.text(field.of(head))).into_owned();
-        let cells: Vec<String> = if record.is_sound {
+        let cells: Vec<String> = if record.is_well_formed {
             fields.iter().map(text).collect()
         } else {
             vec![text(&record.span)]

@@ -1,4 +1,4 @@
-//! Formats with a record on each line: access logs, and lines that a pattern takes apart.
+//! Formats with one record on each line: access logs, and lines that a regular expression splits.
 
 pub(super) mod access;
 
@@ -8,7 +8,7 @@ use super::grid::{Grid, lines};
 use crate::Hint;
 use crate::batch::Span;
 
-/// `fields` count the named groups of `regex`.
+/// Fills `grid` from the lines of `bytes`. `fields` are indexes into the named groups of `regex`.
 pub(super) fn split_regex(
     regex: &Regex,
     bytes: &[u8],
@@ -18,7 +18,7 @@ pub(super) fn split_regex(
 ) {
     let named: Vec<_> =
         regex.capture_names().enumerate().filter_map(|(i, name)| name.and(Some(i))).collect();
-    // A clone has scratch space of its own, which threads would otherwise take turns with.
+    // A clone has its own scratch space, so threads do not contend for a shared one.
     let (regex, mut groups) = (regex.clone(), regex.capture_locations());
     for (record, _) in lines(bytes, newline) {
         let line = record.of(bytes);

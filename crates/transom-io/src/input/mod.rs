@@ -1,6 +1,7 @@
-//! Reading takes three steps. [`Input::open`] looks at the first rows and settles how the input is
-//! written. [`Reader::next_chunk`] cuts it into chunks, in order. [`Chunk::decode`], on any thread,
-//! holds each row to what was settled: one that does not fit is a bad row, and never a guess.
+//! Reading takes three steps. [`Input::open`] infers the input's format from its first rows.
+//! [`Reader::next_chunk`] cuts the input into chunks, in order. [`Chunk::decode`] parses a chunk on
+//! any thread. A row that does not fit the inferred format is reported as a bad row, and is never
+//! guessed at.
 
 mod amend;
 mod arrow;
@@ -37,7 +38,7 @@ pub use self::file::Baseline;
 pub use self::follow::{Follower, LogPosition, is_rotation};
 pub(crate) use self::options::same_name;
 pub use self::options::{Format, Location, ReadOptions, Selection};
-use self::plan::Plan;
+use self::plan::DecodePlan;
 pub use self::reader::{Chunk, Reader};
 pub use self::receipt::{BadRow, Origin, Receipt};
 #[cfg(feature = "kafka")]
@@ -46,11 +47,12 @@ use crate::batch::Texts;
 use crate::error::quoted;
 use crate::{DecimalMark, Error, Schema};
 
-/// An input whose first rows have been looked at. For a regular file, it holds no file handle and
-/// none of the rows, so a job can keep thousands. The file is opened again when it is needed.
+/// An input whose format has been inferred from its first rows. For a regular file, it holds no
+/// file handle and no rows, so a job can keep thousands. The file is opened again when it is
+/// needed.
 pub struct Input {
     file: String,
-    packing: Option<&'static str>,
+    compression: Option<&'static str>,
     options: ReadOptions,
     selection: Selection,
     source: Source,
@@ -58,7 +60,7 @@ pub struct Input {
     closed: Option<ClosedFile>,
 }
 
-/// What it takes to open a file again.
+/// The information that is needed to open a closed file again.
 struct ClosedFile {
     location: Location,
     baseline: Baseline,
@@ -104,8 +106,8 @@ fn check_timed(file: &str, options: &ReadOptions) -> Result<(), Error> {
 }
 
 impl Schema {
-    /// The schema of a file, which is opened just for that. A pipe can be opened only once, so
-    /// its schema comes from [`Input::schema`].
+    /// Opens a file only to read its schema. A pipe can be opened only once, so its schema comes
+    /// from [`Input::schema`].
     pub fn of_file(location: &Location, options: &ReadOptions) -> Result<Self, Error> {
         let (file, progress) = (location.to_string(), Arc::default());
         let opened = bytes::open(location, Arc::clone(&progress)).map_err(Error::io(&file))?;
@@ -118,7 +120,7 @@ impl Schema {
 }
 
 impl Input {
-    /// Opens `location`. As it is read, `progress` grows by its size.
+    /// Opens `location` and infers its format. `progress` counts the bytes that the reader reads.
     pub fn open(
         location: &Location,
         options: &ReadOptions,
@@ -154,7 +156,7 @@ impl Input {
     ) -> Result<Self, Error> {
         let file = location.to_string();
         let opened = bytes::open(location, Arc::clone(progress)).map_err(Error::io(&file))?;
-        let packing = opened.packing;
+        let compression = opened.compression;
         let options =
             &ReadOptions { live: options.live && location.size().is_none(), ..options.clone() };
         let source = if let Some(format) = columnar_format(location, &opened, options) {
@@ -164,14 +166,14 @@ impl Input {
             Source::Text(Box::new(text::Source::open(location, opened.stream, options, selection)?))
         };
         let (options, selection) = (options.clone(), selection.clone());
-        Ok(Self { file, packing, options, selection, source, closed: None })
+        Ok(Self { file, compression, options, selection, source, closed: None })
     }
 
     /// An input of Arrow's record batches, which messages call `name`. This waits for the first
     /// rows. A large batch becomes several chunks that share its buffers.
     ///
-    /// Its [`Mark`](crate::Mark)s only count rows, so [`Reader::skip_to`] trusts that they are the
-    /// same rows again.
+    /// The [`Mark`](crate::Mark)s of such an input only count rows, so [`Reader::skip_to`] cannot
+    /// check that the skipped rows are unchanged.
     pub fn from_batches(
         name: &str,
         batches: Box<dyn RecordBatchReader + Send>,
@@ -182,7 +184,14 @@ impl Input {
         let source =
             Source::Columnar(Box::new(arrow::Source::new(name, Box::new(batches), options)?));
         let (options, selection) = (options.clone(), selection.clone());
-        Ok(Self { file: name.to_owned(), packing: None, options, selection, source, closed: None })
+        Ok(Self {
+            file: name.to_owned(),
+            compression: None,
+            options,
+            selection,
+            source,
+            closed: None,
+        })
     }
 
     fn of_text(
@@ -193,7 +202,7 @@ impl Input {
     ) -> Self {
         let (options, selection) = (options.clone(), selection.clone());
         let source = Source::Text(Box::new(source));
-        Self { file, packing: None, options, selection, source, closed: None }
+        Self { file, compression: None, options, selection, source, closed: None }
     }
 
     /// The format in words, such as `CSV, separated by ';', gzip`.
@@ -202,7 +211,9 @@ impl Input {
             Source::Text(source) => source.describe(),
             Source::Columnar(source) => source.format().to_owned(),
         };
-        self.packing.iter().fold(format, |format, packing| format!("{format}, {packing}"))
+        self.compression
+            .iter()
+            .fold(format, |format, compression| format!("{format}, {compression}"))
     }
 
     /// The names of the columns. For JSON, they are those of the first rows.
@@ -252,7 +263,7 @@ impl Input {
         }
     }
 
-    /// The position of the column `name`. JSON has no positions: its rows name their fields.
+    /// The index of the column `name`. JSON needs no index, because its rows name their fields.
     fn find(&self, name: &str, is_time: bool) -> Result<usize, Error> {
         let columns = self.columns();
         let matching = |same: fn(&str, &str) -> bool| -> Vec<usize> {
@@ -283,8 +294,8 @@ impl Input {
         }
     }
 
-    /// Finds the selected columns, and settles how their times and numbers are written. This
-    /// fails if the file has been replaced, truncated or rewritten since [`open`](Self::open).
+    /// Finds the selected columns, and infers how their times and numbers are written. This fails
+    /// if the file has been replaced, truncated or rewritten since [`open`](Self::open).
     pub fn into_reader(self) -> Result<Reader, Error> {
         match &self.closed {
             Some(closed) => self.reopen(closed, &closed.progress)?.into_reader(),
@@ -294,15 +305,15 @@ impl Input {
 
     fn into_reader_with(self, amend: impl FnOnce(&mut Origin)) -> Result<Reader, Error> {
         let time = self.selection.time.clone().map_or_else(|| self.pick_time(), Ok)?;
-        let mut plan = Plan::new(time, &self.selection, &self.options);
+        let mut plan = DecodePlan::new(time, &self.selection, &self.options);
         let fields =
-            plan.names.iter().enumerate().map(|(i, name)| self.find(name, i == Plan::TIME));
+            plan.names.iter().enumerate().map(|(i, name)| self.find(name, i == DecodePlan::TIME));
         plan.fields = fields.collect::<Result<_, _>>()?;
         let sample = |column: usize| {
             let sample = self.sample(&plan.names[column..=column], &plan.fields[column..=column]);
             Ok::<_, Error>(sample?.pop().unwrap_or_default())
         };
-        let times = self.options.times.clone().settle(sample(Plan::TIME)?.cells().iter());
+        let times = self.options.times.clone().settle(sample(DecodePlan::TIME)?.cells().iter());
         let has_semicolons =
             matches!(&self.source, Source::Text(source) if source.has_semicolons());
         let mut numbers = plan.numbers.clone();

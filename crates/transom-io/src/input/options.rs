@@ -22,7 +22,7 @@ impl Location {
         metadata.is_file().then_some(metadata.len())
     }
 
-    /// The path, which for standard input is the one that Unix gives it.
+    /// The path. For standard input, it is `/dev/stdin`.
     pub fn path(&self) -> &Path {
         match self {
             Self::Stdin => Path::new("/dev/stdin"),
@@ -39,7 +39,7 @@ impl Location {
         }
     }
 
-    /// The extension in lower case, apart from that of any packing.
+    /// The extension in lower case, without any `.gz` or `.zst`.
     pub(super) fn extension(&self) -> Option<String> {
         let name = self.path().to_string_lossy().to_lowercase();
         let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
@@ -80,7 +80,7 @@ impl Format {
     }
 }
 
-/// How to read an input. Whatever is left open is settled by the input's first rows.
+/// How to read an input. Whatever is not set is inferred from the input's first rows.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
     /// The format.
@@ -89,7 +89,8 @@ pub struct ReadOptions {
     pub separator: Option<u8>,
     /// Whether a `"` in CSV is a character like any other.
     pub no_quotes: bool,
-    /// Whether a quoted cell of CSV is one cell even if its lines look like rows, times and all.
+    /// Whether to accept a quoted cell of CSV whose lines look like rows with times. By default
+    /// such a record is a bad row, because it probably has two stray quotes.
     pub trust_quotes: bool,
     /// The encoding of text without a byte-order mark, if it is not UTF-8.
     pub encoding: Option<&'static Encoding>,
@@ -99,30 +100,32 @@ pub struct ReadOptions {
     pub decimal_mark: DecimalMark,
     /// Texts that count as an empty cell.
     pub nulls: Vec<String>,
-    /// Whether rows from a pipe are handed on as they come, not once a chunk is full.
+    /// Whether rows from a pipe are returned as they arrive, without waiting for a full chunk.
     pub live: bool,
-    /// Whether rows have no time of their own. They have 0, until they are [stamped](crate::Chunk::stamp).
+    /// Whether the rows have no time column. Their time is 0 until they are
+    /// [stamped](crate::Chunk::stamp).
     pub untimed: bool,
-    /// Whether to give up some speed for smaller chunks of Parquet and Arrow.
+    /// Whether to use smaller chunks for Parquet and Arrow, which saves memory and costs some
+    /// speed.
     pub frugal: bool,
     /// Whether [`Receipt::original`](crate::Receipt::original) will be called.
     pub keep_originals: bool,
-    /// Whether to work out each chunk's [`Receipt::end`](crate::Receipt::end).
+    /// Whether to compute each chunk's [`Receipt::end`](crate::Receipt::end).
     pub keep_marks: bool,
 }
 
 /// The columns to read. Names match in any letter case, and `a.b` is a nested field.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
-    /// The time. `None` picks the one column that holds written-out times.
+    /// The time column. `None` picks the only column that holds times other than plain numbers.
     pub time: Option<String>,
     /// The columns that make up the key.
     pub keys: Vec<String>,
     /// The columns to read as numbers. A typed boolean is 0 or 1.
     pub numbers: Vec<String>,
-    /// Those of the `numbers` that are only compared, so that they may also be typed dates and
-    /// times. These count days and seconds, and [`ColumnType::spell`](crate::ColumnType::spell)
-    /// writes them out again.
+    /// The `numbers` that are only compared and never added. These may also be typed dates and
+    /// times, which are read as days and seconds. [`ColumnType::spell`](crate::ColumnType::spell)
+    /// formats them again.
     pub compared: Vec<String>,
     /// The columns to read as text.
     pub texts: Vec<String>,

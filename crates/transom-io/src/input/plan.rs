@@ -11,11 +11,12 @@ use crate::error::quoted;
 use crate::number::short_integer;
 use crate::{ColumnType, DecimalMark, Hint, Number, Stamp, TimeError, TimeParser, TimeRules};
 
-/// A *column* here is an index into `names`, which has each selected name once.
-pub(super) struct Plan {
+/// How to decode the selected columns of one input. A *column* here is an index into `names`, which
+/// has each selected name once.
+pub(super) struct DecodePlan {
     pub(super) origin: Arc<Origin>,
     pub(super) names: Vec<String>,
-    /// Where the input has each column.
+    /// For each column, its index among the input's fields.
     pub(super) fields: Vec<usize>,
     pub(super) times: TimeRules,
     pub(super) keys: Vec<usize>,
@@ -29,7 +30,7 @@ pub(super) struct Plan {
     compared: Vec<String>,
 }
 
-impl Plan {
+impl DecodePlan {
     pub(super) const TIME: usize = 0;
 
     pub(super) fn new(time: String, selection: &Selection, options: &ReadOptions) -> Self {
@@ -61,7 +62,8 @@ impl Plan {
         }
     }
 
-    /// Whether the integers of a typed column are its numbers. Otherwise its text is parsed.
+    /// Whether the stored integers of a typed column are used directly as numbers. Otherwise the
+    /// column is converted to text and parsed.
     pub(super) fn takes_units(&self, column: usize, column_type: ColumnType) -> bool {
         match column_type {
             ColumnType::Boolean => true,
@@ -84,14 +86,15 @@ pub(super) type Times = (Vec<Timestamp>, Vec<u32>);
 
 /// Converts the columns of one chunk, and collects the faults of its rows.
 pub(super) struct Converter<'a> {
-    plan: &'a Plan,
+    plan: &'a DecodePlan,
     pub(super) parser: TimeParser<'a>,
-    /// A row may have several. The first counts.
+    /// The index of each bad row, and what is wrong with it. If a row is listed twice, the first
+    /// entry is reported.
     faults: Vec<BadRow>,
 }
 
 impl<'a> Converter<'a> {
-    pub(super) fn new(plan: &'a Plan, faults: Vec<BadRow>) -> Self {
+    pub(super) fn new(plan: &'a DecodePlan, faults: Vec<BadRow>) -> Self {
         Self { plan, parser: plan.times.parser(), faults }
     }
 
@@ -112,7 +115,8 @@ impl<'a> Converter<'a> {
         ));
     }
 
-    /// Reads the time of each of the `cells` with `read`. A message has it as `show` gives it.
+    /// Reads the time of each of the `cells` with `read`. `show` formats a cell for an error
+    /// message.
     #[inline]
     pub(super) fn times_by<const NANOS: bool, T: Copy, S: AsRef<[u8]>>(
         &mut self,
@@ -126,7 +130,9 @@ impl<'a> Converter<'a> {
             match read(&mut self.parser, cell) {
                 Ok(stamp) if NANOS => (*time, nanos[row]) = (stamp.millis, stamp.nanos),
                 Ok(stamp) => *time = stamp.millis,
-                Err(why) => self.refuse(row, Plan::TIME, show(cell).as_ref(), &why, why.hint()),
+                Err(why) => {
+                    self.refuse(row, DecodePlan::TIME, show(cell).as_ref(), &why, why.hint())
+                }
             }
         }
         (times, nanos)
@@ -134,9 +140,9 @@ impl<'a> Converter<'a> {
 
     pub(super) fn times(&mut self, cells: Cells<'_>) -> Times {
         match self.plan {
-            Plan { untimed: true, .. } => (vec![0; cells.spans.len()], Vec::new()),
-            Plan { nanos: true, .. } => self.parse_times::<true>(cells),
-            Plan { nanos: false, .. } => self.parse_times::<false>(cells),
+            DecodePlan { untimed: true, .. } => (vec![0; cells.spans.len()], Vec::new()),
+            DecodePlan { nanos: true, .. } => self.parse_times::<true>(cells),
+            DecodePlan { nanos: false, .. } => self.parse_times::<false>(cells),
         }
     }
 
@@ -174,8 +180,8 @@ impl<'a> Converter<'a> {
         numbers
     }
 
-    /// The account of a chunk that takes up so many `positions`. `position_of` is asked for each
-    /// bad row once, in order.
+    /// Makes the receipt of a chunk that covers `positions` positions. `position_of` is called once
+    /// for each bad row, in ascending order.
     pub(super) fn into_receipt(
         mut self,
         positions: u64,

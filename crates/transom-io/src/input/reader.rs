@@ -5,16 +5,16 @@ use std::sync::atomic::AtomicU64;
 
 use super::amend::Amendments;
 use super::frame::{Piece, PieceKind};
-use super::plan::Plan;
+use super::plan::DecodePlan;
 use super::{Input, Location, Origin, ReadOptions, Receipt, Selection, Source, columnar, text};
 use crate::{Batch, Error, Mark};
 
-/// A live input takes a quote for one that is never closed once it holds up so many good rows.
+/// On a live input, a quote counts as never closed once this many good rows wait behind it.
 const ROWS_BEHIND_OPEN_QUOTE: usize = 100;
 
 /// Cuts an input into chunks.
 pub struct Reader {
-    pub(super) plan: Arc<Plan>,
+    pub(super) plan: Arc<DecodePlan>,
     pub(super) source: Source,
 }
 
@@ -61,8 +61,8 @@ impl Reader {
         }
     }
 
-    /// Goes on after the chunk that an earlier reader gave this [`Receipt::end`]. All before it is
-    /// read once more, but not parsed. Says whether it was the same.
+    /// Skips to `mark`, which is the [`Receipt::end`] of a chunk from an earlier reader. The input
+    /// before it is read again but not parsed. Returns whether that part of the input is unchanged.
     pub fn skip_to(&mut self, mark: Mark) -> Result<bool, Error> {
         match &mut self.source {
             Source::Text(text) => {
@@ -73,8 +73,8 @@ impl Reader {
         }
     }
 
-    /// How many good rows follow a line whose quote is still open. They are inside the quoted cell
-    /// if it is ever closed, but a live input cannot wait long to find out.
+    /// How many good rows follow a line whose quote is still open. If the quote closes later, they
+    /// are part of its cell, but a live input cannot wait long for that.
     pub(super) fn rows_behind_open_quote(&self) -> usize {
         let Source::Text(text) = &self.source else { return 0 };
         text.framer.held_lines().map_or(0, |lines| {
@@ -98,7 +98,8 @@ impl Reader {
         Some(self.chunk(Content::Text(text.part(piece)), self.start()))
     }
 
-    /// Numbers the first line of each chunk of text, given that so many `lines` are before the next.
+    /// Makes each chunk of text carry the number of its first line. `lines` is the number of lines
+    /// before the next chunk.
     pub(super) fn count_lines_from(&mut self, lines: u64) {
         if let Source::Text(text) = &mut self.source {
             text.framer.lines = Some(lines);
@@ -121,7 +122,7 @@ impl Reader {
         }
     }
 
-    /// The chunk from an earlier [`start`](Self::start) up to the present one.
+    /// Makes a chunk that reaches from an earlier [`start`](Self::start) to the current position.
     fn chunk(&self, content: Content, (start, line): (Option<Mark>, Option<u64>)) -> Chunk {
         let amendments = Amendments { first_position: line, ..Amendments::default() };
         Chunk { plan: Arc::clone(&self.plan), content, amendments, start, end: self.start().0 }
@@ -131,7 +132,7 @@ impl Reader {
 /// Some consecutive rows, not yet parsed.
 #[derive(Clone)]
 pub struct Chunk {
-    pub(super) plan: Arc<Plan>,
+    pub(super) plan: Arc<DecodePlan>,
     pub(super) content: Content,
     pub(super) amendments: Amendments,
     pub(super) start: Option<Mark>,
@@ -153,7 +154,7 @@ impl Chunk {
         }
     }
 
-    /// Its bytes, if it is text.
+    /// The chunk's bytes, or none if it is not text.
     pub(super) fn text(&self) -> &[u8] {
         match &self.content {
             Content::Text(part) => part.bytes(),

@@ -1,4 +1,4 @@
-//! All that decoding finds out besides the values.
+//! The metadata that decoding returns beside a batch.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -9,36 +9,37 @@ use super::columnar;
 use crate::batch::{Span, Texts};
 use crate::{Error, Hint, LogPosition, Mark};
 
-/// What is known about an input as a whole.
+/// The metadata of a whole input.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Origin {
-    /// Its name in messages.
+    /// The input's name in messages.
     pub file: String,
-    /// Its columns. For JSON, they are those of the first rows.
+    /// The input's columns. For JSON, they are the fields of the first rows.
     pub columns: Vec<String>,
     /// The selected columns, each once, and the time first.
     pub selected: Vec<String>,
-    /// What its positions count: `line`, `record`, `row` or `offset`.
+    /// What a position in this input counts: `line`, `record`, `row` or `offset`.
     pub position_unit: Cow<'static, str>,
     /// How many positions come before the first chunk.
     pub positions_before: u64,
-    /// How many lines of text above the header were passed over.
+    /// How many title lines above the header were skipped.
     pub title_lines: usize,
-    /// What a file of [original rows](Receipt::original) must start with to be read again.
+    /// The header that a file of [original rows](Receipt::original) needs in order to be read
+    /// again.
     pub header: Vec<u8>,
-    /// What separates the cells of its original rows, if they are delimited text.
+    /// The separator of the original rows, if they are delimited text.
     pub separator: Option<u8>,
 }
 
 /// A row that cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BadRow {
-    /// Its index in the batch.
+    /// The row's index in the batch.
     pub row: usize,
-    /// How many positions of the chunk come before it.
+    /// The row's position, counted from the start of the chunk.
     pub position: u64,
-    /// What is wrong, worded to follow "line 7".
+    /// What is wrong with the row, worded to follow "line 7".
     pub reason: String,
     /// The option that helps, if any does.
     pub hint: Option<Hint>,
@@ -51,30 +52,33 @@ impl BadRow {
     }
 }
 
-/// The account of one chunk. Call [`keep_originals`](Self::keep_originals) before serializing it.
+/// The metadata of one decoded chunk. Call [`keep_originals`](Self::keep_originals) before
+/// serializing it.
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
-    /// The input that it is from.
+    /// The input that the chunk is from.
     pub origin: Arc<Origin>,
-    /// How many [positions](Origin::position_unit) it takes up.
+    /// How many [positions](Origin::position_unit) the chunk covers.
     pub positions: u64,
-    /// The number of its first position, if that does not follow from the chunk before.
+    /// The chunk's first position. `None` means that it follows the previous chunk.
     pub first_position: Option<u64>,
-    /// Where it ends, if [`ReadOptions::keep_marks`](crate::ReadOptions) was set.
+    /// The end of the chunk, if [`ReadOptions::keep_marks`](crate::ReadOptions) was set.
     pub end: Option<Mark>,
-    /// Where a [`Follower`](crate::Follower) stands after it.
+    /// The position of the [`Follower`](crate::Follower) after this chunk, if it came from one.
     pub log_position: Option<LogPosition>,
-    /// Its bad rows, in order.
+    /// The chunk's bad rows, in order.
     pub bad_rows: Vec<BadRow>,
-    /// For a chunk without rows: more bytes of the overlong bad row before it.
+    /// If the previous chunk ended in a row that is too long: more bytes of that row. This chunk
+    /// then has no rows.
     pub overflow: Vec<u8>,
-    /// For each of [`Origin::selected`], whether it occurred. In JSON, it may not have.
+    /// For each of [`Origin::selected`], whether any row had that column. Only JSON rows can lack
+    /// one.
     pub seen: Vec<bool>,
-    /// The positions of valid records whose quotes hold lines that look like rows.
+    /// The positions of valid records with a quoted cell whose lines look like rows.
     pub row_like: Vec<u64>,
-    /// How many local times daylight saving repeated.
+    /// How many local times were ambiguous, because daylight saving repeated that hour.
     pub repeated_times: u64,
-    /// How many local times daylight saving skipped.
+    /// How many local times did not exist, because daylight saving skipped that hour.
     pub skipped_times: u64,
     pub(super) originals: Originals,
 }
@@ -82,7 +86,8 @@ pub struct Receipt {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Originals {
     Kept(Texts),
-    /// Most chunks have no row that is asked for, so their other columns are read on demand.
+    /// Typed rows that have not been converted. Original rows are seldom needed, so the unselected
+    /// columns are read on demand.
     #[serde(skip)]
     Unread(columnar::Part),
 }
@@ -105,7 +110,7 @@ impl Receipt {
         }
     }
 
-    /// Forgets the [`original`](Self::original) of every row but the bad ones and these.
+    /// Drops the [`original`](Self::original) of every row except the bad rows and `rows`.
     pub fn keep_originals(&mut self, rows: impl Iterator<Item = usize>) -> Result<(), Error> {
         let mut rows: Vec<_> = rows.chain(self.bad_rows.iter().map(|bad| bad.row)).collect();
         rows.sort_unstable();
@@ -119,9 +124,10 @@ impl Receipt {
         Ok(())
     }
 
-    /// A row as it came, with its line break; a row of Parquet or Arrow as a line of CSV.
+    /// The original text of a row, with its line break. A row of Parquet or Arrow is given as a
+    /// line of CSV.
     ///
-    /// It is empty unless [`ReadOptions::keep_originals`](crate::ReadOptions) was set.
+    /// The text is empty unless [`ReadOptions::keep_originals`](crate::ReadOptions) was set.
     pub fn original(&mut self, row: usize) -> Result<&[u8], Error> {
         if let Originals::Unread(part) = &self.originals {
             self.originals = Originals::Kept(part.as_csv()?);

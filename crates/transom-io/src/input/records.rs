@@ -1,16 +1,16 @@
-//! Chunks of JSON values that come one by one, as from a topic, and not as a stream of text.
+//! Makes chunks of JSON values that arrive as separate records, as they do from a topic.
 
 use std::sync::Arc;
 
 use transom_core::Timestamp;
 
 use super::amend::{Amendments, Times};
-use super::plan::Plan;
+use super::plan::DecodePlan;
 use super::reader::Content;
 use super::{BadRow, Chunk, Input, ReadOptions, Selection, text};
 use crate::{Error, Hint, Mark};
 
-/// Consecutive records of one partition, one on each line.
+/// Consecutive records of one partition, joined as JSON Lines.
 #[derive(Default)]
 pub(crate) struct Records {
     lines: Vec<u8>,
@@ -21,7 +21,7 @@ pub(crate) struct Records {
 impl Records {
     pub(crate) fn push(&mut self, offset: u64, time: Option<Timestamp>, value: &[u8]) {
         let start = self.lines.len();
-        // An empty line would be no row at all, and every record must be accounted for.
+        // An empty line would be skipped, but an empty record must be reported as a bad row.
         self.lines.extend_from_slice(if value.trim_ascii().is_empty() { b"null" } else { value });
         if memchr::memchr2(b'\n', b'\r', value).is_some() {
             // JSON allows a tab exactly where it allows a line break.
@@ -38,13 +38,13 @@ impl Records {
     }
 }
 
-/// Makes the chunks of one partition. The first sound records settle how they are read.
+/// Makes the chunks of one partition. The first valid records decide how all are parsed.
 pub(crate) struct Chunker {
     name: String,
     options: ReadOptions,
     selection: Selection,
     has_record_times: bool,
-    plan: Option<Arc<Plan>>,
+    plan: Option<Arc<DecodePlan>>,
 }
 
 impl Chunker {
@@ -80,7 +80,7 @@ impl Chunker {
         })
     }
 
-    fn settle(&mut self, lines: &[u8]) -> Result<Arc<Plan>, Error> {
+    fn settle(&mut self, lines: &[u8]) -> Result<Arc<DecodePlan>, Error> {
         let source = text::Source::json_lines(lines.to_vec()).map_err(Error::io(&self.name))?;
         let has_rows = source.has_rows();
         let input = Input::of_text(self.name.clone(), source, &self.options, &self.selection);

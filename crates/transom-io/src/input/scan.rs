@@ -2,8 +2,8 @@
 
 use wide::u8x16;
 
-/// The positions of any of `N` bytes. It searches 64 bytes at a time, so unlike `memchr` it stays
-/// fast when they come every few bytes.
+/// An iterator over the positions of any of `N` byte values. It searches 64 bytes at a time, so
+/// unlike `memchr` it stays fast when there is a match every few bytes.
 pub(super) struct Scan<'a, const N: usize> {
     bytes: &'a [u8],
     needles: [u8x16; N],
@@ -20,7 +20,7 @@ impl<'a, const N: usize> Scan<'a, N> {
         scan
     }
 
-    /// Goes on from `position`.
+    /// Continues the search at `position`.
     #[inline(always)]
     pub(super) fn seek(&mut self, position: usize) {
         self.block = position;
@@ -41,7 +41,7 @@ impl<'a, const N: usize> Scan<'a, N> {
     }
 }
 
-/// 0, and then the position after each of the `needles`.
+/// Returns 0, followed by the position after each occurrence of one of the `needles`.
 #[inline]
 pub(super) fn positions_after<const N: usize>(bytes: &[u8], needles: [u8; N]) -> Vec<u32> {
     let mut scan = Scan::new(bytes, needles);
@@ -50,7 +50,8 @@ pub(super) fn positions_after<const N: usize>(bytes: &[u8], needles: [u8; N]) ->
     for block in (0..bytes.len()).step_by(64) {
         scan.seek(block);
         let mut mask = scan.mask;
-        // Eight at a time, with the excess cut off again: the loop then has no branch to miss.
+        // Always write eight positions and then truncate the excess, which avoids a branch that is
+        // hard to predict.
         loop {
             let (mut length, mut eight) = (positions.len(), [0; 8]);
             for position in &mut eight {

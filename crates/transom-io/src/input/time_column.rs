@@ -1,5 +1,5 @@
-//! Finds the column with each row's time, where the user names none. One is picked only if no
-//! other may be meant.
+//! Finds the time column if the user names none. A column is picked only if no other column could
+//! be meant.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -25,8 +25,8 @@ struct Sample<'a> {
 }
 
 impl Sample<'_> {
-    /// The first different values that have a digit. This leaves out gaps however they are marked:
-    /// `-` and `N/A` have no digit, and `0000-00-00` counts once.
+    /// The column's first distinct values that have a digit. So missing values hardly count,
+    /// however they are written: `-` and `N/A` have no digit, and `0000-00-00` counts once.
     fn values(&self) -> Vec<&[u8]> {
         let mut seen = HashSet::new();
         let cells = self.cells.cells().iter().filter(|cell| cell.iter().any(u8::is_ascii_digit));
@@ -42,7 +42,8 @@ impl Sample<'_> {
 }
 
 impl Input {
-    /// The columns that hold written-out times, or whose type says that they are times.
+    /// The columns that hold times as text other than plain numbers, or that have a date or
+    /// timestamp type.
     pub fn time_columns(&self) -> Result<Vec<String>, Error> {
         let samples = self.samples()?;
         Ok(self.holding_times(&samples).iter().map(|it| it.name.clone()).collect())
@@ -57,7 +58,7 @@ impl Input {
         Ok(samples.filter(|it| it.mostly(is_count)).map(|it| it.name.clone()).collect())
     }
 
-    /// The column that a job goes by if none is named, or why one must be.
+    /// The time column to use if none is named. If the choice is not clear, the error says why.
     pub fn pick_time(&self) -> Result<String, Error> {
         if let Some(closed) = &self.closed {
             return self.reopen(closed, &Arc::default())?.pick_time();
@@ -75,10 +76,10 @@ impl Input {
         let mut candidates = self.holding_times(&samples);
         if let [only] = candidates[..] {
             let others = samples.iter().filter(|other| other.name != only.name);
-            candidates.extend(others.filter(|other| self.is_rival(other, only)));
+            candidates.extend(others.filter(|other| self.is_alternative(other, only)));
         }
         let reason = match candidates[..] {
-            [only] if lacks_its_clock(only, &samples) => format!(
+            [only] if has_separate_time_of_day(only, &samples) => format!(
                 "{} holds dates, and another column times of day; join them, or go by the date alone",
                 quoted(only.name)
             ),
@@ -113,9 +114,10 @@ impl Input {
         samples.iter().filter(holds_times).collect()
     }
 
-    /// Whether `other` may be meant instead of `picked`, although it would never be picked itself:
-    /// it has times in an unknown form, or counts since 1970 under a name that says so.
-    fn is_rival(&self, other: &Sample<'_>, picked: &Sample<'_>) -> bool {
+    /// Whether the user may mean `other` instead of `picked`, although `other` would never be
+    /// picked. That is so if `other` has times in an unknown format, or has counts since 1970 and a
+    /// name that suggests a time.
+    fn is_alternative(&self, other: &Sample<'_>, picked: &Sample<'_>) -> bool {
         let times = &self.options.times;
         let read = |cell: &[u8]| times.parser().parse(cell).ok();
         let is_recent = |cell: &[u8]| read(cell).is_some_and(|time| THIS_CENTURY.contains(&time));
@@ -124,7 +126,7 @@ impl Input {
             let mut both = rows.filter_map(|(a, b)| read(a).zip(read(b))).peekable();
             both.peek().is_some() && both.all(|(a, b)| a.abs_diff(b) < 1000)
         };
-        // A pattern says which column is meant.
+        // If the user gave a pattern, the column that fits it is the one meant.
         !times.has_pattern()
             && (other.mostly(resembles_time)
                 || (is_name_of_time(other.name) && other.mostly(is_recent) && !is_same_time()))
@@ -140,7 +142,7 @@ fn is_name_of_time(name: &str) -> bool {
 }
 
 /// Whether `column` has plain dates, beside a column that may be their times of day.
-fn lacks_its_clock(column: &Sample<'_>, all: &[Sample<'_>]) -> bool {
+fn has_separate_time_of_day(column: &Sample<'_>, all: &[Sample<'_>]) -> bool {
     let is_clock = |cell: &[u8]| {
         matches!(cell, [b'0'..=b'9', b':', _, _, ..] | [b'0'..=b'2', b'0'..=b'9', b':', _, _, ..])
     };

@@ -7,7 +7,8 @@ use super::{Location, bytes};
 use crate::Error;
 
 impl Location {
-    /// All of a text that is not rows: unpacked, and decoded if it has a byte-order mark.
+    /// Reads the whole input as one text. It is decompressed, and decoded if it has a byte-order
+    /// mark.
     pub fn read_text(&self) -> Result<Vec<u8>, Error> {
         let mut text = Vec::new();
         let read = bytes::open(self, Arc::default()).and_then(|opened| {

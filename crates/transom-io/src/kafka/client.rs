@@ -1,4 +1,4 @@
-//! How a topic is reached.
+//! Topic addresses, and the configuration that consumers and producers share.
 
 use std::fmt;
 use std::str::FromStr;
@@ -15,15 +15,17 @@ use rdkafka::{ClientConfig, ClientContext};
 
 use crate::{Error, Hint};
 
-/// How long a cluster has to answer at the start. Later, one that is down is waited for.
-pub(super) const PATIENCE: Duration = Duration::from_secs(10);
-/// A broker that is down fails many times a second.
+/// How long a cluster has to answer when a job starts. Later, the job waits for a cluster that is
+/// down.
+pub(super) const STARTUP_TIMEOUT: Duration = Duration::from_secs(10);
+/// The shortest time between two warnings. A broker that is down causes many errors a second.
 const WARN_EVERY: Duration = Duration::from_secs(10);
 
 const COMMON: [(&str, &str); 3] = [
     ("client.id", "transom"),
     ("reconnect.backoff.max.ms", "1000"),
-    // A broker that dropped out of the metadata is found again only then, by default in 5 minutes.
+    // A broker that has dropped out of the metadata is found again only at a refresh, which by
+    // default comes every 5 minutes.
     ("topic.metadata.refresh.interval.ms", "3000"),
 ];
 
@@ -82,7 +84,7 @@ impl fmt::Display for Topic {
     }
 }
 
-/// The settings that topics are read and written with. No message of its shows a secret.
+/// The settings for reading and writing topics. Secrets among them are removed from every message.
 #[derive(Clone)]
 pub struct Client {
     properties: Vec<(String, String)>,
@@ -90,8 +92,8 @@ pub struct Client {
 }
 
 impl Client {
-    /// Takes librdkafka's `properties`, of which the last counts. `warn` is told of trouble that
-    /// may pass, such as a broker that is down.
+    /// Takes librdkafka's `properties`. If a key is repeated, its last value counts. `warn` is
+    /// called for transient errors, such as a broker that is down.
     pub fn new(
         properties: Vec<(String, String)>,
         warn: impl Fn(String) + Send + Sync + 'static,
@@ -99,7 +101,8 @@ impl Client {
         Self { properties, warn: Arc::new(warn) }
     }
 
-    /// A consumer or producer. The user's properties override `defaults`, but not `fixed`.
+    /// Creates a consumer or a producer. The user's properties override `defaults`, but not
+    /// `fixed`.
     pub(super) fn connect<T: FromClientConfigAndContext<Context>>(
         &self,
         topic: &Topic,
@@ -147,7 +150,7 @@ impl Client {
     }
 }
 
-/// What librdkafka calls back.
+/// The receiver of librdkafka's callbacks.
 pub(super) struct Context {
     client: Client,
     pub(super) topic: Topic,
@@ -163,8 +166,9 @@ impl Context {
     }
 }
 
-/// How many partitions the topic of `client` has. `poll` serves its callbacks. If asking
-/// `may_create` the topic, it has until the `timeout` to appear.
+/// Counts the partitions of the topic of `client`. `poll` must serve the client's callbacks. Set
+/// `may_create` if the request can make the broker create the topic: a missing topic is then waited
+/// for until `timeout`.
 pub(super) fn count_partitions(
     client: &rdkafka::client::Client<Context>,
     timeout: Duration,
@@ -175,7 +179,7 @@ pub(super) fn count_partitions(
     loop {
         let metadata =
             client.fetch_metadata(Some(&context.topic.name), timeout).map_err(|error| {
-                // They warn of the cause, such as a refused password.
+                // The callbacks report the cause, such as a refused password.
                 poll();
                 context.fail(format_args!("the cluster does not answer ({error})"))
             })?;
@@ -197,7 +201,8 @@ pub(super) fn count_partitions(
 }
 
 impl ClientContext for Context {
-    /// Failures come to `error` too. The rest is there only with the property `debug`.
+    /// Passes on only the messages that the property `debug` enables. Failures also reach `error`,
+    /// which reports them.
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         if matches!(level, RDKafkaLogLevel::Debug) {
             (self.client.warn)(self.client.redact(format!("{facility}: {message}")));
@@ -206,7 +211,7 @@ impl ClientContext for Context {
 
     fn error(&self, error: KafkaError, reason: &str) {
         use RDKafkaErrorCode::{AllBrokersDown, AutoOffsetReset, PartitionEOF};
-        // These only repeat another, or are answered where they are polled.
+        // These errors repeat an earlier one, or are handled where the partition is polled.
         if matches!(
             error.rdkafka_error_code(),
             Some(AllBrokersDown | AutoOffsetReset | PartitionEOF)

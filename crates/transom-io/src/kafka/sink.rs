@@ -8,27 +8,28 @@ use memchr::{memchr, memmem};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
-use super::client::{Client, Context, PATIENCE, Topic, count_partitions};
+use super::client::{Client, Context, STARTUP_TIMEOUT, Topic, count_partitions};
 use crate::{Destination, Error};
 
 const DEFAULTS: [(&str, &str); 4] = [
-    // Retries then keep the order of a key's records, and every replica in sync has each record.
+    // With idempotence, retries keep the order of a key's records, and every in-sync replica has
+    // each record.
     ("enable.idempotence", "true"),
-    // As Java's clients do it.
+    // The partitioner that Java's clients use.
     ("partitioner", "murmur2_random"),
     ("linger.ms", "1"),
     ("queue.buffering.max.kbytes", "16384"),
 ];
-/// Records are counted as they are confirmed.
+/// Every delivery must be reported, because the sink counts the confirmed records.
 const FIXED: [(&str, &str); 1] = [("delivery.report.only.error", "false")];
 const POLL: Duration = Duration::from_millis(1);
 
 impl Client {
-    /// A destination for JSON Lines that makes a record of each line. Its key is the object's
+    /// A destination that writes each line of JSON as one record. The record's key is the object's
     /// fields up to `window_end`. Flushing waits until the brokers have confirmed all records.
     pub fn write(&self, topic: &Topic) -> Result<Destination, Error> {
         let producer: BaseProducer<Context> = self.connect(topic, &DEFAULTS, &FIXED)?;
-        count_partitions(producer.client(), PATIENCE, true, || producer.poll(10 * POLL))?;
+        count_partitions(producer.client(), STARTUP_TIMEOUT, true, || producer.poll(10 * POLL))?;
         let sink = Sink { producer, unsent: Vec::new(), sent: 0 };
         Ok(Destination::direct(topic.to_string(), Box::new(sink)))
     }
@@ -36,7 +37,7 @@ impl Client {
 
 struct Sink {
     producer: BaseProducer<Context>,
-    /// The start of a line.
+    /// The start of a line whose end has not been written yet.
     unsent: Vec<u8>,
     sent: u64,
 }
@@ -49,7 +50,8 @@ impl Sink {
         loop {
             match self.producer.send(record()) {
                 Ok(()) => return Ok(()),
-                // A record that an empty queue has no room for would wait for ever.
+                // Wait for room only while records are in flight. A record that is too large for an
+                // empty queue would wait for ever.
                 Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _))
                     if self.is_waiting() =>
                 {
@@ -60,7 +62,7 @@ impl Sink {
         }
     }
 
-    /// Whether a record is not yet confirmed.
+    /// Whether any record has been sent but not yet confirmed.
     fn is_waiting(&self) -> bool {
         self.producer.context().delivered.load(Ordering::Relaxed) < self.sent
     }
@@ -93,8 +95,8 @@ impl Write for Sink {
     }
 }
 
-/// The object `row`, closed after its `window_end`. A string cannot imitate that field, because
-/// its quotes are escaped.
+/// The key of `row`: the JSON object up to and including its field `window_end`. A string value
+/// cannot be mistaken for that field, because its quotes are escaped.
 fn key_of(row: &[u8]) -> Vec<u8> {
     const FIELD: &[u8] = br#","window_end":""#;
     let time = memmem::find(row, FIELD).map(|at| at + FIELD.len());

@@ -9,25 +9,27 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use super::client::{Client, Context, PATIENCE, Topic, count_partitions};
+use super::client::{Client, Context, STARTUP_TIMEOUT, Topic, count_partitions};
 use crate::input::{Chunker, Records};
 use crate::{Chunk, Error, ReadOptions, Selection};
 
 const CHUNK_BYTES: usize = 256 << 10;
-/// How long a partition waits for a record before it sees to other things.
+/// How long a partition waits for a record before it serves callbacks and checks the cluster.
 const POLL: Duration = Duration::from_millis(100);
-/// How long a broker has to answer a question that is asked on the side.
-const PROBE: Duration = Duration::from_secs(1);
+/// How long a broker has to answer a request for metadata or offsets while the job runs.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(1);
 /// How often the topic is checked for new partitions.
-const RECOUNT: Duration = Duration::from_secs(30);
+const RECOUNT_INTERVAL: Duration = Duration::from_secs(30);
 
 const DEFAULTS: [(&str, &str); 5] = [
-    // librdkafka wants a group even to assign partitions. It is never joined or committed to.
+    // librdkafka needs a group ID even to assign partitions by hand. The consumer never joins the
+    // group or commits to it.
     ("group.id", "transom"),
-    // With a queue for each partition, this limit is for each.
+    // Each partition has its own queue, so this limit applies to each.
     ("queued.max.messages.kbytes", "4096"),
     ("fetch.queue.backoff.ms", "10"),
-    // A partition whose queue was full waits this long for a fetch of the silent ones to return.
+    // A partition whose queue was full resumes only when the pending fetch for the idle partitions
+    // returns, which takes up to this long.
     ("fetch.wait.max.ms", "100"),
     ("check.crcs", "true"),
 ];
@@ -40,14 +42,14 @@ const FIXED: [(&str, &str); 3] = [
 /// Which records of a topic to read, and how.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Range {
-    /// Whether to pass over the records that are there already.
+    /// Whether to skip the records that exist when the topic is opened.
     pub starts_at_end: bool,
-    /// Whether to leave out the records that are not there yet.
+    /// Whether to stop after the records that exist when the topic is opened.
     pub stops_at_end: bool,
-    /// Whether a row's time is that of its record, and not one of its fields.
+    /// Whether a row's time is its record's timestamp, and not one of its fields.
     pub has_record_times: bool,
-    /// Whether a partition counts as silent only while its broker keeps saying so. Otherwise one
-    /// that cannot be reached looks silent too.
+    /// Whether a partition counts as idle only while its broker confirms that it has no new
+    /// records. Otherwise an unreachable partition looks idle too.
     pub confirms_silence: bool,
 }
 
@@ -67,7 +69,7 @@ pub struct Partition {
     is_at_end: bool,
     confirms_silence: bool,
     is_silent: Arc<AtomicBool>,
-    /// For the first partition: how many there were, and when.
+    /// The number of partitions, and when it was last checked. Only the first partition checks it.
     counted: Option<(usize, Instant)>,
 }
 
@@ -82,14 +84,15 @@ impl Client {
     ) -> Result<Vec<Partition>, Error> {
         let consumer: Arc<BaseConsumer<_>> = Arc::new(self.connect(topic, &DEFAULTS, &FIXED)?);
         let poll = || while consumer.poll(Duration::from_millis(1)).is_some() {};
-        let count = count_partitions(consumer.client(), PATIENCE, false, poll)?;
+        let count = count_partitions(consumer.client(), STARTUP_TIMEOUT, false, poll)?;
         let open = |number| {
             let fail = |why: &dyn std::fmt::Display| {
                 consumer.context().fail(format_args!("partition {number} cannot be read: {why}"))
             };
-            let bounds = consumer.fetch_watermarks(&topic.name, number, PATIENCE);
+            let bounds = consumer.fetch_watermarks(&topic.name, number, STARTUP_TIMEOUT);
             let (first, end) = bounds.map_err(|error| fail(&error))?;
-            // Split off before it is assigned, a queue stays so, and no record goes astray.
+            // The queue is split off before the partition is assigned. It then stays separate, and
+            // no record reaches the consumer's shared queue.
             let queue = consumer.split_partition_queue(&topic.name, number);
             let name = format!("{topic} partition {number}");
             Ok(Partition {
@@ -112,25 +115,25 @@ impl Client {
 }
 
 impl Partition {
-    /// Its name in messages.
+    /// The partition's name in messages.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// The offset that it goes on at.
+    /// The offset of the next record to read.
     pub fn offset(&self) -> u64 {
         self.next as u64
     }
 
-    /// Starts at `offset`, such as an earlier [`Receipt::end`](crate::Receipt), if nothing has been
-    /// read yet. If that has expired, reading fails.
+    /// Starts at `offset`, such as an earlier [`Receipt::end`](crate::Receipt). This has no effect
+    /// once reading has begun. If the offset has expired, reading fails.
     pub fn start_at(&mut self, offset: u64) {
         if !self.is_assigned {
             self.next = offset as i64;
         }
     }
 
-    /// Set while all that has been written has been read.
+    /// A flag that is set while every record of the partition has been read.
     pub fn silence(&self) -> Arc<AtomicBool> {
         Arc::clone(&self.is_silent)
     }
@@ -151,7 +154,8 @@ impl Partition {
         self.chunker.chunk(records).map(Some)
     }
 
-    /// After a transaction, the last offsets are no records, so the broker's word counts too.
+    /// Whether the end of the range has been reached. The last offsets may be transaction markers
+    /// and not records, so the broker's report of the partition's end counts too.
     fn is_done(&self) -> bool {
         self.end.is_some_and(|end| self.next == end || self.is_at_end)
     }
@@ -203,7 +207,8 @@ impl Partition {
         Error::unreadable(&self.name, reason)
     }
 
-    /// Serves librdkafka's callbacks, and fails on what will not pass.
+    /// Serves librdkafka's callbacks. Fails on a fatal error, or if the topic has gained
+    /// partitions.
     fn check_cluster(&mut self) -> Result<(), Error> {
         let context = self.consumer.context();
         while let Some(event) = self.consumer.poll(Duration::ZERO) {
@@ -216,10 +221,10 @@ impl Partition {
             }
         }
         if let Some((known, when)) = &mut self.counted
-            && when.elapsed() >= RECOUNT
+            && when.elapsed() >= RECOUNT_INTERVAL
         {
             *when = Instant::now();
-            if count_partitions(self.consumer.client(), PROBE, false, || {})
+            if count_partitions(self.consumer.client(), REQUEST_TIMEOUT, false, || {})
                 .is_ok_and(|now| now > *known)
             {
                 return Err(
@@ -231,12 +236,12 @@ impl Partition {
     }
 
     fn confirm_silence(&self) -> bool {
-        // The consumer's position has passed the markers of transactions too.
+        // Unlike `next`, the consumer's position also advances past transaction markers.
         let position = || {
             let positions = self.consumer.position().ok()?;
             positions.find_partition(self.topic(), self.number)?.offset().to_raw()
         };
-        let bounds = || self.consumer.fetch_watermarks(self.topic(), self.number, PROBE);
+        let bounds = || self.consumer.fetch_watermarks(self.topic(), self.number, REQUEST_TIMEOUT);
         !self.confirms_silence
             || bounds().is_ok_and(|(_, end)| end <= self.next || Some(end) <= position())
     }

@@ -21,13 +21,14 @@ struct Units(i128);
 pub struct Number {
     units: Units,
     scale: i16,
-    spare: Spare,
+    spare: Niche,
 }
 
-/// A last byte that enums may use for their tag, so that they take no more room than the number.
+/// A padding byte whose unused values are a niche, so that an enum around a [`Number`] is no larger
+/// than the number.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[repr(u8)]
-enum Spare {
+enum Niche {
     #[default]
     Zero,
 }
@@ -39,7 +40,7 @@ impl Number {
     /// The number `units / 10^scale`. The scale must be within [`MAX_SCALE`](Self::MAX_SCALE).
     #[inline]
     pub(crate) const fn new(units: i128, scale: i16) -> Self {
-        Self { units: Units(units), scale, spare: Spare::Zero }
+        Self { units: Units(units), scale, spare: Niche::Zero }
     }
 
     #[inline]
@@ -52,7 +53,8 @@ impl Number {
     pub(crate) fn units_at(self, scale: i16) -> Option<i128> {
         let units = self.units.0;
         match power_of_ten(scale.abs_diff(self.scale)) {
-            // Two 64-bit factors need no check, which is slow at this width.
+            // The product of two 64-bit factors cannot overflow, and a 128-bit overflow check is
+            // slow.
             Some(factor) if scale >= self.scale => {
                 match (i64::try_from(units), i64::try_from(factor)) {
                     (Ok(units), Ok(factor)) => Some(i128::from(units) * i128::from(factor)),
@@ -96,7 +98,7 @@ impl Ord for Number {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         let ((a, a_scale), (b, b_scale)) = (self.parts(), other.parts());
-        // A number that overflows at the finer scale is the larger in size, so its sign decides.
+        // A number that overflows at the finer scale has the larger magnitude, so its sign decides.
         match a_scale.cmp(&b_scale) {
             Ordering::Equal => a.cmp(&b),
             Ordering::Less => self.units_at(b_scale).map_or(a.cmp(&0), |a| a.cmp(&b)),

@@ -1,38 +1,38 @@
 use super::Number;
 use crate::Hint;
 
-/// What is known about how a column writes its fractions.
+/// What is known about a column's decimal mark.
 ///
-/// It decides only numbers such as `1,234` and `1.234`. Others, such as `1,5` or `1.234,5`, have
-/// one reading, which must not contradict a mark that the user gave.
+/// The mark decides only ambiguous numbers such as `1,234` and `1.234`. A number such as `1,5` or
+/// `1.234,5` has one reading, which must not contradict a mark that the user gave.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DecimalMark {
-    /// Nothing: `1.234` is a fraction, and `1,234` is refused.
+    /// Nothing is known: `1.234` is a fraction, and `1,234` is refused.
     #[default]
     Unknown,
     /// Other cells have a decimal comma: `1,234` is a fraction, and `1.234` is refused.
     SeenComma,
     /// Other cells may have points between thousands: both `1,234` and `1.234` are refused.
     Doubtful,
-    /// The user says that it is a point: `1,234` is a thousand and more.
+    /// The user chose the point: `1,234` is 1234.
     Point,
-    /// The user says that it is a comma: `1.234` is a thousand and more.
+    /// The user chose the comma: `1.234` is 1234.
     Comma,
 }
 
 /// Why a text is not a [`Number`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NumberError {
-    /// It is something else.
+    /// The text is not a number in any notation.
     #[error("is not a number")]
     Malformed,
-    /// Its comma or point may mark a fraction or thousands.
+    /// The comma or point may be a decimal mark or a thousands separator.
     #[error("may be a fraction or have a thousands separator")]
     Ambiguous,
-    /// It has the other decimal mark.
+    /// The decimal mark is not the one that the user chose.
     #[error("does not fit the decimal mark that was given")]
     OtherMark,
-    /// It cannot be kept exactly.
+    /// The number has too many digits, or too large an exponent, to be stored exactly.
     #[error("has more than 38 digits, or is beyond the range of a float")]
     TooLong,
 }
@@ -49,7 +49,8 @@ impl NumberError {
 }
 
 impl DecimalMark {
-    /// What the first cells of a column show. `comma_is_likely` in a file with semicolons.
+    /// Infers the mark from the first `cells` of a column. Set `comma_is_likely` for a file whose
+    /// separator is the semicolon.
     pub(crate) fn seen_in<'a>(
         cells: impl Iterator<Item = &'a [u8]>,
         comma_is_likely: bool,
@@ -76,15 +77,15 @@ impl Number {
     #[inline(always)]
     pub fn parse(text: &[u8], mark: DecimalMark) -> Result<Self, NumberError> {
         let point_is_plain = matches!(mark, DecimalMark::Unknown | DecimalMark::Point);
-        match plain(text) {
+        match parse_plain(text) {
             Some((units, scale)) if scale == 0 || point_is_plain => Ok(Self::new(units, scale)),
-            _ => written(text, mark),
+            _ => parse_general(text, mark),
         }
     }
 }
 
-/// The integer in the first `length` of eight bytes, if they are one to eight digits. It takes no
-/// branch that depends on the length, which in most columns is hard to predict.
+/// Parses the first `length` of eight bytes, if they are one to eight digits. No branch depends on
+/// the length, which in most columns is hard to predict.
 #[inline(always)]
 pub(crate) fn short_integer(bytes: [u8; 8], length: usize) -> Option<i64> {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
@@ -98,9 +99,10 @@ pub(crate) fn short_integer(bytes: [u8; 8], length: usize) -> Option<i64> {
     Some(((fours & 0xffff) * 10_000 + (fours >> 32)) as i64)
 }
 
-/// The usual case: a sign, up to 19 digits and a point.
+/// The fast path, for an optional minus sign, up to 19 digits and an optional point. Returns the
+/// units and the scale.
 #[inline(always)]
-fn plain(text: &[u8]) -> Option<(i128, i16)> {
+fn parse_plain(text: &[u8]) -> Option<(i128, i16)> {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
     let (whole, fraction) = match digits.iter().position(|&byte| byte == b'.') {
         Some(point) if point + 1 == digits.len() => return None,
@@ -123,7 +125,8 @@ fn plain(text: &[u8]) -> Option<(i128, i16)> {
     Some((if digits.len() < text.len() { -units } else { units }, fraction.len() as i16))
 }
 
-fn written(text: &[u8], mark: DecimalMark) -> Result<Number, NumberError> {
+/// The general path, for exponents, decimal commas and thousands separators.
+fn parse_general(text: &[u8], mark: DecimalMark) -> Result<Number, NumberError> {
     let text = str::from_utf8(text).map_err(|_| NumberError::Malformed)?.trim();
     let (negative, text) = match text.strip_prefix(['-', '\u{2212}']) {
         Some(rest) => (true, rest),

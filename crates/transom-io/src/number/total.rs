@@ -109,7 +109,7 @@ impl Total {
         }
     }
 
-    /// The quotient, rounded once: the mean of three times 0.1 is 0.1.
+    /// Divides by `count` and rounds only once, so that the mean of 0.1, 0.1 and 0.1 is 0.1.
     fn divided_by(&self, count: u64) -> f64 {
         let Some((units, scale)) =
             self.small().map(Number::parts).filter(|(units, _)| units.unsigned_abs() < 1 << 126)
@@ -123,7 +123,7 @@ impl Total {
         match divisor.filter(|&divisor| units.unsigned_abs().max(divisor.into()) < 1 << 53) {
             Some(divisor) => units as i64 as f64 / divisor as f64,
             None => {
-                // A quotient of twenty digits or more, which is all that a float can tell apart.
+                // Scale up so that the quotient has more digits than a float can distinguish.
                 let places = 37 - units.unsigned_abs().max(1).ilog10() as i16;
                 let quotient = units * 10_i128.pow(places as u32) / i128::from(count);
                 Number::new(quotient, scale + places).to_f64()
@@ -131,7 +131,7 @@ impl Total {
         }
     }
 
-    /// Appends the digits.
+    /// Appends the number to `out` in decimal notation.
     #[inline]
     pub(crate) fn write(&self, out: &mut Vec<u8>) {
         let mut buffer = itoa::Buffer::new();

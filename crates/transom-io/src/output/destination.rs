@@ -42,20 +42,20 @@ impl Destination {
         Self::new("standard output".to_owned(), Target::stream(route::stdout()))
     }
 
-    /// A file that appears whole at its [`commit`](Self::commit), or not at all. It takes over the
-    /// permissions of the file that it replaces.
+    /// A file that is replaced atomically at [`commit`](Self::commit). It inherits the permissions
+    /// of the file that it replaces.
     pub fn file(path: &Path) -> Result<Self, Error> {
         Self::open(path, |file| replacement::open(file).map(Target::Replacement))
     }
 
-    /// A file that can be read while it is written, for a job that may never end. What the file
-    /// holds already stays there until `gate` opens.
+    /// A file that can be read while it is written, for a job that may never end. The file keeps
+    /// its old contents until `gate` opens.
     pub fn growing_file(path: &Path, gate: &StartGate) -> Result<Self, Error> {
         Self::open(path, |file| GrowingFile::open(file, None, gate).map(Target::Growing))
     }
 
-    /// A [growing file](Self::growing_file) that can be rewound. It is cut off at `mark`, which it
-    /// must [hold](Self::holds), and written from there.
+    /// A [growing file](Self::growing_file) that checkpoints can rewind. The file is truncated at
+    /// `mark` and written from there, so it must [hold](Self::holds) that mark.
     pub fn marked_file(path: &Path, mark: Mark, gate: &StartGate) -> Result<Self, Error> {
         Self::open(path, |file| GrowingFile::open(file, Some(mark), gate).map(Target::Growing))
     }
@@ -81,8 +81,8 @@ impl Destination {
 
     /// Whether `path` leads to a regular file, or to a name where one would be made.
     ///
-    /// A descriptor that is not open for writing is an error. Ask before opening other files, one
-    /// of which could otherwise get its number.
+    /// A path to a descriptor that is not open for writing is an error. Call this before opening
+    /// other files, because one of them could be given the number of a closed descriptor.
     pub fn is_file(path: &Path) -> Result<bool, Error> {
         let route = Route::of(path).map_err(Error::io(&path.display().to_string()))?;
         Ok(matches!(route, Route::File(_)))
@@ -103,8 +103,8 @@ impl Destination {
         }
     }
 
-    /// Flushes, and says where a [`marked_file`](Self::marked_file) ends. The file replaces what
-    /// was there, even if its gate is still closed.
+    /// Flushes, and returns the end of a [`marked_file`](Self::marked_file). This drops the file's
+    /// old contents even if its gate is still closed.
     pub fn written(&mut self) -> Result<Option<Written>, Error> {
         self.flush().map_err(self.error())?;
         match self.out.get_ref() {
@@ -113,7 +113,7 @@ impl Destination {
         }
     }
 
-    /// Whether it goes on after what an earlier run wrote.
+    /// Whether this destination appends to what an earlier run wrote.
     pub(super) fn is_continued(&self) -> bool {
         matches!(self.out.get_ref(), Target::Growing(file) if file.is_continued())
     }
@@ -123,7 +123,7 @@ impl Destination {
         Error::io(&self.name)
     }
 
-    /// Writes what is left, and makes the file appear.
+    /// Flushes, and moves a replacement file into place.
     pub fn commit(mut self) -> Result<(), Error> {
         self.flush().map_err(self.error())?;
         match self.out.into_parts().0 {

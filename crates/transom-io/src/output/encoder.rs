@@ -11,9 +11,9 @@ use crate::{ColumnType, TimeWriter};
 pub struct Encoder {
     format: OutputFormat,
     columns: Arc<[Column]>,
-    /// For JSON, what stands before each cell.
+    /// For JSON, the text before each cell.
     prefixes: Vec<Vec<u8>>,
-    /// One for each column, because each remembers its last date.
+    /// A time writer for each column, because each caches its last date.
     times: Vec<TimeWriter>,
     raw: bool,
     /// The column of the next cell.
@@ -22,9 +22,10 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    /// An encoder that writes times on the clock of `zone`.
+    /// Creates an encoder that writes times in `zone`.
     ///
-    /// In CSV and TSV, text that a spreadsheet would run gets a leading apostrophe, unless `raw`.
+    /// In CSV and TSV, text that a spreadsheet would run as a formula gets a leading apostrophe,
+    /// unless `raw` is set.
     pub fn new(format: OutputFormat, columns: Vec<Column>, zone: &TimeZone, raw: bool) -> Self {
         let prefix = |(i, column): (usize, &Column)| {
             let mut prefix = vec![if i == 0 { b'{' } else { b',' }];
@@ -59,12 +60,12 @@ impl Encoder {
         header
     }
 
-    /// How many cells got an apostrophe.
+    /// How many cells were given an apostrophe because they looked like formulas.
     pub fn guarded(&self) -> u64 {
         self.guarded
     }
 
-    /// Appends the cell of the next column. The last column's ends the row.
+    /// Appends the cell of the next column. After the last column, it also ends the row.
     #[inline(always)]
     pub fn push(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {
         let is_last = self.column + 1 == self.columns.len();
@@ -128,7 +129,8 @@ impl Encoder {
         }
     }
 
-    /// A typed format takes what has a fixed width as its eight bytes.
+    /// Appends a cell, preceded by its length. For a typed format, a value of fixed width is
+    /// written as its eight bytes.
     fn write_framed(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {
         out.extend_from_slice(&[0; 4]);
         let start = out.len();
@@ -149,7 +151,7 @@ fn write_binary(bytes: [u8; 8], out: &mut Vec<u8>) {
     out.extend_from_slice(&bytes);
 }
 
-/// Appends the value of `column_type` that `text` spells.
+/// Appends `text`, which is a value of `column_type`, as JSON.
 fn write_json_value(column_type: ColumnType, text: &[u8], out: &mut Vec<u8>) {
     match (column_type, text.last()) {
         (ColumnType::Text, _) => write_json_text(text, out),
@@ -161,7 +163,7 @@ fn write_json_value(column_type: ColumnType, text: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-/// Whether a spreadsheet would run `text`, even if it first trimmed it.
+/// Whether a spreadsheet would run `text` as a formula, possibly after trimming it.
 #[inline]
 pub(super) fn is_formula(text: &[u8]) -> bool {
     match text.trim_ascii_start() {

@@ -27,9 +27,9 @@ use crate::{ColumnType, Error, Total};
 /// How rows are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OutputFormat {
-    /// Cells between commas, under a header.
+    /// Comma-separated values, with a header.
     Csv,
-    /// Cells between tabs, under a header.
+    /// Tab-separated values, with a header.
     Tsv,
     /// A JSON object on each line.
     JsonLines,
@@ -55,9 +55,10 @@ impl OutputFormat {
 /// A column of the output.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Column {
-    /// Its name.
+    /// The column's name.
     pub name: String,
-    /// Its type. A [`Cell::Text`] in a column of another type must spell a value of that type.
+    /// The column's type. A [`Cell::Text`] in a column of another type must be the text of a value
+    /// of that type.
     pub column_type: ColumnType,
     /// Whether a whole number that a [`ColumnType::Float64`] would round is an error.
     pub exact_integers: bool,
@@ -99,7 +100,8 @@ impl Cell<'_> {
     }
 }
 
-/// The cells of a row that was encoded for a table or a typed format. Each follows its length.
+/// Splits a row that was encoded for a table or a typed format into its cells. Each cell is
+/// preceded by its length.
 fn framed_cells(mut row: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let (length, rest) = row.split_first_chunk()?;
@@ -112,11 +114,12 @@ fn framed_cells(mut row: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// Writes the rows that an [`Encoder`] made.
 pub struct RowWriter {
     destination: Destination,
-    layout: Layout,
+    format: FormatWriter,
 }
 
-enum Layout {
-    /// The header waits for the first row, so that a job that fails early prints nothing.
+enum FormatWriter {
+    /// Text with one row a line. The header is written with the first row, so that a job that fails
+    /// early prints nothing.
     Lines {
         header: Vec<u8>,
     },
@@ -127,57 +130,60 @@ enum Layout {
 impl RowWriter {
     /// A writer for the rows of `encoder` and its clones.
     pub fn new(encoder: &Encoder, destination: Destination) -> Self {
-        let layout = match encoder.format() {
-            OutputFormat::Table => Layout::Table(table::Table::new(encoder.columns())),
+        let format = match encoder.format() {
+            OutputFormat::Table => FormatWriter::Table(table::Table::new(encoder.columns())),
             format if format.is_typed() => {
-                Layout::Typed(Box::new(typed::Writer::new(format, encoder.columns())))
+                FormatWriter::Typed(Box::new(typed::Writer::new(format, encoder.columns())))
             }
-            _ if destination.is_continued() => Layout::Lines { header: Vec::new() },
-            _ => Layout::Lines { header: encoder.header() },
+            _ if destination.is_continued() => FormatWriter::Lines { header: Vec::new() },
+            _ => FormatWriter::Lines { header: encoder.header() },
         };
-        Self { destination, layout }
+        Self { destination, format }
     }
 
     /// Writes one row.
     #[inline]
     pub fn write(&mut self, row: &[u8]) -> Result<(), Error> {
         let out = &mut self.destination;
-        let result = match &mut self.layout {
-            Layout::Lines { header } if header.is_empty() => out.write_all(row),
-            Layout::Lines { header } => write_header(header, out).and_then(|()| out.write_all(row)),
-            Layout::Table(table) => table.push(row, out),
-            Layout::Typed(file) => return file.push(row, out),
+        let result = match &mut self.format {
+            FormatWriter::Lines { header } if header.is_empty() => out.write_all(row),
+            FormatWriter::Lines { header } => {
+                write_header(header, out).and_then(|()| out.write_all(row))
+            }
+            FormatWriter::Table(table) => table.push(row, out),
+            FormatWriter::Typed(file) => return file.push(row, out),
         };
         result.map_err(|error| self.destination.error()(error))
     }
 
-    /// Lets whoever reads the output see the rows so far, if the format allows it.
+    /// Makes the rows so far visible to readers of the output, if the format allows it.
     pub fn flush(&mut self) -> Result<(), Error> {
-        match &mut self.layout {
-            Layout::Lines { .. } => {}
-            Layout::Table(table) => {
+        match &mut self.format {
+            FormatWriter::Lines { .. } => {}
+            FormatWriter::Table(table) => {
                 table.print(&mut self.destination).map_err(self.destination.error())?
             }
-            Layout::Typed(file) => file.flush(&mut self.destination)?,
+            FormatWriter::Typed(file) => file.flush(&mut self.destination)?,
         }
         self.destination.flush().map_err(self.destination.error())
     }
 
-    /// [`Destination::written`], for a format of lines. The header counts even without rows.
+    /// Calls [`Destination::written`], after writing the header if that is still due. This is for
+    /// formats with one row a line.
     pub fn written(&mut self) -> Result<Option<Written>, Error> {
-        if let Layout::Lines { header } = &mut self.layout {
+        if let FormatWriter::Lines { header } = &mut self.format {
             write_header(header, &mut self.destination).map_err(self.destination.error())?;
         }
         self.destination.written()
     }
 
-    /// Writes what is left, and gives back the destination to be committed.
+    /// Writes any buffered rows, and returns the destination for the caller to commit.
     pub fn finish(self) -> Result<Destination, Error> {
         let mut out = self.destination;
-        let result = match self.layout {
-            Layout::Lines { mut header } => write_header(&mut header, &mut out),
-            Layout::Table(table) => table.finish(&mut out),
-            Layout::Typed(file) => Ok(file.finish(&mut out)?),
+        let result = match self.format {
+            FormatWriter::Lines { mut header } => write_header(&mut header, &mut out),
+            FormatWriter::Table(table) => table.finish(&mut out),
+            FormatWriter::Typed(file) => Ok(file.finish(&mut out)?),
         };
         result.and_then(|()| out.flush()).map_err(out.error())?;
         Ok(out)

@@ -1,9 +1,9 @@
 //! A picture of one aggregate over time, in memory that does not grow with the keys or windows.
 //!
-//! Which keys are the largest is known only at the end, so each worker's [`PlotRecorder`] spills
-//! its values to a temporary file. It then goes through them key by key, and keeps the few that
-//! may be drawn as a [`Plot`]. All values of a key are with one worker, so the picture does not
-//! depend on how the keys were divided.
+//! The largest keys are known only at the end, so each worker's [`PlotRecorder`] spills its values
+//! to a temporary file. At the end it reads them back key by key, and keeps in a [`Plot`] the few
+//! keys that may be drawn. All values of a key are on one worker, so the picture does not depend on
+//! how the keys were partitioned.
 
 mod draw;
 mod series;
@@ -33,7 +33,7 @@ impl PlotRecorder {
         }
     }
 
-    /// Takes back the value that was last added for a window.
+    /// Retracts the value that was last added for a window.
     pub fn remove(&mut self, key: &[u8], window: TimeWindow) {
         self.0.push(key, window, None);
     }
@@ -59,9 +59,10 @@ impl PlotRecorder {
 /// The keys with the largest totals, ready to be drawn.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plot {
-    /// The largest first, and at most one for each colour.
+    /// The series with the largest totals, in descending order. There is at most one for each
+    /// colour.
     largest: Vec<Series>,
-    /// How many keys they were picked from.
+    /// How many keys there were in all.
     keys: u64,
 }
 
@@ -77,7 +78,7 @@ impl Plot {
         self.largest.truncate(COLOURS.len());
     }
 
-    /// Adds the keys of `other`, which must be other keys.
+    /// Merges `other` into this plot. The two must have no key in common.
     pub fn absorb(&mut self, other: Self) {
         self.keys += other.keys;
         other.largest.into_iter().for_each(|series| self.rank(series));

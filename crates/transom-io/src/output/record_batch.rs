@@ -1,4 +1,4 @@
-//! From encoded rows to Arrow's record batches. A value that its type cannot hold is an error.
+//! Converts encoded rows to Arrow's record batches. A value that its type cannot hold is an error.
 
 use std::sync::Arc;
 
@@ -44,18 +44,18 @@ impl RecordBatchBuilder {
         self.rows.extend_from_slice(rows);
     }
 
-    /// Whether no row waits.
+    /// Whether no rows are buffered.
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
     }
 
-    /// Whether 8 MiB of rows wait, so that it is time to [`finish`](Self::finish) a batch.
+    /// Whether 8 MiB of rows are buffered, so that it is time to [`finish`](Self::finish) a batch.
     #[inline]
     pub fn is_full(&self) -> bool {
         self.rows.len() >= 8 << 20
     }
 
-    /// Takes the rows that wait, as one batch.
+    /// Returns the buffered rows as one batch, and empties the builder.
     ///
     /// # Panics
     ///
@@ -134,7 +134,8 @@ impl<'a> Cells<'a> {
         Ok(Arc::new(array.with_data_type(data_type.clone())))
     }
 
-    /// The `value` of each cell that is not empty. It gives `None` for one that does not fit.
+    /// Converts each cell that is not empty with `value`, which returns `None` for a cell that does
+    /// not fit.
     fn values<T>(&self, value: impl Fn(&'a [u8]) -> Option<T>) -> Result<Vec<Option<T>>, Error> {
         let mut values = Vec::with_capacity(self.cells.len());
         for &cell in self.cells {
@@ -170,8 +171,8 @@ fn text(cell: &[u8]) -> Option<&str> {
     str::from_utf8(cell).ok()
 }
 
-/// The nearest double, unless `text` is beyond their range, or is a whole number that must stay
-/// exact and would not.
+/// The double that is nearest to `text`. Returns `None` if `text` is out of range, or if
+/// `exact_integers` is set and `text` is a whole number that would be rounded.
 fn double(text: &str, exact_integers: bool) -> Option<f64> {
     const ALL_INTEGERS_FIT: f64 = (1_u64 << 53) as f64;
     let double: f64 = text.parse().ok()?;
@@ -179,7 +180,8 @@ fn double(text: &str, exact_integers: bool) -> Option<f64> {
     if double.abs() < ALL_INTEGERS_FIT || !is_integer() {
         return Some(double);
     }
-    // A number such as 6.02e23 is too large for a count or an ID, and reads back as it was written.
+    // A number such as 6.02e23 is too large to be a count or an ID, so it is accepted if it prints
+    // as it was written.
     let reads_back = || double.abs() > u64::MAX as f64 && double.to_string() == text;
     let is_held = !exact_integers || format!("{double:.0}") == text || reads_back();
     Some(double).filter(|double| is_held && double.is_finite())

@@ -1,4 +1,4 @@
-//! Files of rows that a job set aside, such as the late ones. They can be read again as input.
+//! Side outputs: files of late or bad rows. They can be read again as input.
 
 use std::io::Write;
 
@@ -7,28 +7,29 @@ use serde::{Deserialize, Serialize};
 use super::encoder::is_formula;
 use crate::{Destination, Error, Origin, Receipt, Written};
 
-/// Which text of a side file gets an apostrophe, if a spreadsheet would run it.
+/// Which text in a side file gets a leading apostrophe if a spreadsheet would run it as a formula.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FormulaGuard {
-    /// None: rows stay as they came.
+    /// No text. Rows are written unchanged.
     Off,
     /// Each cell of CSV and of Parquet. In other rows, only the start of the line.
     Cells,
-    /// Rows of any format are taken for CSV, as a spreadsheet would because of the file's name.
+    /// Each cell, with rows of any format split as CSV. This is for a file whose name makes a
+    /// spreadsheet open it as CSV.
     AllAsCsv,
 }
 
-/// What a [`SideWriter`] must know of a file to append to it. Checkpoints hold it.
+/// The state that a [`SideWriter`] needs in order to append to a file. Checkpoints store it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SideState {
-    /// The header that the last rows stand under.
+    /// The header that was written last.
     pub header: Vec<u8>,
     /// Whether a row has left a quote open. From there on, a spreadsheet may take the inside of a
     /// quoted cell for the outside.
     pub has_open_quote: bool,
 }
 
-/// Writes rows as they came, under the header of their input.
+/// Writes the original text of rows, below the header of their input.
 pub struct SideWriter {
     destination: Destination,
     guard: FormulaGuard,
@@ -36,7 +37,7 @@ pub struct SideWriter {
 }
 
 impl SideWriter {
-    /// A writer that goes on from `state`, which is the default for a new file.
+    /// Creates a writer that continues from `state`. For a new file, pass the default state.
     pub fn new(destination: Destination, guard: FormulaGuard, state: SideState) -> Self {
         Self { destination, guard, state }
     }
@@ -78,23 +79,24 @@ impl SideWriter {
         guarded.and_then(|()| out.write_all(&row[from..])).map_err(|error| out.error()(error))
     }
 
-    /// Lets whoever reads the file see the rows so far.
+    /// Makes the rows so far visible to readers of the file.
     pub fn flush(&mut self) -> Result<(), Error> {
         self.destination.flush().map_err(self.destination.error())
     }
 
-    /// [`Destination::written`], and the state to go on from there.
+    /// Returns [`Destination::written`], and the state with which a later writer can continue from
+    /// there.
     pub fn written(&mut self) -> Result<(Option<Written>, SideState), Error> {
         Ok((self.destination.written()?, self.state.clone()))
     }
 
-    /// Gives back the destination to be committed.
+    /// Returns the destination for the caller to commit.
     pub fn finish(self) -> Destination {
         self.destination
     }
 }
 
-/// The offsets in `row`, in order, at which text starts that a spreadsheet would run.
+/// The offsets in `row`, in ascending order, of text that a spreadsheet would run as a formula.
 ///
 /// The row may be malformed. Outside quotes, a spreadsheet may also cut it at a comma, semicolon or
 /// tab that is not its `separator`.
@@ -115,12 +117,12 @@ fn formulas(row: &[u8], separator: u8, has_open_quote: &mut bool) -> Vec<usize> 
 
         let after = close.unwrap_or(text);
         let cell = &row[text..next(after, if starts_cell { &ends_cell } else { &may_end_cell })];
-        // Of `""=1`, a spreadsheet drops the quotes and runs the rest.
+        // Given `""=1`, a spreadsheet drops the quotes and runs the rest.
         let blanks = cell.iter().take_while(|byte| b"\" ".contains(byte)).count();
         let is_cut_first = close.is_none() && cell.get(blanks).is_some_and(may_end_cell);
         found.extend((!is_cut_first && is_formula(&cell[blanks..])).then_some(text));
 
-        // Quotes protect only a cell that they open at its very start.
+        // Quotes prevent splitting only if the opening quote is the first character of the cell.
         let is_protected = starts_cell && padding == 0 && !*has_open_quote;
         start = next(if is_protected { after } else { text }, &may_end_cell) + 1;
     }

@@ -1,4 +1,4 @@
-//! Aligned columns, printed a page at a time, so that a stream needs no end.
+//! Aligned columns. They are printed a page at a time, so that an endless stream can be shown.
 
 use std::io::{self, Write};
 
@@ -10,7 +10,7 @@ const PAGE: usize = 10_000;
 
 pub(super) struct Table {
     columns: Vec<Column>,
-    /// They only grow. The header is printed again when they do.
+    /// The column widths. They only grow, and the header is printed again when they do.
     widths: Vec<usize>,
     needs_header: bool,
     page: Vec<Vec<String>>,
@@ -71,7 +71,8 @@ impl Table {
     }
 }
 
-/// `text` with escapes for whatever would move a terminal's cursor or reorder its line.
+/// Escapes the characters of `text` that would move a terminal's cursor or change the direction of
+/// its text.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {

@@ -18,7 +18,8 @@ type EncodeResult<T> = Result<T, Box<dyn StdError + Send + Sync>>;
 pub(super) struct Writer {
     format: OutputFormat,
     rows: RecordBatchBuilder,
-    /// It starts with the first batch, so that a job that fails early writes nothing.
+    /// The file's encoder. It is created with the first batch, so that a job that fails early
+    /// writes nothing.
     file: Option<File>,
 }
 
@@ -42,7 +43,8 @@ impl Writer {
         if self.rows.is_full() { self.write_batch(out) } else { Ok(()) }
     }
 
-    /// Only a stream can be read before it ends, so the other formats keep their rows.
+    /// Writes the buffered rows of an Arrow stream. The other formats cannot be read before they
+    /// end, so their rows stay buffered.
     pub(super) fn flush(&mut self, out: &mut Destination) -> Result<(), Error> {
         if self.format == OutputFormat::ArrowStream { self.write_batch(out) } else { Ok(()) }
     }
@@ -69,7 +71,7 @@ fn send(bytes: EncodeResult<Vec<u8>>, out: &mut Destination) -> Result<(), Error
     bytes.map_err(io::Error::other).and_then(|bytes| out.write_all(&bytes)).map_err(out.error())
 }
 
-/// Each writes to a buffer, which is emptied after each batch.
+/// The encoder of one format. It writes to a buffer, which is emptied after each batch.
 enum File {
     Parquet(ArrowWriter<Vec<u8>>),
     Arrow(FileWriter<Vec<u8>>),
@@ -106,7 +108,7 @@ impl File {
         }))
     }
 
-    /// The last bytes.
+    /// Ends the file, and returns its remaining bytes.
     fn finish(self) -> EncodeResult<Vec<u8>> {
         Ok(match self {
             Self::Parquet(file) => file.into_inner()?,

@@ -1,4 +1,5 @@
-//! Between our types and Arrow's. Parquet output gets its types through Arrow's.
+//! Converts between [`ColumnType`] and Arrow's types. Parquet output derives its types from
+//! Arrow's.
 
 use arrow_schema::extension::{ExtensionType, Uuid};
 use arrow_schema::{DataType, Field, TimeUnit as ArrowUnit};
@@ -10,8 +11,8 @@ const fn integer(bits: u8, is_signed: bool) -> ColumnType {
     ColumnType::Integer { bits, is_signed }
 }
 
-/// The types that have no parameters. Where several of Arrow's stand for one, it is written as
-/// the first.
+/// The types that have no parameters. If several Arrow types map to one column type, the first is
+/// used for output.
 static PLAIN: [(ColumnType, DataType); 24] = [
     (ColumnType::Null, DataType::Null),
     (ColumnType::Boolean, DataType::Boolean),

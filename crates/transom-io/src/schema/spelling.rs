@@ -1,7 +1,7 @@
-//! The text of values that typed formats store as integers.
+//! Converts between text and the values that typed formats store as integers.
 //!
 //! Keys and the values of `first` and `last` pass through a job as text, whatever their type. A
-//! typed input spells them out, and a typed output reads them back without loss.
+//! typed input formats them as text, and a typed output parses that text without loss.
 
 use std::io::Write;
 
@@ -13,12 +13,12 @@ use crate::time::{DAY, DAYS_IN_400_YEARS, midnight};
 use crate::{DecimalMark, Number, TimeWriter, Total};
 
 /// Writes booleans, numbers, dates and times of one type as text.
-pub(crate) struct Speller {
+pub(crate) struct ValueFormatter {
     column_type: ColumnType,
     times: TimeWriter,
 }
 
-impl Speller {
+impl ValueFormatter {
     pub(crate) fn new(column_type: ColumnType) -> Self {
         Self { column_type, times: TimeWriter::new(&TimeZone::UTC) }
     }
@@ -60,7 +60,8 @@ impl Speller {
 }
 
 impl ColumnType {
-    /// The places by which the stored integer is scaled. Times count seconds, and dates days.
+    /// The number of decimal places in the stored integer. The whole unit is a second for times,
+    /// and a day for dates.
     #[inline]
     pub(crate) fn scale(self) -> i16 {
         match self {
@@ -70,16 +71,16 @@ impl ColumnType {
         }
     }
 
-    /// The text of the boolean, date or time that [`Batch::number`](crate::Batch::number) gives as
+    /// Formats a boolean, date or time for which [`Batch::number`](crate::Batch::number) returned
     /// `number`.
     pub fn spell(self, number: &Total) -> Vec<u8> {
         let mut text = Vec::new();
         let units = number.small().and_then(|number| number.units_at(self.scale()));
-        units.inspect(|&units| Speller::new(self).write(units, &mut text));
+        units.inspect(|&units| ValueFormatter::new(self).write(units, &mut text));
         text
     }
 
-    /// The integer that a [`Speller`] wrote as `text`.
+    /// The integer that a [`ValueFormatter`] wrote as `text`.
     pub(crate) fn units(self, text: &str) -> Option<i128> {
         let scaled = |text: &str| {
             Number::parse(text.as_bytes(), DecimalMark::Point).ok()?.units_at(self.scale())
@@ -138,7 +139,7 @@ mod tests {
             }
             for (column_type, value) in cases {
                 let mut text = Vec::new();
-                Speller::new(column_type).write(value.into(), &mut text);
+                ValueFormatter::new(column_type).write(value.into(), &mut text);
                 prop_assert_eq!(column_type.units(str::from_utf8(&text)?), Some(value.into()), "{:?}", column_type);
             }
         }

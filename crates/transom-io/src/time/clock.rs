@@ -1,4 +1,4 @@
-//! What follows a date: the time of day and the offset.
+//! Parses what follows a date: the time of day and the UTC offset.
 
 use std::ops::Range;
 
@@ -33,7 +33,7 @@ pub(super) fn parse(text: &[u8]) -> Option<(Stamp, Option<i64>)> {
     Some((fraction + time_of_day(hour, minute, second)?, offset))
 }
 
-/// Reads the usual ends of a time after its minute: `:SS[.fff][Z]`.
+/// The fast path for the text after the minute: `:SS[.fff]` and an optional offset.
 #[inline(always)]
 pub(super) fn parse_seconds(text: &[u8]) -> Option<(Stamp, Option<i64>)> {
     let &[b':', s1, s2, ref rest @ ..] = text else { return None };
@@ -63,7 +63,8 @@ pub(super) fn offset(text: &[u8]) -> Option<i64> {
     Some(sign * time_of_day(hours, minutes, 0)?)
 }
 
-/// A leap second counts as the second before it.
+/// The milliseconds since midnight, if the fields are in range. A leap second counts as the second
+/// before it.
 #[inline]
 pub(super) fn time_of_day(hour: i64, minute: i64, second: i64) -> Option<i64> {
     (hour < 24 && minute < 60 && second <= 60)

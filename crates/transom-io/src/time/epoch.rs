@@ -1,4 +1,4 @@
-//! Times that are numbers.
+//! Times that are written as a count since 1970.
 
 use jiff::fmt::strtime::BrokenDownTime;
 use serde::{Deserialize, Serialize};
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Stamp, TimeError, WRITABLE};
 use crate::Number;
 
-/// What a number that is a time counts since 1970.
+/// The unit of a time that is written as a count since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum TimeUnit {
     /// Seconds.
@@ -20,9 +20,9 @@ pub enum TimeUnit {
 }
 
 impl TimeUnit {
-    /// The unit in which `count` is a time from 1973 to 2286. No two units share such a count.
+    /// Infers the unit in which `count` is a time from 1973 to 2286. At most one unit fits.
     #[inline]
-    fn shown_by(count: i128) -> Option<Self> {
+    fn infer(count: i128) -> Option<Self> {
         match count {
             100_000_000..10_000_000_000 => Some(Self::Seconds),
             100_000_000_000..10_000_000_000_000 => Some(Self::Millis),
@@ -58,14 +58,14 @@ impl TimeUnit {
     }
 }
 
-/// The time that `count` names. Its nanoseconds are worked out only if `NANOS`.
+/// Converts `count` to a time. The nanoseconds are computed only if `NANOS` is set.
 #[inline]
 pub(super) fn to_time<const NANOS: bool>(
     count: Number,
     unit: Option<TimeUnit>,
 ) -> Result<Stamp, TimeError> {
     let whole = count.units_at(0).ok_or(TimeError::OutOfRange)?;
-    let unit = unit.or(TimeUnit::shown_by(whole)).ok_or(TimeError::UnknownUnit)?;
+    let unit = unit.or(TimeUnit::infer(whole)).ok_or(TimeError::UnknownUnit)?;
     let millis = match unit {
         TimeUnit::Seconds => count.units_at(3).and_then(|millis| i64::try_from(millis).ok()),
         unit => i64::try_from(whole).ok().map(|whole| unit.stamp(whole).millis),
@@ -76,7 +76,8 @@ pub(super) fn to_time<const NANOS: bool>(
     Ok(Stamp { millis, nanos: nanos as u32 })
 }
 
-/// The pattern by which `digits` are a date of the 20th or 21st century, as `202403101405` is.
+/// The strftime pattern, if any, that reads `digits` as a date from 1900 to 2099. An example is
+/// `202403101405`.
 pub(super) fn date_pattern(digits: &[u8]) -> Option<&'static str> {
     let patterns: &[_] = match digits.len() {
         8 => &["%Y%m%d"],

@@ -1,4 +1,4 @@
-//! The written forms that jiff reads for us.
+//! The date and time formats that are parsed by jiff.
 
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::rfc2822;
@@ -8,7 +8,7 @@ use jiff::tz::{Offset, TimeZone};
 
 use super::{Stamp, midnight};
 
-/// Dates that have one reading.
+/// The date patterns in which the order of day and month is unambiguous.
 pub(super) const DATES: [&str; 13] = [
     "%Y-%m-%d",
     "%d/%b/%Y",
@@ -27,14 +27,15 @@ pub(super) const DATES: [&str; 13] = [
 pub(super) const DAY_FIRST: [&str; 2] = ["%d/%m/%Y", "%d-%m-%Y"];
 pub(super) const MONTH_FIRST: [&str; 2] = ["%m/%d/%Y", "%m-%d-%Y"];
 
-/// The clock that a text says its time is on.
-pub(super) enum Clock {
-    /// One that is so many milliseconds ahead of UTC, or else that of the rules' zone.
+/// The time zone that a text gives for its time.
+pub(super) enum Zone {
+    /// A fixed offset, in milliseconds ahead of UTC. `None` means the zone of the
+    /// [`TimeRules`](super::TimeRules).
     Offset(Option<i64>),
     Named(TimeZone),
 }
 
-impl Clock {
+impl Zone {
     pub(super) fn of(offset: Option<Offset>, zone: Option<TimeZone>) -> Self {
         match (offset, zone) {
             (None, Some(zone)) => Self::Named(zone),
@@ -43,19 +44,20 @@ impl Clock {
     }
 }
 
-/// The date that `text` starts with, and its length. A year of two digits is not guessed at.
-pub(super) fn date_by(patterns: &[&str], text: &[u8]) -> Option<(Date, usize)> {
+/// Parses the date at the start of `text` by the first pattern that fits, and returns it with its
+/// length in bytes. A year of two digits is refused.
+pub(super) fn parse_date(patterns: &[&str], text: &[u8]) -> Option<(Date, usize)> {
     patterns.iter().find_map(|pattern| {
         let (fields, length) = BrokenDownTime::parse_prefix(pattern, text).ok()?;
         Some((fields.to_date().ok().filter(|date| date.year() >= 1000)?, length))
     })
 }
 
-/// The rarer forms of ISO 8601 and RFC 2822, such as `20240310T140507Z` and the zone `EST`.
-pub(super) fn by_standard(text: &[u8]) -> Option<(Stamp, Clock)> {
+/// Parses the rarer forms of ISO 8601 and RFC 2822, such as `20240310T140507Z` and the zone `EST`.
+pub(super) fn parse_standard(text: &[u8]) -> Option<(Stamp, Zone)> {
     if let Ok(pieces) = Pieces::parse(text) {
         let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
-        let clock = Clock::of(pieces.to_numeric_offset(), pieces.to_time_zone().ok()?);
+        let clock = Zone::of(pieces.to_numeric_offset(), pieces.to_time_zone().ok()?);
         return Some((local_stamp(local), clock));
     }
     // RFC 2822 reads a zone that it does not know, such as CET, as UTC.
@@ -64,7 +66,7 @@ pub(super) fn by_standard(text: &[u8]) -> Option<(Stamp, Clock)> {
         || zone.first().is_some_and(|sign| b"+-".contains(sign))
         || zone.ends_with(b")");
     let zoned = rfc2822::DateTimeParser::new().parse_zoned_datetime(text).ok().filter(|_| known)?;
-    Some((local_stamp(zoned.datetime()), Clock::of(Some(zoned.offset()), None)))
+    Some((local_stamp(zoned.datetime()), Zone::of(Some(zoned.offset()), None)))
 }
 
 pub(super) fn local_stamp(local: DateTime) -> Stamp {

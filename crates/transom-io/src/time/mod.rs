@@ -1,4 +1,5 @@
-//! Times as text. Calendars and zones are jiff's; what is here keeps them off the hot path.
+//! Parses and formats times. jiff provides calendars and zones, and this module caches its results
+//! to keep it off the hot path.
 
 mod clock;
 mod epoch;
@@ -20,7 +21,7 @@ use transom_core::Timestamp;
 pub use write::TimeWriter;
 
 pub(crate) const DAY: i64 = 86_400_000;
-/// The calendar repeats after so many days.
+/// The Gregorian calendar repeats after this many days.
 pub(crate) const DAYS_IN_400_YEARS: i64 = 146_097;
 const EPOCH: Date = date(1970, 1, 1);
 /// The years 0 to 9999, which RFC 3339 can write.
@@ -32,7 +33,8 @@ pub(crate) fn midnight(date: Date) -> i64 {
     date.duration_since(EPOCH).as_secs() * 1000
 }
 
-/// The instant in jiff's range that is nearest to `time`, for asking a zone about it.
+/// Clamps `time` to the range of jiff's timestamps, so that a zone's offset can be looked up for
+/// it.
 pub(crate) fn nearest_instant(time: Timestamp) -> jiff::Timestamp {
     let limit = if time < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX };
     jiff::Timestamp::from_second(time.div_euclid(1000)).unwrap_or(limit)

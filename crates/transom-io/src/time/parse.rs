@@ -3,7 +3,7 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use transom_core::Timestamp;
 
-use super::forms::{Clock, DATES, DAY_FIRST, MONTH_FIRST, by_standard, date_by, millis};
+use super::forms::{DATES, DAY_FIRST, MONTH_FIRST, Zone, millis, parse_date, parse_standard};
 use super::pattern::Pattern;
 use super::{EPOCH, Stamp, TimeUnit, WRITABLE, clock, epoch, midnight};
 use crate::{DecimalMark, Hint, Number};
@@ -11,25 +11,25 @@ use crate::{DecimalMark, Hint, Number};
 /// Why a text is not a time.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TimeError {
-    /// There is no text.
+    /// The text is empty.
     #[error("is empty, and every row needs a time")]
     Missing,
-    /// It has none of the known forms.
+    /// The text is in none of the known formats.
     #[error("is not a valid time in a known form")]
     Malformed,
-    /// It does not fit the pattern that the user gave.
+    /// The text does not fit the pattern that the user gave.
     #[error("does not fit the pattern: {0}")]
     Mismatch(Box<str>),
     /// Nothing shows whether the day or the month comes first.
     #[error("may have the day or the month first")]
     DayOrMonth,
-    /// A number whose size does not show its unit.
+    /// The text is a number whose magnitude does not show its unit.
     #[error("is a number whose size does not show its unit")]
     UnknownUnit,
-    /// Digits that are a date by this pattern, and also a count.
+    /// The digits can be read as a date by this pattern, and also as a count since 1970.
     #[error("may be a date or a count since 1970")]
     DateOrCount(&'static str),
-    /// It is not in the years 0 to 9999.
+    /// The time is not in the years 0 to 9999.
     #[error("is outside the years 0 to 9999")]
     OutOfRange,
     /// The pattern has this abbreviation of a zone, and no zone was given.
@@ -57,9 +57,10 @@ pub struct TimeRules {
     zone: TimeZone,
     pattern: Option<Pattern>,
     unit: Option<TimeUnit>,
-    /// The order of day and month that the first rows proved.
+    /// The date patterns for the order of day and month that the first rows showed, if they showed
+    /// one.
     proven_dates: &'static [&'static str],
-    /// Whether the first rows all read as dates made of digits.
+    /// Whether all numbers in the first rows can be read as dates, as `20240310` can.
     digits_are_dates: bool,
 }
 
@@ -76,12 +77,13 @@ impl TimeRules {
         Self { zone, pattern, unit, proven_dates: &[], digits_are_dates: false }
     }
 
-    /// Settles, from the first `cells` of the column, what a single cell leaves open.
+    /// Infers from the column's first `cells` what one cell cannot show: the order of day and
+    /// month, and whether plain digits may be dates.
     pub fn settle<'a>(mut self, cells: impl Iterator<Item = &'a [u8]> + Clone) -> Self {
         let cells = cells.map(<[u8]>::trim_ascii).filter(|cell| !cell.is_empty());
         let (mut day_first, mut month_first) = (false, false);
         for cell in cells.clone().filter(|cell| cell.iter().take(3).any(|b| b"/-".contains(b))) {
-            let (day, month) = (date_by(&DAY_FIRST, cell), date_by(&MONTH_FIRST, cell));
+            let (day, month) = (parse_date(&DAY_FIRST, cell), parse_date(&MONTH_FIRST, cell));
             day_first |= day.is_some() && month.is_none();
             month_first |= month.is_some() && day.is_none();
         }
@@ -130,9 +132,11 @@ pub struct TimeParser<'a> {
     iso_minute: Option<([u8; 16], i64)>,
     other_date: (Vec<u8>, i64),
     local_second: Option<(i64, AmbiguousOffset)>,
-    /// How many local times daylight saving repeated. They took the earlier offset.
+    /// How many local times were ambiguous, because daylight saving repeated that hour. Each was
+    /// given the earlier offset.
     pub repeated: u64,
-    /// How many local times daylight saving skipped. They moved forward.
+    /// How many local times did not exist, because daylight saving skipped that hour. Each was
+    /// moved forward by the length of the gap.
     pub skipped: u64,
 }
 
@@ -148,7 +152,7 @@ impl TimeParser<'_> {
         self.read::<true>(text)
     }
 
-    /// Unless `NANOS`, this may leave out the nanoseconds, to save their cost.
+    /// Parses `text`. Unless `NANOS` is set, the nanoseconds may be left out, which is faster.
     #[inline(always)]
     pub(crate) fn read<const NANOS: bool>(&mut self, text: &[u8]) -> Result<Stamp, TimeError> {
         if let Some((minute, rest)) = text.split_first_chunk()
@@ -164,18 +168,19 @@ impl TimeParser<'_> {
         self.is_utc
     }
 
-    /// The instant that a number names.
+    /// Converts a count since 1970 to an instant.
     #[inline]
     pub(crate) fn count<const NANOS: bool>(&self, count: Number) -> Result<Stamp, TimeError> {
         epoch::to_time::<NANOS>(count, self.rules.unit)
     }
 
-    /// Whether [`count`](Self::count) gives what [`parse`](Self::parse) gives for the digits.
+    /// Whether a number can be passed straight to [`count`](Self::count), with the same result as
+    /// [`parse`](Self::parse) gives for its digits.
     pub(crate) fn reads_counts(&self) -> bool {
         self.rules.pattern.is_none() && (self.rules.unit.is_some() || !self.rules.digits_are_dates)
     }
 
-    /// The instant at which a clock shows `local`. With no `offset`, it is the zone's clock.
+    /// Converts a `local` time to an instant by its `offset`, or by the rules' zone if it has none.
     #[inline(always)]
     pub(crate) fn resolve(
         &mut self,
@@ -202,10 +207,10 @@ impl TimeParser<'_> {
         self.choose(offset)
     }
 
-    fn resolve_on(&mut self, local: Stamp, clock: Clock) -> Result<Stamp, TimeError> {
+    fn resolve_in(&mut self, local: Stamp, clock: Zone) -> Result<Stamp, TimeError> {
         let offset = match clock {
-            Clock::Offset(offset) => offset,
-            Clock::Named(zone) => {
+            Zone::Offset(offset) => offset,
+            Zone::Named(zone) => {
                 Some(millis(self.choose(offsets_at(&zone, local.millis.div_euclid(1000)))))
             }
         };
@@ -259,7 +264,7 @@ impl TimeParser<'_> {
         }
         if let Some(pattern) = &self.rules.pattern {
             let (local, clock) = pattern.read(text, &self.rules.zone)?;
-            return self.resolve_on(local, clock);
+            return self.resolve_in(local, clock);
         }
         if !self.other_date.0.is_empty()
             && let Some(rest) = text.strip_prefix(self.other_date.0.as_slice())
@@ -276,7 +281,7 @@ impl TimeParser<'_> {
             };
         }
         if let Some((date, length)) =
-            date_by(self.rules.proven_dates, text).or_else(|| date_by(&DATES, text))
+            parse_date(self.rules.proven_dates, text).or_else(|| parse_date(&DATES, text))
             && let Some((time, offset)) = clock::parse(&text[length..])
         {
             self.other_date.0.clear();
@@ -284,10 +289,10 @@ impl TimeParser<'_> {
             self.other_date.1 = midnight(date);
             return self.resolve(time + self.other_date.1, offset);
         }
-        if let Some((local, clock)) = by_standard(text) {
-            return self.resolve_on(local, clock);
+        if let Some((local, clock)) = parse_standard(text) {
+            return self.resolve_in(local, clock);
         }
-        match date_by(&DAY_FIRST, text).or(date_by(&MONTH_FIRST, text)) {
+        match parse_date(&DAY_FIRST, text).or(parse_date(&MONTH_FIRST, text)) {
             Some(_) => Err(TimeError::DayOrMonth),
             None => Err(TimeError::Malformed),
         }

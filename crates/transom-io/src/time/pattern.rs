@@ -1,4 +1,4 @@
-//! Times by the user's strftime pattern.
+//! Parses times by the user's strftime pattern.
 //!
 //! jiff does the parsing, but it is lenient in ways that misread real files: it passes over a
 //! literal `Z`, and takes any number of digits for a field. This module adds those checks.
@@ -6,18 +6,18 @@
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{self, TimeZone};
 
-use super::forms::{Clock, local_stamp};
+use super::forms::{Zone, local_stamp};
 use super::{Stamp, TimeError, clock};
 
 #[derive(Clone, Debug)]
 pub(super) struct Pattern {
     text: String,
     zone: LiteralZone,
-    /// Each check, with the length of the pattern before the digits that it looks at.
+    /// The runs of digits whose length must be checked, each with its offset in the pattern.
     checks: Vec<(usize, Digits)>,
 }
 
-/// What the literal text of a pattern says about the clock.
+/// The time zone that the literal text of a pattern names.
 #[derive(Clone, Debug)]
 enum LiteralZone {
     None,
@@ -30,7 +30,7 @@ enum LiteralZone {
 /// A run of digits whose meaning depends on its length.
 #[derive(Clone, Copy, Debug)]
 enum Digits {
-    /// Fields with nothing between them, of this width in all. By `%H%M%S`, `10507` may be
+    /// Adjacent fields without separators, and their total width. By `%H%M%S`, `10507` may be
     /// 01:05:07 or 10:50:07.
     Packed(usize),
     /// A fraction that follows no decimal mark, and its width if the pattern gives one. By
@@ -63,7 +63,7 @@ impl Directive<'_> {
         directives
     }
 
-    /// The digits of a field that always has as many.
+    /// The number of digits of this field, if that is fixed.
     fn fixed_width(&self) -> Option<usize> {
         match (self.modifiers, self.letter) {
             ("", 'Y' | 'G') => Some(4),
@@ -87,7 +87,8 @@ impl Directive<'_> {
 }
 
 impl LiteralZone {
-    /// Looks at the text after the time of day, so that the `-01` of `%Y-%m-01` is no offset.
+    /// Finds a zone in the literal text after the time of day. Earlier text is skipped, so that the
+    /// `-01` of `%Y-%m-01` is not taken for an offset.
     fn of(directives: &[Directive<'_>]) -> Self {
         let first = directives.iter().position(|it| "HIklRT".contains(it.letter));
         let after = &directives[first.unwrap_or(directives.len().saturating_sub(1))..];
@@ -125,16 +126,17 @@ impl Pattern {
         Self { zone: LiteralZone::of(&directives), checks, text }
     }
 
-    /// The time that `text` shows, and on which clock. `zone` is that of times without an offset.
-    pub(super) fn read(&self, text: &[u8], zone: &TimeZone) -> Result<(Stamp, Clock), TimeError> {
+    /// Parses `text` into a local time and the zone that the text gives. `zone` is the default for
+    /// times without an offset.
+    pub(super) fn read(&self, text: &[u8], zone: &TimeZone) -> Result<(Stamp, Zone), TimeError> {
         let mut fields = BrokenDownTime::parse(&self.text, text).map_err(mismatch)?;
         self.check_digits(text, &mut fields)?;
         if let Some(instant) = fields.timestamp() {
-            // jiff keeps the fraction of `%s%.f` apart, without the sign of the whole.
+            // jiff returns the fraction of `%s%.f` separately, without the sign of the seconds.
             let fraction = i64::from(fields.subsec_nanosecond().unwrap_or(0));
             let is_negative = instant.as_second() < 0 || text.starts_with(b"-");
             let fraction = Stamp::from_nanos(if is_negative { -fraction } else { fraction });
-            return Ok((fraction + instant.as_millisecond(), Clock::Offset(Some(0))));
+            return Ok((fraction + instant.as_millisecond(), Zone::Offset(Some(0))));
         }
         // jiff's `%Y` takes `24` for the year 0024.
         if let Some(year @ 0..1000) = fields.year()
@@ -146,9 +148,9 @@ impl Pattern {
             fields.set_day(Some(1)).map_err(mismatch)?;
         }
         let named = fields.iana_time_zone().map(|name| tz::db().get(name)).transpose();
-        let clock = match (Clock::of(fields.offset(), named.map_err(mismatch)?), &self.zone) {
-            (Clock::Offset(None), LiteralZone::Offset(offset)) => Clock::Offset(Some(*offset)),
-            (Clock::Offset(None), LiteralZone::Abbreviation(name)) if *zone == TimeZone::UTC => {
+        let clock = match (Zone::of(fields.offset(), named.map_err(mismatch)?), &self.zone) {
+            (Zone::Offset(None), LiteralZone::Offset(offset)) => Zone::Offset(Some(*offset)),
+            (Zone::Offset(None), LiteralZone::Abbreviation(name)) if *zone == TimeZone::UTC => {
                 return Err(TimeError::UnknownZone(name.as_str().into()));
             }
             (clock, _) => clock,

@@ -6,8 +6,8 @@ use transom_core::Timestamp;
 
 const NANOS_PER_MILLI: i64 = 1_000_000;
 
-/// A time to the nanosecond. Windows go by its milliseconds, and the rest orders the rows of one
-/// millisecond.
+/// A time to the nanosecond. Windows use only the milliseconds, and the nanoseconds order the rows
+/// within one millisecond.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stamp {
     /// The time, rounded down to a millisecond.

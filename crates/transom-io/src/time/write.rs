@@ -10,7 +10,7 @@ use super::{DAY, DAYS_IN_400_YEARS, EPOCH, nearest_instant};
 /// expanded form, `+010000`.
 #[derive(Clone, Debug)]
 pub struct TimeWriter {
-    /// `None` for UTC.
+    /// The time zone, or `None` for UTC.
     zone: Option<TimeZone>,
     day: i64,
     date: Vec<u8>,
@@ -23,7 +23,7 @@ impl TimeWriter {
         Self { zone, day: 0, date: b"1970-01-01".to_vec() }
     }
 
-    /// `time` as a string.
+    /// Formats `time` as a string.
     pub fn format(&mut self, time: Timestamp) -> String {
         let mut text = Vec::new();
         self.write(time, &mut text);

@@ -1,4 +1,4 @@
-//! Whole inputs. They are long enough to be cut into chunks, at places that the rows decide.
+//! Tests on whole inputs, which are long enough to be cut into several chunks.
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -57,7 +57,7 @@ proptest! {
 
     #[test]
     fn stray_quotes_read_the_same_wherever_the_cut_falls(junk in "(2024-03-10,[a\"]{0,4},[a\"\n]{0,4}\n){1,20}") {
-        // Whatever quote is open, it ends at the last line, which is bad.
+        // Any open quote ends at the last line, which is a bad row.
         let lines = junk + "2024-03-10,sound,row\n2024-03-10,\"x\"y,\"x\"y\n";
         let once = read(format!("t,a,b\n{lines}").as_bytes());
         let copies = 600_000 / lines.len();
@@ -84,7 +84,7 @@ proptest! {
             }
             let mut line = row.to_string().into_bytes();
             lines.push(line.clone());
-            // The line before has taught the shape, which this one nearly has.
+            // The parser has learned the previous line's layout, which this line almost matches.
             let at = at.index(line.len() - r#""t":"2024-03-10"}"#.len());
             line.splice(at..at, typo.bytes());
             lines.push(line);

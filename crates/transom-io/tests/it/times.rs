@@ -3,7 +3,7 @@ use jiff::tz::{Offset, TimeZone};
 use proptest::prelude::*;
 use transom_io::{TimeError, TimeRules, TimeUnit, TimeWriter};
 
-/// Reads the last of `column`.
+/// Parses the last cell of `column`, by the rules that the whole column implies.
 fn read(column: &[&str]) -> Result<String, TimeError> {
     let rules = TimeRules::default().settle(column.iter().map(|cell| cell.as_bytes()));
     let time = rules.parser().parse(column[column.len() - 1].as_bytes())?;

@@ -171,7 +171,8 @@ impl Cells<'_> {
         u32::try_from(length).map(|_| texts).map_err(|_| ArrowError::OffsetOverflowError(length))
     }
 
-    /// The column whose rows have the `values` at `codes`. Rows with one code share their text.
+    /// Makes a column in which each row has the element of `values` that its entry in `codes`
+    /// selects. Rows with the same code share their text.
     fn coded(&self, values: &dyn Array, codes: &[usize]) -> Result<Column, ArrowError> {
         if values.is_empty() {
             return self.texts(|_, _| {}).map(Column::Strings);

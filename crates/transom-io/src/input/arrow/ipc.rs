@@ -34,7 +34,7 @@ pub(in crate::input) fn open(
     let seekable = Seekable::new(location, opened)?;
     let file = File::open(&seekable.path).map_err(Error::io(&name))?;
     let version = Version::of(&file.metadata().map_err(Error::io(&name))?);
-    if decode(&name, || follows_another(&file, version.length))? {
+    if decode(&name, || is_concatenated(&file, version.length))? {
         return Err(Error::unreadable(&name, JOINED));
     }
     let reader = decode(&name, || FileReader::try_new(Tracked::new(file, keeps_marks), None))?;
@@ -44,7 +44,8 @@ pub(in crate::input) fn open(
     Ok(Box::new(IpcFile { reader, unread, version, progress, batch_bytes, _seekable: seekable }))
 }
 
-/// Runs a step of the decoder, and says in its errors and panics what they mean.
+/// Runs a step of the decoder, and turns its errors and panics into an error about the input
+/// `name`.
 fn decode<T>(name: &str, step: impl FnOnce() -> Result<T, ArrowError>) -> Result<T, Error> {
     let cause = match guarded(step) {
         Ok(Ok(value)) => return Ok(value),
@@ -72,7 +73,8 @@ impl Batches for StreamReader<Tracked<BufReader<Stream>>> {
 
     fn next(&mut self, name: &str) -> Result<Option<RecordBatch>, Error> {
         let batch = decode(name, || match Iterator::next(self) {
-            // The decoder takes a part of a message's first word for the end.
+            // The decoder reports a normal end even if the stream is cut off inside a message's
+            // first four bytes.
             None if !self.get_ref().mark.offset.is_multiple_of(4) => {
                 Err(io::Error::from(io::ErrorKind::UnexpectedEof).into())
             }
@@ -112,7 +114,7 @@ impl Batches for IpcFile {
 
     fn next(&mut self, name: &str) -> Result<Option<RecordBatch>, Error> {
         let batch = decode(name, || match self.reader.next() {
-            // The decoder takes a message without a type for the end.
+            // The decoder also reports a normal end at a message that has no type.
             None if self.unread > 0 => Err(ArrowError::IpcError("a batch is missing".to_owned())),
             batch => batch.transpose(),
         });
@@ -129,11 +131,12 @@ impl Batches for IpcFile {
     }
 }
 
-/// Whether the footer is that of a file that `cat` has put behind another, whose rows it would
-/// lead to. It also refuses lengths beyond the file, for which the decoder would allocate.
-fn follows_another(file: &File, length: u64) -> Result<bool, ArrowError> {
+/// Whether the file is several files joined end to end, as by `cat`. The offsets in the last footer
+/// would then point into the first file's rows. This also refuses lengths beyond the end of the
+/// file, for which the decoder would allocate memory.
+fn is_concatenated(file: &File, length: u64) -> Result<bool, ArrowError> {
     const TRAILER: usize = 10;
-    /// An empty file is longer than this, and what may follow the last block is shorter.
+    /// The most bytes that may follow the last block. Even a file without rows is longer than this.
     const SLACK: u64 = 128;
     let damaged = || ArrowError::IpcError("a length in its footer is wrong".to_owned());
     let trailer = length.checked_sub(TRAILER as u64).ok_or_else(damaged)?;
@@ -149,7 +152,8 @@ fn follows_another(file: &File, length: u64) -> Result<bool, ArrowError> {
     let blocks = footer.recordBatches().into_iter().chain(footer.dictionaries()).flatten();
     match blocks.map(end_of).max() {
         Some(end) => Ok(start.checked_sub(end).ok_or_else(damaged)? > SLACK),
-        // Without blocks, only the seam between the two files shows it.
+        // If the footer lists no blocks, only the magic bytes where the two files meet show the
+        // join.
         None => {
             let before = start.min(footer_length as u64 * 2 + SLACK);
             let bytes = read_at(file, start - before, before as usize)?;
@@ -158,7 +162,7 @@ fn follows_another(file: &File, length: u64) -> Result<bool, ArrowError> {
     }
 }
 
-/// Counts the bytes that are read, and sums them up if marks are kept.
+/// Counts the bytes that are read, and computes their checksum if marks are kept.
 struct Tracked<R> {
     inner: R,
     mark: Mark,

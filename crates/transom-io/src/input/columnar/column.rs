@@ -5,16 +5,16 @@ use std::io::Write;
 use num_bigint::BigInt;
 
 use crate::batch::Texts;
-use crate::schema::Speller;
+use crate::schema::ValueFormatter;
 use crate::{ColumnType, Number, Total};
 
 #[derive(Clone)]
 pub(in crate::input) enum Column {
-    /// Booleans, integers, decimals, dates and times, as their units.
+    /// Booleans, integers, decimals, dates and times, as the integers that they are stored as.
     Integers { column_type: ColumnType, values: Vec<i64>, present: Option<Vec<bool>> },
     /// Text as the input has it.
     Strings(Texts),
-    /// Other values, written out by us. Floats take their shortest form.
+    /// Other values, formatted as text. Floats take their shortest form.
     Written(Texts),
 }
 
@@ -30,7 +30,7 @@ impl Column {
             Self::Strings(texts) | Self::Written(texts) => texts,
             Self::Integers { column_type, values, present } => {
                 let (mut texts, mut speller) =
-                    (Texts::with_capacity(values.len()), Speller::new(column_type));
+                    (Texts::with_capacity(values.len()), ValueFormatter::new(column_type));
                 for (row, value) in values.into_iter().enumerate() {
                     texts.push_with(|out| {
                         if present.as_ref().is_none_or(|present| present[row]) {

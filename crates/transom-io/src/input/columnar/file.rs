@@ -1,4 +1,4 @@
-//! A file for the formats that are read from their end.
+//! A seekable file, for the formats that are read from their footer.
 
 use std::io;
 use std::path::PathBuf;
@@ -8,17 +8,19 @@ use tempfile::{NamedTempFile, TempPath};
 use crate::input::bytes::Opened;
 use crate::{Error, Location};
 
-/// The input itself if it can seek, and otherwise a temporary copy, which goes when this does.
+/// The input itself if it can seek. Otherwise it is a temporary copy, which is deleted when this is
+/// dropped.
 pub(in crate::input) struct Seekable {
     pub(in crate::input) path: PathBuf,
-    /// The size of the input, unless it was copied, which has counted its bytes as read.
+    /// The size of the input, for progress reports. It is `None` for a copy, because copying has
+    /// already counted the bytes.
     pub(in crate::input) unread: Option<u64>,
     _copy: Option<TempPath>,
 }
 
 impl Seekable {
     pub(in crate::input) fn new(location: &Location, mut opened: Opened) -> Result<Self, Error> {
-        let is_plain = opened.packing.is_none() && *location != Location::Stdin;
+        let is_plain = opened.compression.is_none() && *location != Location::Stdin;
         if let unread @ Some(_) = location.size().filter(|_| is_plain) {
             return Ok(Self { path: location.path().to_owned(), unread, _copy: None });
         }

@@ -1,4 +1,5 @@
-//! The parquet and arrow-ipc crates panic on some damaged files. This makes errors of those panics.
+//! The parquet and arrow-ipc crates panic on some damaged files. This module turns those panics
+//! into errors.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -8,14 +9,14 @@ thread_local! {
     static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs `read`, which must leave nothing behind if it fails. The text of its panic is returned and
-/// not printed; all other panics still go to the program's hook.
+/// Runs `read`, which must leave no broken state behind if it panics. The text of its panic is
+/// returned and not printed. All other panics still go to the program's hook.
 pub(in crate::input) fn guarded<T>(read: impl FnOnce() -> T) -> Result<T, String> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let report = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
-            // If it cannot be caught, the report is all that the user gets.
+            // A panic that aborts cannot be caught, so its report must be printed.
             if !IS_GUARDED.get() || cfg!(panic = "abort") {
                 report(panic);
             }

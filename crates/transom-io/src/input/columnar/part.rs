@@ -1,10 +1,10 @@
-//! From some rows of typed columns to a batch.
+//! Decodes some rows of typed columns into a batch.
 
 use std::sync::Arc;
 
 use super::{Column, Fields};
 use crate::batch::{Numbers, Texts, join_keys};
-use crate::input::plan::{Converter, Plan, Times};
+use crate::input::plan::{Converter, DecodePlan, Times};
 use crate::input::receipt::Originals;
 use crate::output::write_csv_text;
 use crate::time::{DAY, WRITABLE};
@@ -45,17 +45,17 @@ impl Part {
     fn times(
         &self,
         column: Column,
-        plan: &Plan,
+        plan: &DecodePlan,
         converter: &mut Converter<'_>,
     ) -> Result<Times, Error> {
         if !plan.nanos {
             return Ok(times::<false>(column, converter));
         }
         let (times, nanos) = times::<true>(column, converter);
-        Ok((times, self.0.read_nanos(plan.fields[Plan::TIME])?.unwrap_or(nanos)))
+        Ok((times, self.0.read_nanos(plan.fields[DecodePlan::TIME])?.unwrap_or(nanos)))
     }
 
-    pub(in crate::input) fn decode(self, plan: &Plan) -> Result<(Batch, Receipt), Error> {
+    pub(in crate::input) fn decode(self, plan: &DecodePlan) -> Result<(Batch, Receipt), Error> {
         let mut converter = Converter::new(plan, Vec::new());
         let mut columns = Vec::new();
         for &field in &plan.fields {
@@ -74,10 +74,10 @@ impl Part {
             }
             texts
         };
-        // The last use of a column takes it, and any before that a copy.
+        // The last use of a column moves it, and each earlier use clones it.
         let mut uses = vec![0; columns.len()];
         let numbers = plan.numbers.iter().map(|(column, _)| column);
-        [Plan::TIME]
+        [DecodePlan::TIME]
             .iter()
             .chain(&plan.keys)
             .chain(numbers)
@@ -92,7 +92,7 @@ impl Part {
             }
         };
 
-        let (times, nanos) = self.times(take(Plan::TIME), plan, &mut converter)?;
+        let (times, nanos) = self.times(take(DecodePlan::TIME), plan, &mut converter)?;
         let mut keys: Vec<_> =
             plan.keys.iter().map(|&i| text(i, take(i), &mut converter)).collect();
         let keys = match keys.len() {
@@ -159,7 +159,7 @@ fn times<const NANOS: bool>(column: Column, converter: &mut Converter<'_>) -> Ti
         }
         column => return converter.times(column.into_texts().cells()),
     };
-    // Instants in range, which most columns are, convert where they lie.
+    // The fast path: UTC timestamps without nulls that are all in range are converted in place.
     if let (ColumnType::Timestamp { unit, is_utc }, None) = (column_type, &present)
         && (is_utc || converter.parser.is_utc())
         && let Some(&first) = values.first()

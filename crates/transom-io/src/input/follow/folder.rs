@@ -11,8 +11,8 @@ use crate::Location;
 use crate::input::bytes;
 use crate::input::file::{Changed, FileId, Version};
 
-const READABLE_PACKINGS: [&str; 2] = [".gz", ".zst"];
-const OTHER_PACKINGS: [&str; 6] = [".xz", ".bz2", ".lz4", ".lzma", ".zip", ".Z"];
+const SUPPORTED_COMPRESSIONS: [&str; 2] = [".gz", ".zst"];
+const OTHER_COMPRESSIONS: [&str; 6] = [".xz", ".bz2", ".lz4", ".lzma", ".zip", ".Z"];
 
 /// How a file's name relates to that of a log, here `access.log`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,9 +33,9 @@ pub(super) struct Sibling {
     pub(super) id: FileId,
     pub(super) version: Version,
     pub(super) naming: Naming,
-    /// The extension of its packing.
-    pub(super) packing: Option<&'static str>,
-    /// Ascends with the order of rotation, as far as the name tells it.
+    /// The extension that shows the file to be compressed, such as `.gz`.
+    pub(super) compression: Option<&'static str>,
+    /// A number from the file's name that is larger for later rotations.
     pub(super) rank: i128,
 }
 
@@ -48,10 +48,11 @@ fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// The naming, packing and rank of the file `name` beside `log`.
+/// The naming, compression and rank of the file `name` beside `log`.
 fn classify(name: &str, log: &str) -> (Naming, Option<&'static str>, i128) {
-    let packing = READABLE_PACKINGS.into_iter().chain(OTHER_PACKINGS).find(|it| name.ends_with(it));
-    let name = &name[..name.len() - packing.map_or(0, str::len)];
+    let compression =
+        SUPPORTED_COMPRESSIONS.into_iter().chain(OTHER_COMPRESSIONS).find(|it| name.ends_with(it));
+    let name = &name[..name.len() - compression.map_or(0, str::len)];
     let (stem, extension) = log.split_at(log.rfind('.').filter(|&at| at > 0).unwrap_or(log.len()));
     let infix = name.strip_prefix(stem).and_then(|rest| rest.strip_suffix(extension));
     let (naming, rank) = match (name.strip_prefix(log).and_then(rank), infix.and_then(rank)) {
@@ -60,10 +61,11 @@ fn classify(name: &str, log: &str) -> (Naming, Option<&'static str>, i128) {
         _ if name.starts_with(stem) => (Naming::Similar, 0),
         _ => (Naming::Unrelated, 0),
     };
-    (naming, packing, rank)
+    (naming, compression, rank)
 }
 
-/// The rank of a number or a date that rotation adds to a name. Small numbers count backwards.
+/// The [rank](Sibling::rank) of the number or date that rotation adds to a name. A small number is
+/// negated, because `.2` is older than `.1`.
 fn rank(addition: &str) -> Option<i128> {
     let text = addition.strip_prefix(['.', '-', '_'])?;
     let is_numeric = text.starts_with(|it: char| it.is_ascii_digit())
@@ -73,8 +75,9 @@ fn rank(addition: &str) -> Option<i128> {
     Some(if digits.len() < 6 { -number } else { number })
 }
 
-/// The files beside `log`: all, or only those with related names. A folder that changes while it
-/// is listed may show a file twice or not at all, so this lists it until two listings agree.
+/// Lists the files in the folder of `log`: all of them, or only those with related names. A listing
+/// of a folder that changes may show a file twice or not at all, so this repeats until two listings
+/// agree.
 pub(super) fn siblings(log: &Path, with_unrelated: bool) -> io::Result<Vec<Sibling>> {
     let related = |files: &[Sibling]| {
         let related = files.iter().filter(|file| file.naming != Naming::Unrelated);
@@ -84,13 +87,13 @@ pub(super) fn siblings(log: &Path, with_unrelated: bool) -> io::Result<Vec<Sibli
     loop {
         let files = list(log, with_unrelated)?;
         if std::mem::replace(&mut before, related(&files)) == before {
-            // A packed file is incomplete for as long as its source is there.
-            let is_being_packed = |file: &Sibling| {
+            // A compressed file may be incomplete while its source still exists.
+            let is_being_compressed = |file: &Sibling| {
                 let source = file.path.with_extension("");
-                file.packing.is_some()
+                file.compression.is_some()
                     && before.binary_search_by(|(path, _)| path.cmp(&source)).is_ok()
             };
-            return Ok(files.into_iter().filter(|file| !is_being_packed(file)).collect());
+            return Ok(files.into_iter().filter(|file| !is_being_compressed(file)).collect());
         }
     }
 }
@@ -110,13 +113,20 @@ fn list(log: &Path, with_unrelated: bool) -> io::Result<Vec<Sibling>> {
         for entry in entries {
             let entry = entry?;
             let name = entry.file_name();
-            let (naming, packing, rank) = classify(&name.to_string_lossy(), &log);
+            let (naming, compression, rank) = classify(&name.to_string_lossy(), &log);
             if (naming != Naming::Unrelated || with_unrelated)
                 && name != *log
                 && let Some(metadata) = entry.metadata().ok().filter(|it| it.is_file())
             {
                 let (id, version) = (FileId::of(&metadata), Version::of(&metadata));
-                files.push(Sibling { path: folder.join(name), id, version, naming, packing, rank });
+                files.push(Sibling {
+                    path: folder.join(name),
+                    id,
+                    version,
+                    naming,
+                    compression,
+                    rank,
+                });
             }
         }
     }
@@ -125,34 +135,39 @@ fn list(log: &Path, with_unrelated: bool) -> io::Result<Vec<Sibling>> {
 }
 
 impl Sibling {
+    /// Whether the file's name adds a number or a date to the log's.
+    pub(super) fn is_numbered(&self) -> bool {
+        matches!(self.naming, Naming::Suffix | Naming::Infix)
+    }
+
     /// Whether this file was created after the file `id`. If that is the active file, this one is a
     /// copy of it, because a renamed file is older than its successor.
     pub(super) fn is_younger_than(&self, id: FileId) -> bool {
-        self.packing.is_none() && self.id.born > id.born
+        self.compression.is_none() && self.id.born > id.born
     }
 
-    pub(super) fn can_be_unpacked(&self) -> bool {
-        self.packing.is_none_or(|packing| READABLE_PACKINGS.contains(&packing))
+    pub(super) fn can_be_read(&self) -> bool {
+        self.compression.is_none_or(|compression| SUPPORTED_COMPRESSIONS.contains(&compression))
     }
 
-    /// The file, or for a packed one a temporary file with its text.
+    /// Opens the file. A compressed one is decompressed into a temporary file.
     pub(super) fn open(&self) -> io::Result<Arc<File>> {
-        if self.packing.is_none() {
+        if self.compression.is_none() {
             return self.read(|| File::open(&self.path).map(Arc::new));
         }
-        let mut unpacked = tempfile::tempfile()?;
-        self.read(|| io::copy(&mut self.unpack()?, &mut unpacked))?;
-        unpacked.set_modified(SystemTime::UNIX_EPOCH + self.version.modified)?;
-        Ok(Arc::new(unpacked))
+        let mut decompressed = tempfile::tempfile()?;
+        self.read(|| io::copy(&mut self.decompress()?, &mut decompressed))?;
+        decompressed.set_modified(SystemTime::UNIX_EPOCH + self.version.modified)?;
+        Ok(Arc::new(decompressed))
     }
 
     /// See [`tail::head`].
     pub(super) fn head(&self) -> io::Result<Vec<u8>> {
-        if self.packing.is_none() {
+        if self.compression.is_none() {
             return tail::head(&self.open()?);
         }
         self.read(|| {
-            let mut text = self.unpack()?;
+            let mut text = self.decompress()?;
             while let zeros @ 1.. = text.fill_buf()?.iter().take_while(|&&it| it == 0).count() {
                 text.consume(zeros);
             }
@@ -160,12 +175,13 @@ impl Sibling {
         })
     }
 
-    fn unpack(&self) -> io::Result<impl BufRead> {
+    fn decompress(&self) -> io::Result<impl BufRead> {
         let opened = bytes::open(&Location::Path(self.path.clone()), Arc::default())?;
         Ok(BufReader::new(opened.stream))
     }
 
-    /// Runs `read`, which goes by the path. Fails with [`Changed`] if the file has left that path.
+    /// Runs `read`, which opens the file by its path. Fails with [`Changed`] if that path no longer
+    /// names this file.
     fn read<T>(&self, read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
         let result = read();
         if !self.path.metadata().is_ok_and(|metadata| FileId::of(&metadata) == self.id) {

@@ -1,4 +1,4 @@
-//! What a checkpoint stores of a follower. The order of the fields is part of the format.
+//! The part of a follower that a checkpoint stores. The order of the fields is part of the format.
 
 use std::sync::Arc;
 
@@ -8,14 +8,15 @@ use super::tail::has_row;
 use crate::Mark;
 use crate::input::file::{FileId, Version};
 
-/// Where a [`Follower`](super::Follower) stands in each file of its log.
+/// How far a [`Follower`](super::Follower) has read each file of its log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LogPosition {
-    /// The oldest first.
+    /// The segments of the log, the oldest first.
     pub(super) segments: Vec<SegmentState>,
-    /// The rotated files that are not read: those from before the job, and those that it is done with.
+    /// The rotated files that must not be read: those that existed before the job started, and
+    /// those whose segments have left the list.
     pub(super) ignored: Arc<Vec<Fingerprint>>,
-    /// The selected columns, by which a header is recognized.
+    /// The names of the selected columns. A line that has them all is a header.
     pub(super) selected: Arc<[String]>,
 }
 
@@ -35,41 +36,44 @@ impl LogPosition {
     }
 }
 
-/// A *segment* is the text that a log had between two rotations, in whichever file it is now.
+/// The stored state of a *segment*: the text that a log received between two rotations, in
+/// whichever file that text is now.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct SegmentState {
-    /// The file that had it last.
+    /// The latest file that was known to hold the segment.
     pub(super) id: FileId,
-    /// That file when it was last read.
+    /// The version of that file when it was last read.
     pub(super) version: Version,
-    pub(super) fate: Fate,
-    /// Whether it has a successor, and all rows of `version` have been read.
+    pub(super) rotation: Rotation,
+    /// Whether the file is no longer active, and all rows of `version` have been read.
     pub(super) is_drained: bool,
     /// See [`head`](super::tail::head).
     pub(super) head: Arc<[u8]>,
-    /// What is read before its text: the start of a row that truncation tore in two and, once the
-    /// segment has begun, an inherited header above that.
+    /// The bytes that are read before the file's text. They are the start of a row that a
+    /// truncation tore in two. Once the segment has begun, any inherited header comes first.
     pub(super) preamble: Arc<[u8]>,
-    /// The header of its rows, if they are CSV.
+    /// The header that applies to the segment's rows, if they are CSV.
     pub(super) header: Arc<[u8]>,
-    /// How many of its first lines are not rows of its own.
+    /// How many of the file's first lines are not complete rows: a title, a header, or the end of a
+    /// torn row.
     pub(super) leading_lines: usize,
     /// The end of the last chunk, counted from the start of the preamble. A segment has *begun*
-    /// once it has one.
+    /// once this is set.
     pub(super) end: Option<Mark>,
-    /// The last line that was read, by which an edited copy is recognized.
+    /// The last line that was read. A new file that contains it is an edited copy.
     pub(super) last_line: Arc<[u8]>,
 }
 
-/// What has become of a segment's file.
+/// How a segment's file was rotated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Fate {
-    /// It is active, or left the name in a way that may have been an edit rather than a rotation.
+pub(super) enum Rotation {
+    /// The file is still active, or it lost the log's name in what may have been an edit.
     #[default]
     Unknown,
-    /// It was given the name of a rotation. Writers may still have it open.
+    /// The file was renamed to the name of a rotation. Writers may still have it open.
     Renamed,
-    /// It was copied and then truncated, so a row that it ends in goes on in the next segment.
+    /// The file was copied and then truncated, so an incomplete last row continues in the next
+    /// segment.
     Copied,
 }
 
@@ -81,7 +85,7 @@ impl SegmentState {
     /// Whether a file with this `head` begins with the segment's rows.
     pub(super) fn shares_rows_with(&self, head: &[u8]) -> bool {
         let common = self.head.iter().zip(head).take_while(|(a, b)| a == b).count();
-        // What has not been read may have been mended.
+        // Only the bytes that were read must match, because the rest may have been corrected.
         let read = self.end.map(|end| end.offset.saturating_sub(self.preamble.len() as u64));
         let comparable = self.head.len().min(head.len()) as u64;
         common as u64 >= read.map_or(comparable, |read| read.min(comparable))
@@ -89,12 +93,12 @@ impl SegmentState {
     }
 }
 
-/// Recognizes a file that is not read, even after it has been renamed or packed.
+/// Identifies an ignored file, even after it has been renamed or compressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Fingerprint {
     pub(super) id: FileId,
     pub(super) version: Version,
-    /// The end of its head.
+    /// The length and the checksum of the file's head.
     head: Mark,
 }
 
@@ -105,8 +109,8 @@ impl Fingerprint {
 
     pub(super) fn matches(&self, id: FileId, head: &[u8]) -> bool {
         let Some(start) = head.get(..self.head.offset as usize) else { return false };
-        // Any file may begin with a header, or with nothing.
-        let is_telling = id == self.id || has_row(start, 1) || start.len() == head.len();
-        is_telling && !start.is_empty() && Mark::after_bytes(start) == self.head
+        // Many files begin with the same header, so a match of the header alone proves nothing.
+        let is_conclusive = id == self.id || has_row(start, 1) || start.len() == head.len();
+        is_conclusive && !start.is_empty() && Mark::after_bytes(start) == self.head
     }
 }

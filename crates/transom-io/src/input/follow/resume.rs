@@ -1,27 +1,27 @@
-//! Finds the segments of a stored position among the files that there are now.
+//! Finds the files that hold the segments of a stored position.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::folder::{self, Naming, Sibling};
-use super::position::{Fate, LogPosition, SegmentState};
+use super::position::{LogPosition, Rotation, SegmentState};
 use super::segment::{Candidate, Segment};
-use super::survey::is_numbered;
 use super::{Follower, retry};
 use crate::{Error, Mark};
 
-/// How long before a file's truncation its copy may have been finished.
+/// The longest time that is expected between the copying of a file and its last write before the
+/// truncation.
 const COPY_TIME: Duration = Duration::from_secs(60);
 
 impl Follower {
-    /// Goes on from the `position` of an earlier follower of the same log, through any rotations
-    /// since. Says whether each file that had not been read to its end was found.
+    /// Continues from the `position` of an earlier follower of the same log, through any rotations
+    /// since. Returns `false` if a file that had not been read to its end cannot be found.
     pub fn resume(&mut self, position: &LogPosition) -> Result<bool, Error> {
         retry(|| self.try_resume(position, Instant::now()))
     }
 
-    /// Like [`resume`](Self::resume), for a position that is only the `end` of a chunk, and the
-    /// `preamble` that was read before its file. Format version 1 stored no more than that.
+    /// Like [`resume`](Self::resume), for a position as format version 1 stored it: the `end` of
+    /// the last chunk, and the `preamble` that was read before that chunk's file.
     pub fn resume_at_mark(&mut self, end: Mark, preamble: &[u8]) -> Result<bool, Error> {
         let start = self.position();
         let state =
@@ -35,22 +35,23 @@ impl Follower {
                 siblings.sort_by_key(|it| (it.version.modified, it.rank));
                 while segment.file.is_none() {
                     let Some(sibling) = siblings.pop() else { return Ok(false) };
-                    // This file and the later ones do not predate the job.
+                    // This rotation and the later ones were written after the job started.
                     Arc::make_mut(&mut self.ignored).retain(|it| it.id != sibling.id);
                     let is_copy = sibling.is_younger_than(active.id);
-                    segment.state.fate = if is_copy { Fate::Copied } else { Fate::Renamed };
-                    if sibling.can_be_unpacked() {
+                    segment.state.rotation =
+                        if is_copy { Rotation::Copied } else { Rotation::Renamed };
+                    if sibling.can_be_read() {
                         segment.continue_in(&self.candidate(&sibling)?, &self.parser)?;
                     }
                 }
             }
             (self.active, self.segments) = (segment.state.id, vec![segment]);
-            self.survey(now).map(|()| true)
+            self.rescan(now).map(|()| true)
         })
     }
 
     fn files(&self, with_unrelated: bool) -> Result<(Candidate, Vec<Sibling>), Error> {
-        let (id, file) = self.watch.sightings().active;
+        let (id, file) = self.watch.observations().active;
         Candidate::new(id, file, false)
             .and_then(|active| Ok((active, folder::siblings(&self.watch.path, with_unrelated)?)))
             .map_err(|error| self.parser.io_error(error))
@@ -62,11 +63,11 @@ impl Follower {
         self.segments = segments.into_iter().map(|state| Segment::new(state, now)).collect();
         (self.ignored, self.selected, self.reported) = (ignored, selected, position.clone());
         let (active, siblings) = self.files(true)?;
-        // A file that was truncated has held several segments, and holds the newest.
+        // A truncated file has held several segments. The newest must claim it first.
         for index in (0..self.segments.len()).rev() {
             self.reattach(index, &active, &siblings)?;
         }
-        self.survey(now)?;
+        self.rescan(now)?;
         for index in 0..self.segments.len() {
             let Segment { file, state, .. } = &self.segments[index];
             if file.is_none() && !state.is_drained {
@@ -79,7 +80,7 @@ impl Follower {
         Ok(true)
     }
 
-    /// Puts a segment back on the file that it was in, if that still holds it.
+    /// Attaches the segment `index` to the file that it was in, if that file still holds it.
     fn reattach(
         &mut self,
         index: usize,
@@ -87,13 +88,17 @@ impl Follower {
         siblings: &[Sibling],
     ) -> Result<(), Error> {
         let state = &self.segments[index].state;
-        let sibling = siblings.iter().find(|it| it.id == state.id && it.packing.is_none());
-        // An editor keeps the file that it replaces as a backup, which is not the mended one.
+        let sibling = siblings.iter().find(|it| it.id == state.id && it.compression.is_none());
+        // An editor may keep the old file as a backup. The corrected text is in the active file.
         let may_be_backup = |it: &&Sibling| {
-            state.fate == Fate::Unknown && !is_numbered(it) && index + 1 == self.segments.len()
+            state.rotation == Rotation::Unknown
+                && !it.is_numbered()
+                && index + 1 == self.segments.len()
         };
         if let Some(backup) = sibling.filter(may_be_backup) {
-            if !state.has_begun() && self.is_mended(index, &self.candidate(backup)?.head, active) {
+            if !state.has_begun()
+                && self.is_corrected_in(index, &self.candidate(backup)?.head, active)
+            {
                 self.segments[index].attach(active);
                 return Ok(());
             }
@@ -113,18 +118,20 @@ impl Follower {
             segment.continue_in(&candidate, &self.parser)?;
         } else if candidate.id != active.id
             && candidate.head.starts_with(&segment.state.head)
-            && (segment.state.fate != Fate::Copied || candidate.version == segment.state.version)
+            && (segment.state.rotation != Rotation::Copied
+                || candidate.version == segment.state.version)
         {
-            // It is read again only if it has grown. An unchanged version says that it has not.
+            // A drained segment is not verified here. It is reopened only if its file changes.
             segment.file = Some(candidate.file);
         }
         Ok(())
     }
 
-    /// Whether the segment was read beyond the end of the copy that was made to truncate it.
+    /// Whether `copytruncate` made its copy before the segment's last rows were written and read.
+    /// Such a copy is shorter than the position, and has no unread rows.
     fn has_earlier_copy(&self, state: &SegmentState, siblings: &[Sibling]) -> bool {
         let is_copy = |sibling: &Sibling| {
-            is_numbered(sibling)
+            sibling.is_numbered()
                 && sibling.id != state.id
                 && sibling.version.length < state.version.length
                 && sibling.version.modified + COPY_TIME >= state.version.modified

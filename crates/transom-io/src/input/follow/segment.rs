@@ -10,12 +10,12 @@ use transom_core::Timestamp;
 
 use super::position::SegmentState;
 use super::tail::{self, Tail, whole_lines};
-use crate::input::file::{Checked, FileId, Version};
+use crate::input::file::{CheckedReader, FileId, Version};
 use crate::input::options::same_name;
 use crate::input::{Input, text};
 use crate::{Error, Location, ReadOptions, Reader, Selection};
 
-/// How the text of a log is read.
+/// The options with which every file of a log is parsed.
 pub(super) struct Parser {
     pub(super) location: Location,
     pub(super) options: ReadOptions,
@@ -49,73 +49,74 @@ impl Parser {
 #[derive(Clone)]
 pub(super) struct Candidate {
     pub(super) id: FileId,
-    /// For a packed file, this is an unpacked copy.
+    /// The open file. For a compressed file, this is a decompressed temporary copy.
     pub(super) file: Arc<File>,
-    pub(super) is_packed: bool,
+    pub(super) is_compressed: bool,
     pub(super) version: Version,
     pub(super) head: Arc<[u8]>,
 }
 
 impl Candidate {
-    pub(super) fn new(id: FileId, file: Arc<File>, is_packed: bool) -> io::Result<Self> {
+    pub(super) fn new(id: FileId, file: Arc<File>, is_compressed: bool) -> io::Result<Self> {
         let (version, head) = (Version::of(&file.metadata()?), tail::head(&file)?.into());
-        Ok(Self { id, file, is_packed, version, head })
+        Ok(Self { id, file, is_compressed, version, head })
     }
 }
 
-/// A segment, and what is needed to go on reading it.
+/// A segment's stored state, with its open file and its reader.
 pub(super) struct Segment {
     pub(super) state: SegmentState,
-    /// `None` once no file is known to hold it.
+    /// The file that holds the segment, or `None` if no such file is known.
     pub(super) file: Option<Arc<File>>,
-    pub(super) is_packed: bool,
-    /// Kept from the first chunk until the segment has been drained and still for a while.
+    pub(super) is_compressed: bool,
+    /// The reader. It exists from the first chunk until the segment is drained and complete.
     pub(super) reader: Option<Reader>,
     /// How far the reader has read the file.
     offset: Arc<AtomicU64>,
-    /// The file as it was last seen, which may be ahead of what has been read.
+    /// The latest version of the file that was seen. It may be newer than what has been read.
     pub(super) seen: Version,
     /// When the file was last seen to change, or to lose the log's name.
     pub(super) changed_at: Instant,
     /// Since when the next row has been waiting for a quote to close.
     pub(super) stalled_at: Option<Instant>,
-    /// Whether the file, as it is, was found to have no row to begin with.
-    pub(super) is_examined: bool,
+    /// Whether this version of the file has no first row yet, so that parsing it again is useless.
+    pub(super) awaits_first_row: bool,
 }
 
 impl Segment {
     pub(super) fn new(state: SegmentState, now: Instant) -> Self {
         Self {
             file: None,
-            is_packed: false,
+            is_compressed: false,
             reader: None,
             offset: Arc::default(),
             seen: state.version,
             changed_at: now,
             stalled_at: None,
-            is_examined: false,
+            awaits_first_row: false,
             state,
         }
     }
 
-    /// Takes `candidate` for the segment's file.
+    /// Makes `candidate` the segment's file, without comparing their content.
     pub(super) fn attach(&mut self, candidate: &Candidate) {
-        let Candidate { id, file, is_packed, version, head } = candidate.clone();
+        let Candidate { id, file, is_compressed, version, head } = candidate.clone();
         self.state.is_drained &= self.state.version == version;
         (self.state.id, self.state.version, self.state.head) = (id, version, head);
-        (self.file, self.is_packed) = (Some(file), is_packed);
+        (self.file, self.is_compressed) = (Some(file), is_compressed);
     }
 
-    /// Goes on in `candidate`, if that begins with all that has been read. Says whether it does.
+    /// Moves the segment to `candidate` if that file begins with all the bytes that have been read.
+    /// Returns whether it does.
     pub(super) fn continue_in(
         &mut self,
         candidate: &Candidate,
-        by: &Parser,
+        parser: &Parser,
     ) -> Result<bool, Error> {
         let mut moved = Self::new(self.state.clone(), self.changed_at);
         moved.attach(candidate);
         let is_same = match self.state.has_begun() {
-            true => moved.reopen(by, false)?,
+            true => moved.reopen(parser, false)?,
             false => candidate.head.starts_with(&self.state.head),
         };
         if is_same {
@@ -124,18 +125,18 @@ impl Segment {
         Ok(is_same)
     }
 
-    /// Makes a reader that stands at the segment's end. Says whether the file has the same bytes
-    /// up to there. With `is_final`, the reader takes a last line without a line break for a row.
-    pub(super) fn reopen(&mut self, by: &Parser, is_final: bool) -> Result<bool, Error> {
+    /// Opens a reader at the segment's position. Returns whether the file has the same bytes up to
+    /// there. With `is_final`, a last line without a line break counts as a row.
+    pub(super) fn reopen(&mut self, parser: &Parser, is_final: bool) -> Result<bool, Error> {
         let (preamble, end) = (Arc::clone(&self.state.preamble), self.state.end);
         let skip = |mut reader: Reader| {
             Ok(end.map_or(Ok(true), |end| reader.skip_to(end))?.then_some(reader))
         };
-        self.reader = match self.open(by, &preamble, is_final).and_then(skip) {
+        self.reader = match self.open(parser, &preamble, is_final).and_then(skip) {
             Ok(reader) => reader,
             Err(error) if would_block(&error) => None,
             Err(error @ Error::Io { .. }) => return Err(error),
-            // The text that was read did open, so this is other text.
+            // The segment's own text was readable, so an unreadable file is another file.
             Err(_) => None,
         };
         Ok(self.reader.is_some())
@@ -144,16 +145,16 @@ impl Segment {
     /// A reader of `preamble` and then the file's text.
     pub(super) fn open(
         &mut self,
-        by: &Parser,
+        parser: &Parser,
         preamble: &[u8],
         is_final: bool,
     ) -> Result<Reader, Error> {
         let file = self.file.clone().expect("only a segment with a file is opened");
-        let start = tail::text_start(&file).map_err(|error| by.io_error(error))?;
-        let bytes = Checked::new(file, start, &self.state.head);
+        let start = tail::text_start(&file).map_err(|error| parser.io_error(error))?;
+        let bytes = CheckedReader::new(file, start, &self.state.head);
         self.offset = Arc::default();
         let tail = Tail { bytes, offset: Arc::clone(&self.offset), is_final };
-        let mut reader = by.reader(Cursor::new(preamble.to_vec()).chain(tail))?;
+        let mut reader = parser.reader(Cursor::new(preamble.to_vec()).chain(tail))?;
         let origin = Arc::clone(reader.origin());
         let inherited_lines = whole_lines(preamble).count() as u64;
         let own_lines = origin.positions_before.saturating_sub(inherited_lines);
@@ -169,12 +170,12 @@ impl Segment {
         self.offset.load(Ordering::Relaxed) < self.state.version.length
     }
 
-    /// What has been read but is in no chunk, because it is not a whole row.
+    /// The bytes that have been read but are in no chunk, because they are not a complete row.
     pub(super) fn pending(&self) -> &[u8] {
         self.reader.as_ref().map_or(&[], Reader::pending)
     }
 
-    /// Whether the file has no name left.
+    /// Whether the segment's file has been deleted or lost.
     pub(super) fn is_deleted(&self) -> bool {
         #[cfg(unix)]
         let is_unlinked = |metadata| std::os::unix::fs::MetadataExt::nlink(&metadata) == 0;

@@ -7,16 +7,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use memchr::{memchr, memchr2};
 
-use crate::input::file::{Checked, read_at};
+use crate::input::file::{CheckedReader, read_at};
 
-/// How many bytes a head has after its first line, which may be the same header in every file.
+/// How many bytes a [`head`] has after the first line, which may be the same header in every file.
 const HEAD: usize = 2048;
 /// The most bytes of a first line that a head has.
 const FIRST_LINE: usize = 64 << 10;
 
-/// The text of a growing file. At its end for the time being, reading fails with `WouldBlock`.
+/// Reads a growing file. At the file's current end, a read fails with `WouldBlock`.
 pub(super) struct Tail {
-    pub(super) bytes: Checked,
+    pub(super) bytes: CheckedReader,
     /// Tells the owner of the reader how far the file has been read.
     pub(super) offset: Arc<AtomicU64>,
     /// Whether the end of the file is the end of the text.
@@ -34,8 +34,8 @@ impl Read for Tail {
     }
 }
 
-/// The offset of a file's text. A writer that does not append keeps its offset when the file is
-/// truncated, and the system fills the gap before it with NULs.
+/// The offset at which a file's text starts, after any leading NULs. A writer that is not in append
+/// mode keeps its offset when the file is truncated, and the system fills the gap with NULs.
 pub(super) fn text_start(file: &File) -> io::Result<u64> {
     let (mut offset, mut step) = (skip_hole(file), 64);
     loop {
@@ -63,7 +63,7 @@ fn skip_hole(_: &File) -> u64 {
 
 /// The *head* of a file: the first bytes of its text, by which copies of it are recognized.
 pub(super) fn head(file: &Arc<File>) -> io::Result<Vec<u8>> {
-    head_of(Checked::new(Arc::clone(file), text_start(file)?, &[]))
+    head_of(CheckedReader::new(Arc::clone(file), text_start(file)?, &[]))
 }
 
 /// The [`head`] of `text`.
@@ -85,7 +85,7 @@ pub(super) fn whole_lines(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]>
     lines.filter(move |line| line.ends_with(&[newline]))
 }
 
-/// Whether `text` has a row, or much of a long one, after so many `leading_lines`.
+/// Whether `text` has a complete row, or a long part of one, after its `leading_lines`.
 pub(super) fn has_row(text: &[u8], leading_lines: usize) -> bool {
     let mut lines = whole_lines(text);
     let lengths: Vec<_> = lines.by_ref().take(leading_lines).map(<[u8]>::len).collect();

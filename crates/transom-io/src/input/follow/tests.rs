@@ -1,4 +1,4 @@
-//! A follower that is polled by hand, on a clock of its own, while a test rotates its log.
+//! Tests that poll a follower on a simulated clock while they rotate its log.
 
 mod cases;
 mod schedules;
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::{Follower, LogPosition, POLL};
+use super::{Follower, LogPosition, POLL_INTERVAL};
 use crate::{Error, ReadOptions, Selection};
 
 const LOG: &str = "a.log";
@@ -103,8 +103,8 @@ impl Rig {
         File::create(self.path(LOG)).unwrap();
     }
 
-    /// Does what gzip does.
-    fn pack(&self, name: &str) {
+    /// Compresses the file `name` as gzip does: keeps its modification time and deletes the source.
+    fn compress(&self, name: &str) {
         let mut source = File::open(self.path(name)).unwrap();
         let packed = File::create(self.path(&format!("{name}.gz"))).unwrap();
         let mut encoder = flate2::write::GzEncoder::new(packed, flate2::Compression::none());
@@ -117,7 +117,7 @@ impl Rig {
     /// Reads at most one chunk, and says whether there was one.
     fn poll(&mut self) -> Result<bool, Error> {
         let Some(follower) = &mut self.follower else { return Ok(false) };
-        self.now = self.now.max(Instant::now()) + POLL;
+        self.now = self.now.max(Instant::now()) + POLL_INTERVAL;
         let Some(chunk) = follower.poll(self.now)? else { return Ok(false) };
         let (batch, receipt) = chunk.decode()?;
         let is_good = |row: &usize| receipt.bad_rows.iter().all(|bad| bad.row != *row);

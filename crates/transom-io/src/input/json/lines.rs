@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-/// How deep in brackets a text is, byte by byte.
+/// Tracks the bracket depth of JSON text, byte by byte.
 #[derive(Default)]
 pub(super) struct Nesting {
     pub(super) depth: usize,
@@ -11,7 +11,7 @@ pub(super) struct Nesting {
 }
 
 impl Nesting {
-    /// Says whether `byte` is outside every string.
+    /// Consumes `byte`, and returns whether it is outside every string.
     #[inline]
     pub(super) fn step(&mut self, byte: u8) -> bool {
         if self.in_string {
@@ -34,7 +34,8 @@ pub(in crate::input) struct OnePerLine<R> {
     inner: R,
     nesting: Nesting,
     in_array: bool,
-    /// Whether the line has a record, which the next byte between records must end.
+    /// Whether the current line has a record. If so, the next byte between records becomes a line
+    /// break.
     line_is_used: bool,
 }
 

@@ -1,7 +1,8 @@
 //! JSON Lines.
 //!
-//! Rows mostly differ in their values alone. So serde_json parses a line only to learn its
-//! [`Shapes`], and the lines that follow are compared with the text between the values.
+//! Most rows differ only in their values. So serde_json parses a line only when its layout is new,
+//! and the text between its values is stored in [`Shapes`]. Later lines are matched against that
+//! text.
 
 mod lines;
 mod shape;
@@ -21,17 +22,17 @@ const MAX_DEPTH: usize = 128;
 /// Fills `grid` with the fields that `names` lead to. A null is an empty cell.
 pub(super) fn split(bytes: &[u8], newline: u8, names: &[String], grid: &mut Grid) {
     let mut shapes = Shapes::new();
-    let mut row = Row { bytes, newline, cells: vec![Span::default(); names.len()] };
+    let mut parser = LineParser { bytes, newline, cells: vec![Span::default(); names.len()] };
     grid.seen.fill(false);
     let mut start = 0;
     while start < bytes.len() {
-        let end = row.read(&shapes, start, grid).unwrap_or_else(|| {
+        let end = parser.read(&shapes, start, grid).unwrap_or_else(|| {
             let end = memchr(newline, &bytes[start..]).map_or(bytes.len(), |at| start + at);
             if !bytes[start..end].trim_ascii().is_empty() {
                 let learned = shapes.learn(&bytes[start..end], names, &mut grid.seen);
                 let unpaired = || "has a string with half of a surrogate pair".to_owned();
                 if let Err(reason) =
-                    learned.and_then(|()| row.read(&shapes, start, grid).ok_or_else(unpaired))
+                    learned.and_then(|()| parser.read(&shapes, start, grid).ok_or_else(unpaired))
                 {
                     grid.refuse(Span::new(start, end), reason, None);
                 }
@@ -42,29 +43,30 @@ pub(super) fn split(bytes: &[u8], newline: u8, names: &[String], grid: &mut Grid
     }
 }
 
-struct Row<'a> {
+struct LineParser<'a> {
     bytes: &'a [u8],
     newline: u8,
     cells: Vec<Span>,
 }
 
-impl Row<'_> {
-    /// Adds the line at `start` to `grid` if it is valid and `shapes` has its steps. Gives its end.
+impl LineParser<'_> {
+    /// Adds the line at `start` to `grid`, and returns the line's end. Returns `None` if the line
+    /// is invalid or does not match `shapes`.
     #[inline]
     fn read(&mut self, shapes: &Shapes, start: usize, grid: &mut Grid) -> Option<usize> {
         self.cells.fill(Span::default());
         let (bytes, mut at, mut after) = (self.bytes, start, Shapes::START);
         'line: loop {
-            for step in &shapes.steps_after[after] {
-                let Some(next) = step.text.skip(bytes, at) else { continue };
-                let Some(field) = &step.field else {
+            for transition in &shapes.transitions[after] {
+                let Some(next) = transition.text.skip(bytes, at) else { continue };
+                let Some(field) = &transition.field else {
                     if bytes.get(next) != Some(&self.newline) {
                         continue;
                     }
                     grid.push(Span::new(start, next), self.cells.iter().copied());
                     return Some(next);
                 };
-                // If no value starts here, the step's text is only the start of another's.
+                // If no value starts here, this transition's text is only a prefix of another's.
                 let value =
                     plain_value(bytes, next).or_else(|| self.other_value(next, field, grid));
                 let Some((cell, end)) = value else { continue };
@@ -80,7 +82,7 @@ impl Row<'_> {
         }
     }
 
-    /// The cell and the end of an array at `at`, or of a string with escapes.
+    /// Parses the array or the string with escapes at `at`. Returns its cell and its end.
     #[inline(never)]
     fn other_value(&self, at: usize, field: &Field, grid: &mut Grid) -> Option<(Span, usize)> {
         let text = Some(&self.bytes[at..]).filter(|text| matches!(text, [b'[' | b'"', ..]))?;
@@ -100,7 +102,7 @@ impl Row<'_> {
     }
 }
 
-/// The cell and the end of a value at `at` that needs no parser.
+/// Scans the number, literal or string without escapes at `at`. Returns its cell and its end.
 #[inline(always)]
 fn plain_value(bytes: &[u8], at: usize) -> Option<(Span, usize)> {
     let word = |word: &[u8]| bytes[at..].starts_with(word).then_some(at + word.len());
@@ -117,7 +119,7 @@ fn plain_value(bytes: &[u8], at: usize) -> Option<(Span, usize)> {
     Some((Span::new(at, end), end))
 }
 
-/// The closing quote of a string that has no escapes.
+/// The position of the closing quote of a string, or `None` if the string has escapes.
 #[inline(always)]
 fn string_end(bytes: &[u8], mut at: usize) -> Option<usize> {
     let end = loop {

@@ -1,4 +1,4 @@
-//! What stays the same from one JSON row to the next.
+//! The layouts of JSON rows: the text between the values, which most rows share.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -13,21 +13,22 @@ use crate::batch::Span;
 use crate::error::quoted;
 use crate::input::options::same_name;
 
-/// How many ways on from one field are remembered. More come from objects that are used as maps.
-const STEPS: usize = 24;
+/// How many transitions are kept for one field. Only objects that are used as maps have more.
+const MAX_TRANSITIONS: usize = 24;
 
-/// The text between values, as lines have had it: for each field, the steps that have followed it.
+/// A state machine that is learned from the lines so far. Each field is a state, and each
+/// transition is a text that has come between that field's value and the next value.
 ///
-/// What a step means depends only on the objects that are open after its field. So any walk from
-/// [`START`](Self::START) to an end, with valid values between the steps, is valid JSON, and rows
-/// with optional fields need not be learned in each of their combinations.
+/// The meaning of a transition depends only on which objects are open after its field. So any path
+/// from [`START`](Self::START) to the end of a line, with valid values between the transitions, is
+/// valid JSON. Rows with optional fields therefore need not be learned in every combination.
 pub(super) struct Shapes {
-    pub(super) steps_after: Vec<Vec<Step>>,
-    /// The index in `steps_after` of each field, by its path and its objects.
+    pub(super) transitions: Vec<Vec<Transition>>,
+    /// The index in `transitions` of each field, keyed by its path and its enclosing objects.
     fields: HashMap<(String, Vec<usize>), usize>,
 }
 
-pub(super) struct Step {
+pub(super) struct Transition {
     pub(super) text: Literal,
     /// The field whose value follows, or `None` at the end of the line.
     pub(super) field: Option<Field>,
@@ -38,7 +39,8 @@ pub(super) struct Field {
     pub(super) index: usize,
     pub(super) depth: usize,
     pub(super) column: Option<usize>,
-    /// Whether its name is the column's in the same letter case, which then takes precedence.
+    /// Whether the field's name matches the column's in letter case too. Such a field takes
+    /// precedence.
     pub(super) is_exact: bool,
 }
 
@@ -46,10 +48,10 @@ impl Shapes {
     pub(super) const START: usize = 0;
 
     pub(super) fn new() -> Self {
-        Self { steps_after: vec![Vec::new()], fields: HashMap::new() }
+        Self { transitions: vec![Vec::new()], fields: HashMap::new() }
     }
 
-    /// Adds the steps of `line`, and notes in `seen` which of the columns `names` it has.
+    /// Adds the transitions of `line`, and records in `seen` which of the columns `names` it has.
     pub(super) fn learn(
         &mut self,
         line: &[u8],
@@ -63,17 +65,17 @@ impl Shapes {
             .into_iter()
             .map(|leaf| self.field(leaf, names))
             .collect::<Result<Vec<_>, _>>()?;
-        self.steps_after[Self::START].truncate(STEPS);
+        self.transitions[Self::START].truncate(MAX_TRANSITIONS);
         for field in &fields {
-            self.steps_after[field.index].truncate(STEPS);
+            self.transitions[field.index].truncate(MAX_TRANSITIONS);
             field.column.inspect(|&column| seen[column] = true);
         }
         let (mut after, mut from) = (Self::START, 0);
         for (span, field) in spans.into_iter().zip(fields.into_iter().map(Some).chain([None])) {
-            let (text, steps) = (&line[from..span.start()], &mut self.steps_after[after]);
+            let (text, transitions) = (&line[from..span.start()], &mut self.transitions[after]);
             (after, from) = (field.as_ref().map_or(Self::START, |field| field.index), span.end());
-            if steps.iter().all(|step| *step.text.text != *text) {
-                steps.push(Step { text: Literal::new(text), field });
+            if transitions.iter().all(|transition| *transition.text.text != *text) {
+                transitions.push(Transition { text: Literal::new(text), field });
             }
         }
         Ok(())
@@ -90,14 +92,14 @@ impl Shapes {
         let column = exact.or_else(|| names.iter().position(|name| same_name(name, &leaf.path)));
         let depth = leaf.objects.len() + 1;
         let index = *self.fields.entry((leaf.path, leaf.objects)).or_insert_with(|| {
-            self.steps_after.push(Vec::new());
-            self.steps_after.len() - 1
+            self.transitions.push(Vec::new());
+            self.transitions.len() - 1
         });
         Ok(Field { index, depth, column, is_exact: exact.is_some() })
     }
 }
 
-/// Text that must be there.
+/// A fixed text that a line must match.
 pub(super) struct Literal {
     text: Box<[u8]>,
     /// The first 16 bytes, and a mask of those that count, for comparing in one step.
@@ -112,7 +114,7 @@ impl Literal {
         Self { text: text.into(), head: (u128::from_ne_bytes(head), u128::from_ne_bytes(mask)) }
     }
 
-    /// The position after the text, if it stands at `at`.
+    /// The position after this text, if `bytes` has it at `at`.
     #[inline(always)]
     pub(super) fn skip(&self, bytes: &[u8], at: usize) -> Option<usize> {
         let is_there = match bytes[at..].first_chunk() {
@@ -131,9 +133,10 @@ pub(in crate::input) fn field_names(line: &[u8]) -> impl Iterator<Item = String>
 }
 
 struct Leaf {
-    /// The names that lead to it, joined by dots.
+    /// The names of the enclosing objects and of the field, joined by dots.
     path: String,
-    /// Where in `path` the name of each object around it ends. A name may have dots too.
+    /// The offset in `path` at which each enclosing object's name ends. The dots do not show this,
+    /// because a name may contain dots.
     objects: Vec<usize>,
     span: Span,
 }

@@ -4,8 +4,8 @@
 //! [VHOST[:PORT]] CLIENT IDENTITY USER [TIME] "REQUEST" STATUS BYTES ["REFERRER" "AGENT"] [MORE...]
 //! ```
 //!
-//! Servers can be told to write any other fields. A line that has some before those above is
-//! refused, because its cells would land in the wrong columns.
+//! A server can be configured to write other fields. A line with extra fields before or between
+//! these is a bad row, because its cells would land in the wrong columns.
 
 use memchr::{memchr_iter, memchr2, memrchr};
 
@@ -17,7 +17,7 @@ const COLUMNS: [&str; 11] = [
     "client", "user", "time", "method", "path", "status", "bytes", "referrer", "agent", "vhost",
     "port",
 ];
-/// The columns from this one on are those of Apache's `vhost_combined`.
+/// The index of the first of the columns that only Apache's `vhost_combined` has.
 const VHOST: usize = 9;
 
 /// The columns of a log that starts with `head`.
@@ -56,8 +56,8 @@ struct Parts<'a> {
 }
 
 impl<'a> Parts<'a> {
-    /// A user's name may have brackets and spaces, but its quotes are escaped. So the time is
-    /// found from the quote that follows it.
+    /// Splits `line`. The time is found from the request's opening quote, because a user name may
+    /// contain brackets and spaces but no unescaped quote.
     #[inline]
     fn of(line: &'a [u8]) -> Option<Self> {
         let quote = memchr_iter(b'"', line).find(|&at| line[..at].ends_with(b"] "))?;
@@ -90,7 +90,7 @@ fn cells(line: &[u8]) -> Result<[&[u8]; 11], &'static str> {
     };
     let [bytes, referrer, agent] = size_and_headers(tail)
         .ok_or(": after its status, it has other fields than a size, a referrer and an agent")?;
-    // A request that is not HTTP has no method, and is all path.
+    // A request that is not HTTP has no method, and its whole text counts as the path.
     let (method, path) = match word(request) {
         (all, []) => (none, all),
         (method, rest) => match rest.iter().rposition(|&byte| byte == b' ') {
@@ -129,7 +129,8 @@ fn is_client(word: &[u8]) -> bool {
     is_ipv6 || word == b"unix:" || split_port(word).is_some_and(|[host, _]| is_ipv4(host))
 }
 
-/// Without a port, only a domain name is taken for a virtual host. An address may be the client.
+/// Splits `word` into a virtual host and a port. Without a port, only a domain name counts as a
+/// virtual host, because an address may be the client.
 fn vhost_and_port(word: &[u8]) -> Option<[&[u8]; 2]> {
     let is_name = word.iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(byte));
     let is_domain = is_name && word.contains(&b'.') && !is_ipv4(word);
@@ -141,7 +142,8 @@ fn split_port(word: &[u8]) -> Option<[&[u8]; 2]> {
     Some([&word[..colon], &word[colon + 1..]]).filter(|[_, port]| is_digits(port))
 }
 
-/// Fields after these are passed over, as is the last one of nginx's `main` format.
+/// The size, the referrer and the agent. Later fields are ignored, such as the last one of nginx's
+/// `main` format.
 #[inline]
 fn size_and_headers(tail: &[u8]) -> Option<[&[u8]; 3]> {
     let (bytes, rest) = word(tail);

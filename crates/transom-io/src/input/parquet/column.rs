@@ -20,7 +20,7 @@ use crate::ColumnType;
 use crate::batch::{Span, Texts};
 use crate::input::columnar::{Column, signed, write_decimal, write_uuid};
 
-/// The values of some rows. A null has no value.
+/// The values of some rows. Nulls are left out.
 pub(super) struct Values<T> {
     pub(super) values: Vec<T>,
     /// Which rows have a value, unless all do.
@@ -44,7 +44,7 @@ impl<T> Values<T> {
         Ok(Self { present: (values.len() < read).then(present), values })
     }
 
-    /// A value for each row, the default for a null, and which rows have one.
+    /// Returns one value for each row, with the default for a null, and which rows are not null.
     #[inline]
     pub(super) fn spread<U: Default>(
         self,

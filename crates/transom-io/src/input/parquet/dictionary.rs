@@ -1,8 +1,8 @@
 //! Reads a dictionary-encoded text column without making a string for each row.
 //!
-//! Data pages hold only indexes into the dictionary, whatever its type. So the dictionary of texts
-//! is swapped for one of their spans, each packed into an integer, and the column is read as
-//! integers. Its rows then point into the dictionary's bytes.
+//! Data pages hold only indexes into the dictionary, whatever its type. So this module replaces the
+//! dictionary of texts with a dictionary of their spans, each packed into an integer, and reads the
+//! column as integers. Each row is then a span in the original dictionary's bytes.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -17,7 +17,8 @@ use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, Type};
 use super::column::Values;
 use crate::batch::{Span, Texts};
 
-/// `None` if not all of the `rows` are in the dictionary, or if anything is wrong with them.
+/// Reads the `rows` of a text column. Returns `None` if some are not dictionary-encoded, or on any
+/// error.
 pub(super) fn read(
     column: &ColumnDescPtr,
     pages: impl PageReader + 'static,
@@ -38,7 +39,7 @@ struct Swapped<P> {
     dictionary: Arc<OnceLock<Bytes>>,
 }
 
-/// The spans of texts that each follow their length.
+/// The packed spans of the `texts`, each of which is preceded by its length.
 fn packed_spans(texts: &[u8]) -> Option<Bytes> {
     let (mut spans, mut at) = (Vec::new(), 0);
     while let Some(length) = texts.get(at..)?.first_chunk() {

@@ -34,7 +34,7 @@ impl ParquetFile {
             if rows.sum::<i128>() < metadata.file_metadata().num_rows().into() {
                 return Err(ParquetError::General("its row groups lack some rows".to_owned()));
             }
-            Ok((follows_another(&file, &metadata, length as u64)?, metadata))
+            Ok((is_concatenated(&file, &metadata, length as u64)?, metadata))
         };
         match decode(&name, read_footer)? {
             (true, _) => Err(Error::unreadable(
@@ -47,7 +47,8 @@ impl ParquetFile {
         }
     }
 
-    /// Calls `read` with one column of a row group, and a way to its pages.
+    /// Calls `read` with the descriptor of one column of a row group, and a function that opens its
+    /// pages.
     pub(super) fn read<T>(
         &self,
         group: usize,
@@ -65,7 +66,7 @@ impl ParquetFile {
         })
     }
 
-    /// Calls `read` with the file, and refuses the result unless the footer still describes it.
+    /// Calls `read` with the open file. Fails if the file has changed since its footer was read.
     fn with_file<T>(&self, read: impl FnOnce(&File) -> Result<T, Error>) -> Result<T, Error> {
         // Clones of a file share its position, so each reader opens its own.
         let file = File::open(&self.seekable.path).map_err(Error::io(&self.name))?;
@@ -111,17 +112,19 @@ fn identify(file: &File) -> io::Result<(FileId, Version)> {
     file.metadata().map(|metadata| (FileId::of(&metadata), Version::of(&metadata)))
 }
 
-/// Runs a step of the decoder, and says in its errors and panics what they mean.
+/// Runs a step of the decoder, and turns its errors and panics into an error about the input
+/// `name`.
 fn decode<T>(name: &str, step: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, Error> {
     guarded(step).map_err(ParquetError::General).flatten().map_err(|error| {
         Error::unreadable(name, format!("this is not Parquet, or is cut off or damaged ({error})"))
     })
 }
 
-/// Whether the footer is that of a file that `cat` has put behind another, whose rows it would
-/// lead to. That file starts as many bytes in as the footer leaves unaccounted for.
-fn follows_another(mut file: &File, metadata: &ParquetMetaData, footer: u64) -> io::Result<bool> {
-    /// Writers may put a little more before their footer than it mentions.
+/// Whether the file is several files joined end to end, as by `cat`. The offsets in the last footer
+/// would then point into the first file's rows. The last file would start at the offset that equals
+/// the number of bytes which its footer does not account for, so this looks there for the join.
+fn is_concatenated(mut file: &File, metadata: &ParquetMetaData, footer: u64) -> io::Result<bool> {
+    /// Some writers put a few bytes before the footer that it does not account for.
     const SLACK: u64 = 64 << 10;
     const SEAM: &[u8] = b"PAR1PAR1";
     let end_of = |chunk: &ColumnChunkMetaData| {

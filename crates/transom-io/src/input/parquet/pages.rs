@@ -13,8 +13,9 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
-/// A page of up to this size is read even if its chunk claims less, as some writers' chunks do.
-const HARMLESS_BYTES: u64 = 16 << 20;
+/// A page of up to this size is read even if it exceeds the declared size of its column chunk,
+/// which some writers understate.
+const ALWAYS_ALLOWED_BYTES: u64 = 16 << 20;
 
 pub(super) struct Pages {
     reader: SerializedPageReader<Headers>,
@@ -24,7 +25,7 @@ pub(super) struct Pages {
 
 impl Pages {
     pub(super) fn new(file: &File, chunk: &ColumnChunkMetaData, rows: usize) -> Result<Self> {
-        let max_page = chunk.uncompressed_size().unsigned_abs().max(HARMLESS_BYTES);
+        let max_page = chunk.uncompressed_size().unsigned_abs().max(ALWAYS_ALLOWED_BYTES);
         let headers = Arc::new(Headers { file: file.try_clone()?, max_page });
         let reader = SerializedPageReader::new(headers, chunk, rows, None)?;
         Ok(Self { reader, rows, has_levels: chunk.column_descr().max_def_level() > 0 })
@@ -45,7 +46,7 @@ impl Pages {
     }
 
     /// Whether each run of deltas that the page starts with is whole, and no longer than the column.
-    fn has_sound_deltas(&self, page: &Page) -> bool {
+    fn has_valid_deltas(&self, page: &Page) -> bool {
         let runs = match page.encoding() {
             Encoding::DELTA_BINARY_PACKED | Encoding::DELTA_LENGTH_BYTE_ARRAY => 1,
             Encoding::DELTA_BYTE_ARRAY => 2,
@@ -60,13 +61,14 @@ impl Pages {
 impl PageReader for Pages {
     fn get_next_page(&mut self) -> Result<Option<Page>> {
         match self.reader.get_next_page()? {
-            // Each value takes a byte or more. Booleans take less, but there are only two.
+            // Each dictionary value takes at least a byte. Booleans take less, but there are at
+            // most two.
             Some(Page::DictionaryPage { buf, num_values, .. })
                 if num_values as usize > buf.len() + 2 =>
             {
                 Err(ParquetError::General("a dictionary has more values than bytes".to_owned()))
             }
-            Some(page) if !self.has_sound_deltas(&page) => {
+            Some(page) if !self.has_valid_deltas(&page) => {
                 Err(ParquetError::General("a page has more values than its column".to_owned()))
             }
             page => Ok(page),
@@ -107,7 +109,7 @@ impl ChunkReader for Headers {
 
     fn get_read(&self, start: u64) -> Result<Self::T> {
         let mut header = self.file.get_read(start)?;
-        if unpacked_size(header.fill_buf()?).is_some_and(|size| size > self.max_page) {
+        if uncompressed_size(header.fill_buf()?).is_some_and(|size| size > self.max_page) {
             return Err(ParquetError::General("a page is larger than its column".to_owned()));
         }
         Ok(header)
@@ -122,19 +124,19 @@ impl ChunkReader for Headers {
 }
 
 /// The second field of a page header in Thrift's compact protocol, where it is a zigzag varint.
-fn unpacked_size(header: &[u8]) -> Option<u64> {
+fn uncompressed_size(header: &[u8]) -> Option<u64> {
     const NEXT_FIELD_IS_I32: u8 = 0x15;
     let [NEXT_FIELD_IS_I32, _page_type, NEXT_FIELD_IS_I32, size @ ..] = header else { return None };
     Some(varint(&mut &*size)? / 2)
 }
 
-/// Passes over values in the encoding `DELTA_BINARY_PACKED`, unless they claim to be more than
-/// `max_values`, or to have more miniblocks than there are bytes.
+/// Skips a run of values in the encoding `DELTA_BINARY_PACKED`. Returns `None` if the run declares
+/// more than `max_values` values, or more miniblocks than there are bytes.
 fn skip_deltas(bytes: &mut &[u8], max_values: usize) -> Option<()> {
     let (block, miniblocks, values) = (varint(bytes)?, varint(bytes)?, varint(bytes)?);
     let miniblock = block.checked_div(miniblocks).filter(|&values| values > 0)?;
     let _first =
-        varint(bytes).filter(|_| values <= max_values as u64 && block <= HARMLESS_BYTES)?;
+        varint(bytes).filter(|_| values <= max_values as u64 && block <= ALWAYS_ALLOWED_BYTES)?;
     let mut deltas = values.saturating_sub(1);
     while deltas > 0 {
         let _least = varint(bytes)?;

@@ -1,4 +1,4 @@
-//! From Parquet's physical and logical types to ours.
+//! Converts Parquet's physical and logical types to column types.
 
 use parquet::basic::{self, ConvertedType, LogicalType, Type};
 use parquet::file::metadata::ParquetMetaData;
@@ -15,7 +15,7 @@ pub(super) fn fields(metadata: &ParquetMetaData) -> Fields {
     fields
 }
 
-/// Whether the column has one value a row, of a type that has a meaning here.
+/// Whether the column has one value a row, and a supported type.
 fn is_readable(column: &ColumnDescriptor) -> bool {
     column.max_rep_level() == 0
         && column.logical_type_ref() != Some(&LogicalType::Float16)
@@ -23,8 +23,8 @@ fn is_readable(column: &ColumnDescriptor) -> bool {
         && column.type_scale() <= Number::MAX_SCALE.into()
 }
 
-/// Old writers give only a converted type, and the parquet crate derives one from each logical
-/// type that has one. So the logical type is needed only where it says more.
+/// The type of a column. Old writers store only a converted type, and the parquet crate derives one
+/// from the logical type where it can. So the logical type is consulted only where it says more.
 pub(super) fn type_of(column: &ColumnDescriptor) -> ColumnType {
     let integer = |bits, is_signed| ColumnType::Integer { bits, is_signed };
     let instant = |unit| ColumnType::Timestamp { unit, is_utc: true };

@@ -1,4 +1,4 @@
-//! Inputs that are text: which format one has, and where its rows start.
+//! Text inputs: detects the format, and finds where the rows start.
 
 mod part;
 
@@ -47,10 +47,11 @@ pub(super) struct Source {
     pub(super) columns: Vec<String>,
     pub(super) framer: Framer,
     syntax: Syntax,
-    /// The header of CSV, and the lines up to its end.
+    /// The header of CSV, and the number of the line on which it ends.
     header: Option<(Vec<u8>, u64)>,
     title_lines: usize,
-    /// Whether lines were rearranged, so that their numbers count records.
+    /// Whether JSON was rewritten to one record a line, so that positions count records and not
+    /// lines.
     is_reflowed: bool,
     /// Set once the source has been closed.
     summary: Option<Summary>,
@@ -76,7 +77,7 @@ impl Source {
         }
     }
 
-    /// JSON Lines that are all there, whatever they look like.
+    /// A source for JSON Lines that are already in memory. It skips format detection.
     #[cfg(feature = "kafka")]
     pub(super) fn json_lines(lines: Vec<u8>) -> io::Result<Self> {
         let mut framer = Framer::new(Box::new(io::Cursor::new(lines)), false);
@@ -115,7 +116,8 @@ impl Source {
                 return Self::open_csv(&file, framer, options, selection);
             }
         };
-        // One cut-off line in JSON Lines is a bad row, and no reason to take the next into it.
+        // If the next line is a complete record, this is JSON Lines with a cut-off first row, and
+        // not indented JSON.
         let next_is_record = lines(start, framer.newline).nth(1).is_some_and(|(record, line)| {
             record.of(start).starts_with(b"{") && !json::is_unfinished(line)
         });
@@ -148,7 +150,7 @@ impl Source {
                 break (header, head);
             }
         };
-        let Some(Header { dialect, names, span, title_lines, doubt, .. }) = header else {
+        let Some(Header { dialect, names, span, title_lines, objection, .. }) = header else {
             if !framer.pending().trim_ascii().is_empty() && !framer.is_ended() {
                 return Err(Error::unreadable(file, format!("line 1 {TOO_LONG}")));
             }
@@ -160,8 +162,8 @@ impl Source {
         if str::from_utf8(span.of(&head)).is_err() {
             return Err(Error::hinted(file, format!("line {line} {NOT_UTF8}"), Hint::Encoding));
         }
-        if let Some(doubt) = doubt {
-            return Err(Error::hinted(file, doubt, Hint::Regex));
+        if let Some(objection) = objection {
+            return Err(Error::hinted(file, objection, Hint::Regex));
         }
         framer.skip((span.end() + 1).min(framer.pending().len()));
         framer.quoting = Some(dialect);
@@ -198,7 +200,8 @@ impl Source {
         matches!(self.syntax, Syntax::AccessLog)
     }
 
-    /// Whether the first rows have a sound one. If not, decoding has the better message.
+    /// Whether any of the first rows is well-formed. If none is, callers skip their own checks,
+    /// because decoding gives a better error message.
     pub(super) fn has_rows(&self) -> bool {
         if let Some(summary) = self.summary {
             return summary.has_rows;
@@ -242,7 +245,7 @@ impl Source {
     }
 }
 
-/// Reads until there is a whole line that is not blank, and settles what ends a line.
+/// Reads until there is a complete line that is not blank, and detects the line break character.
 fn read_first_line(framer: &mut Framer) -> io::Result<()> {
     while memchr(b'\n', framer.pending().trim_ascii_start()).is_none() {
         let has_returns = memchr(b'\r', framer.pending().trim_ascii()).is_some();

@@ -1,4 +1,4 @@
-//! From a piece of text to a batch.
+//! Decodes a piece of text into a batch.
 
 use memchr::memchr_iter;
 
@@ -6,11 +6,12 @@ use super::{NOT_UTF8, Syntax, TOO_LONG};
 use crate::batch::{Cells, Span, Texts, join_keys};
 use crate::input::frame::{MAX_RECORD, Piece, PieceKind};
 use crate::input::grid::Grid;
-use crate::input::plan::{Converter, Plan};
+use crate::input::plan::{Converter, DecodePlan};
 use crate::input::receipt::Originals;
 use crate::{BadRow, Batch, Hint, Receipt};
 
-/// Two stray quotes make valid CSV of the rows between them. A time on a later line gives it away.
+/// The reason for refusing a record in which two stray quotes enclose other rows. Such a record is
+/// valid CSV, and is recognized by a time on one of its later lines.
 const SWALLOWS_ROWS: &str = "opens a quote that takes in the rows after it";
 
 #[derive(Clone)]
@@ -25,7 +26,7 @@ impl Part {
         self.piece.length
     }
 
-    fn split(&self, plan: &Plan) -> Grid {
+    fn split(&self, plan: &DecodePlan) -> Grid {
         let bytes = &self.piece.buffer[..self.piece.length];
         if self.piece.kind != PieceKind::Records {
             let mut grid = Grid::new(plan.names.len(), bytes.len());
@@ -49,8 +50,9 @@ impl Part {
             && !plan.trust_quotes
         {
             let has_time = |line: &[u8]| {
-                let cell =
-                    line.split(|&byte| byte == dialect.separator).nth(plan.fields[Plan::TIME]);
+                let cell = line
+                    .split(|&byte| byte == dialect.separator)
+                    .nth(plan.fields[DecodePlan::TIME]);
                 cell.is_some_and(|cell| plan.times.parser().parse(&dialect.text(cell)).is_ok())
             };
             let is_rows = |row: &mut usize| {
@@ -67,7 +69,7 @@ impl Part {
         grid
     }
 
-    pub(in crate::input) fn decode(mut self, plan: &Plan) -> (Batch, Receipt) {
+    pub(in crate::input) fn decode(mut self, plan: &DecodePlan) -> (Batch, Receipt) {
         let Grid { records, mut columns, faults, unescaped, seen, row_like, .. } = self.split(plan);
         let length = self.piece.length;
         if !unescaped.is_empty() {
@@ -78,7 +80,7 @@ impl Part {
         columns.iter_mut().for_each(|spans| plan.clear_nulls(bytes, spans));
         let cells = |column: usize| Cells { bytes, spans: &columns[column] };
         let mut converter = Converter::new(plan, faults);
-        let (times, nanos) = converter.times(cells(Plan::TIME));
+        let (times, nanos) = converter.times(cells(DecodePlan::TIME));
         let batch = Batch {
             times,
             nanos,
@@ -95,7 +97,7 @@ impl Part {
         };
 
         let count_lines = |text: &[u8]| memchr_iter(self.newline, text).count() as u64;
-        // Rows are asked for in order, so each call counts on from the one before.
+        // Callers ask for rows in ascending order, so each call continues the previous count.
         let line_finder = || {
             let (mut from, mut line, records) = (0, 0, &records);
             move |row: usize| {
@@ -127,7 +129,7 @@ impl Part {
     }
 
     /// How many lines come before each of `rows`, which are in order.
-    pub(in crate::input) fn lines_before(&self, plan: &Plan, rows: &[usize]) -> Vec<u64> {
+    pub(in crate::input) fn lines_before(&self, plan: &DecodePlan, rows: &[usize]) -> Vec<u64> {
         let records = self.split(plan).records;
         let mut breaks = memchr_iter(self.newline, &self.piece.buffer).peekable();
         let mut lines = 0;
@@ -140,8 +142,8 @@ impl Part {
         rows.iter().map(count).collect()
     }
 
-    /// Takes away the records before `row`.
-    pub(in crate::input) fn split_to(&mut self, plan: &Plan, row: usize) -> Self {
+    /// Splits off and returns the records before `row`.
+    pub(in crate::input) fn split_to(&mut self, plan: &DecodePlan, row: usize) -> Self {
         let length = self.split(plan).records[row].start();
         let rest = self.piece.buffer[length..self.piece.length].to_vec();
         self.piece.length = rest.len();

@@ -9,13 +9,15 @@ use parking_lot::Mutex;
 
 use crate::{Error, Mark};
 
-/// A job that has this many bytes for a file has started, whatever its gate says.
+/// The most bytes that are buffered while the gate is closed. Beyond that, the job counts as
+/// started.
 const MAX_HELD: usize = 16 << 20;
 
 /// Keeps a job that fails at once from destroying the files that it was to write.
 ///
-/// While the gate is closed, a growing file keeps its old contents, and new bytes wait in memory.
-/// A file that is new or empty has nothing to lose, and is written at once. Clones are one gate.
+/// While the gate is closed, a growing file keeps its old contents, and new bytes are buffered in
+/// memory. A file that is new or empty has nothing to lose, and is written at once. Clones share
+/// one gate.
 #[derive(Clone, Default)]
 pub struct StartGate(Arc<Mutex<Gate>>);
 
@@ -26,7 +28,8 @@ struct Gate {
 }
 
 impl StartGate {
-    /// Says that the job has started: each file drops its old contents, and gets what was waiting.
+    /// Signals that the job has started. Each file drops its old contents, and its buffered bytes
+    /// are written.
     pub fn open(&self) -> Result<(), Error> {
         let mut gate = self.0.lock();
         for file in &gate.waiting {
@@ -43,24 +46,25 @@ impl StartGate {
     }
 }
 
-/// How much of a [marked file](super::Destination::marked_file) the operating system has been given.
+/// How much of a [marked file](super::Destination::marked_file) has been passed to the operating
+/// system.
 #[derive(Clone, Debug)]
 pub struct Written {
     /// The file.
     pub path: PathBuf,
-    /// Its end.
+    /// The end of what has been written.
     pub mark: Mark,
     file: Arc<File>,
 }
 
 impl Written {
-    /// Waits until all before the mark is on disk.
+    /// Waits until everything before the mark is on disk.
     pub fn sync(&self) -> io::Result<()> {
         self.file.sync_data()
     }
 }
 
-/// Shared between a destination and its gate.
+/// A handle to a growing file, which a destination and its gate share.
 #[derive(Clone)]
 pub(super) struct GrowingFile(Arc<Mutex<State>>);
 
@@ -71,7 +75,8 @@ struct State {
     mark: Option<Mark>,
     /// The bytes that wait while the file has its old contents.
     held: Option<Vec<u8>>,
-    /// Whether the file was made for a job that has neither started nor written to it.
+    /// Whether the file was created for a job that has neither started nor written to it. Such a
+    /// file is deleted when this is dropped.
     is_placeholder: bool,
 }
 
@@ -86,7 +91,7 @@ impl GrowingFile {
             file.set_len(offset)?;
             file.seek(SeekFrom::End(0))?;
         }
-        // A checkpoint must not outlast the name of a file that it counts on.
+        // Sync the folder, so that a crash cannot lose a file that a checkpoint refers to.
         #[cfg(unix)]
         if mark.is_some() {
             File::open(path.with_file_name("."))?.sync_all()?;
@@ -129,7 +134,7 @@ impl GrowingFile {
 }
 
 impl State {
-    /// Drops the old contents. After a failure it can be tried again.
+    /// Drops the old contents and writes the buffered bytes. It can be retried after a failure.
     fn start(&mut self) -> io::Result<()> {
         self.is_placeholder = false;
         let Some(held) = self.held.take() else { return Ok(()) };

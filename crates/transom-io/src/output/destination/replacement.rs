@@ -5,7 +5,8 @@ use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
 
-/// Opens a replacement for `path`. At no time can anyone read it who cannot read the file there.
+/// Opens a replacement for `path`. It is never readable by anyone who cannot read the existing
+/// file.
 #[cfg(unix)]
 pub(super) fn open(path: &Path) -> io::Result<AtomicWriteFile> {
     use std::fs::Permissions;
@@ -16,7 +17,8 @@ pub(super) fn open(path: &Path) -> io::Result<AtomicWriteFile> {
     let Ok(old) = path.metadata() else { return AtomicWriteFile::open(path) };
     let mut options = AtomicWriteFile::options();
     let file = options.mode(0o600).preserve_mode(false).preserve_owner(false).open(path)?;
-    // Only root can give a file away, and others can give it only to a group of their own.
+    // Only root can change a file's owner. Other users can change only its group, to one of their
+    // own.
     let has_group = fchown(&*file, Some(old.uid()), Some(old.gid()))
         .or_else(|_| fchown(&*file, None, Some(old.gid())))
         .is_ok();

@@ -1,4 +1,4 @@
-//! What the path of an output leads to.
+//! Resolves the path of an output to a regular file or a stream.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 const MAX_LINKS: usize = 40;
 
 pub(super) enum Route {
-    /// A regular file, or a free name. The path is absolute, and has no symbolic link.
+    /// A regular file, or a path that does not exist yet. The path is absolute, and has no symbolic
+    /// link.
     File(PathBuf),
     Stream(Stream),
 }
@@ -24,8 +25,9 @@ pub(super) enum Stream {
 }
 
 impl Route {
-    /// Follows links one at a time. `/dev/stdout` is a link to a descriptor, which in turn looks
-    /// like a link to whatever file the shell has opened, so the end of the chain says too little.
+    /// Resolves `given`, following links one at a time. `/dev/stdout` is a link to a descriptor,
+    /// which in turn looks like a link to the file that the shell opened. So the end of the chain
+    /// alone does not show that the path is a descriptor.
     pub(super) fn of(given: &Path) -> io::Result<Self> {
         let mut path = std::path::absolute(given)?;
         for _ in 0..MAX_LINKS {
@@ -69,7 +71,8 @@ impl Stream {
     }
 
     pub(super) fn open(self) -> io::Result<Box<dyn Write + Send>> {
-        // The standard streams are not opened anew, so that their other writers share the offset.
+        // The standard streams are not reopened, so that they share their offset with their other
+        // writers.
         Ok(match self {
             Self::Stdout => stdout(),
             Self::Stderr => Box::new(io::stderr()),

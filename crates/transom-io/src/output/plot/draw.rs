@@ -93,7 +93,8 @@ pub(super) fn draw(
     Ok(page.present()?)
 }
 
-/// Round times in `range`, and the part of a written time that tells them apart.
+/// Picks round times in `range` for the ticks. Also returns the byte range of a formatted time that
+/// distinguishes them.
 fn ticks(range: Range<Timestamp>, zone: &TimeZone) -> (Vec<Timestamp>, Range<usize>) {
     const SECONDS: [i64; 14] =
         [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 43_200];

@@ -5,7 +5,8 @@ use transom_core::TimeWindow;
 
 use super::Point;
 
-/// A key with more windows is drawn by the lowest and the highest of each run of them.
+/// The most points in a series. A key with more windows is drawn by the lowest and the highest
+/// point of each run of consecutive windows.
 const MAX_POINTS: usize = 2000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,7 +14,7 @@ pub(super) struct Series {
     pub(super) key: Vec<u8>,
     /// The sum of the absolute values of all its windows.
     total: f64,
-    /// In the order of their windows.
+    /// The points, in the order of their windows.
     pub(super) points: Vec<Point>,
     pub(super) is_thinned: bool,
 }
@@ -24,12 +25,12 @@ impl Series {
     }
 }
 
-/// Takes the points of a key in the order of their windows.
+/// Builds a series from the points of one key, which must arrive in the order of their windows.
 #[derive(Default)]
 pub(super) struct SeriesBuilder {
     key: Vec<u8>,
     total: f64,
-    /// The latest point, which may still be taken back.
+    /// The latest point, which may still be retracted.
     latest: Option<Point>,
     /// How many points came before it.
     count: u64,

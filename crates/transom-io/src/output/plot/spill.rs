@@ -18,13 +18,13 @@ pub(super) struct Spill {
     /// The keys of the `entries`, back to back.
     keys: Vec<u8>,
     entries: Vec<(Range<usize>, TimeWindow, Option<f64>)>,
-    /// A small plot never has this file.
+    /// The sorted runs on disk. A small plot stays in memory and has none.
     runs: Option<Runs>,
     failure: Option<io::Error>,
 }
 
 impl Spill {
-    /// Adds a value, which must not be NaN. An error waits until the values are read.
+    /// Adds a value, which must not be NaN. Any I/O error is reported when the values are read.
     pub(super) fn push(&mut self, key: &[u8], window: TimeWindow, value: Option<f64>) {
         if self.failure.is_some() {
             return;
@@ -147,7 +147,8 @@ struct Head {
 }
 
 impl Head {
-    /// Reads into the buffer `key`, unless the run has ended.
+    /// Reads the next record of a run, reusing the buffer `key`. Returns `None` at the end of the
+    /// run.
     fn read(reader: &mut impl BufRead, run: usize, mut key: Vec<u8>) -> io::Result<Option<Self>> {
         if reader.fill_buf()?.is_empty() {
             return Ok(None);

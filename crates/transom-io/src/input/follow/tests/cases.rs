@@ -81,7 +81,7 @@ fn a_writer_may_finish_in_a_rotated_file_days_and_a_restart_later() {
     rig.has_read(0..4);
     rig.stop();
     rig.append("a.log.1", rows(4..5) + "garbage\n");
-    rig.pack("a.log.1");
+    rig.compress("a.log.1");
     rig.resumes();
     rig.has_read(0..5);
     assert_eq!(rig.read.bad_lines, [6]);
@@ -122,7 +122,7 @@ fn files_that_are_deleted_while_the_job_is_behind_are_read() {
     for number in 2..50 {
         fs::remove_file(rig.path(LOG)).unwrap();
         rig.append(LOG, rows([number]));
-        rig.follower.as_ref().unwrap().watch.look();
+        rig.follower.as_ref().unwrap().watch.poll();
     }
     rig.has_read(0..50);
 }
@@ -137,8 +137,8 @@ fn old_rotations_leave_the_position_and_are_not_read_again() {
     }
     assert!(rig.read.position.segments.len() < 40);
     rig.stop();
-    rig.pack("a.log-20260102");
-    rig.pack("a.log-20260101");
+    rig.compress("a.log-20260102");
+    rig.compress("a.log-20260101");
     rig.resumes();
     rig.has_read(0..50);
 }
@@ -205,7 +205,7 @@ fn truncation_that_destroys_unread_rows_stops_the_job() {
             fs::copy(rig.path(LOG), rig.path("a.log.1")).unwrap();
         }
         rig.append(LOG, rows(2..4));
-        rig.follower.as_ref().unwrap().watch.look();
+        rig.follower.as_ref().unwrap().watch.poll();
         fs::write(rig.path(LOG), rows(4..5)).unwrap();
         rig.fails("truncated before all its rows were read");
     }

@@ -41,7 +41,7 @@ struct World {
     /// How many rows had been begun at the last truncation.
     written_at_truncation: i64,
     /// What has happened, for the message of a failure.
-    story: Vec<String>,
+    history: Vec<String>,
 }
 
 fn open(rig: &Rig, appends: bool) -> File {
@@ -72,7 +72,7 @@ impl World {
             names: vec!["a.log.1".to_owned()],
             written: 0,
             written_at_truncation: -1,
-            story: Vec::new(),
+            history: Vec::new(),
             rig,
             random,
         }
@@ -97,7 +97,7 @@ impl World {
         let whole = writer.unwritten.len();
         let length = if self.random.bool() { whole } else { self.random.usize(1..whole) };
         text.extend(writer.unwritten.drain(..length));
-        self.story.push(format!("write {age}: {:?}", String::from_utf8_lossy(&text)));
+        self.history.push(format!("write {age}: {:?}", String::from_utf8_lossy(&text)));
         writer.file.write_all(&text).unwrap();
     }
 
@@ -107,11 +107,12 @@ impl World {
             0 | 1 => {
                 for _ in 0..self.random.u8(1..5) {
                     let result = self.rig.poll();
-                    self.story.push(format!("poll: {result:?}, {} rows", self.rig.read.rows.len()));
+                    self.history
+                        .push(format!("poll: {result:?}, {} rows", self.rig.read.rows.len()));
                     self.expect(result.is_ok());
                 }
             }
-            2 => self.rig.follower.iter().for_each(|follower| _ = follower.watch.look()),
+            2 => self.rig.follower.iter().for_each(|follower| _ = follower.watch.poll()),
             _ => {}
         }
     }
@@ -121,8 +122,8 @@ impl World {
         let mut name = format!("a.log-{}", 20_260_100 + self.names.len());
         if !self.has_dated_names {
             for index in (0..self.names.len()).rev() {
-                let packing = if self.names[index].ends_with(".gz") { ".gz" } else { "" };
-                let next = format!("a.log.{}{packing}", index + 2);
+                let compression = if self.names[index].ends_with(".gz") { ".gz" } else { "" };
+                let next = format!("a.log.{}{compression}", index + 2);
                 self.rig.rename(&std::mem::replace(&mut self.names[index], next.clone()), &next);
             }
             name = "a.log.1".to_owned();
@@ -141,7 +142,7 @@ impl World {
 
     fn rename(&mut self) {
         let name = self.next_name();
-        self.story.push(format!("rename to {name}"));
+        self.history.push(format!("rename to {name}"));
         self.rig.rename(LOG, &name);
         self.interleave();
         let writer = Writer { file: open(&self.rig, self.appends), unwritten: Vec::new() };
@@ -155,25 +156,25 @@ impl World {
             self.writer.finish_line();
         }
         let (name, text) = (self.next_name(), fs::read(self.rig.path(LOG)).unwrap());
-        self.story.push(format!("copy to {name} and truncate"));
+        self.history.push(format!("copy to {name} and truncate"));
         let (front, back) = text.split_at(self.random.usize(..=text.len()));
         for part in [front, back] {
             self.rig.append(&name, part);
             self.interleave();
         }
-        self.story.push("truncate".to_owned());
+        self.history.push("truncate".to_owned());
         self.writer.file.set_len(0).unwrap();
         self.written_at_truncation = self.written;
         self.rotated.push_front(None);
         self.start_file();
     }
 
-    fn pack(&mut self) {
+    fn compress(&mut self) {
         let index = self.random.usize(..self.names.len());
         if !self.names[index].ends_with(".gz") {
             self.rotated[index].take().iter_mut().for_each(Writer::finish_line);
-            self.story.push(format!("pack {}", self.names[index]));
-            self.rig.pack(&self.names[index]);
+            self.history.push(format!("compress {}", self.names[index]));
+            self.rig.compress(&self.names[index]);
             self.names[index] += ".gz";
         }
     }
@@ -186,11 +187,11 @@ impl World {
             return;
         }
         if self.random.bool() {
-            self.story.push("replace".to_owned());
+            self.history.push("replace".to_owned());
             self.rig.replace(LOG, text);
             self.rig.wait_for_a_later_birth_time();
         } else {
-            self.story.push("rewrite".to_owned());
+            self.history.push("rewrite".to_owned());
             let (front, back) = text.split_at(self.random.usize(..=text.len()));
             fs::write(self.rig.path(LOG), front).unwrap();
             self.interleave();
@@ -201,13 +202,13 @@ impl World {
 
     fn restart(&mut self) {
         let result = self.rig.restart();
-        self.story.push(format!("restart: {result:?}"));
+        self.history.push(format!("restart: {result:?}"));
         self.expect(result.is_ok_and(|is_found| is_found));
     }
 
     #[track_caller]
     fn expect(&self, holds: bool) {
-        assert!(holds, "after:\n{}", self.story.join("\n"));
+        assert!(holds, "after:\n{}", self.history.join("\n"));
     }
 
     fn run(mut self) {
@@ -217,14 +218,14 @@ impl World {
                 6 | 7 => self.write(self.random.clone().usize(1..4)),
                 8..10 if self.renames => self.rename(),
                 10..12 if self.truncates => self.copy_and_truncate(),
-                12 => self.pack(),
+                12 => self.compress(),
                 13 => self.save_anew(),
                 14 | 15 => {
-                    self.story.push("checkpoint".to_owned());
+                    self.history.push("checkpoint".to_owned());
                     self.rig.checkpoint = self.rig.read.clone();
                 }
                 16 => {
-                    self.story.push("kill".to_owned());
+                    self.history.push("kill".to_owned());
                     (self.rig.follower, self.rig.read) = (None, self.rig.checkpoint.clone());
                 }
                 17 | 18 => self.restart(),
@@ -238,7 +239,7 @@ impl World {
             self.restart();
         }
         let read = self.rig.read_for(1000);
-        self.story.push(format!("{read:?}, and bad lines {:?}", self.rig.read.bad_lines));
+        self.history.push(format!("{read:?}, and bad lines {:?}", self.rig.read.bad_lines));
         let mut rows = read.unwrap_or_default();
         rows.sort_unstable();
         self.expect(rows.into_iter().eq(0..self.written) && self.rig.read.bad_lines.is_empty());
@@ -251,7 +252,7 @@ fn each_row_is_read_exactly_once() {
     let schedules = std::env::var("SCHEDULES").map_or(300, |count| count.parse().unwrap());
     for seed in 0..schedules {
         let mut world = World::new(seed);
-        world.story.push(format!("seed {seed}"));
+        world.history.push(format!("seed {seed}"));
         world.run();
     }
 }
