@@ -8,14 +8,12 @@ use super::segment::{Candidate, Segment};
 use super::watch::Observations;
 use super::{Follower, tail};
 use crate::Error;
-use crate::input::file::{Changed, Version};
+use crate::input::file::{Changed, FileId, Version};
 
 /// A file that holds a segment which is not in the list yet.
 pub(super) struct NewFile {
     candidate: Candidate,
     rotation: Rotation,
-    /// See [`Sibling::rank`].
-    rank: i128,
 }
 
 impl Follower {
@@ -45,62 +43,56 @@ impl Follower {
             if id != active.id && !self.holds(id) && !is_listed(&new_files, id) {
                 let candidate = Candidate::new(id, file, false);
                 let candidate = candidate.map_err(|error| self.parser.io_error(error))?;
-                let name = siblings.iter().find(|it| it.id == id && it.is_numbered());
-                let (rotation, rank) =
-                    name.map_or((Rotation::Unknown, i128::MIN), |it| (Rotation::Renamed, it.rank));
-                new_files.push(NewFile { candidate, rotation, rank });
+                let is_renamed = siblings.iter().any(|it| it.id == id && it.is_numbered());
+                let rotation = if is_renamed { Rotation::Renamed } else { Rotation::Unknown };
+                new_files.push(NewFile { candidate, rotation });
             }
         }
-        let seen_under_the_name = new_files.len();
+        let seen_at_the_path = new_files.len();
         let is_same_file = self.active == active.id;
         let uses_infix = siblings.iter().any(|it| it.naming == Naming::Infix && self.holds(it.id));
         self.checked_siblings.retain(|(id, _)| siblings.iter().any(|sibling| sibling.id == *id));
-        for sibling in siblings {
-            if !(sibling.naming == Naming::Suffix
-                || (sibling.naming == Naming::Infix && uses_infix))
-                || sibling.id == active.id
+        let is_rotation = |it: &&Sibling| {
+            it.naming == Naming::Suffix || (it.naming == Naming::Infix && uses_infix)
+        };
+        let newest = siblings.iter().rfind(is_rotation).map(|sibling| sibling.id);
+        for sibling in siblings.iter().filter(is_rotation) {
+            if sibling.id == active.id
                 || self.holds(sibling.id)
                 || is_listed(&new_files, sibling.id)
                 || self.checked_siblings.contains(&(sibling.id, sibling.version))
             {
                 continue;
             }
-            let Some(head) = self.head_if_new(sibling, &new_files)? else {
+            let is_copy = is_same_file || sibling.is_younger_than(active.id);
+            let Some(head) = self.head_if_new(sibling, is_copy, &new_files)? else {
                 self.checked_siblings.insert((sibling.id, sibling.version));
                 continue;
             };
-            let is_copy = is_same_file || sibling.is_younger_than(active.id);
             // While the active file has the same head, the copy may be incomplete and must wait.
             let active_head = tail::head(&active.file).map_err(|it| self.parser.io_error(it))?;
-            if !(is_copy && active_head.starts_with(&head)) {
+            if !(is_copy && Some(sibling.id) == newest && active_head.starts_with(&head)) {
                 let rotation = if is_copy { Rotation::Copied } else { Rotation::Renamed };
-                new_files.push(NewFile {
-                    candidate: self.candidate(sibling)?,
-                    rotation,
-                    rank: sibling.rank,
-                });
+                new_files.push(NewFile { candidate: self.candidate(sibling)?, rotation });
             }
         }
-        if new_files.len() > seen_under_the_name {
-            // Creation times give the order, unless compression has changed them. Modification
-            // times are second best, because a writer may append to a rotated file.
-            let by_birth = new_files.iter().all(|it| !it.candidate.is_compressed);
-            new_files.sort_by_key(|NewFile { candidate, rank, .. }| {
-                let born = candidate.id.born.filter(|_| by_birth);
-                (born.unwrap_or(candidate.version.modified), *rank)
-            });
+        if new_files.len() > seen_at_the_path {
+            new_files.sort_by_key(|file| order_of(file.candidate.id, siblings));
         }
         Ok(new_files)
     }
 
-    /// The head of `sibling`, or `None` if its rows are ignored or belong to a known segment.
+    /// The head of `sibling`, or `None` if its rows are ignored or belong to a known segment. If
+    /// `sibling` has more of a known segment than its deleted file had, the segment moves to it.
     fn head_if_new(
         &mut self,
         sibling: &Sibling,
+        is_copy: bool,
         new_files: &[NewFile],
     ) -> Result<Option<Vec<u8>>, Error> {
         let name = sibling.path.display();
         let head = match sibling.can_be_read().then(|| sibling.head()) {
+            Some(Ok(head)) if head.is_empty() && sibling.compression.is_some() => return Ok(None),
             Some(Ok(head)) => head,
             Some(Err(error)) if Changed::caused(&error) => return Err(self.parser.io_error(error)),
             // An unreadable file can still be recognized: compression keeps the modification time.
@@ -113,15 +105,16 @@ impl Follower {
             }
         };
         if let Some(index) = self.original_of(sibling, &head) {
-            // Rows may have been added before the file was compressed or moved.
-            let Segment { file, state, .. } = &self.segments[index];
-            if file.is_none()
-                && state.is_drained
-                && state.version.modified != sibling.version.modified
-            {
-                let candidate = self.candidate(sibling)?;
-                if candidate.version.length > state.version.length {
-                    self.segments[index].continue_in(&candidate, &self.parser)?;
+            // Rows may have been added before the file was compressed or copied.
+            let segment = &self.segments[index];
+            if segment.is_deleted() && segment.state.version.modified != sibling.version.modified {
+                let (candidate, segment) = (self.candidate(sibling)?, &mut self.segments[index]);
+                if candidate.version.length > segment.state.version.length
+                    && segment.continue_in(&candidate, &self.parser)?
+                    && is_copy
+                    && segment.state.rotation == Rotation::Unknown
+                {
+                    segment.state.rotation = Rotation::Copied;
                 }
             }
             return Ok(None);
@@ -166,11 +159,12 @@ impl Follower {
         })
     }
 
-    /// Adds `new_files`, which are in order, before the segment of the `active` file.
+    /// Adds `new_files`, which are in order, and the `active` file if it is new.
     pub(super) fn insert_segments(
         &mut self,
         new_files: Vec<NewFile>,
         active: &Candidate,
+        siblings: &[Sibling],
         now: Instant,
     ) {
         let segment = |candidate: &Candidate, rotation| {
@@ -186,14 +180,27 @@ impl Follower {
         if !self.holds(active.id) {
             self.segments.push(segment(active, Rotation::Unknown));
         }
-        let index = self.segments.iter().position(|it| self.is_active(it)).expect("it was added");
-        let mut added: Vec<_> =
-            new_files.iter().map(|it| segment(&it.candidate, it.rotation)).collect();
-        let state = &mut self.segments[index].state;
-        if let Some(first) = added.first_mut().filter(|_| !state.has_begun()) {
-            // The rest of a torn row is in the text that came first.
-            first.state.preamble = std::mem::take(&mut state.preamble);
+        for NewFile { candidate, rotation } in new_files {
+            let order = order_of(candidate.id, siblings);
+            // A file that was truncated and later renamed has newer text than its copy.
+            let is_newer = |it: &Segment| {
+                let is_unread = it.file.is_some() && !it.state.has_begun();
+                self.is_active(it)
+                    || (is_unread && order.is_some() && order_of(it.state.id, siblings) > order)
+            };
+            let index = self.segments.iter().position(is_newer).expect("one segment is active");
+            let (mut added, next) =
+                (segment(&candidate, rotation), &mut self.segments[index].state);
+            if !next.has_begun() {
+                // The rest of a torn row is in the text that came first.
+                added.state.preamble = std::mem::take(&mut next.preamble);
+            }
+            self.segments.insert(index, added);
         }
-        self.segments.splice(index..index, added);
     }
+}
+
+/// The place of the file `id` in the order of rotation, if it has the name of a rotation.
+fn order_of(id: FileId, siblings: &[Sibling]) -> Option<usize> {
+    siblings.iter().position(|sibling| sibling.id == id && sibling.is_numbered())
 }

@@ -36,7 +36,7 @@ pub(super) struct Sibling {
     /// The extension that shows the file to be compressed, such as `.gz`.
     pub(super) compression: Option<&'static str>,
     /// A number from the file's name that is larger for later rotations.
-    pub(super) rank: i128,
+    rank: i128,
 }
 
 /// Whether `path` is named as a rotation of `log`, as `access.log.1` is of `access.log`.
@@ -57,7 +57,8 @@ fn classify(name: &str, log: &str) -> (Naming, Option<&'static str>, i128) {
     let infix = name.strip_prefix(stem).and_then(|rest| rest.strip_suffix(extension));
     let (naming, rank) = match (name.strip_prefix(log).and_then(rank), infix.and_then(rank)) {
         (Some(rank), _) => (Naming::Suffix, rank),
-        (_, Some(rank)) => (Naming::Infix, rank),
+        // Loggers that put the number before the extension usually count up.
+        (_, Some(rank)) => (Naming::Infix, rank.abs()),
         _ if name.starts_with(stem) => (Naming::Similar, 0),
         _ => (Naming::Unrelated, 0),
     };
@@ -93,9 +94,28 @@ pub(super) fn siblings(log: &Path, with_unrelated: bool) -> io::Result<Vec<Sibli
                 file.compression.is_some()
                     && before.binary_search_by(|(path, _)| path.cmp(&source)).is_ok()
             };
-            return Ok(files.into_iter().filter(|file| !is_being_compressed(file)).collect());
+            return Ok(oldest_first(
+                files.into_iter().filter(|it| !is_being_compressed(it)).collect(),
+            ));
         }
     }
+}
+
+/// Sorts `files` in the order of rotation. Names give that order if they follow a usual scheme.
+/// Otherwise modification times do, though a writer that appends to a rotated file disturbs them.
+fn oldest_first(mut files: Vec<Sibling>) -> Vec<Sibling> {
+    files.sort_by_key(|file| (file.version.modified, file.rank));
+    let ranks = files.iter().filter(|it| it.is_numbered()).map(|it| it.rank);
+    let (counters, dates): (Vec<_>, Vec<_>) = ranks.partition(|&rank| rank <= 0);
+    // Some loggers give the highest number to the newest file.
+    let counts_up = counters.len() > 1 && counters.is_sorted_by(|older, newer| older > newer);
+    let starts_with_year = |date: &i128| {
+        *date > 9999 && date.to_string().starts_with("20") && date.ilog10() == dates[0].ilog10()
+    };
+    if !counts_up && dates.iter().all(starts_with_year) {
+        files.sort_by_key(|file| (!file.is_numbered(), file.rank));
+    }
+    files
 }
 
 fn list(log: &Path, with_unrelated: bool) -> io::Result<Vec<Sibling>> {

@@ -56,11 +56,10 @@ impl Follower {
         let observations = self.watch.observations();
         // The heads are read before the folder is listed. If a head shows a truncation, the listing
         // then has the copy that was made before it.
-        let (active, mut siblings) = self
+        let (active, siblings) = self
             .check_files(&observations, now)
             .and_then(|active| Ok((active, folder::siblings(&self.watch.path, false)?)))
             .map_err(|error| self.parser.io_error(error))?;
-        siblings.sort_by_key(|sibling| (sibling.version.modified, sibling.rank));
         for segment in self.segments.iter_mut().filter(|it| it.file.is_some()) {
             let is_renamed = |it: &Sibling| it.id == segment.state.id && it.is_numbered();
             if segment.state.rotation == Rotation::Unknown && siblings.iter().any(is_renamed) {
@@ -68,7 +67,8 @@ impl Follower {
             }
         }
         for index in 0..self.segments.len() {
-            if self.segments[index].file.is_none() && !self.segments[index].state.is_drained {
+            if self.segments.get(index).is_some_and(|it| it.file.is_none() && !it.state.is_drained)
+            {
                 self.relocate(index, &active, &siblings)?;
             }
         }
@@ -78,7 +78,7 @@ impl Follower {
         if !head.starts_with(&active.head) || !self.watch.acknowledge(&observations) {
             return Err(self.parser.io_error(io::Error::other(Changed)));
         }
-        self.insert_segments(new_files, &active, now);
+        self.insert_segments(new_files, &active, &siblings, now);
         Ok(())
     }
 
@@ -146,6 +146,24 @@ impl Follower {
             || (state.has_begun() && state.preamble.is_empty());
         if is_free && is_conclusive && self.segments[index].continue_in(active, &self.parser)? {
             return Ok(());
+        }
+        // A file that was being saved anew was taken for a new segment while it was still short.
+        for later in index + 1..self.segments.len() {
+            let Segment { file: Some(file), state, is_compressed, .. } = &self.segments[later]
+            else {
+                continue;
+            };
+            if state.id == id && !state.has_begun() {
+                let candidate = Candidate::new(id, Arc::clone(file), *is_compressed);
+                let candidate = candidate.map_err(|error| self.parser.io_error(error))?;
+                let segment = &mut self.segments[index];
+                if segment.state.shares_rows_with(&candidate.head)
+                    && segment.continue_in(&candidate, &self.parser)?
+                {
+                    self.segments.remove(later);
+                    return Ok(());
+                }
+            }
         }
         for sibling in siblings {
             if self.holds(sibling.id) || sibling.id == active.id || !sibling.can_be_read() {

@@ -32,7 +32,6 @@ impl Follower {
             self.ignored = Arc::clone(&start.ignored);
             if !segment.continue_in(&active, &self.parser)? {
                 siblings.retain(|it| it.naming == Naming::Suffix);
-                siblings.sort_by_key(|it| (it.version.modified, it.rank));
                 while segment.file.is_none() {
                     let Some(sibling) = siblings.pop() else { return Ok(false) };
                     // This rotation and the later ones were written after the job started.

@@ -151,9 +151,10 @@ impl Follower {
             let text = text.map_err(|error| self.parser.io_error(error))?;
             rest = [&segment.state.preamble[..], &text].concat();
             // A complete line that gave no row is a CSV header.
-            let first_line = whole_lines(&rest)
-                .next()
-                .filter(|line| header.is_empty() || has_header(line, &header, &self.selected));
+            let first_line = whole_lines(&rest).next().filter(|line| {
+                (header.is_empty() && self.selected.is_empty())
+                    || has_header(line, &header, &self.selected)
+            });
             if let Some(length) = first_line.map(<[u8]>::len) {
                 segment.state.header = rest.drain(..length).collect();
             }

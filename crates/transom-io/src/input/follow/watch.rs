@@ -8,8 +8,8 @@ use std::thread;
 
 use parking_lot::Mutex;
 
-use super::POLL_INTERVAL;
-use crate::input::file::FileId;
+use super::{POLL_INTERVAL, tail};
+use crate::input::file::{FileId, Version};
 
 /// Opens each file that appears at a path, so that it can be read even if it is soon deleted.
 pub(super) struct Watcher {
@@ -24,17 +24,56 @@ pub(super) struct Observations {
     pub(super) active: (FileId, Arc<File>),
     /// The files that were active before it and have not been [acknowledged](Watcher::acknowledge).
     pub(super) earlier: Vec<(FileId, Arc<File>)>,
-    /// The length that the active file had before it was seen to shrink, or 0.
+    /// The length that the active file had just before the first of the `truncations`, or 0.
     pub(super) truncated_from: u64,
-    length: u64,
+    truncations: usize,
+    /// The active file as it was last seen.
+    version: Version,
+    head: Vec<u8>,
     has_changes: bool,
+}
+
+impl Observations {
+    fn new(active: (FileId, Arc<File>), earlier: Vec<(FileId, Arc<File>)>) -> Self {
+        let (version, head) = Default::default();
+        Self {
+            active,
+            earlier,
+            truncated_from: 0,
+            truncations: 0,
+            version,
+            head,
+            has_changes: true,
+        }
+    }
+
+    /// Takes note of the file that is at `path` now.
+    fn update(&mut self, path: &Path) -> io::Result<()> {
+        let metadata = path.metadata()?;
+        let (id, version) = (FileId::of(&metadata), Version::of(&metadata));
+        if !metadata.is_file() || (id, version) == (self.active.0, self.version) {
+            return Ok(());
+        }
+        // This handle is separate from the follower's, whose position must not be moved.
+        let (id, file) = open(path)?;
+        let (version, head) = (Version::of(&file.metadata()?), tail::head(&file)?);
+        if id != self.active.0 {
+            self.earlier.push(self.active.clone());
+            *self = Self::new((id, file), std::mem::take(&mut self.earlier));
+        } else if version.length < self.version.length || !head.starts_with(&self.head) {
+            if self.truncations == 0 {
+                self.truncated_from = self.version.length;
+            }
+            (self.truncations, self.has_changes) = (self.truncations + 1, true);
+        }
+        (self.version, self.head) = (version, head);
+        Ok(())
+    }
 }
 
 impl Watcher {
     pub(super) fn new(path: &Path) -> io::Result<Arc<Self>> {
-        let (active, earlier) = (open(path)?, Vec::new());
-        let observations =
-            Observations { active, earlier, truncated_from: 0, length: 0, has_changes: true };
+        let observations = Observations::new(open(path)?, Vec::new());
         Ok(Arc::new(Self { path: path.to_owned(), observations: Mutex::new(observations) }))
     }
 
@@ -53,20 +92,7 @@ impl Watcher {
     pub(super) fn poll(&self) -> bool {
         let mut seen = self.observations.lock();
         // In the middle of a rotation, there is no such file or it is not yet readable.
-        let Some(metadata) = self.path.metadata().ok().filter(|metadata| metadata.is_file()) else {
-            return seen.has_changes;
-        };
-        if FileId::of(&metadata) == seen.active.0 {
-            if metadata.len() < seen.length {
-                (seen.truncated_from, seen.has_changes) =
-                    (seen.truncated_from.max(seen.length), true);
-            }
-            seen.length = metadata.len();
-        } else if let Ok(file) = open(&self.path) {
-            let earlier = std::mem::replace(&mut seen.active, file);
-            seen.earlier.push(earlier);
-            (seen.truncated_from, seen.length, seen.has_changes) = (0, 0, true);
-        }
+        _ = seen.update(&self.path);
         seen.has_changes
     }
 
@@ -80,10 +106,11 @@ impl Watcher {
     pub(super) fn acknowledge(&self, known: &Observations) -> bool {
         self.poll();
         let mut seen = self.observations.lock();
-        let is_current = (seen.earlier.len(), seen.truncated_from)
-            == (known.earlier.len(), known.truncated_from);
+        let is_current =
+            (seen.earlier.len(), seen.truncations) == (known.earlier.len(), known.truncations);
         if is_current {
-            (seen.earlier, seen.truncated_from, seen.has_changes) = (Vec::new(), 0, false);
+            seen.earlier.clear();
+            (seen.truncated_from, seen.truncations, seen.has_changes) = (0, 0, false);
         }
         is_current
     }

@@ -56,6 +56,7 @@ impl World {
         let (is_json, appends, kind) = (random.u8(..4) == 0, random.bool(), random.u8(..3));
         let earlier = HEADER.to_owned() + &rows([-2, -1]);
         let rig = Rig::with(&[("a.log.1", &earlier), (LOG, "")]);
+        rig.wait_for_a_later_birth_time();
         let mut writer = Writer { file: open(&rig, appends), unwritten: Vec::new() };
         if !is_json {
             writer.file.write_all(HEADER.as_bytes()).unwrap();
@@ -101,7 +102,7 @@ impl World {
         writer.file.write_all(&text).unwrap();
     }
 
-    /// Lets the follower run for a moment, or only its watch, or neither.
+    /// Lets the follower run for a moment, or only its watcher, or neither.
     fn interleave(&mut self) {
         match self.random.u8(..5) {
             0 | 1 => {
@@ -147,11 +148,13 @@ impl World {
         self.interleave();
         let writer = Writer { file: open(&self.rig, self.appends), unwritten: Vec::new() };
         self.rotated.push_front(Some(std::mem::replace(&mut self.writer, writer)));
+        self.rig.wait_for_a_later_birth_time();
         self.start_file();
     }
 
     fn copy_and_truncate(&mut self) {
-        // Only times tell a copy from a renamed file, and they are too coarse for this test.
+        // A row is torn only in a log that is always truncated, has one header, and has whole rows
+        // between two truncations.
         if self.renames || self.repeats_header || self.written < self.written_at_truncation + 2 {
             self.writer.finish_line();
         }
