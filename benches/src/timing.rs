@@ -10,7 +10,7 @@ use transom::prelude::*;
 
 use crate::events::Event;
 
-/// Short runs, because there are many cases.
+/// Criterion's settings. Runs are short, because there are many cases.
 pub fn settings() -> Criterion {
     let (warm_up, measurement) = (Duration::from_millis(50), Duration::from_millis(200));
     Criterion::default()
@@ -80,7 +80,7 @@ impl<'a> Group<'a> {
         });
     }
 
-    /// Times a job whose watermark stays put until the end.
+    /// Times a job whose watermark does not move until the end.
     pub fn batch<O: Operator<Element = Event>>(
         &mut self,
         name: &str,

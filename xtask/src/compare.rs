@@ -1,4 +1,5 @@
-//! Transom beside its peers. Timings swing, so all run in turn and the median ratio counts.
+//! Times Transom against its peers. Timings vary, so the programs take turns and the median ratio
+//! is reported.
 
 mod files;
 mod operator;

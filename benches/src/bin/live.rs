@@ -41,7 +41,8 @@ fn finish(mut child: Child) -> Result {
     if child.wait()?.success() { Ok(()) } else { Err("transom failed".into()) }
 }
 
-/// From just before the row that closes a window is written, until its result has been read.
+/// Measures the time from just before the row that closes a window is written until its result has
+/// been read.
 fn latency(transom: &str, job: &str, keys: u64) -> Result {
     let mut child = start(transom, job)?;
     let (mut input, output) = child.stdin.take().zip(child.stdout.take()).ok_or("no pipes")?;
@@ -83,7 +84,7 @@ fn window_end(result: &str) -> Result<usize> {
     Ok(end.ok_or("a result has no end")?.replace(['.', 'Z'], "").parse()?)
 }
 
-/// Every key is new, and rows are offered faster than the results are taken.
+/// Measures memory while every key is new, and rows are offered faster than the results are taken.
 fn memory(transom: &str) -> Result {
     let mut child = start(transom, "session 1s")?;
     let (mut input, mut output) = child.stdin.take().zip(child.stdout.take()).ok_or("no pipes")?;

@@ -1,4 +1,4 @@
-//! Float addition rounds, so it depends on order. These sums do not.
+//! Exact sums of floats. Ordinary float addition rounds, so its result depends on the order.
 
 use num_bigint::{BigInt, Sign};
 use smallvec::SmallVec;
@@ -104,14 +104,15 @@ pub(crate) fn nearest(integer: BigInt, exponent: i64, divisor: u128) -> f64 {
     if sign == Sign::NoSign {
         return 0.0;
     }
-    // A quotient of about 100 bits, the last of which says whether anything was cut off.
+    // The quotient gets about 100 bits. Its last bit is a sticky bit, set if the division left a
+    // remainder.
     let shift = 100 + i64::from(divisor.ilog2()) - magnitude.bits().cast_signed();
     let cut = magnitude.trailing_zeros().is_some_and(|zeros| zeros.cast_signed() < -shift);
     let scaled = if shift >= 0 { magnitude << shift } else { magnitude >> -shift };
     let inexact = cut || (&scaled % divisor).bits() > 0;
     let quotient = u128::try_from(scaled / divisor).unwrap_or(u128::MAX) | u128::from(inexact);
 
-    // In two steps, because the whole power of two may not be a float.
+    // The scaling takes two steps, because the whole power of two may be out of a float's range.
     let power = (exponent - shift).clamp(-2000, 2000);
     let two_to = |power: i64| f64::from_bits((power + 1023).cast_unsigned() << 52);
     let magnitude = quotient as f64 * two_to(power / 2) * two_to(power - power / 2);

@@ -94,7 +94,8 @@ impl TopK {
         ConfigError::check_count("k", k as u64).map(|_| Self { k })
     }
 
-    /// Leaves the `k` largest, in order. Doing so only at `2 * k` makes a value cost O(log k).
+    /// Sorts `top` and keeps its `k` largest values. Doing so only at `2 * k` values makes each
+    /// cost O(log k).
     fn trim<V: PartialOrd>(&self, top: &mut Vec<V>) {
         top.sort_by(|a, b| b.partial_cmp(a).unwrap_or(std::cmp::Ordering::Equal));
         top.truncate(self.k);
@@ -117,7 +118,8 @@ impl<V: PartialOrd + Clone> AggregateFunction<V> for TopK {
         Vec::new()
     }
 
-    /// Once there are `k` values, the first `k` are in order, and the rest beat the last of those.
+    /// Once there are `k` values, the first `k` are sorted, and all others are greater than the
+    /// smallest of those.
     #[inline]
     fn add(&self, top: &mut Vec<V>, value: &V) {
         if Extreme::<true>::beats(value, top.get(self.k - 1)) {

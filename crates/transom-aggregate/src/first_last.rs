@@ -28,7 +28,8 @@ pub struct Ranked<R, F, const LAST: bool, const TIES: bool> {
 impl<R, F, const LAST: bool, const TIES: bool> Project for Ranked<R, F, LAST, TIES> {}
 
 impl<R, F, const LAST: bool> Ranked<R, F, LAST, true> {
-    /// `value_of` the element that wins by `rank_of`. It is called only for elements that lead.
+    /// Ranks elements by `rank_of`, and reports `value_of` the winner. `value_of` is called only
+    /// for an element that takes the lead.
     pub fn by<T, Rank: Ord, V>(rank_of: R, value_of: F) -> Self
     where
         R: Fn(&T) -> Rank,

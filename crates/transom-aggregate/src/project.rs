@@ -1,8 +1,9 @@
-//! Pointing an aggregate of values at part of an element.
+//! Applying an aggregate of values to a part of each element.
 
 use transom_core::{AccumulatorSize, AggregateFunction, MergeAggregate, OrderFree};
 
-/// Adapts an aggregate to your elements. To use it on your own, write `impl Project for Yours {}`.
+/// Adapts an aggregate to your elements. To use it on an aggregate of your own, write `impl Project
+/// for Yours {}`.
 pub trait Project: Sized {
     /// Aggregates `value_of(element)`.
     fn of<T, V, F: Fn(&T) -> V>(self, value_of: F) -> Of<Self, F> {

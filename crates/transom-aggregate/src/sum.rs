@@ -2,7 +2,8 @@ use transom_core::{AccumulatorSize, AggregateFunction, MergeAggregate, OrderFree
 
 use crate::{ExactFloat, Project};
 
-/// A number that can be added up exactly, in a total wide enough that no order of additions fails.
+/// A number that can be added up exactly. Its total is wide enough not to overflow in any order of
+/// additions.
 pub trait Summable {
     /// The running total. Its default is zero.
     type Total: Default + Clone;

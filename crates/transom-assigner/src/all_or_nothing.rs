@@ -14,10 +14,10 @@ use crate::{
     note = "tumbling, sliding and calendar windows can, and so can sessions with a fixed gap and no `ended_by`"
 )]
 pub trait IntoAllOrNothing {
-    /// The assigner with that rule.
+    /// The assigner with the all-or-nothing rule.
     type Assigner;
 
-    /// Adds the rule.
+    /// Adds the all-or-nothing rule.
     fn all_or_nothing(self) -> Self::Assigner;
 }
 
@@ -92,15 +92,15 @@ pub struct AllOrNothingSession<S>(S, SessionMemory);
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct SessionMemory {
-    /// For how long after its end a closed session is remembered.
+    /// How long a closed session is remembered after its end.
     pub span: i64,
-    /// Any key may have had a session that ended at this time.
+    /// Every key is assumed to have had a session that ended at this time.
     pub assumed_end: Timestamp,
 }
 
 /// An assigner of the [`AllOrNothing`](kind::AllOrNothing) kind.
 pub trait RememberingAssigner {
-    /// What the operator is to remember.
+    /// What the operator must remember about closed sessions.
     fn memory(&self) -> SessionMemory;
 }
 

@@ -11,7 +11,7 @@ pub mod kind {
     #[derive(Clone, Copy, Debug)]
     pub enum Separate {}
 
-    /// Windows unite. The assigner is a [`MergingAssigner`](crate::MergingAssigner), and a job
+    /// Windows merge. The assigner is a [`MergingAssigner`](crate::MergingAssigner), and a job
     /// compiles only if its trigger and aggregate can merge.
     #[derive(Clone, Copy, Debug)]
     pub enum Merging {}
@@ -21,9 +21,10 @@ pub mod kind {
     #[derive(Clone, Copy, Debug)]
     pub enum Overlapping {}
 
-    /// A window's bounds depend on the order of its elements, so the operator holds them back and
-    /// applies them in event-time order. The assigner is an
-    /// [`OrderedAssigner`](crate::OrderedAssigner), and a job needs what merging windows need.
+    /// A window's bounds depend on the order of its elements, so the operator holds elements back
+    /// and applies them in event-time order. The assigner is an
+    /// [`OrderedAssigner`](crate::OrderedAssigner), and the trigger and the aggregate must be able
+    /// to merge.
     #[derive(Clone, Copy, Debug)]
     pub enum Ordered {}
 
@@ -42,11 +43,11 @@ pub mod kind {
     note = "implement `WindowAssigner<{T}>` for it"
 )]
 pub trait WindowAssigner<T> {
-    /// The type of its windows.
+    /// The type of the windows.
     type Window: Window;
     /// One of the types in [`kind`].
     type Kind;
-    /// The trigger of a job that names none.
+    /// The trigger that a job uses unless it is given another.
     type DefaultTrigger: Trigger<T, Self::Window>;
 
     /// Calls `assign` with each window of `element`, if it has any. `time` is the element's
@@ -65,28 +66,29 @@ pub trait WindowAssigner<T> {
         TimeDomain::Event
     }
 
-    /// A short cut: true if `window`, which this assigner has given before, is the one and only
-    /// window at `time`. It may always answer false.
+    /// An optional shortcut: whether `window`, which this assigner has returned before, is the only
+    /// window at `time`. It is always safe to return false.
     #[inline]
     fn is_only_window(&self, _window: &Self::Window, _time: Timestamp) -> bool {
         false
     }
 
-    /// A window that must not have closed if any window is to take an element at `time`. By default
-    /// there is none, and each window decides for itself.
+    /// The window that must still be open for an element at `time` to be accepted at all. The
+    /// default is `None`, and then each window decides for itself whether the element is late.
     #[inline]
     fn required_window(&self, _time: Timestamp) -> Option<Self::Window> {
         None
     }
 
-    /// A promise that of two windows which a key has open, the later in order ends no earlier. The
-    /// operator then need not look at all of them to find the next to end.
+    /// A promise that a key's open windows end in their sort order. The operator then need not look
+    /// at all of them to find the next to end.
     fn ends_in_order(&self) -> bool {
         false
     }
 
-    /// Names it and its settings. A snapshot is refused by a job that says something else. By
-    /// default it is known only as a custom part, so that its type can be renamed.
+    /// Describes this part of the job and its settings. A snapshot restores only into a job with
+    /// the same description. The default says only that the part is a custom one, so that its type
+    /// can be renamed.
     fn describe(&self) -> String {
         default_description::<Self>()
     }
@@ -97,7 +99,8 @@ pub trait WindowAssigner<T> {
         None
     }
 
-    /// Refuses an element that carries a bad setting. The operator asks before it changes anything.
+    /// Refuses an element that carries a bad setting, such as a gap of 0. The operator calls this
+    /// before it changes any state.
     #[inline]
     fn check(&self, _element: &T) -> Result<(), ConfigError> {
         Ok(())
@@ -107,17 +110,18 @@ pub trait WindowAssigner<T> {
 /// An assigner of the [`Merging`](kind::Merging) kind.
 #[doc(alias = "MergingWindowAssigner")]
 pub trait MergingAssigner<T>: WindowAssigner<T> {
-    /// The window that replaces `a` and `b`, or `None` if they stay apart. Their order must not
-    /// matter.
+    /// The window that replaces `a` and `b`, or `None` if they do not merge. The result must not
+    /// depend on the order of the arguments.
     ///
-    /// A new window is offered to the key's open windows on either side of it, nearest first, until
-    /// one stays apart. So windows that merge must be neighbours in their sort order.
+    /// The operator tries to merge a new window with the key's open windows on either side of it,
+    /// nearest first, until one does not merge. So windows that merge must be neighbours in their
+    /// sort order.
     #[doc(alias = "mergeWindows")]
     fn merge_windows(&self, a: &Self::Window, b: &Self::Window) -> Option<Self::Window>;
 
-    /// A short cut: the window that replaces `open` and `new`, if it sorts and ends no earlier
-    /// than `open` does, and stays apart from all the earlier windows that `open` does. It may
-    /// always answer `None`.
+    /// An optional shortcut for a growing session: the window that replaces `open` and `new`.
+    /// Return it only if it sorts and ends no earlier than `open`, and merges with none of the
+    /// windows before `open`. It is always safe to return `None`.
     #[inline]
     fn prolong(&self, _open: &Self::Window, _new: &Self::Window) -> Option<Self::Window> {
         None
@@ -127,9 +131,11 @@ pub trait MergingAssigner<T>: WindowAssigner<T> {
 /// An assigner of the [`Overlapping`](kind::Overlapping) kind.
 ///
 /// Cutting time at every start and end of a window gives *slices*, and each window is a run of
-/// them. Windows and slices are numbered in time order, within ±2^62, and no window ends before an earlier one.
+/// slices. Windows and slices are numbered in time order, within ±2^62, and no window ends before
+/// an earlier one.
 pub trait SlicingAssigner<T>: WindowAssigner<T> {
-    /// The slice that holds `time`. With `None`, the element goes to its windows one by one.
+    /// The number of the slice that holds `time`. If this is `None`, the element is added to each
+    /// of its windows separately.
     fn slice_at(&self, time: Timestamp) -> Option<i64>;
 
     /// The windows that hold a slice. There is at least one.
@@ -145,21 +151,22 @@ pub trait SlicingAssigner<T>: WindowAssigner<T> {
 /// An assigner of the [`Ordered`](kind::Ordered) kind. Each element of a key either joins the key's
 /// newest window, or opens the one that [`assign_windows`](WindowAssigner::assign_windows) gives.
 pub trait OrderedAssigner<T>: WindowAssigner<T, Window = TimeWindow> {
-    /// What `newest` becomes if the element joins it. No element in it is later than `time`.
+    /// The new bounds of `newest` if the element joins it, or `None` if it does not join. No
+    /// element in `newest` is later than `time`.
     fn join(&self, newest: &TimeWindow, element: &T, time: Timestamp) -> Option<TimeWindow>;
 
-    /// What `open` becomes if an element at `time` joins it after later elements have, or `None`
-    /// if the element cannot join. The window may end earlier than it did.
+    /// The new bounds of `open` if an element at `time` joins it after later elements have, or
+    /// `None` if the element cannot join. The window may then end earlier than before.
     fn join_out_of_order(&self, _open: &TimeWindow, _time: Timestamp) -> Option<TimeWindow> {
         None
     }
 
-    /// Whether this element seals its window. Only elements of the same time still join it then,
-    /// and leave its bounds as they are.
+    /// Whether this element ends its window. After that, only elements with the same time join the
+    /// window, and they do not change its bounds.
     fn seals(&self, element: &T) -> bool;
 }
 
-/// An assigner whose windows are there whether or not any element falls into them.
+/// An assigner whose windows are fixed in advance, whatever elements come.
 #[diagnostic::on_unimplemented(
     message = "the windows of `{Self}` cannot be filled",
     note = "only tumbling, sliding and calendar windows exist without elements"
@@ -168,7 +175,8 @@ pub trait RegularAssigner {
     /// Calls `each` with the first window that ends after `time`, and any other with the same end.
     fn next_windows(&self, time: Timestamp, each: impl FnMut(TimeWindow));
 
-    /// The first to end of the windows that hold `time`. Between hopping windows there is none.
+    /// Of the windows that hold `time`, the one that ends first. There is none between hopping
+    /// windows.
     #[inline]
     fn earliest_window(&self, time: Timestamp) -> Option<TimeWindow> {
         let mut earliest = None;
@@ -178,15 +186,15 @@ pub trait RegularAssigner {
         earliest
     }
 
-    /// How long after an element [`Filled`](crate::Filled) windows are filled; `None` for up to the
-    /// key's next element. Only wrappers need to pass it on.
+    /// For how long after an element [`Filled`](crate::Filled) fills windows, or `None` if it fills
+    /// up to the key's next element. Only wrappers need to forward it.
     #[inline]
     fn fill_bound(&self) -> Option<i64> {
         None
     }
 }
 
-/// The methods of [`WindowAssigner`] that a wrapper leaves to its field `.0`.
+/// Implements the methods of [`WindowAssigner`] that a wrapper forwards to its field `.0`.
 macro_rules! forward_assigning {
     () => {
         #[inline(always)]

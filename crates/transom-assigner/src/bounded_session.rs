@@ -6,8 +6,8 @@ use crate::{OrderedAssigner, Session, WindowAssigner, kind};
 /// [`Session`]s with a maximum length, an element that ends them, or both.
 ///
 /// Where such a session ends depends on which element came first, so elements wait until the
-/// watermark reaches them and are then applied in event-time order. One at or behind the watermark
-/// is late, and there is no allowed lateness: delay the watermark instead.
+/// watermark reaches them and are then applied in event-time order. An element at or behind the
+/// watermark is late. There is no allowed lateness: delay the watermark instead.
 #[derive(Clone, Copy, Debug)]
 pub struct BoundedSession<F = ()> {
     pub(crate) gap: i64,
@@ -17,10 +17,10 @@ pub struct BoundedSession<F = ()> {
 
 /// Tells which elements end a session: a closure `Fn(&T) -> bool`, or `()` for none.
 pub trait EndTest<T> {
-    /// Whether `element` does.
+    /// Whether `element` ends its session.
     fn is_end(&self, element: &T) -> bool;
 
-    /// Whether any element could.
+    /// Whether any element could end a session.
     fn can_end(&self) -> bool {
         true
     }
@@ -51,7 +51,8 @@ impl From<Session> for BoundedSession {
 }
 
 impl<F> BoundedSession<F> {
-    /// Ends a session at most `length` after its first element. One from then on starts the next.
+    /// Ends a session at most `length` after its first element. An element at or after that time
+    /// starts the next session.
     pub fn with_max_length(self, length: impl IntoMillis) -> Result<Self, ConfigError> {
         Ok(Self { max_length: length.positive_millis("maximum length")?, ..self })
     }
@@ -106,7 +107,8 @@ impl<T, F: EndTest<T>> OrderedAssigner<T> for BoundedSession<F> {
 
     fn join_out_of_order(&self, open: &TimeWindow, time: Timestamp) -> Option<TimeWindow> {
         let (start, own_end) = (open.start.min(time), time.saturating_add(self.gap));
-        // An element that ends a session would split one that later elements have joined.
+        // If elements can end sessions, one that comes out of order could split a session that
+        // later elements have joined.
         let joins = !self.is_end.can_end() && open.start <= own_end && time < open.end;
         joins.then(|| TimeWindow::new(start, open.end.max(own_end).min(self.cap(start))))
     }

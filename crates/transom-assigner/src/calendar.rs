@@ -13,7 +13,8 @@
 //! A day, week, month or year starts the first time that the local clock reads its midnight or
 //! later, so a skipped midnight starts the day at 01:00. Shorter windows start *each* time that the
 //! clock reads a multiple of their length, so an hour that daylight saving repeats is two windows.
-//! One also starts where the clock jumps over a multiple, unless it jumps by whole lengths.
+//! A window also starts where the clock jumps over a multiple, unless the jump is a whole number of
+//! window lengths.
 
 mod cells;
 mod period;

@@ -5,8 +5,8 @@ use crate::{RegularAssigner, WindowAssigner, kind};
 
 /// Regular windows that also fire for a key that had no element in them.
 ///
-/// An empty window appears as time reaches its end, with the result of no elements: an empty
-/// accumulator's, or an empty slice. A reduce function has none, and emits nothing.
+/// An empty window fires as time reaches its end. Its result is that of an empty accumulator, or an
+/// empty slice. A reduce function has no such result, and emits nothing.
 #[derive(Clone, Copy, Debug)]
 pub struct Filled<A>(A, Option<i64>);
 
@@ -16,8 +16,9 @@ impl<A: RegularAssigner> Filled<A> {
         Ok(Self(assigner, Some(bound.positive_millis("bound on filling")?)))
     }
 
-    /// Fills the windows between a key's first and its last. It is for finite input whose watermark
-    /// stays put until the end: a key is forgotten once all of its windows have ended.
+    /// Fills the windows between a key's first and last elements. Use it for finite input whose
+    /// watermark does not move until the end, because a key is forgotten once all of its windows
+    /// have ended.
     pub fn between_elements(assigner: A) -> Self {
         Self(assigner, None)
     }

@@ -3,8 +3,8 @@ use transom_trigger::NeverTrigger;
 
 use crate::{WindowAssigner, kind};
 
-/// One window for all elements of a key. It never ends, so it emits only by a trigger of your own
-/// choosing.
+/// One window for all elements of a key. It never ends, so it fires only if the job is given a
+/// trigger.
 #[derive(Clone, Copy, Debug, Default)]
 #[doc(alias = "GlobalWindows")]
 pub struct Global;

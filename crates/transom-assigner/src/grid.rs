@@ -3,19 +3,20 @@ use std::fmt;
 use strength_reduce::StrengthReducedU64;
 use transom_core::{TimeWindow, Timestamp};
 
-/// The moments `offset + n * step`, with the division by `step` precomputed.
+/// Divides time into *cells* that start at `offset + n * step`. The division by `step` is
+/// precomputed.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Grid {
     step: StrengthReducedU64,
-    /// The earliest line that is a representable time. Dividing the distance from it is unsigned,
-    /// which floors before 1970 too and cannot overflow.
+    /// The earliest start of a cell that a timestamp can hold. The distance from it is unsigned, so
+    /// dividing that distance rounds down before 1970 too, and cannot overflow.
     origin: Timestamp,
     /// The number of the cell that starts at `origin`. Cell 0 is near 1970.
     origin_cell: i64,
 }
 
 impl Grid {
-    /// `step` is positive.
+    /// `step` must be positive.
     pub(crate) fn new(step: i64, offset: i64) -> Self {
         let step = StrengthReducedU64::new(step.unsigned_abs());
         let origin = Timestamp::MIN.saturating_add_unsigned(offset.abs_diff(Timestamp::MIN) % step);
@@ -39,7 +40,7 @@ impl Grid {
         (self.origin_cell.wrapping_add_unsigned(cells), into.cast_signed())
     }
 
-    /// Where a cell starts. That must be a representable time.
+    /// The start of a cell, which must fit into a timestamp.
     #[inline]
     pub(crate) fn start_of(&self, cell: i64) -> Timestamp {
         self.origin.wrapping_add(cell.wrapping_sub(self.origin_cell).wrapping_mul(self.step()))

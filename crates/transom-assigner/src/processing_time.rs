@@ -4,7 +4,7 @@ use transom_trigger::ProcessingTimeTrigger;
 use crate::assigner::{forward_assigning, forward_slicing};
 use crate::{MergingAssigner, OrderedAssigner, RegularAssigner, WindowAssigner};
 
-/// Any assigner, going by the clock in place of the elements' timestamps.
+/// Makes any assigner assign elements by the clock, and not by their timestamps.
 #[derive(Clone, Copy, Debug)]
 pub struct InProcessingTime<A>(pub A);
 

@@ -123,7 +123,7 @@ fn unite(a: &TimeWindow, b: &TimeWindow) -> Option<TimeWindow> {
 
 #[inline]
 fn prolong(open: &TimeWindow, new: &TimeWindow) -> Option<TimeWindow> {
-    // One comparison says that it starts within `open`, or at its end.
+    // One unsigned comparison tests that `new` starts within `open` or at its end.
     let starts_within = new.start.wrapping_sub(open.start).cast_unsigned()
         <= open.end.wrapping_sub(open.start).cast_unsigned();
     starts_within.then(|| TimeWindow::new(open.start, open.end.max(new.end)))

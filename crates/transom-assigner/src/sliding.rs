@@ -12,14 +12,15 @@ use crate::{RegularAssigner, SlicingAssigner, WindowAssigner, kind};
 #[derive(Clone, Copy, Debug)]
 #[doc(alias("SlidingEventTimeWindows", "SlidingProcessingTimeWindows"))]
 pub struct Sliding {
-    /// Window n starts with cell n.
+    /// Cells of one slide each. Window `n` starts with cell `n`.
     grid: Grid,
     size: i64,
-    /// A window covers this many whole cells...
+    /// The number of whole cells that a window covers.
     whole_cells: i64,
-    /// ...and this much of the next. Unless that is 0, it cuts every cell into two slices.
+    /// How far a window reaches into the next cell. Unless it is 0, this cuts every cell into two
+    /// slices.
     cut: i64,
-    /// The usual case: there is no cut, and the size is sliceable.
+    /// True in the usual case: `cut` is 0, and the size is below [`Self::SLICEABLE`].
     is_uncut: bool,
 }
 
@@ -27,7 +28,8 @@ impl Sliding {
     /// The most windows that one element may fall into.
     pub const MAX_WINDOWS: i64 = 10_000_000;
 
-    /// Times and sizes up to here, 36 million years, keep every bound and number from saturating.
+    /// The limit on times and sizes that are sliced: 36 million years. Below it, no bound or number
+    /// saturates.
     const SLICEABLE: i64 = 1 << 60;
 
     /// Windows of `size`, one starting every `slide`.

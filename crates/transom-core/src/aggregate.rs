@@ -10,9 +10,9 @@ use crate::default_description;
     note = "implement `AggregateFunction<{T}>` for it"
 )]
 pub trait AggregateFunction<T> {
-    /// What a window keeps in place of its elements.
+    /// The state that a window keeps in place of its elements.
     type Accumulator;
-    /// What a window emits.
+    /// The result that a window emits.
     type Output;
 
     /// Set this to [`OrderFree::PROMISED`] if neither the order of the elements nor their grouping
@@ -31,8 +31,9 @@ pub trait AggregateFunction<T> {
     #[doc(alias = "getResult")]
     fn get_result(&self, accumulator: &Self::Accumulator) -> Self::Output;
 
-    /// Names it and its settings. A snapshot is refused by a job that says something else. By
-    /// default it is known only as a custom part, so that its type can be renamed.
+    /// Describes this part of the job and its settings. A snapshot restores only into a job with
+    /// the same description. The default says only that the part is a custom one, so that its type
+    /// can be renamed.
     fn describe(&self) -> String {
         default_description::<Self>()
     }
@@ -71,14 +72,14 @@ pub trait AggregateFunction<T> {
     }
 }
 
-/// How large an accumulator can get. That of several aggregates together is the greatest of theirs.
+/// How large an accumulator can get. For a tuple of aggregates it is the greatest of their sizes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AccumulatorSize {
-    /// About as large for many elements as for one. A sliding window costs a few merges, and each
-    /// of its slices a second accumulator.
+    /// The accumulator is about as large for many elements as for one. A sliding window costs a few
+    /// merges, and each of its slices a second accumulator.
     Small,
-    /// It may grow with its elements. A sliding window of `n` slices costs about `log n` merges,
-    /// and its partial results take memory in proportion to its slices.
+    /// The accumulator may grow with its elements. A sliding window of `n` slices costs about `log
+    /// n` merges, and its partial results take memory in proportion to its slices.
     Large,
     /// As `Large`, with sets of values that `merge` unites. Given
     /// [`swap_sets`](AggregateFunction::swap_sets) and
@@ -94,14 +95,15 @@ pub enum AccumulatorSize {
     note = "sessions and other merging windows need one: implement `MergeAggregate<{T}>` for `{Self}`"
 )]
 pub trait MergeAggregate<T>: AggregateFunction<T> {
-    /// Makes `earlier` the accumulator of its own elements followed by those of `later`.
+    /// Merges `later` into `earlier`. The result must be as if the elements of `later` had been
+    /// added after those of `earlier`.
     fn merge(&self, earlier: &mut Self::Accumulator, later: Self::Accumulator);
 }
 
 /// The promise that an aggregate gives the same result however its elements are ordered or grouped.
 ///
-/// It carries the aggregate's `merge` and its accumulator's `clone`, so code that knows only
-/// [`AggregateFunction`] can share partial results once the promise is there.
+/// The promise carries the aggregate's `merge` and its accumulator's `clone`. With them, code that
+/// knows only [`AggregateFunction`] can share partial results between windows.
 pub struct OrderFree<A: AggregateFunction<T> + ?Sized, T> {
     copy: fn(&A::Accumulator) -> A::Accumulator,
     merge: fn(&A, &mut A::Accumulator, A::Accumulator),
@@ -113,8 +115,8 @@ impl<A: MergeAggregate<T, Accumulator: Clone>, T> OrderFree<A, T> {
 }
 
 impl<A: AggregateFunction<T> + ?Sized, T> OrderFree<A, T> {
-    /// The promise of an aggregate that wraps others, and is order-free only if they are. Others
-    /// use [`PROMISED`](OrderFree::PROMISED).
+    /// The promise for an aggregate that wraps others, and is order-free only if they are. Any
+    /// other aggregate uses [`PROMISED`](OrderFree::PROMISED).
     pub const fn new(
         copy: fn(&A::Accumulator) -> A::Accumulator,
         merge: fn(&A, &mut A::Accumulator, A::Accumulator),
@@ -144,7 +146,7 @@ impl<A: AggregateFunction<T> + ?Sized, T> OrderFree<A, T> {
     }
 }
 
-/// Puts the values of `later` behind those of `earlier`, by moving whichever are fewer.
+/// Appends `later` to `earlier`, moving the values of whichever is shorter.
 ///
 /// A `merge` that always appends takes quadratic time when sessions are bridged from the last to
 /// the first.

@@ -7,7 +7,7 @@ pub enum ConfigError {
     /// A size, slide, gap, interval or count below 1.
     #[error("the {setting} must be positive, but is {value}")]
     NotPositive {
-        /// What the value was given for.
+        /// The name of the setting.
         setting: &'static str,
         /// The value; milliseconds, if it is a length of time.
         value: i64,
@@ -15,15 +15,15 @@ pub enum ConfigError {
     /// A lateness or delay below 0.
     #[error("the {setting} must not be negative, but is {value}")]
     Negative {
-        /// What the value was given for.
+        /// The name of the setting.
         setting: &'static str,
         /// The value in milliseconds.
         value: i64,
     },
-    /// A duration finer than Transom's time.
+    /// A duration with a fraction of a millisecond.
     #[error("the {setting} must be a whole number of milliseconds, but is {value:?}")]
     FractionOfMillisecond {
-        /// What the value was given for.
+        /// The name of the setting.
         setting: &'static str,
         /// The value.
         value: Duration,
@@ -33,15 +33,15 @@ pub enum ConfigError {
     TooManyWindows {
         /// The size divided by the slide.
         windows: i64,
-        /// The most that is allowed.
+        /// The most windows that are allowed.
         limit: i64,
     },
     /// Any other value that is outside its bounds.
     #[error("the {setting} must be {bounds}")]
     OutOfBounds {
-        /// What the value was given for.
+        /// The name of the setting.
         setting: &'static str,
-        /// What it may be.
+        /// The values that are allowed.
         bounds: &'static str,
     },
     /// Merging windows with a trigger, assembled at run time, whose `can_merge` is false.
@@ -50,7 +50,7 @@ pub enum ConfigError {
 }
 
 impl ConfigError {
-    /// Passes on a `count` of at least 1, and refuses 0.
+    /// Returns `count`, or an error if it is 0.
     pub fn check_count(setting: &'static str, count: u64) -> Result<u64, Self> {
         if count == 0 { Err(Self::NotPositive { setting, value: 0 }) } else { Ok(count) }
     }

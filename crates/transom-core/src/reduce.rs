@@ -7,8 +7,9 @@ pub trait ReduceFunction<T> {
     /// Whether the function is also commutative; see [`AggregateFunction::ORDER_FREE`].
     const ORDER_FREE: bool = false;
 
-    /// Names it and its settings. A snapshot is refused by a job that says something else. By
-    /// default it is known only as a custom part, so that its type can be renamed.
+    /// Describes this part of the job and its settings. A snapshot restores only into a job with
+    /// the same description. The default says only that the part is a custom one, so that its type
+    /// can be renamed.
     fn describe(&self) -> String {
         default_description::<Self>()
     }

@@ -11,7 +11,7 @@ pub type Timestamp = i64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum TimeDomain {
-    /// The timestamps of elements. The watermark says how far it has come.
+    /// The timestamps of elements. The watermark says how far event time has advanced.
     Event,
     /// The caller's clock.
     Processing,
@@ -84,7 +84,7 @@ impl<T> IndexMut<TimeDomain> for PerDomain<T> {
 
 /// A length of time: a [`Duration`], or milliseconds as an `i64`.
 ///
-/// Each method names the `setting` that the length is for, so that its error can too.
+/// Each method takes the name of the `setting` that the length is for, and puts it in its error.
 pub trait IntoMillis: Sized {
     /// The length in milliseconds. One too long for an `i64` saturates; one with a fraction of a
     /// millisecond is refused, because rounding it would move every window.

@@ -2,7 +2,8 @@ use std::fmt;
 
 use crate::Timestamp;
 
-/// The name of a group of elements. Together with a key, it identifies their state.
+/// Identifies a group of elements. A window and a key together identify the state of those
+/// elements.
 ///
 /// The order of windows is the order in which their contents merge, and in which timers of the
 /// same moment run.
@@ -19,7 +20,7 @@ pub trait Window: Clone + Ord + fmt::Debug {
     }
 }
 
-/// The stretch of time `[start, end)`. Windows sort by start, then end.
+/// The interval `[start, end)`. Windows sort by start, then end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct TimeWindow {

@@ -42,7 +42,8 @@ impl ZoneRules {
         Self { grid: Some((time, step)), ..self }
     }
 
-    /// A time at which state about the times `in_use` means something else under `other`.
+    /// A time at which these rules and `other` differ, if that changes the meaning of state that
+    /// refers to the times `in_use`.
     pub fn conflict(&self, other: &Self, in_use: RangeInclusive<Timestamp>) -> Option<Timestamp> {
         let (start, end) = in_use.into_inner();
         let horizon = *Self::RECORDED.end();

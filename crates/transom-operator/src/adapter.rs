@@ -49,7 +49,8 @@ pub type Item<O> = Result<
     Error,
 >;
 
-/// What both adapters do with their input.
+/// The part that both adapters share: it pushes elements, advances the watermark and queues the
+/// output.
 struct Feeder<O: OwnedOutput, F> {
     operator: O,
     timestamp_of: F,
@@ -60,7 +61,8 @@ struct Feeder<O: OwnedOutput, F> {
 
 struct Queue<O: OwnedOutput> {
     items: VecDeque<Item<O>>,
-    /// Set in place of queueing a late element, which the feeder owns and need not clone.
+    /// Whether the element that was just pushed is late. The runner owns that element, and queues
+    /// it without a clone.
     was_late: bool,
 }
 
@@ -112,7 +114,8 @@ impl<O: OwnedOutput, F: FnMut(&O::Element) -> Timestamp> Feeder<O, F> {
         self.report(result);
     }
 
-    /// A refused element leaves the operator as it was. Nothing can follow any other error.
+    /// Queues an error. The run goes on after a refused element, which leaves the operator
+    /// unchanged, and ends after any other error.
     #[inline]
     fn report(&mut self, result: Result<(), Error>) {
         if let Err(error) = result {

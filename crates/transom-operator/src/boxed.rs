@@ -5,7 +5,7 @@ use transom_trigger::MetricGroup;
 
 use crate::{Counters, Error, Firing, Operator, Sink, SinkFor};
 
-/// Any operator from elements `T` to values `V` of windows `W` of keys `K`.
+/// A boxed operator that takes elements `T`, and emits values `V` for windows `W` of keys `K`.
 ///
 /// ```
 /// use transom_core::TimeWindow;
@@ -40,7 +40,7 @@ pub enum Call<'a, T> {
     Finish,
 }
 
-/// [`Operator`] without generic methods.
+/// The methods of [`Operator`] without their generic parameters, so that it can be a trait object.
 pub trait Erased {
     type Element;
     type Key;

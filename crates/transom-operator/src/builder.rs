@@ -1,4 +1,4 @@
-//! Describing a job: [`Windows`] says how elements are grouped, [`Job`] what is made of them.
+//! The builder. [`Windows`] says how elements are grouped, and [`Job`] what is computed from them.
 
 mod blueprint;
 mod choices;

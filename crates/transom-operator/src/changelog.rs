@@ -13,7 +13,8 @@ pub struct Changelog<F>(pub(crate) F);
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct ChangelogState<S, W, V> {
     inner: S,
-    /// What is downstream now, from this window and from those that merged into it.
+    /// The results that have been emitted and not retracted, by this window and by those that have
+    /// merged into it.
     standing: Vec<(W, V)>,
 }
 
@@ -90,6 +91,6 @@ impl<W: Clone, V: ToOwned + ?Sized, Out: Emitter<W, V>> Emitter<W, V>
         self.out.emit(value);
     }
 
-    /// All that the wrapped function could take back has just been retracted.
+    /// Does nothing, because all earlier results of the wrapped function have just been retracted.
     fn retract(&mut self, _: &W, _: &V) {}
 }

@@ -17,14 +17,15 @@ pub trait Contents<T, W> {
     type State;
     /// The window function's input.
     type Result: ?Sized;
-    /// The memory that closed windows leave for the next.
+    /// Memory that closed windows leave for later windows to reuse.
     type Spares: Default;
 
     /// Whether [`combine`](Self::combine) may be called.
     const ORDER_FREE: bool = false;
 
-    /// Names it and its settings. A snapshot is refused by a job that says something else. By
-    /// default it is known only as a custom part, so that its type can be renamed.
+    /// Describes this part of the job and its settings. A snapshot restores only into a job with
+    /// the same description. The default says only that the part is a custom one, so that its type
+    /// can be renamed.
     fn describe(&self) -> String {
         default_description::<Self>()
     }
@@ -41,25 +42,26 @@ pub trait Contents<T, W> {
         spares: &mut Self::Spares,
     );
 
-    /// Takes what is worth keeping from a `state` that is about to be dropped.
+    /// Moves reusable memory from a `state` that is about to be dropped into the pool.
     #[inline(always)]
     fn recycle(_state: &mut Self::State, _spares: &mut Self::Spares) {}
 
-    /// Starts fetching the memory that an element or a firing will need, outside the state itself.
+    /// Prefetches the memory that `state` points to and that an element or a firing will need.
     #[inline(always)]
     fn prefetch(_state: &Self::State, _access: Access) {}
 
-    /// Fires: calls `read` with the result, and says whether any element is left afterwards.
+    /// Fires the window by calling `read` with its result. Returns whether any element is left.
     fn fire(&self, state: &mut Self::State, window: &W, read: impl FnOnce(&Self::Result)) -> bool;
 
-    /// Fires a window that holds just `elements`, on behalf of an evictor that has kept them.
+    /// Fires a window that holds exactly `elements`. It is for windows whose elements an evictor
+    /// keeps.
     fn fire_elements(&self, elements: &[T], window: &W, read: impl FnOnce(&Self::Result)) {
         let (mut state, mut spares) = (self.create(), Self::Spares::default());
         elements.iter().for_each(|element| self.add(&mut state, element, 0, &mut spares));
         self.fire(&mut state, window, read);
     }
 
-    /// The elements of `into`, if any, and those of `other`, which stays as it is.
+    /// Merges a copy of `other` into `into`. Without `into`, returns the copy.
     fn combine(&self, _into: Option<Self::State>, _other: &Self::State) -> Self::State {
         unreachable!("only order-free contents are sliced")
     }
@@ -77,7 +79,7 @@ pub trait Contents<T, W> {
     fn subtract_sets(&self, _from: &mut Self::State, _other: &Self::State) {}
 }
 
-/// Contents that can follow their windows when those merge.
+/// Contents that can be merged when their windows merge.
 pub trait MergingContents<T, W>: Contents<T, W> {
     /// Appends the elements of `later`.
     fn merge(&self, earlier: &mut Self::State, later: Self::State);
@@ -252,7 +254,7 @@ impl<T: Clone, W> MergingContents<T, W> for Buffering {
     }
 }
 
-/// Windows keep their elements for the evictor `E`, and `C` sees those that are left.
+/// Windows keep their elements. At each firing the evictor `E` removes some, and `C` gets the rest.
 #[derive(Clone, Copy, Debug)]
 pub struct Evicting<E, C> {
     pub(crate) evictor: E,

@@ -14,9 +14,9 @@ pub struct Counters {
     pub partly_late: u64,
     /// Elements that were not late but belong to no window, as between hopping windows.
     pub between_windows: u64,
-    /// Times that a window with contents fired.
+    /// How often a window with contents has fired.
     pub firings: u64,
-    /// Times that two open windows became one. A session that only grows does not count.
+    /// How often two open windows have merged. A session that only grows does not count.
     pub merges: u64,
     /// Windows that were cleaned up with elements that no firing had seen.
     pub unfired: u64,
@@ -26,7 +26,7 @@ pub struct Counters {
     pub timers: u64,
 }
 
-/// The counters of two operators that share the keys of a job.
+/// Adds up the counters of operators that share the keys of a job.
 impl AddAssign for Counters {
     fn add_assign(&mut self, other: Self) {
         macro_rules! add {

@@ -1,4 +1,4 @@
-//! Taking an operator's state out as bytes, and putting it back.
+//! Saving an operator's state as bytes, and restoring it.
 //!
 //! This is the operator's half of a snapshot. `transom-checkpoint` has the format, and is what most
 //! programs call.
@@ -34,21 +34,21 @@ use crate::{Boxed, Counters, Error, Operator, WindowFunction, WindowOperator};
     note = "if it is boxed, box it with `boxed_durable`"
 )]
 pub trait Durable {
-    /// The job's parts and their settings, by name: what a snapshot must agree with.
+    /// The job's parts and their settings, by name. A snapshot must agree with them.
     fn describe_job(&self) -> Vec<(String, String)>;
 
-    /// The shape of each type that it stores, by the name of its part of the state.
+    /// The shape of each type that the operator stores, by the name of its part of the state.
     fn shapes(&self) -> Vec<(String, Shape)>;
 
     /// The names of the stored types. A snapshot of format version 1 has these and no shapes.
     #[doc(hidden)]
     fn type_names(&self) -> Vec<(String, String)>;
 
-    /// The rules of the time zone that its windows follow, if they follow one.
+    /// The rules of the time zone that the windows follow, if they follow one.
     fn zone_rules(&self) -> Option<ZoneRules>;
 
-    /// The times that its state concerns: from the earliest to the latest of its open windows, its
-    /// waiting elements and the time that it has advanced to. This visits every row.
+    /// The range of times that the state refers to. It covers the open windows, the waiting
+    /// elements and the time that the operator has advanced to. This visits every row.
     fn times_in_use(&mut self) -> Result<Option<RangeInclusive<Timestamp>>, Error>;
 
     /// All state that belongs to no key.
@@ -57,11 +57,12 @@ pub trait Durable {
     /// Calls `each` with every key and its row, both encoded with postcard.
     fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error>;
 
-    /// Moves time on to that of `progress` without running timers, and adds its counts to the
-    /// operator's own. It comes before any row is loaded.
+    /// Advances time to that of `progress` without running timers, and adds its counters to the
+    /// operator's. Call it before loading any row.
     fn resume(&mut self, progress: &Progress);
 
-    /// Takes in what [`save_rows`](Self::save_rows) gave for a key that the operator does not have.
+    /// Loads one key and row that [`save_rows`](Self::save_rows) gave. The operator must not have
+    /// that key yet.
     fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error>;
 
     /// [`Operator::boxed`] for an operator that is to stay `Durable`.
@@ -95,11 +96,11 @@ impl<O: Operator + Durable> ErasedDurable for O {}
 pub struct Progress {
     /// The watermark and the clock.
     pub now: PerDomain<Timestamp>,
-    /// Its counters. On restore, open windows and timers are counted anew.
+    /// The operator's counters. On restore, open windows and timers are counted anew.
     pub counters: Counters,
-    /// Its triggers' counters.
+    /// The counters that triggers have kept.
     pub metrics: MetricGroup,
-    /// The watermark of each input, if it keeps them apart.
+    /// The watermark of each input, if the operator has several inputs.
     pub inputs: Vec<Timestamp>,
 }
 

@@ -1,4 +1,4 @@
-//! The inside of the operator. [`Rules`] says what happens to one window of one key; a [`Layout`]
+//! The inside of the operator. [`Rules`] says what happens to one window of one key. A [`Layout`]
 //! says how an element finds its windows in the key's row.
 
 mod agenda;

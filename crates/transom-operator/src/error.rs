@@ -1,6 +1,6 @@
 use transom_core::ConfigError;
 
-/// Why a job could not be built or could not go on.
+/// An error in building or running a job.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -11,12 +11,12 @@ pub enum Error {
     /// taken no element of the batch.
     #[error("element {index} of the batch is refused: {reason}")]
     Element {
-        /// Its position in the batch; 0 for a single element.
+        /// The element's position in the batch, or 0 for a single element.
         index: usize,
         /// What is wrong with it.
         reason: ConfigError,
     },
-    /// A key or a row could not be encoded, or stored bytes are not those of this job's.
+    /// A key or a row could not be encoded, or the stored bytes do not belong to this job.
     #[error("the state could not be encoded and decoded with postcard")]
     Encoding(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// The state backend failed, and the operator's state is unspecified.

@@ -7,14 +7,15 @@ use transom_core::{ConfigError, IntoMillis, Timestamp, concatenate, default_desc
 /// An evictor makes windows keep their elements, so an aggregate runs anew for each firing.
 #[allow(unused_variables, reason = "the defaults' parameter names are documentation")]
 pub trait Evictor<T, W> {
-    /// Names it and its settings. A snapshot is refused by a job that says something else. By
-    /// default it is known only as a custom part, so that its type can be renamed.
+    /// Describes this part of the job and its settings. A snapshot restores only into a job with
+    /// the same description. The default says only that the part is a custom one, so that its type
+    /// can be renamed.
     fn describe(&self) -> String {
         default_description::<Self>()
     }
 
-    /// Runs before the window function, which is called even if nothing is left. Only a reduce
-    /// function has no result then.
+    /// Runs before the window function. That function is called even if no element is left, except
+    /// in a job that reduces, which then has no result.
     #[doc(alias = "evictBefore")]
     fn evict_before(&self, buffer: &mut Buffer<T>, window: &W) {}
 
@@ -76,7 +77,7 @@ impl<T> Buffer<T> {
         self.timestamps.drain(..excess);
     }
 
-    /// The elements as one slice, for which they may have to move.
+    /// The elements as one slice. This may move them within the buffer.
     pub fn contiguous(&mut self) -> &[T] {
         self.elements.make_contiguous()
     }
@@ -87,7 +88,7 @@ impl<T> Buffer<T> {
     }
 }
 
-/// Keeps the last so many elements.
+/// Keeps a fixed number of the most recently added elements.
 #[derive(Clone, Copy, Debug)]
 pub struct CountEvictor {
     count: usize,
@@ -111,7 +112,8 @@ impl<T, W> Evictor<T, W> for CountEvictor {
     }
 }
 
-/// Keeps the elements that are recent by their own timestamps, in processing-time windows too.
+/// Keeps the elements whose timestamps are close to the newest. It goes by timestamps in
+/// processing-time windows too.
 #[derive(Clone, Copy, Debug)]
 pub struct TimeEvictor {
     size: u64,

@@ -4,7 +4,7 @@ use crate::Timing;
 
 /// Turns a firing window into any number of results.
 ///
-/// Its `Input` is the result of the job's aggregate or reduce function, or else `[T]`, all of the
+/// `Input` is the result of the job's aggregate or reduce function, or else `[T]`, all of the
 /// window's elements. For one result and no state, pass a closure to [`apply`](crate::Job::apply).
 ///
 /// ```
@@ -47,13 +47,13 @@ use crate::Timing;
     note = "implement `WindowFunction<{K}, {W}, {Input}>` for it, or pass a closure to `apply`"
 )]
 pub trait WindowFunction<K, W, Input: ?Sized> {
-    /// What it emits.
+    /// The type of the values that the function emits.
     type Output: ?Sized;
-    /// What it keeps for each window, until that is cleaned up. Merging windows need
-    /// [`MergeState`] of it.
+    /// The function's state for each window, kept until the window is cleaned up. For merging
+    /// windows it must implement [`MergeState`].
     type WindowState: Default;
-    /// What it keeps for each key, across windows. A key is forgotten once it has no open window
-    /// and this equals its default.
+    /// The function's state for each key, kept across windows. A key is forgotten once it has no
+    /// open window and this state equals its default.
     type KeyState: Default + PartialEq;
 
     /// Called for each firing.
@@ -64,8 +64,9 @@ pub trait WindowFunction<K, W, Input: ?Sized> {
         out: &mut impl Emitter<W, Self::Output>,
     );
 
-    /// Names it and its settings. A snapshot is refused by a job that says something else. By
-    /// default it is known only as a custom part, so that its type can be renamed.
+    /// Describes this part of the job and its settings. A snapshot restores only into a job with
+    /// the same description. The default says only that the part is a custom one, so that its type
+    /// can be renamed.
     fn describe(&self) -> String {
         default_description::<Self>()
     }
@@ -127,7 +128,7 @@ pub struct WindowContext<'a, K, W, WindowState, KeyState> {
 }
 
 impl<'a, K, W, WindowState, KeyState> WindowContext<'a, K, W, WindowState, KeyState> {
-    /// For code that calls window functions.
+    /// Creates a context. Only code that calls window functions needs this.
     pub fn new(
         (key, window): (&'a K, &'a W),
         (timing, index, purges): (Timing, u32, bool),
@@ -149,7 +150,7 @@ impl<'a, K, W, WindowState, KeyState> WindowContext<'a, K, W, WindowState, KeySt
     }
 }
 
-/// Per-window state that can follow its windows when they merge.
+/// Per-window state that can be merged when its windows merge.
 #[diagnostic::on_unimplemented(
     message = "the window function's per-window state `{Self}` cannot merge",
     label = "these windows merge",
@@ -171,7 +172,7 @@ impl<T> MergeState for Vec<T> {
     }
 }
 
-/// The window function of a job that names none: it emits its input.
+/// The default window function, which emits its input.
 #[derive(Clone, Copy, Debug)]
 pub struct PassThrough;
 

@@ -1,4 +1,4 @@
-//! Windows over two inputs. As in Flink, they are one input of tagged elements.
+//! Windows over two inputs. As in Flink, the two become one input of tagged elements.
 //!
 //! ```
 //! use transom_operator::join::{Side, TwoInputs};
@@ -34,14 +34,14 @@ use crate::key::{ByValue, KeySelector};
 use crate::spares::{Spares, prefetch_buffer};
 use crate::{Emitter, Error, Job, Operator, SinkFor, WindowContext, WindowFunction, Windows};
 
-/// Something of the left input or of the right.
+/// A value from the left input or from the right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[doc(alias = "TaggedUnion")]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Side<L, R> {
-    /// Of the left input.
+    /// From the left input.
     Left(L),
-    /// Of the right input.
+    /// From the right input.
     Right(R),
 }
 
@@ -49,9 +49,9 @@ pub enum Side<L, R> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Sides<L, R> {
-    /// Those of the left input.
+    /// The elements of the left input.
     pub left: VecDeque<L>,
-    /// Those of the right input.
+    /// The elements of the right input.
     pub right: VecDeque<R>,
 }
 
@@ -79,8 +79,8 @@ impl<A, Tr, S, E: EvictorChoice> Windows<A, Tr, S, E> {
         })
     }
 
-    /// Keeps each window's elements of two inputs, and hands them on as [`Sides`], one of which may
-    /// be empty. Follow it with [`apply`](Job::apply) for an outer join.
+    /// Keeps each window's elements of two inputs, and emits them as [`Sides`], one of which may be
+    /// empty. Returns a [`Job`]. Follow it with [`apply`](Job::apply) for an outer join.
     #[doc(alias = "coGroup")]
     pub fn co_group<L: Clone, R: Clone>(
         self,
@@ -92,7 +92,8 @@ impl<A, Tr, S, E: EvictorChoice> Windows<A, Tr, S, E> {
         self.start(CoGrouping)
     }
 
-    /// Emits `pair(left, right)` for every two elements that share a key and a window.
+    /// Emits `pair(left, right)` for every two elements that share a key and a window. Returns a
+    /// [`Job`].
     pub fn join<L: Clone, R: Clone, V, F>(self, pair: F) -> Grouped<L, R, A, Tr, S, E, Join<F>>
     where
         S: KeySelector<Side<L, R>>,
@@ -186,10 +187,11 @@ impl<K, W, L, R, V, F: FnMut(&L, &R) -> V> WindowFunction<K, W, Sides<L, R>> for
     }
 }
 
-/// An operator over two inputs that have a watermark each. The lower one counts.
+/// An operator over two inputs that each have a watermark. The operator follows the lower one.
 #[derive(Debug)]
 pub struct TwoInputs<O> {
-    /// The operator, for all that does not depend on the side: the clock, `finish`, counters.
+    /// The wrapped operator. Use it for calls that do not depend on the side, such as `finish`, the
+    /// clock and the counters.
     pub operator: O,
     pub(crate) watermarks: [Timestamp; 2],
 }

@@ -5,8 +5,8 @@ use transom_trigger::TriggerResult;
 
 use crate::Timing;
 
-/// Is told of each step that the operator takes. A closure `|key: &K, window: &W, event: Event<W>|`
-/// is one.
+/// Receives each step that the operator takes. A closure `|key: &K, window: &W, event: Event<W>|`
+/// is an observer.
 ///
 /// An observed job is not sliced, so that each window's steps show. A job without an observer pays
 /// nothing.
@@ -31,36 +31,36 @@ impl<K, W, F: FnMut(&K, &W, Event<'_, W>)> Observer<K, W> for F {
     }
 }
 
-/// Something that happens to a window.
+/// Something that happens to one window of one key.
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event<'a, W> {
-    /// The assigner put the current element into it.
+    /// The assigner has put the current element into the window.
     Assigned,
-    /// It is past its cleanup time, and does not take the element.
+    /// The window is past its cleanup time, and does not take the element.
     Expired,
-    /// It is new. If it has a cleanup time, this is it.
+    /// The window has been opened, with this cleanup time if it has one.
     Opened(Option<Timestamp>),
-    /// It replaces these open windows.
+    /// The window replaces these open windows.
     Merged(&'a [W]),
-    /// Its trigger was called, and answered.
+    /// The trigger was called, and gave this result.
     Triggered(Callback, TriggerResult),
-    /// The last call of its trigger set a timer.
+    /// The last call of the trigger set a timer.
     TimerSet(TimeDomain, Timestamp),
-    /// The last call of its trigger deleted a timer.
+    /// The last call of the trigger deleted a timer.
     TimerDeleted(TimeDomain, Timestamp),
-    /// Its contents go to the window function.
+    /// The window's contents go to the window function.
     Fired(Timing),
-    /// Its contents are dropped.
+    /// The window's contents are dropped.
     Purged,
-    /// It is cleaned up, or it never expires and is dropped because it holds nothing.
+    /// The window is cleaned up, or it never expires and is dropped because it holds nothing.
     Closed {
         /// Whether it held elements that no firing had seen.
         unfired: bool,
     },
 }
 
-/// A method of a trigger. Those without a result count as having answered `Continue`.
+/// A method of a trigger. Methods without a result are reported with `Continue`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Callback {
     /// `on_element`.

@@ -8,11 +8,11 @@ use crate::{Boxed, BoxedOperator, Counters, Error, SinkFor};
 /// The caller owns time: nothing happens except in these calls. Timers run in time order. Among
 /// keys that are due at the same time, the order is repeatable but unspecified.
 pub trait Operator {
-    /// What is pushed in.
+    /// The type of the elements that are pushed.
     type Element;
-    /// What elements are grouped by.
+    /// The type of the keys by which elements are grouped.
     type Key;
-    /// The type of its windows.
+    /// The type of the windows.
     type Window: Window;
     /// The value of a firing.
     type Output: ?Sized;
@@ -29,7 +29,7 @@ pub trait Operator {
         self.push_ref(&element, timestamp, out)
     }
 
-    /// [`push`](Self::push) for an element that you keep.
+    /// As [`push`](Self::push), for a borrowed element.
     fn push_ref(
         &mut self,
         element: &Self::Element,
@@ -37,7 +37,8 @@ pub trait Operator {
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error>;
 
-    /// [`push`](Self::push) for each element in order, and faster when there are many keys.
+    /// Pushes each element in order. It is faster than [`push`](Self::push) when there are many
+    /// keys.
     fn push_batch(
         &mut self,
         elements: &[Self::Element],
@@ -67,11 +68,12 @@ pub trait Operator {
     /// The watermark, which starts at [`Timestamp::MIN`], or the clock, which starts at 0.
     fn now(&self, domain: TimeDomain) -> Timestamp;
 
-    /// A time before which no timer of `domain` is due, or `None` if none ever is. Postponing or
-    /// deleting a timer does not move it, so nothing may happen then: advance to it, and ask again.
+    /// A lower bound on the next timer in `domain`, or `None` if no timer is set. Postponing or
+    /// deleting a timer does not move the bound, so nothing may be due at that time: advance to it,
+    /// and ask again.
     fn next_timer(&self, domain: TimeDomain) -> Option<Timestamp>;
 
-    /// What the operator has done and what it holds.
+    /// The counts of what the operator has done and of what it holds.
     fn counters(&self) -> Counters;
 
     /// The counters that triggers have kept.
@@ -104,7 +106,8 @@ pub trait Operator {
     /// The key under which `element` would be windowed. Code that spreads a job over several
     /// operators routes by it, so that no key is split.
     ///
-    /// It is `None` only by default. An operator that wraps another should forward the call.
+    /// Only the default implementation returns `None`. An operator that wraps another should
+    /// forward the call.
     fn key_of(&self, _element: &Self::Element) -> Option<Self::Key> {
         None
     }
@@ -142,7 +145,8 @@ pub trait Operator {
         self.next_processing_timer().map(|time| time.saturating_add(1))
     }
 
-    /// Gives the operator a type that is easy to name, for one dynamic call per batch and firing.
+    /// Boxes the operator, which gives it a type that is easy to name. That costs one dynamic call
+    /// for each batch and each firing.
     fn boxed(self) -> BoxedOperator<Self::Element, Self::Key, Self::Window, Self::Output>
     where
         Self: Sized + Send + 'static,

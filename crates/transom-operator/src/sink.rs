@@ -11,16 +11,17 @@ pub struct Firing<K, W, V> {
     pub key: K,
     /// The window.
     pub window: W,
-    /// What the aggregate or the window function made of it.
+    /// The result of the aggregate or the window function.
     pub value: V,
-    /// When it fired, relative to the window's end.
+    /// When the window fired, relative to its end.
     pub timing: Timing,
     /// How often the window has fired since it was opened. A merged window goes on from the highest
     /// of its parts. A global window that is purged and left with no state or timer is closed, so
     /// each firing of [`tumbling_count`](crate::Windows::tumbling_count) has the index 0.
     pub index: u32,
-    /// Whether this takes back an earlier firing with the same key, window and value. Only a
-    /// [`changelog`](crate::Job::changelog) does so; timing and index are those of its replacement.
+    /// Whether this retracts an earlier firing with the same key, window and value. Only a
+    /// [`changelog`](crate::Job::changelog) has retractions. A retraction has the timing and index
+    /// of the firing that replaces the result.
     pub retraction: bool,
 }
 
@@ -36,11 +37,12 @@ impl<K: Clone, W: Clone, V: ToOwned + ?Sized> Firing<&K, &W, &V> {
 /// When a window fired, relative to its last moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Timing {
-    /// Before time reached it.
+    /// Before time reached the window's last moment.
     Early,
-    /// As time reached it, or at the end of input for a window that never ends.
+    /// As time reached the window's last moment, or at the end of input for a window that never
+    /// ends.
     OnTime,
-    /// Afterwards, within the allowed lateness.
+    /// After the window's last moment, within the allowed lateness.
     Late,
 }
 
@@ -72,7 +74,7 @@ pub trait Sink<T, K, W, V: ?Sized> {
     /// Takes a result.
     fn fire(&mut self, firing: Firing<&K, &W, &V>);
 
-    /// Takes an element that came too late for all of its windows.
+    /// Takes an element that came too late, and that no window has taken.
     #[inline]
     #[doc(alias = "sideOutputLateData")]
     fn late(&mut self, _element: &T, _timestamp: Timestamp) {}

@@ -1,19 +1,19 @@
-//! The buffers of closed windows, for the next windows to fill.
+//! A pool that keeps the buffers of closed windows, so that later windows can reuse them.
 
 use std::collections::VecDeque;
 use std::mem;
 
 use transom_state::{Access, prefetch_address};
 
-/// The most that the spares of one job hold.
+/// The most memory that one pool holds.
 const MAX_BYTES: usize = 64 << 20;
-/// Buffers are kept up to 2^12 elements. Larger ones grow too seldom for it to matter.
+/// The pool keeps buffers of up to 2^12 elements. Larger ones grow too seldom for reuse to matter.
 const SIZES: usize = 13;
 
 /// Empty buffers of `T`. Growing a buffer step by step costs more than filling it does.
 #[derive(Debug)]
 pub struct Spares<T> {
-    /// By the logarithm of their capacity.
+    /// The buffers, indexed by the binary logarithm of their capacity.
     by_size: [Vec<VecDeque<T>>; SIZES],
     bytes: usize,
 }
@@ -25,7 +25,7 @@ impl<T> Default for Spares<T> {
 }
 
 impl<T> Spares<T> {
-    /// Adds `element` to `buffer`, which moves into a spare if it is full.
+    /// Adds `element` to `buffer`. A full buffer is first replaced by a larger one from the pool.
     #[inline(always)]
     pub(crate) fn push(&mut self, buffer: &mut VecDeque<T>, element: T) {
         if buffer.len() == buffer.capacity() {
@@ -34,7 +34,8 @@ impl<T> Spares<T> {
         buffer.push_back(element);
     }
 
-    /// A spare is up to three sizes larger, so that a quiet key cannot hoard a busy key's memory.
+    /// The replacement is at most three size classes larger, so that a quiet key cannot hoard a
+    /// busy key's memory.
     #[inline(never)]
     fn grow(&mut self, buffer: &mut VecDeque<T>) {
         let size = buffer.len().max(2).ilog2() as usize;
@@ -45,7 +46,8 @@ impl<T> Spares<T> {
             buffer.append(&mut outgrown);
             self.recycle(&mut outgrown);
         } else if bytes_of(buffer) < 1024 {
-            // Moving a small buffer costs far more than its bytes do, so those grow in larger steps.
+            // Reallocating a small buffer costs far more than its bytes do, so small buffers grow
+            // in larger steps.
             buffer.reserve(3 * buffer.len());
         }
     }
@@ -68,7 +70,7 @@ fn bytes_of<T>(buffer: &VecDeque<T>) -> usize {
     size_of::<VecDeque<T>>() + buffer.capacity() * size_of::<T>()
 }
 
-/// Starts fetching the place of the next element, or the first page of elements for a firing.
+/// Prefetches where the next element will go or, for a firing, the first 4 KiB of elements.
 #[inline(always)]
 pub(crate) fn prefetch_buffer<T>(buffer: &VecDeque<T>, access: Access) {
     let (elements, _) = buffer.as_slices();

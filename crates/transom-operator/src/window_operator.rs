@@ -33,17 +33,17 @@ impl<P: Plan, B> fmt::Debug for WindowOperator<P, B> {
 /// An open window, as [`WindowOperator::inspect`] shows it.
 #[non_exhaustive]
 pub struct OpenWindow<'a, P: Parts> {
-    /// Its key.
+    /// The window's key.
     pub key: &'a P::Key,
     /// The window.
     pub window: &'a P::Window,
-    /// Its accumulator or elements, unless it is empty.
+    /// The window's accumulator or elements, unless it is empty.
     pub contents: Option<&'a ContentsState<P>>,
-    /// Its trigger's state.
+    /// The trigger's state for this window.
     pub trigger_state: &'a TriggerState<P>,
-    /// Its trigger's timers, event time first, each domain in time order.
+    /// The trigger's timers, event time first, each domain in time order.
     pub timers: Vec<(TimeDomain, Timestamp)>,
-    /// When it is cleaned up, in the assigner's domain.
+    /// When the window is cleaned up, in the assigner's domain.
     pub cleanup_time: Option<Timestamp>,
 }
 
@@ -111,7 +111,7 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> WindowOperator<P, B> {
         result.map_err(Error::backend)
     }
 
-    /// Counts `elements` in, or refuses them all.
+    /// Checks `elements` and adds them to the counters. If one is invalid, all are refused.
     #[inline(always)]
     fn admit(&mut self, elements: &[P::Element]) -> Result<(), Error> {
         for (index, element) in elements.iter().enumerate() {

@@ -5,23 +5,23 @@ use transom_core::{PerDomain, TimeDomain, Timestamp};
 
 /// Everything that is stored for one key.
 pub trait StateRow: Default {
-    /// A hint: most updates touch only this many bytes at the start of the row.
+    /// For prefetching: most updates touch only this many bytes at the start of the row.
     const USUAL_BYTES: usize = size_of::<Self>();
 
     /// Whether the row holds nothing, so that a backend may forget it and its key.
     fn is_empty(&self) -> bool;
 
-    /// A hint that `access` is coming: the row may [`prefetch`](crate::prefetch) what it points to.
+    /// Called shortly before `access`, so that the row can prefetch the memory that it points to.
     #[inline(always)]
     fn prefetch(&self, _access: Access) {}
 }
 
-/// What is about to happen to a row.
+/// The kind of access that a prefetch prepares for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// [`Backend::update`], which mostly concerns its newest state.
+    /// [`Backend::update`], which usually touches the row's newest state.
     Update,
-    /// [`Backend::wake_due`], which mostly concerns its oldest.
+    /// [`Backend::wake_due`], which usually touches the row's oldest state.
     Wake,
 }
 
@@ -34,7 +34,7 @@ impl StateRow for () {
 
 /// A borrowed form of the key `K`: `K` itself, `str` for `String`, `[T]` for `Vec<T>`.
 pub trait KeyRef<K>: Hash + Eq + ToOwned<Owned = K> {
-    /// Borrows a stored key in this form, to compare with.
+    /// Borrows a stored key in this form, so that the two can be compared.
     fn of(key: &K) -> &Self;
 }
 
@@ -45,33 +45,34 @@ impl<K: Borrow<Q>, Q: Hash + Eq + ToOwned<Owned = K> + ?Sized> KeyRef<K> for Q {
     }
 }
 
-/// For each domain, a time by which a key wants to be woken. `None` asks for nothing new.
+/// For each domain, a time by which a key must be woken. `None` leaves the key's wake time as it
+/// is.
 pub type Wake = PerDomain<Option<Timestamp>>;
 
-/// Where the rows `R` of keys `K` live, and when each is next due.
+/// Stores a row `R` for each key `K`, and the time at which each key is next due.
 ///
-/// Timers are part of a row. The backend keeps only a hint: for each key and domain, the earliest
-/// [`Wake`] since the key was last woken. Waking a key too early is harmless, so postponing or
-/// deleting a timer never reaches the backend.
+/// Timers are part of a row. The backend keeps only a *wake time* for each key and domain: the
+/// earliest [`Wake`] that the key has returned since it was last woken. Waking a key too early is
+/// harmless, so the backend is never told that a timer was postponed or deleted.
 ///
-/// A key that has no row behaves as if it had the default one. A backend may forget an empty row
-/// and its hints at any time, and must do so before they add up. No order of visits may depend on
-/// the layout of a hash table.
+/// A key that has no row behaves as if it had the default row. A backend may forget an empty row
+/// and its wake times at any time, and must do so before such rows pile up. The order in which keys
+/// are visited must not depend on the order of a hash table.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a state backend for keys `{K}`",
     note = "pass the backend itself: if this is a `Result`, add `?`; if it is a function, call it",
     note = "a backend of your own should be generic over its key and row types"
 )]
 pub trait Backend<K, R: StateRow> {
-    /// What can go wrong. After an error the state is unspecified.
+    /// The backend's error. After an error the state is unspecified.
     type Error: std::error::Error + Send + Sync + 'static;
 
-    /// The row of `key`. An empty row may come as `None`.
+    /// The row of `key`. An empty row may be returned as `None`.
     fn get<Q>(&mut self, key: &Q) -> Result<Option<&R>, Self::Error>
     where
         Q: KeyRef<K> + ?Sized;
 
-    /// Lets `change` work on the row of `key`.
+    /// Calls `change` on the row of `key`, and records the wake times that it returns.
     fn update<Q>(
         &mut self,
         key: Cow<'_, Q>,
@@ -80,8 +81,8 @@ pub trait Backend<K, R: StateRow> {
     where
         Q: KeyRef<K> + ?Sized;
 
-    /// [`update`](Self::update) for each item, in order. A backend can look up many keys before it
-    /// changes the first, so that it waits for them all at once.
+    /// Calls [`update`](Self::update) for each item, in order. A backend can look up many keys
+    /// before it changes the first row, so that the lookups overlap.
     fn update_batch<'a, I, Q>(
         &mut self,
         items: &'a [I],
@@ -94,10 +95,10 @@ pub trait Backend<K, R: StateRow> {
         items.iter().try_for_each(|item| self.update(key_of(item), |k, row| change(item, k, row)))
     }
 
-    /// Lets `change` work on every row that is not empty.
+    /// Calls `change` on every row that is not empty, and records the wake times that it returns.
     fn update_all(&mut self, change: impl FnMut(&K, &mut R) -> Wake) -> Result<(), Self::Error>;
 
-    /// Shows `visit` every row that is not empty.
+    /// Calls `visit` with every row that is not empty.
     fn for_each(&mut self, mut visit: impl FnMut(&K, &R)) -> Result<(), Self::Error> {
         self.update_all(|key, row| {
             visit(key, row);
@@ -105,9 +106,9 @@ pub trait Backend<K, R: StateRow> {
         })
     }
 
-    /// Takes each hint of `domain` at or before `until`, in time order, and calls `wake` with its
-    /// time, key and row. That includes hints which those calls return, and which are later than
-    /// the call's own.
+    /// Removes each wake time in `domain` that is at or before `until`, in time order, and calls
+    /// `wake` with that time, the key and its row. If a call returns a later wake time that is also
+    /// due, the key is woken again.
     fn wake_due(
         &mut self,
         domain: TimeDomain,
@@ -115,6 +116,6 @@ pub trait Backend<K, R: StateRow> {
         wake: impl FnMut(Timestamp, &K, &mut R) -> Wake,
     ) -> Result<(), Self::Error>;
 
-    /// A time before which no key is due in `domain`; `None` if none ever is.
+    /// A lower bound on the wake times in `domain`, or `None` if no key has one.
     fn next_wake(&self, domain: TimeDomain) -> Option<Timestamp>;
 }

@@ -28,18 +28,19 @@ pub struct HeapBackend<K, R> {
     index: HashTable<Slot>,
     hasher: DefaultHashBuilder,
     slots: Vec<Entry<K, R>>,
-    /// Slots that the index does not lead to. Their rows are empty. The lowest is last.
+    /// Slots that are not in the index, in descending order. Their rows are empty.
     free: Vec<Slot>,
     /// The number of keys at which the next sweep is due.
     sweep_at: usize,
     /// The most rows that a sweep has found in use.
     most_in_use: usize,
-    /// How many rows have become empty on being woken since a sweep last freed any.
+    /// How many rows have become empty on being woken, since the last sweep that freed any.
     emptied: usize,
     deadlines: PerDomain<Deadlines>,
-    /// The first domain that had a hint. Most jobs use no other, so only its times are in the entries.
+    /// The domain of the first wake time. Most jobs use no other, so only this domain's wake times
+    /// are stored in the entries.
     main_domain: Option<TimeDomain>,
-    /// By slot, the time of its hint in the other domain.
+    /// Each slot's wake time in the other domain.
     other_armed: Vec<Timestamp>,
     scratch: Vec<Slot>,
 }
@@ -49,7 +50,7 @@ pub struct HeapBackend<K, R> {
 struct Entry<K, R> {
     key: K,
     row: R,
-    /// The time of the key's hint in the main domain.
+    /// The key's wake time in the main domain.
     armed: Timestamp,
 }
 
@@ -162,7 +163,7 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
     where
         Q: KeyRef<K> + ?Sized + 'a,
     {
-        // A borrowed form without a size, such as `str`, may lie outside the row.
+        // The bytes of an unsized key, such as a `str`, may be outside the entry.
         let is_unsized = size_of::<&Q>() > size_of::<usize>();
         let fetch_key = |key: &K| {
             if is_unsized {

@@ -41,13 +41,13 @@ impl KeyGroups {
         (((xxh3_64(encoded_key) >> 32) * u64::from(self.0)) >> 32) as u32
     }
 
-    /// Which of `workers` has `group`.
+    /// The worker that owns `group`, out of this many `workers`.
     #[inline]
     pub fn worker_of(self, group: u32, workers: usize) -> usize {
         group as usize * workers / self.0 as usize
     }
 
-    /// The groups that one of `workers` has.
+    /// The groups that `worker` owns, out of this many `workers`.
     ///
     /// # Panics
     /// If there are no workers.

@@ -50,7 +50,7 @@ impl<K, N: Ord, Kind: StateKind, B: Backend<K, Row<N, Kind::State>>> KeyedState<
         Ok(row.into_iter().flat_map(Row::iter).map(|(namespace, _)| namespace.clone()).collect())
     }
 
-    /// Shows `visit` the state of each key and namespace.
+    /// Calls `visit` with the state of each key and namespace.
     pub fn for_each(
         &mut self,
         mut visit: impl FnMut(&K, &N, &Kind::State),

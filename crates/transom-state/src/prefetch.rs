@@ -1,7 +1,7 @@
 const CACHE_LINE: usize = 64;
 
-/// Starts loading `value` into the processor's cache, up to its first 256 bytes, without waiting.
-/// Any address will do.
+/// Starts loading up to the first 256 bytes of `value` into the processor's cache, without waiting.
+/// The address need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(value: *const T) {
     prefetch_start(value, size_of::<T>());
@@ -10,7 +10,8 @@ pub fn prefetch<T>(value: *const T) {
 /// [`prefetch`] for the first `len` bytes.
 #[inline(always)]
 pub(crate) fn prefetch_start<T>(value: *const T, len: usize) {
-    // An aligned word lies within one line, so the start of the last is far enough.
+    // An aligned word lies within one cache line, so it is enough to reach the start of the last
+    // word.
     let (start, word) = (value.cast::<u8>(), align_of::<T>().min(CACHE_LINE));
     let last = (len.clamp(1, 4 * CACHE_LINE) - 1) / word * word;
     for line in 0..last.div_ceil(CACHE_LINE) + 1 {

@@ -19,7 +19,8 @@ const MAX_SHIFT: usize = 64;
 /// moving on is a push at one end and a pop at the other. Only a long row that changes in the
 /// middle becomes a tree.
 ///
-/// A row of several has room to spare, where its owner may keep a [`Cache`](Self::cache).
+/// `Cache` is for the window operator, which keeps an index in rows of several namespaces. Leave it
+/// as `()`.
 #[derive(Clone, Debug)]
 pub struct Row<N, S, Cache = ()>(Storage<N, S, Cache>);
 
@@ -83,7 +84,8 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         StateRow::is_empty(self)
     }
 
-    /// The owner's cache, if the row has several namespaces. Any change may reset it to its default.
+    /// The cache, if the row has several namespaces. Any change to the row may reset it to its
+    /// default.
     #[inline]
     pub fn cache(&mut self) -> Option<&mut Cache> {
         match &mut self.0 {
@@ -103,7 +105,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         }
     }
 
-    /// The state of `namespace`, to change.
+    /// The state of `namespace`, mutably.
     #[inline(always)]
     pub fn get_mut(&mut self, namespace: &N) -> Option<&mut S> {
         match &mut self.0 {
@@ -143,7 +145,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         }
     }
 
-    /// Moves to the storage in which a change at position `at` is cheap.
+    /// Switches to a storage in which an insertion at position `at` is cheap.
     #[inline]
     fn make_room_at(&mut self, at: usize) {
         match &mut self.0 {
@@ -167,7 +169,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         new.map(|new| mem::replace(stored, new))
     }
 
-    /// Takes the state of `namespace` out.
+    /// Removes the state of `namespace`, and returns it.
     #[inline]
     pub fn remove(&mut self, namespace: &N) -> Option<S> {
         match &self.0 {
@@ -180,7 +182,8 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         }
     }
 
-    /// Drops the state of `namespace` where it lies, which is quicker than moving it out.
+    /// As [`remove`](Self::remove), but drops the state in place, which is quicker than moving it
+    /// out.
     #[inline]
     pub fn delete(&mut self, namespace: &N) {
         match &mut self.0 {
@@ -245,10 +248,10 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         }
     }
 
-    /// The last namespace if it `fits`, or else the one before it if that does, with its state.
+    /// The last namespace that `fits`, with its state. Only the last two are tried.
     #[inline(always)]
     pub fn recent_mut(&mut self, fits: impl Fn(&N) -> bool) -> Option<(&N, &mut S)> {
-        // Kept apart from the other cases, this is one comparison and not a jump table.
+        // As an arm of the `match` below, this case would cost a jump table and not one comparison.
         if let One(..) = self.0 {
             let One(only, state) = &mut self.0 else { unreachable!() };
             return fits(only).then_some((only, state));
@@ -256,7 +259,8 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         match &mut self.0 {
             Empty | One(..) => None,
             Few(few, _) => {
-                // Around a window's end either is as likely, so this is no branch.
+                // Near a window's end both are equally likely, so the choice is made without a
+                // branch.
                 let at = few.len() - 2 + usize::from(fits(&few[few.len() - 1].0));
                 let (namespace, state) = &mut few[at];
                 fits(namespace).then_some((namespace, state))

@@ -1,4 +1,4 @@
-//! The whole contract of a backend in its plainest form. Start from here to write your own.
+//! The simplest complete backend. Start from here to write your own.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,9 +11,9 @@ use crate::{Backend, KeyRef, StateRow, Wake};
 /// Keeps rows in a [`BTreeMap`]. It is the example of a backend, and the baseline of benchmarks.
 #[derive(Debug)]
 pub struct TreeBackend<K, R> {
-    /// The rows that are not empty, with their hints.
+    /// The rows that are not empty, with their wake times.
     rows: BTreeMap<K, (R, Wake)>,
-    /// The same hints, in time order.
+    /// The same wake times, in time order.
     due: PerDomain<BTreeSet<(Timestamp, K)>>,
 }
 
@@ -24,7 +24,8 @@ impl<K, R> Default for TreeBackend<K, R> {
 }
 
 impl<K: Ord + Clone, R: StateRow> TreeBackend<K, R> {
-    /// `taken` is the domain whose hint has just left `due`, if one has.
+    /// Calls `change` on a row and records its wake times. If the key is being woken, `taken` is
+    /// the domain whose wake time has just been removed from `due`.
     fn change(
         &mut self,
         key: &K,

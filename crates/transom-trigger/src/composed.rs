@@ -1,4 +1,5 @@
-//! Triggers made of others. Unlike Flink's, each emits what is pending before its window closes.
+//! Triggers made of other triggers. Unlike Flink's triggers, each of these fires a closing window
+//! that has elements which no firing has seen.
 
 mod all_of;
 mod any_of;

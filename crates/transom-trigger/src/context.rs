@@ -17,7 +17,7 @@ pub struct TriggerContext<'a, S> {
 }
 
 impl<'a, S> TriggerContext<'a, S> {
-    /// The context of `window`, for code that calls triggers.
+    /// Creates the context of `window`. Only code that calls triggers needs this.
     #[inline]
     pub fn new(
         window: &impl Window,
@@ -56,8 +56,8 @@ impl<'a, S> TriggerContext<'a, S> {
         TriggerContext { state: part(state), timers, env, last: *last, pending: *pending }
     }
 
-    /// Runs `call` with the context for a wrapped trigger that has timers of its own, which are not
-    /// the window's and are not counted.
+    /// Runs `call` with the context for a wrapped trigger that has its own set of timers. Those are
+    /// separate from the window's timers, and the operator does not count them.
     #[inline]
     pub(crate) fn isolated<I, R>(
         &mut self,
@@ -131,8 +131,8 @@ impl<'a, S> TriggerContext<'a, S> {
         self.delete_timer(TimeDomain::Processing, time);
     }
 
-    /// Sets a timer. Setting it twice runs it once. One in the past runs at the next advance of
-    /// its domain, or in this advance if a timer of that domain set it.
+    /// Sets a timer. A timer that is set twice runs once. A timer in the past runs at the next
+    /// advance of its domain, or in the current advance if a timer of that domain set it.
     #[inline]
     pub fn register_timer(&mut self, domain: TimeDomain, time: Timestamp) {
         if self.timers.insert(domain, time, self.last) {
@@ -141,7 +141,7 @@ impl<'a, S> TriggerContext<'a, S> {
         }
     }
 
-    /// Deletes a timer. The window's cleanup timer is not the trigger's, and stays.
+    /// Deletes a timer. The window's cleanup timer belongs to the operator, and cannot be deleted.
     #[inline]
     pub fn delete_timer(&mut self, domain: TimeDomain, time: Timestamp) {
         if self.timers.remove(domain, time, self.last) {
@@ -150,7 +150,7 @@ impl<'a, S> TriggerContext<'a, S> {
         }
     }
 
-    /// Deletes all of the window's timers, those of wrapping triggers too.
+    /// Deletes all of the window's timers, including those of wrapping triggers.
     #[inline]
     pub fn delete_all_timers(&mut self) {
         if !self.timers.is_empty() {
@@ -168,7 +168,8 @@ pub struct OnMergeContext<'a, S> {
 }
 
 impl<'a, S: Default> OnMergeContext<'a, S> {
-    /// For code that calls triggers. `merged` holds the old windows' states, in window order.
+    /// Creates the context. Only code that calls triggers needs this. `merged` holds the old
+    /// windows' states, in window order.
     #[inline]
     pub fn new(ctx: TriggerContext<'a, S>, merged: &'a mut [S]) -> Self {
         Self { ctx, merged }
@@ -207,7 +208,8 @@ impl<'a, S: Default> OnMergeContext<'a, S> {
         );
     }
 
-    /// Lends one `part` of each old state to `call`. What it leaves is still there for `clear`.
+    /// Lends one `part` of each old state to `call`, and puts the parts back afterwards so that
+    /// `clear` sees them.
     #[inline]
     fn lend<I: Default>(
         &mut self,

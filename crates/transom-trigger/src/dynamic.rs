@@ -1,4 +1,5 @@
-//! Triggers assembled at run time. Typed state rules out `dyn Trigger`, so they are an enum.
+//! Triggers assembled at run time. They are an enum, because each trigger has its own state type,
+//! which rules out `dyn Trigger`.
 
 use transom_core::{TimeDomain, Timestamp, Window};
 
@@ -8,7 +9,7 @@ use crate::{MergingTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResu
 
 /// Any stock trigger, chosen at run time.
 ///
-/// Whether it can merge is known only then, so building a session job checks
+/// Whether it can merge is known only at run time, so building a session job checks
 /// [`can_merge`](MergingTrigger::can_merge).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -29,7 +30,7 @@ pub enum DynTrigger<T> {
     FinalOnly(FinalOnly),
 }
 
-/// The state of a [`DynTrigger`]: a place for that of each variant.
+/// The state of a [`DynTrigger`], with a field for the state of each variant.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct DynState<T> {
@@ -56,8 +57,8 @@ impl<T> Default for DynState<T> {
     }
 }
 
-/// Evaluates `$body` with the chosen `$trigger` and the function that finds its `$part` of the
-/// state. `DeltaTrigger` has its own body, for the methods that it lacks.
+/// Evaluates `$body` with the chosen `$trigger`, and with `$part`, the function that finds its
+/// field of the state. `DeltaTrigger` can have a separate body, because it cannot merge.
 macro_rules! dispatch {
     ($this:expr, |$trigger:ident, $part:pat_param| $body:expr) => {
         dispatch!($this, |$trigger, $part| $body, Delta($trigger) => {
@@ -94,7 +95,7 @@ macro_rules! dispatch {
     }};
 }
 
-/// Gives a closure the signature of a projection.
+/// Coerces a closure to a function pointer whose result borrows from its argument.
 fn part<T, S>(find: fn(&mut DynState<T>) -> &mut S) -> fn(&mut DynState<T>) -> &mut S {
     find
 }

@@ -15,7 +15,8 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// For windows in `window_domain`. The watermark starts at the smallest time, the clock at 0.
+    /// Creates the environment for windows in `window_domain`. The watermark starts at the smallest
+    /// time, and the clock at 0.
     pub fn new(window_domain: TimeDomain) -> Self {
         Self {
             now: PerDomain { event: Timestamp::MIN, processing: 0 },
@@ -38,8 +39,8 @@ impl Environment {
         self.now[domain] = self.now[domain].max(time);
     }
 
-    /// Sets the watermark, even backwards, and returns the old one. It is for applying an element
-    /// that was held back as if the watermark had not passed it yet.
+    /// Sets the watermark, even backwards, and returns the old one. The operator uses this to apply
+    /// a held-back element as if the watermark had not passed it yet.
     #[inline]
     #[doc(hidden)]
     pub fn replace_watermark(&mut self, watermark: Timestamp) -> Timestamp {
@@ -56,14 +57,14 @@ impl Environment {
         self.timers
     }
 
-    /// Takes over the timers and counters of a snapshot.
+    /// Adds the timer count and the counters of a snapshot.
     #[doc(hidden)]
     pub fn restore(&mut self, timers: u64, metrics: &MetricGroup) {
         self.timers += timers;
         metrics.counters().for_each(|(name, count)| self.metrics.add(name, count));
     }
 
-    /// Whether a timer was set or deleted since this was last asked.
+    /// Whether a timer was set or deleted since the last call.
     #[inline]
     #[doc(hidden)]
     pub fn take_timers_changed(&mut self) -> bool {

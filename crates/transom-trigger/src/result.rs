@@ -3,7 +3,7 @@
 #[must_use]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum TriggerResult {
-    /// Nothing.
+    /// Do nothing.
     #[default]
     Continue,
     /// Emit the contents and keep them. Empty contents emit nothing.
@@ -15,7 +15,7 @@ pub enum TriggerResult {
 }
 
 impl TriggerResult {
-    /// The result that does what the two flags say.
+    /// The result that fires and purges as the two flags say.
     #[inline]
     pub const fn new(fire: bool, purge: bool) -> Self {
         match (fire, purge) {
@@ -32,7 +32,7 @@ impl TriggerResult {
         Self::new(condition, false)
     }
 
-    /// The result that does what either does.
+    /// The result that fires if either result fires, and purges if either purges.
     #[inline]
     pub const fn or(self, other: Self) -> Self {
         Self::new(self.is_fire() || other.is_fire(), self.is_purge() || other.is_purge())

@@ -5,28 +5,28 @@ use transom_core::{TimeDomain, Timestamp};
 
 /// The timers of one window of one key: a set of times in each domain.
 ///
-/// The usual timer, at the window's last moment, is one flag. So every method takes that moment as
-/// `last`, and it must be the same each time. One more timer fits without allocating.
+/// The usual timer, at the window's last moment, is stored as one flag. So every method takes that
+/// moment as `last`, which must be the same in every call. One more timer fits without allocating.
 ///
-/// Equal `Timers` hold the same timers, but the same timers may be stored in unequal ways: compare
-/// with [`iter`](Self::iter).
+/// Two values can hold the same timers and still be unequal, because their storage differs. To
+/// compare the timers, use [`iter`](Self::iter).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Timers(Storage);
 
 type Timer = (TimeDomain, Timestamp);
 
-/// Two whole words, which the compiler can keep in registers as a session grows.
+/// The storage is two whole words, which the compiler can keep in registers as a session grows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 enum Storage {
-    /// `time` is 0 unless a flag says that it is a timer.
+    /// `time` is the time of the one extra timer, or 0 if no flag says that there is one.
     Inline { flags: Flags, time: Timestamp },
     #[expect(clippy::box_collection, reason = "every window would pay for the set's three words")]
     Spilled(Box<BTreeSet<Timer>>),
 }
 
-/// Its bits are part of the snapshot format.
+/// Which timers are stored inline. The bits are part of the snapshot format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 struct Flags(NonZeroU64);
@@ -41,7 +41,7 @@ impl Flags {
         2 << domain as u8
     }
 
-    /// The flag for a timer at `time`.
+    /// The flag for the extra timer, at `Inline::time`.
     const fn other(domain: TimeDomain) -> u64 {
         8 << domain as u8
     }

@@ -48,8 +48,8 @@ pub trait Trigger<T, W: Window> {
         TriggerResult::Continue
     }
 
-    /// The last chance to fire: called after the cleanup timer, or at the end of input for a
-    /// window that never ends.
+    /// Gives the trigger a last chance to fire. It is called after the cleanup timer, or at the end
+    /// of input for a window that never ends.
     #[inline]
     fn on_close(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) -> TriggerResult {
         TriggerResult::Continue
@@ -58,8 +58,8 @@ pub trait Trigger<T, W: Window> {
     /// Resets the trigger for `window`. The default resets the state; a trigger that sets timers
     /// should delete them too.
     ///
-    /// A window that closes or merges away loses its state and timers whatever this does. It
-    /// matters when a wrapping trigger starts this one afresh.
+    /// A window that closes or merges away loses its state and timers, whatever this method does.
+    /// The method matters when a wrapping trigger resets this one.
     #[inline]
     fn clear(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) {
         *ctx.partitioned_state() = Self::State::default();
@@ -84,15 +84,17 @@ pub trait Trigger<T, W: Window> {
         false
     }
 
-    /// A promise that the trigger never fires, purges, sets a timer or changes its state. As the
-    /// early part of an [`AtWatermark`](crate::AtWatermark), it lets that wait for the end.
+    /// A promise that the trigger never fires, purges, sets a timer or changes its state. An
+    /// [`AtWatermark`](crate::AtWatermark) with such an early trigger can promise
+    /// [`waits_for_end`](Self::waits_for_end).
     #[inline]
     fn does_nothing(&self) -> bool {
         false
     }
 
-    /// Names it and its settings. A snapshot is refused by a job that says something else. By
-    /// default it is known only as a custom part, so that its type can be renamed.
+    /// Describes this part of the job and its settings. A snapshot restores only into a job with
+    /// the same description. The default says only that the part is a custom one, so that its type
+    /// can be renamed.
     fn describe(&self) -> String {
         default_description::<Self>()
     }
@@ -114,7 +116,7 @@ pub trait Trigger<T, W: Window> {
     }
 }
 
-/// A trigger that can follow its windows when they merge.
+/// A trigger that can be used with merging windows.
 #[diagnostic::on_unimplemented(
     message = "the trigger `{Self}` has no `on_merge`",
     label = "these windows merge",
@@ -122,14 +124,15 @@ pub trait Trigger<T, W: Window> {
     note = "if it is a `Result`, add `?`"
 )]
 pub trait MergingTrigger<T, W: Window>: Trigger<T, W> {
-    /// Called when windows unite into `window`, and so whenever a session grows.
+    /// Called when windows merge into `window`, which includes each time that a session grows.
     ///
     /// `window` starts with the default state and no timers. Carry the old windows' state over
     /// with [`OnMergeContext::merge_partitioned_state`], and set the timers that are still wanted.
     #[doc(alias = "onMerge")]
     fn on_merge(&self, window: &W, ctx: &mut OnMergeContext<'_, Self::State>);
 
-    /// False for a trigger, assembled at run time, that has a part which cannot merge.
+    /// Whether the trigger can merge. It is false only for a trigger that is assembled at run time
+    /// and has a part which cannot.
     #[doc(alias = "canMerge")]
     fn can_merge(&self) -> bool {
         true

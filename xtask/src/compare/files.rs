@@ -63,7 +63,7 @@ pub(super) fn compare(sh: &Shell, options: &Options) -> anyhow::Result<()> {
             let (seconds, bytes) = report.split_once(' ').context("no measurement")?;
             anyhow::Ok((seconds.parse::<f64>()?, bytes.parse::<f64>()? / 1e6))
         };
-        // The first reader would pay for bringing the input into the page cache.
+        // A warm-up run, so that no measured run pays for bringing the input into the page cache.
         measure("transom")?;
         let round = |_| Ok([measure("transom")?, measure("duckdb")?, measure("polars")?]);
         let rounds: Vec<_> = (0..options.rounds).map(round).collect::<anyhow::Result<_>>()?;

@@ -11,7 +11,7 @@ use crate::workload;
 #[derive(Clone, Copy)]
 struct Trial {
     events: u64,
-    /// The median of them counts. A peer that takes many seconds gets one.
+    /// The number of runs, whose median is reported. A peer that takes many seconds gets one run.
     runs: u64,
 }
 
@@ -33,7 +33,7 @@ const fn for_flink(name: &'static str, flink: Trial) -> Workload {
     Workload { name, flink, renoir: None, hand_written: None }
 }
 
-/// Where a peer would take minutes, there are fewer events.
+/// The workloads. A peer that would take minutes on one gets fewer events.
 const WORKLOADS: [Workload; 10] = [
     for_all("tumble-1k", QUICK, QUICK),
     for_all("tumble-1m", SLOW, Trial { events: 200_000, ..SLOW }),
@@ -90,7 +90,8 @@ pub(super) fn compare(sh: &Shell, options: &Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Medians of events a second, and of the ratio within each round.
+/// The result for one peer: the median events a second of each side, and the median ratio within a
+/// round.
 struct Race {
     ours: f64,
     peer: f64,

@@ -63,11 +63,11 @@ const BACKENDS: [(Backend, &str); 3] =
 struct Results {
     keys: u64,
     cases: Vec<(Case, Vec<Figures>)>,
-    /// For each case; empty where it is not measured.
+    /// The bytes per window for each case. It is empty for a case that is not measured.
     bytes_per_window: Vec<Vec<f64>>,
 }
 
-/// Evaluates `$measure` with `$candidate` as that of `$backend`.
+/// Evaluates `$measure` with `$candidate` bound to the candidate that `$backend` names.
 macro_rules! on {
     ($backend:expr, $options:expr, |$candidate:ident| $measure:expr) => {
         match ($backend, &DiskOptions::default().memory($options.memory as usize * 1_000_000)) {
@@ -131,7 +131,7 @@ fn measure(options: &Options, keys: u64) -> anyhow::Result<Results> {
             figures.push(new);
         }
         let mut bytes = Vec::new();
-        // With fewer keys, the pages of the program itself would drown the state.
+        // With fewer keys, the program's own memory would hide that of the state.
         if matches!(case, Case::TumblingJob | Case::SessionJob) && keys >= 100_000 {
             let flag = (case == Case::SessionJob).then_some("--sessions");
             for (_, name) in BACKENDS {

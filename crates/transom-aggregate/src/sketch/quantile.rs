@@ -8,7 +8,7 @@ use transom_core::{AggregateFunction, ConfigError, MergeAggregate, OrderFree};
 
 use crate::{Project, Real};
 
-/// Up to here the values themselves take less room than a sketch of them.
+/// Up to this many values take less room than a sketch of them.
 const EXACT_UP_TO: usize = 512;
 const RELATIVE_ERROR: f64 = 0.005;
 
@@ -46,7 +46,7 @@ impl Quantile {
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct QuantileSketch {
-    /// Empty once there is a sketch.
+    /// The values themselves. This is empty once there is a sketch.
     exact: Vec<f64>,
     sketch: Option<Box<Sketch>>,
 }

@@ -1,4 +1,4 @@
-//! Time cut at each multiple of a length on a local clock.
+//! Cutting time into *cells*, at each multiple of a length on a local clock.
 
 use std::fmt;
 
@@ -7,8 +7,8 @@ use transom_core::{TimeWindow, Timestamp};
 use super::period::Length;
 use super::zone::Zone;
 
-/// The calendar is worked out up to 36 million years from now, and a time beyond that joins the
-/// window there, whose outer bound saturates.
+/// The calendar reaches 36 million years either side of 1970. A time beyond that joins the
+/// outermost window, whose outer bound saturates.
 pub(super) const HORIZON: Timestamp = 1 << 60;
 
 #[inline]
@@ -28,11 +28,12 @@ pub(super) struct Cells {
     pub(super) length: Length,
 }
 
-/// Where a cell starts.
+/// The start of a cell.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cut {
     pub(super) time: Timestamp,
-    /// The multiple that it stands for, even if the clock skipped that.
+    /// The local time of the cut, which is a multiple of the length even if the clock skipped that
+    /// time.
     pub(super) reading: i64,
 }
 
@@ -51,7 +52,8 @@ impl Cells {
         loop {
             let stretch = self.zone.stretch_at(time);
             let reading = self.length.floor(time + stretch.offset);
-            // A jump by whole lengths leaves the cuts evenly spaced, and needs none of its own.
+            // If the clock jumps by a whole number of lengths, the cuts stay evenly spaced and the
+            // jump needs no cut.
             let skipped =
                 if stretch.jump % self.length.longest() == 0 { 0 } else { stretch.jump.max(0) };
             if reading - stretch.offset >= stretch.start.saturating_sub(skipped) {
@@ -82,7 +84,8 @@ impl Cells {
         }
     }
 
-    /// The time `count` cuts after `cut`, for a length of `step` on the clock.
+    /// The time of the cut that is `count` cuts after `cut`. The cells must be `step` milliseconds
+    /// long on the local clock.
     pub(super) fn skip(&self, mut cut: Cut, step: i64, mut count: i64) -> Timestamp {
         while count > 0 {
             cut = self.cut_after(cut);

@@ -6,12 +6,13 @@ use transom_core::{ConfigError, IntoMillis};
 
 pub(super) const DAY: i64 = 86_400_000;
 
-/// The Gregorian calendar repeats after 400 years, which carries jiff's dates to any time.
+/// The Gregorian calendar repeats after 400 years. Shifting by whole cycles brings any time into
+/// jiff's range.
 const CYCLE_DAYS: i64 = 146_097;
 const CYCLE_MONTHS: i64 = 4800;
 const EPOCH: Date = date(1970, 1, 1);
 
-/// Lengths and shifts are below this, a thousand years, so that no arithmetic on them overflows.
+/// The limit on lengths and offsets: a thousand years, so that no arithmetic on them overflows.
 const MAX_LENGTH: i64 = 1000 * 366 * DAY;
 
 /// A length on a local clock or calendar. Multiples are counted from 1970-01-01.
@@ -64,7 +65,7 @@ pub(super) enum Length {
 }
 
 impl Length {
-    /// Its milliseconds on the clock, if they are always the same.
+    /// The length in milliseconds on the local clock, unless it varies as a month's does.
     pub(super) fn fixed(self) -> Option<i64> {
         match self {
             Self::Clock(millis) | Self::Days { millis, .. } => Some(millis),
@@ -92,7 +93,8 @@ impl Length {
         }
     }
 
-    /// The reading this long after `reading`. A day that a month lacks becomes its last.
+    /// The reading that is one length after `reading`. A day that the new month lacks becomes that
+    /// month's last day.
     #[inline]
     pub(super) fn after(self, reading: i64) -> i64 {
         match self {

@@ -13,22 +13,24 @@ use crate::{RegularAssigner, SlicingAssigner, Sliding, WindowAssigner, kind};
 /// numbered by the offset at this time.
 const USUAL_TIME: Timestamp = 21_915 * DAY;
 
-/// Sliding windows in a time zone. One starts wherever a [`Calendar`](super::Calendar) window of
-/// the slide would.
+/// Sliding windows in a time zone. A window starts wherever a tumbling
+/// [`Calendar`](super::Calendar) window with the length of the slide would start.
 ///
-/// If size and slide are both on the clock, a window spans as many slides as fit into its size, plus
-/// the rest. Otherwise it ends when the clock first reads its start plus its size.
+/// If size and slide are both [`Period::Millis`], a window spans as many whole slides as fit into
+/// its size, plus the remainder. Otherwise it ends when the local clock first reads its start plus
+/// its size.
 ///
-/// Slicing applies except with months and years, and for one window's length after the clock has
-/// changed in a way that moves the windows.
+/// The windows are sliced, with two exceptions: months and years, and the time around a change of
+/// the clock that moves the windows.
 #[derive(Clone, Debug)]
 pub struct SlidingCalendar {
     starts: Cells,
     size: Length,
-    /// The same windows as a plain grid, where the lengths are fixed.
+    /// The same windows on a plain grid, if neither length is in months or years.
     grid: Option<Sliding>,
-    /// If both are on the clock, the grid is in UTC, for the zone at this offset. If not, it is in
-    /// readings of the clock.
+    /// The zone's usual offset, if size and slide are both in milliseconds. `grid` is then in UTC,
+    /// and is right while the zone has this offset. Otherwise `grid` is in readings of the local
+    /// clock.
     usual_offset: Option<i64>,
 }
 
@@ -72,8 +74,9 @@ impl SlidingCalendar {
     fn holding(&self, time: Timestamp, mut each: impl FnMut(TimeWindow)) {
         let time = within_horizon(time);
         let mut start = self.starts.cut_before(time);
-        // A window can end before an earlier one: by a day where a short month cuts it, and where
-        // it starts in an hour that is repeated.
+        // A window can end before one that started earlier: by up to a day if a short month cuts it
+        // short, or if it starts in a repeated hour. So the search goes on past the first window
+        // that has ended.
         let slack =
             if self.size.fixed().is_none() && self.starts.length.longest() < DAY { DAY } else { 0 };
         loop {
@@ -117,7 +120,7 @@ impl<T> WindowAssigner<T> for SlidingCalendar {
 }
 
 impl<T> SlicingAssigner<T> for SlidingCalendar {
-    /// There is a slice only where all windows that hold `time` are those of the grid.
+    /// `time` has a slice only if all windows that hold it lie on the grid.
     #[inline]
     fn slice_at(&self, time: Timestamp) -> Option<i64> {
         let (size, slide) = (self.size.fixed()?, self.starts.length.fixed()?);

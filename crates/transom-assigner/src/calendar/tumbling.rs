@@ -13,7 +13,7 @@ use crate::{RegularAssigner, WindowAssigner, kind};
 #[derive(Clone, Debug)]
 pub struct Calendar {
     cells: Cells,
-    /// The last two windows, because disordered elements alternate between them.
+    /// A cache of the last two windows. Elements that are out of order alternate between them.
     recent: Cell<[TimeWindow; 2]>,
 }
 

@@ -19,14 +19,16 @@ pub fn rules_of(zone: &TimeZone) -> ZoneRules {
     ZoneRules::new(millis(zone.to_offset(start)), transitions)
 }
 
-/// A *reading* of the local clock is milliseconds since it read 1970-01-01 00:00.
+/// A time zone with a cache of its offsets.
+///
+/// A *reading* is a local time: the milliseconds since the local clock read 1970-01-01 00:00.
 #[derive(Clone, Debug)]
 pub(super) struct Zone {
     zone: TimeZone,
-    /// The clock is taken to run this much behind, which moves all windows later.
+    /// The windows' offset. It is subtracted from each reading, which moves all windows later.
     shift: i64,
     recent: Cell<Stretch>,
-    /// In time order.
+    /// The stretches that have been looked up, in time order.
     known: RefCell<Vec<Stretch>>,
 }
 
@@ -35,7 +37,7 @@ pub(super) struct Zone {
 pub(super) struct Stretch {
     pub(super) start: Timestamp,
     pub(super) end: Timestamp,
-    /// The reading less the time.
+    /// The local reading minus the time in UTC.
     pub(super) offset: i64,
     /// How far the clock jumped at `start`; negative if it went back.
     pub(super) jump: i64,
@@ -85,7 +87,8 @@ impl Zone {
         known[at]
     }
 
-    /// Beyond the years that jiff knows, -9999 to 9999, the clock does not change any more.
+    /// Asks jiff for the stretch that holds `time`. Outside the years -9999 to 9999, which jiff
+    /// knows, the offset is taken to be constant.
     #[cold]
     fn look_up(&self, time: Timestamp) -> Stretch {
         let (min, max) = (jiff::Timestamp::MIN.as_second(), jiff::Timestamp::MAX.as_second());

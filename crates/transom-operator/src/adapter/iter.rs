@@ -40,7 +40,8 @@ pub trait WindowedIterExt: Iterator + Sized {
 
 impl<I: Iterator> WindowedIterExt for I {}
 
-/// The iterator of [`windowed`](WindowedIterExt::windowed). It reads no further than it must.
+/// The iterator that [`windowed`](WindowedIterExt::windowed) returns. It reads only as many
+/// elements as it needs for its next item.
 #[must_use = "iterators are lazy"]
 pub struct WindowedIter<I, O: OwnedOutput, F> {
     input: I,
@@ -48,8 +49,8 @@ pub struct WindowedIter<I, O: OwnedOutput, F> {
 }
 
 impl<I, O: OwnedOutput, F> WindowedIter<I, O, F> {
-    /// The operator and the watermark's state, to take a snapshot of. It is `None` while items are
-    /// still to be yielded, because those are in neither.
+    /// The operator and the watermark's state, for taking a snapshot. It is `None` while items are
+    /// waiting to be yielded, because a snapshot would not include them.
     pub fn parts_mut(&mut self) -> Option<(&mut O, Disorder)> {
         let Feeder { operator, disorder, queue, .. } = &mut self.feeder;
         queue.items.is_empty().then_some((operator, *disorder))

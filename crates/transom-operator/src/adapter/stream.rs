@@ -7,15 +7,16 @@ use transom_core::{ConfigError, IntoMillis, TimeDomain, Timestamp};
 use super::{Feeder, Item, OwnedOutput};
 use crate::watermark::{Disorder, Partitions};
 
-/// How many elements one poll takes without a result before it lets other tasks run.
+/// The most elements that one poll takes without yielding an item. Then it lets other tasks run.
 const BUDGET: usize = 1024;
 
-/// An async runtime's time. The `transom` crate has one for tokio.
+/// The clock of an async runtime. The `transom` crate has one for tokio.
 pub trait Clock {
-    /// The time. It must not go back.
+    /// The current time. It must not go back.
     fn now(&self) -> Timestamp;
 
-    /// Ready once [`now`](Self::now) is `time` or later. Until then, it wakes the task at that time.
+    /// Returns `Ready` once [`now`](Self::now) is `time` or later. Otherwise it arranges for the
+    /// task to be woken at `time`.
     fn poll_until(&mut self, time: Timestamp, cx: &mut Context<'_>) -> Poll<()>;
 }
 
@@ -57,7 +58,7 @@ pub struct WindowedStream<S, O: OwnedOutput, F, C> {
     clock: C,
 }
 
-/// Nothing but the boxed input is ever pinned.
+/// Only the input is ever pinned, and it is boxed.
 impl<S, O: OwnedOutput, F, C> Unpin for WindowedStream<S, O, F, C> {}
 
 impl<S, O: OwnedOutput, F, C> WindowedStream<S, O, F, C> {
@@ -67,8 +68,8 @@ impl<S, O: OwnedOutput, F, C> WindowedStream<S, O, F, C> {
         Ok(Self { silence: self.silence.advance_when_quiet(silence)?, ..self })
     }
 
-    /// The operator and the watermark's state, to take a snapshot of. It is `None` while items are
-    /// still to be yielded, because those are in neither.
+    /// The operator and the watermark's state, for taking a snapshot. It is `None` while items are
+    /// waiting to be yielded, because a snapshot would not include them.
     pub fn parts_mut(&mut self) -> Option<(&mut O, Disorder)> {
         let Feeder { operator, disorder, queue, .. } = &mut self.feeder;
         queue.items.is_empty().then_some((operator, *disorder))
@@ -103,7 +104,7 @@ where
                 silence.heard(0, feeder.disorder.watermark(), now);
                 continue;
             }
-            // Only with no backlog left is the input silent.
+            // The input counts as silent only now that it has no element ready.
             feeder.disorder.catch_up(silence.watermark(now));
             feeder.advance_watermark();
             if feeder.queue.items.is_empty() {

@@ -11,7 +11,7 @@ pub struct Blueprint<P: Parts> {
     pub trigger: P::Trigger,
     pub contents: P::Contents,
     pub function: P::Function,
-    /// The allowed lateness; 0 in processing time.
+    /// The allowed lateness. It is 0 in processing time.
     pub lateness: i64,
 }
 

@@ -1,18 +1,18 @@
-//! The optional parts of a builder, which take their final type once the element's is known.
+//! The builder's optional parts. Their final types are known only once the element type is.
 
 use transom_assigner::WindowAssigner;
 
 use crate::contents::Evicting;
 
-/// A trigger or evictor that the job names.
+/// A trigger or evictor that was given to the builder.
 #[derive(Clone, Copy, Debug)]
 pub struct Chosen<T>(pub(super) T);
 
-/// The job names no trigger.
+/// No trigger was given, so the job takes its assigner's default.
 #[derive(Clone, Copy, Debug)]
 pub struct DefaultTrigger;
 
-/// The job names no evictor.
+/// No evictor was given.
 #[derive(Clone, Copy, Debug)]
 pub struct NoEvictor;
 
@@ -21,7 +21,7 @@ pub trait TriggerChoice<T, A> {
     /// The job's trigger.
     type Trigger;
 
-    /// Makes it.
+    /// Returns the job's trigger.
     fn into_trigger(self, assigner: &A) -> Self::Trigger;
 }
 
@@ -43,10 +43,10 @@ impl<T, A, Trigger> TriggerChoice<T, A> for Chosen<Trigger> {
 
 /// [`NoEvictor`] or [`Chosen`].
 pub trait EvictorChoice {
-    /// The job's contents, given that its function wants `C`.
+    /// The job's contents, if they would be `C` without an evictor.
     type Contents<C>;
 
-    /// Makes them.
+    /// Wraps `inner` in the evictor, if there is one.
     fn into_contents<C>(self, inner: C) -> Self::Contents<C>;
 }
 

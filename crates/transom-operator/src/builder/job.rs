@@ -105,9 +105,10 @@ impl<T, A, Tr, S, C, O> Job<T, A, Tr, S, C, PassThrough, O> {
 }
 
 impl<T, A, Tr, S, C, F, O> Job<T, A, Tr, S, C, F, O> {
-    /// Makes the output a changelog: before each firing, what the window emitted last is
-    /// [retracted](crate::Firing::retraction), as is what the windows that merged into it emitted.
-    /// Applying it leaves each window's latest result. A firing that purges is never retracted.
+    /// Makes the output a changelog. Before each firing, the window's previous result is
+    /// [retracted](crate::Firing::retraction), and so are the results of windows that have merged
+    /// into it. Applying the changelog leaves each window's latest result. A firing that purges is
+    /// never retracted.
     ///
     /// ```
     /// use transom_operator::{Collected, Operator, Windows};
@@ -130,13 +131,13 @@ impl<T, A, Tr, S, C, F, O> Job<T, A, Tr, S, C, F, O> {
         Job { setup, function: Changelog(function), observer, elements }
     }
 
-    /// Reports each step of the operator to an [`Observer`].
+    /// Reports each step of the operator to an [`Observer`](crate::observer::Observer).
     pub fn observe<New>(self, observer: New) -> Job<T, A, Tr, S, C, F, New> {
         Job { setup: self.setup, function: self.function, observer, elements: PhantomData }
     }
 
     /// Gives each sliding window its own accumulator, even if the aggregate is order-free. The
-    /// results are the same, which is what tests use this for.
+    /// results are the same, so tests use this to check slicing.
     pub fn without_slicing(self) -> Self {
         Self { setup: self.setup.map(|setup| Setup { may_slice: false, ..setup }), ..self }
     }
@@ -144,8 +145,8 @@ impl<T, A, Tr, S, C, F, O> Job<T, A, Tr, S, C, F, O> {
     /// Makes the operator, with its state on the heap.
     ///
     /// With merging windows, this compiles only if the trigger and the aggregate can merge.
-    // `K` keeps projections out of the signature. With one there, rustc says only that the method's
-    // bounds are not met, and drops the message of the trait that is missing.
+    // `K` keeps associated types out of the signature. With one there, rustc says only that the
+    // method's bounds are not met, and drops the message of the trait that is missing.
     pub fn build<K>(self) -> Result<WindowOperator<Self, HeapBackend<K, KeyRow<Self>>>, ConfigError>
     where
         Self: Plan<Key = K>,

@@ -78,8 +78,8 @@ impl Windows<Session> {
 }
 
 impl<Tr, S, E> Windows<Session, Tr, S, E> {
-    /// Ends a session at most `length` after its first element; one from then on starts the next.
-    /// See [`BoundedSession`].
+    /// Ends a session at most `length` after its first element. An element at or after that time
+    /// starts the next session. See [`BoundedSession`].
     ///
     /// ```
     /// use transom_operator::{Collected, Operator, Windows};
@@ -154,8 +154,9 @@ impl<A, Tr, S, E> Windows<A, Tr, S, E> {
         self.map_assigner(|assigner| Filled::after_each_element(assigner, bound))
     }
 
-    /// Also fires a key's empty windows between its first and its last. It is for finite input whose
-    /// watermark stays put until the end; for a stream, use [`fill_empty`](Self::fill_empty).
+    /// Also fires the empty windows between a key's first and last elements. Use it for finite
+    /// input whose watermark does not move until the end. For a stream, use
+    /// [`fill_empty`](Self::fill_empty).
     pub fn fill_gaps(self) -> Windows<Filled<A>, Tr, S, E>
     where
         A: RegularAssigner,
@@ -180,15 +181,15 @@ impl Windows<Global> {
         Self::new(Global)
     }
 
-    /// Every `size` elements of a key. The remainder comes at the end of input.
+    /// Windows of `size` elements of a key. The remainder fires at the end of input.
     #[doc(alias = "countWindow")]
     pub fn tumbling_count(size: u64) -> Windows<Global, Chosen<PurgingTrigger<CountTrigger>>> {
         Self::global()
             .try_trigger(CountTrigger::new(size).map(|it| PurgingTrigger(it.with_remainder())))
     }
 
-    /// The last `size` elements of a key, after every `slide` of them, and at the end of input
-    /// if any came since.
+    /// Fires the last `size` elements of a key after every `slide` elements. It also fires at the
+    /// end of input if elements have come since the last firing.
     #[doc(alias = "countWindow")]
     pub fn sliding_count(
         size: u64,
@@ -231,7 +232,7 @@ impl<A, Tr, S, E> Windows<A, Tr, S, E> {
         self.map_assigner(|assigner| Ok(assigner.all_or_nothing()))
     }
 
-    /// Goes by the clock in place of the elements' timestamps.
+    /// Assigns elements by the clock, and not by their timestamps.
     pub fn in_processing_time(self) -> Windows<InProcessingTime<A>, Tr, S, E> {
         self.map_assigner(|assigner| Ok(InProcessingTime(assigner)))
     }
@@ -262,13 +263,13 @@ impl<A, Tr, S, E> Windows<A, Tr, S, E> {
         self.try_trigger(Ok(trigger))
     }
 
-    /// Fires each window once, when the allowed lateness has passed, with all that it accepted.
-    /// It is the trigger [`FinalOnly`].
+    /// Fires each window once, with all of its elements, when the allowed lateness has passed. This
+    /// sets the trigger [`FinalOnly`].
     pub fn final_only(self) -> Windows<A, Chosen<FinalOnly>, S, E> {
         self.trigger(FinalOnly)
     }
 
-    /// Makes windows keep their elements, and `evictor` remove some at each firing.
+    /// Makes windows keep their elements, and lets `evictor` remove some at each firing.
     pub fn evictor<New>(self, evictor: New) -> Windows<A, Tr, S, Chosen<New>> {
         self.try_evictor(Ok(evictor))
     }
@@ -305,7 +306,7 @@ impl<A, Tr, S, E> Windows<A, Tr, S, E> {
 }
 
 impl<A, Tr, S, E: EvictorChoice> Windows<A, Tr, S, E> {
-    /// Folds each window's elements with an aggregate.
+    /// Folds each window's elements with an aggregate. Returns a [`Job`].
     pub fn aggregate<T, Agg>(self, aggregate: Agg) -> Started<T, A, Tr, S, E, Aggregating<Agg>>
     where
         S: KeySelector<T>,
@@ -315,7 +316,7 @@ impl<A, Tr, S, E: EvictorChoice> Windows<A, Tr, S, E> {
         self.start(Aggregating(aggregate))
     }
 
-    /// Combines each window's elements into one.
+    /// Combines each window's elements into one. Returns a [`Job`].
     pub fn reduce<T, F>(self, reduce: F) -> Started<T, A, Tr, S, E, Reducing<F>>
     where
         S: KeySelector<T>,
@@ -325,7 +326,8 @@ impl<A, Tr, S, E: EvictorChoice> Windows<A, Tr, S, E> {
         self.start(Reducing(Reduce(reduce)))
     }
 
-    /// Keeps each window's elements, and hands them on as a slice in order of arrival.
+    /// Keeps each window's elements, and emits them as a slice in order of arrival. Returns a
+    /// [`Job`].
     pub fn buffer<T: Clone>(self) -> Started<T, A, Tr, S, E, Buffering>
     where
         S: KeySelector<T>,

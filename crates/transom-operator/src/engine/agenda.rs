@@ -8,14 +8,16 @@ use transom_state::Wake;
 
 use super::row::OpenWindows;
 
-/// Scanning this many panes is quicker than keeping an agenda of them.
+/// Up to this many panes, scanning them all is quicker than keeping an index.
 const SCAN_LIMIT: usize = 24;
 
-/// Every window's deadline in each domain, among older entries that no longer hold.
+/// A heap of the windows' deadlines for each domain. Outdated entries stay until they reach the
+/// top.
 pub(super) type Agenda<W> = PerDomain<BinaryHeap<Reverse<(Timestamp, W)>>>;
 
 impl<W: Window, P, KeyState> OpenWindows<W, P, KeyState> {
-    /// Must follow each change of a window's deadlines. Returns them.
+    /// Records a window's new deadlines in the index, and returns them. Call it whenever they
+    /// change.
     #[inline(always)]
     pub(super) fn reschedule(&mut self, window: &W, deadlines: Wake) -> Wake {
         if let Some(Some(_)) = self.panes.cache() {
@@ -35,7 +37,7 @@ impl<W: Window, P, KeyState> OpenWindows<W, P, KeyState> {
         });
     }
 
-    /// The earliest deadline of `domain`, and the first window that has it.
+    /// The earliest deadline in `domain`, and the first window that has this deadline.
     #[inline(always)]
     pub(super) fn next_due(
         &mut self,

@@ -1,8 +1,8 @@
-//! A layout over those of sessions. It remembers where a key's closed sessions end, so that an
-//! element which would have belonged to one of them is late, and does not open a second session.
+//! A layout that wraps a session layout. It remembers where a key's closed sessions end, so that an
+//! element which would have joined one of them is late, and does not open a second session.
 //!
-//! The verdict depends only on the key's earlier elements and on the watermark at the element. It
-//! does not depend on how often the watermark moved before.
+//! Whether an element is late depends only on the key's earlier elements and on the current
+//! watermark. It does not depend on how often the watermark has moved.
 
 use transom_assigner::{RememberingAssigner, kind};
 use transom_core::{ConfigError, TimeDomain, TimeWindow, Timestamp};
@@ -12,12 +12,13 @@ use super::layout::Layout;
 use super::plan::{OpenWindowsOf, Out, Parts};
 use super::rules::{Arrival, Outcome, Rules, earliest};
 
-/// What a key's row holds besides its panes.
+/// The end of a key's closed sessions, and the state of the wrapped layout.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct ClosedSessions<Inner> {
     pub(super) inner: Inner,
-    /// No closed session of the key ends later. [`Timestamp::MIN`] means that nothing is remembered.
+    /// No closed session of the key ends after this time. It is [`Timestamp::MIN`] if no session is
+    /// remembered.
     end: Timestamp,
 }
 
@@ -64,8 +65,8 @@ where
         std::hint::cold_path();
         let memory = assigner.memory();
         let first_start = windows.panes.first().map_or(Timestamp::MAX, |(first, _)| first.start);
-        // A session that has been forgotten ended a whole span before the watermark, and before
-        // every punctual element that came afterwards.
+        // A forgotten session ended at least `span` before the watermark, and at least `span`
+        // before every punctual element that came afterwards.
         let forgotten_end = first_start.min(rules.closed_up_to()).saturating_sub(memory.span);
         let closed_end = closed.end.max(forgotten_end).max(memory.assumed_end);
         if time < first_start && time <= closed_end {
@@ -76,7 +77,8 @@ where
         if !outcome.taken {
             return rules.refuse(arrival, out);
         }
-        // The session may start earlier now, which must not move the bound back with it.
+        // The element may have moved the session's start back. Storing the bound keeps it from
+        // moving back too.
         closed.end = closed_end;
         outcome
     }

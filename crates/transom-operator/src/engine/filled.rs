@@ -1,4 +1,4 @@
-//! A layout over another, which gives a key's empty windows a pane as they end.
+//! A layout that wraps another, and opens a key's empty windows as they end so that they fire.
 
 use smallvec::SmallVec;
 use transom_assigner::{RegularAssigner, WindowAssigner, kind};
@@ -11,14 +11,14 @@ use super::row::Fill;
 use super::rules::{Arrival, Outcome, Rules, earliest};
 use crate::contents::Contents;
 
-/// When a key was active, beside what the inner layout stores.
+/// The times at which a key was active, and the state of the wrapped layout.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Activity<Inner> {
     pub(super) inner: Inner,
-    /// Each window that overlaps one of these is filled. They are apart.
+    /// Disjoint spans of time. Each window that overlaps one of them is filled.
     pub(super) spans: Row<TimeWindow, ()>,
-    /// Windows that end by this time have had their turn.
+    /// Filling is done for the windows that end by this time.
     filled_to: Timestamp,
 }
 
@@ -36,7 +36,7 @@ impl<Inner: StateRow> StateRow for Activity<Inner> {
 }
 
 impl<Inner> Activity<Inner> {
-    /// Notes an element at `time`, and says whether filling may now begin earlier than it did.
+    /// Records an element at `time`. Returns whether it is earlier than all spans so far.
     #[inline]
     fn note(&mut self, time: Timestamp, bound: Option<i64>) -> bool {
         let own = TimeWindow::new(time, time.saturating_add(bound.unwrap_or(1)));
@@ -59,7 +59,8 @@ impl<Inner> Activity<Inner> {
     }
 }
 
-/// A kind whose layout holds nothing back but what [`Layout::take_ended`] gives.
+/// A kind of window that can be filled: its layout must release everything through
+/// [`Layout::take_ended`].
 #[diagnostic::on_unimplemented(
     message = "windows of the kind `{Self}` cannot be filled",
     note = "they must be tumbling, sliding or calendar windows, and not filled already"
@@ -75,7 +76,7 @@ where
 {
     type Shared = Activity<Inner::Shared>;
 
-    /// Within the lateness, a window without a pane would be filled a second time.
+    /// If an empty pane were dropped, a late element would fill its window a second time.
     const NEEDS_EMPTY_PANES: bool = true;
 
     fn check(rules: &Rules<P>) -> Result<(), ConfigError> {
@@ -102,7 +103,8 @@ where
             outcome.wake[domain] =
                 earliest(outcome.wake[domain], Some(time.max(activity.filled_to)));
         }
-        // The turn of windows that have ended is over, but within the lateness they are still owed.
+        // `release` does not go back to windows that have ended, so those that are still within the
+        // allowed lateness are filled here.
         let own_end = time.saturating_add(bound.unwrap_or(1));
         let mut from = time.max(now.saturating_sub(rules.lateness).saturating_add(1));
         while from <= now
@@ -131,7 +133,8 @@ where
         Activity { inner, spans, filled_to }: &mut Self::Shared,
         out: &mut impl Out<P>,
     ) -> Wake {
-        // A window that had elements may have fired and closed by the time that the filling gets to it.
+        // A window with elements may fire and close here. It must not then be taken for an empty
+        // one.
         let mut ended = SmallVec::<[TimeWindow; 2]>::new();
         let note = |window: &TimeWindow| ended.push(*window);
         let mut next =
@@ -173,9 +176,9 @@ where
 }
 
 impl<P: Parts<Window = TimeWindow, Assigner: RegularAssigner>> Rules<P> {
-    /// Returns the first window to end after the start of `span`, unless it starts after the span.
-    /// If it ends by `until` and is neither open nor among those that have just `ended`, it is
-    /// opened, empty.
+    /// Returns the first window that ends after the start of `span`, unless that window starts
+    /// after the span. If the window ends by `until`, is not open and is not in `ended`, this opens
+    /// it empty.
     fn fill_next(
         &mut self,
         assigner: &P::Assigner,

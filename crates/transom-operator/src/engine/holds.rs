@@ -12,7 +12,7 @@ use super::plan::{PaneOf, Parts};
 use super::rules::Rules;
 use crate::WindowFunction;
 
-/// For each timestamp, the number of open windows whose oldest retractable result has it.
+/// For each timestamp, how many open windows have their oldest retractable result at that time.
 #[derive(Debug, Default)]
 pub(crate) struct Holds(BTreeMap<Timestamp, u64>);
 
@@ -27,8 +27,9 @@ impl<P: Parts> Rules<P> {
         closed_up_to.min(oldest.saturating_sub(1))
     }
 
-    /// Registers the hold of a pane. It must follow each change of the pane's window or of its
-    /// function's state, and [`release_hold`](Self::release_hold) must precede the change.
+    /// Registers a pane's hold on the output watermark. When a pane's window or its function's
+    /// state changes, call [`release_hold`](Self::release_hold) before the change and this after
+    /// it.
     #[inline(always)]
     pub(super) fn hold(&mut self, window: &P::Window, pane: &PaneOf<P>) {
         if let Some(time) = self.hold_of(window, pane) {
@@ -48,7 +49,8 @@ impl<P: Parts> Rules<P> {
         }
     }
 
-    /// A result with the open window's own timestamp needs no hold: the lateness covers it.
+    /// A result at the open window's own timestamp needs no hold, because the output watermark
+    /// already trails by the allowed lateness.
     #[inline(always)]
     fn hold_of(&self, window: &P::Window, pane: &PaneOf<P>) -> Option<Timestamp> {
         let oldest = self.function.oldest_retractable(&pane.window_state);

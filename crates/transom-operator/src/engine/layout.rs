@@ -7,27 +7,29 @@ use super::row::{Fill, KeyRow};
 use super::rules::{Arrival, Outcome, Rules};
 use crate::observer::{Event, Observer};
 
-/// How the windows of one [kind](transom_assigner::kind) are kept in a key's row. Each kind has it
-/// for the jobs that can do what it demands.
+/// How the windows of one [kind](transom_assigner::kind) are stored in a key's row.
+///
+/// Each kind implements this only for jobs that have what the kind needs, such as a trigger that
+/// can merge.
 pub trait Layout<P: Parts> {
     /// What a row holds besides its panes.
     type Shared: StateRow;
 
-    /// Whether most elements go to the start of `Shared`, and touch no pane.
+    /// Whether most elements touch only the first bytes of `Shared`, and no pane.
     #[doc(hidden)]
     const USUALLY_SHARED: bool = false;
 
-    /// Whether a pane that holds nothing still matters, as a session's bounds do.
+    /// Whether a pane that holds nothing must be kept. A session's must, because its bounds matter.
     #[doc(hidden)]
     const NEEDS_EMPTY_PANES: bool = false;
 
-    /// Refuses what only shows at run time.
+    /// Refuses a job whose faults the compiler cannot see.
     #[doc(hidden)]
     fn check(_rules: &Rules<P>) -> Result<(), ConfigError> {
         Ok(())
     }
 
-    /// Takes an element to its windows.
+    /// Adds an element to its windows.
     #[doc(hidden)]
     fn place(
         assigner: &P::Assigner,
@@ -66,14 +68,14 @@ pub trait Layout<P: Parts> {
         Ended::NoneBefore(None)
     }
 
-    /// Gets back the contents that [`take_ended`](Self::take_ended) gave, if their window has closed
-    /// at its end.
+    /// Takes back the contents that [`take_ended`](Self::take_ended) returned, if their window has
+    /// closed at its end. The layout may reuse them for the next window.
     #[doc(hidden)]
     #[inline(always)]
     fn take_back(_rules: &Rules<P>, _shared: &mut Self::Shared, _contents: ContentsState<P>) {}
 
-    /// Hands what is due by `until`, in the assigner's domain, from `shared` to the rules, before
-    /// the timers of the panes run. Returns when more is due.
+    /// Moves everything that is due by `until`, in the assigner's domain, from `shared` into panes.
+    /// It is called before the panes' timers run. Returns when more will be due.
     #[doc(hidden)]
     #[inline(always)]
     fn release(
@@ -90,7 +92,7 @@ pub trait Layout<P: Parts> {
         Wake::only(assigner.domain(), next)
     }
 
-    /// Whether the job's windows share their contents.
+    /// Whether the job's windows share their contents in slices.
     #[doc(hidden)]
     fn is_sliced(_assigner: &P::Assigner, _rules: &Rules<P>) -> bool {
         false
@@ -106,7 +108,8 @@ pub trait Layout<P: Parts> {
         0
     }
 
-    /// Visits each window that has contents in `shared`, with those, in order.
+    /// Calls `visit` with each window that has contents in `shared`, and with those contents, in
+    /// window order.
     #[doc(hidden)]
     fn visit_shared(
         _assigner: &P::Assigner,
@@ -117,16 +120,16 @@ pub trait Layout<P: Parts> {
     }
 }
 
-/// What [`Layout::take_ended`] finds.
+/// The result of [`Layout::take_ended`].
 pub enum Ended<P: Parts> {
     /// A window that has ended, and its contents.
     Window(P::Window, ContentsState<P>),
-    /// When the next one ends, if there is one.
+    /// No window has ended. This is when the next will end, if there is one.
     NoneBefore(Option<Timestamp>),
 }
 
-/// Hands each window of `shared` that ends by `until` to the rules, and shows it to `note`. Returns
-/// when the next one ends.
+/// Takes each window that ends by `until` out of `shared`, passes it to `on_ended`, and fires it or
+/// gives it a pane. Returns when the next window will end.
 #[inline(always)]
 pub(super) fn end_windows<P: Parts, L: Layout<P> + ?Sized>(
     assigner: &P::Assigner,
@@ -166,7 +169,7 @@ impl<P: Parts> Layout<P> for kind::Separate {
     ) -> Outcome {
         let time = rules.time_of(assigner, arrival);
         match windows.panes.recent_mut(move |window| assigner.is_only_window(window, time)) {
-            // A window that is open has not expired.
+            // An open window has not expired, so lateness need not be checked.
             Some((window, pane)) => {
                 let window = window.clone();
                 rules.observer.observe(arrival.key, &window, Event::Assigned);
@@ -232,7 +235,7 @@ pub(super) fn for_each_window<P: Parts>(
 }
 
 impl<P: Plan> Rules<P> {
-    /// Takes an element into its key's row, and returns any deadline that has come closer.
+    /// Adds an element to its key's row, and returns any deadline that has come closer.
     #[inline(always)]
     pub(crate) fn take(
         &mut self,

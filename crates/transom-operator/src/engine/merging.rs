@@ -1,4 +1,5 @@
-//! The layout of sessions: a new window first unites with its neighbours in the row.
+//! The layout of sessions: an element's window merges with its neighbours in the row before the
+//! element is added.
 
 use std::{mem, slice};
 
@@ -80,10 +81,11 @@ where
         if self.trigger.can_merge() { Ok(()) } else { Err(ConfigError::TriggerCannotMerge) }
     }
 
-    /// Whether the trigger need not hear that `window` has grown and gained an element. Nor need
-    /// the agenda, which is not consulted where the first window is always the next.
+    /// Whether `window` can grow and gain an element without a call of the trigger. The timer index
+    /// needs no update either, because it is not used when the first window is always due first.
     ///
-    /// `first_is_next` implies `waits_for_end`, but only the latter is known at compile time.
+    /// `first_is_due_first` implies `waits_for_end`. Both are tested because only the latter is
+    /// known at compile time.
     #[inline(always)]
     fn only_awaits_end(&self, domain: TimeDomain, window: &P::Window) -> bool {
         !P::Observer::PRESENT
@@ -106,7 +108,8 @@ where
         let run = windows.panes.run_around(&window, |open| {
             assigner.merge_windows(open, &union).map(|wider| union = wider).is_some()
         });
-        // Expiry is decided for the union, so a live session rescues a late element.
+        // Expiry is decided for the union, so an element that is late on its own can still join an
+        // open session.
         match run.filter(|_| !self.is_expired(&union)) {
             Some((first, count)) if count > 1 || *first != union => {
                 self.merge_and_add(arrival, (first.clone(), count), union, windows, out)
@@ -136,7 +139,8 @@ where
         Outcome::taken(windows.reschedule(&union, deadlines))
     }
 
-    /// Returns the union's deadlines, which are new whether or not the element changes a timer.
+    /// Adds an element to a merged window, and returns that window's deadlines. They count as new
+    /// even if the element changes no timer.
     #[inline(always)]
     fn add_to_union(
         &mut self,
@@ -151,7 +155,8 @@ where
         self.deadlines(union, pane)
     }
 
-    /// [`merge_triggers`](Self::merge_triggers) for a pane that was `old`'s, and no other's.
+    /// [`merge_triggers`](Self::merge_triggers) for a session that has grown from `old` to `union`
+    /// without meeting another.
     #[inline(always)]
     fn merge_trigger_of(
         &mut self,
@@ -190,7 +195,7 @@ where
         pane
     }
 
-    /// Moves all but the triggers' part of the `sources` into the pane of `union`.
+    /// Merges the panes of `sources`, except for their trigger state, into the pane of `union`.
     #[inline(always)]
     fn merge_panes<'a>(
         &mut self,

@@ -16,7 +16,7 @@ use crate::contents::MergingContents;
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Waiting<T> {
-    /// By timestamp, then order of arrival.
+    /// Sorted by timestamp, then by order of arrival.
     pub(super) elements: Row<(Timestamp, u64), T>,
     arrivals: u64,
     /// The time of the last element that sealed a window.
@@ -36,7 +36,8 @@ impl<T> StateRow for Waiting<T> {
     }
 }
 
-/// An element is due 1 ms early: before the timer of the session that it only touches.
+/// An element is applied 1 ms before its timestamp. A session that ends at that timestamp can then
+/// still take it before the session's own timer runs.
 #[inline]
 fn due_time(timestamp: Timestamp) -> Timestamp {
     timestamp - 1
@@ -124,7 +125,8 @@ where
                 return Wake { event: Some(due_time(timestamp)), processing };
             }
             let element = &waiting.elements.remove(&(timestamp, number)).expect("it is the first");
-            // To the trigger, the element is on time. One at the end of time has the moment before.
+            // The watermark is set back so that the trigger sees the element as punctual. For an
+            // element at the end of time, it stays below the window's last moment.
             let watermark =
                 rules.env.replace_watermark(due_time(timestamp).min(Timestamp::MAX - 2));
             let arrival = Arrival { key, element, timestamp };
@@ -144,7 +146,8 @@ where
     P::Contents: MergingContents<P::Element, TimeWindow>,
     WindowState<P>: MergeState,
 {
-    /// Adds an element, which is the key's latest, to its newest window or to a new one.
+    /// Adds an element to the key's newest window or to a new one. No element that was applied
+    /// before may be later than this one.
     #[inline]
     fn join_newest(
         &mut self,

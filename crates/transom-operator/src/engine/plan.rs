@@ -1,4 +1,5 @@
-//! The types of a job under one name, so that the engine has one type parameter and not seven.
+//! The types of a job, bundled in one trait so that the engine has one type parameter and not
+//! seven.
 
 use transom_assigner::WindowAssigner;
 use transom_core::{ConfigError, Window};
@@ -28,9 +29,9 @@ pub trait Parts: Sized {
     fn assemble(self) -> Result<Assembly<Self>, ConfigError>;
 }
 
-/// [`Parts`] that can do what their kind of window demands, such as merging.
+/// A job that can run: its [`Parts`] have what their kind of window needs, such as merging.
 pub trait Plan: Parts {
-    /// The assigner's kind.
+    /// The assigner's kind, which decides how windows are stored.
     type Layout: Layout<Self>;
 }
 

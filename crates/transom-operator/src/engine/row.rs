@@ -8,8 +8,8 @@ use super::layout::Layout;
 use super::plan::{ContentsState, OpenWindowsOf, Plan, Shared};
 use crate::contents::Contents;
 
-/// Everything that the job `P` stores for one key: the row type of its
-/// [`Backend`](transom_state::Backend), to which it is opaque.
+/// Everything that the job `P` stores for one key. It is the row type of the job's
+/// [`Backend`](transom_state::Backend), which does not look inside it.
 #[repr(C)]
 pub struct KeyRow<P: Plan> {
     /// What the layout stores besides the panes.
@@ -51,7 +51,8 @@ impl<P: Plan> StateRow for KeyRow<P> {
     }
 }
 
-/// The agenda is there only while the row is too long to scan for its next timer.
+/// A key's panes by window. The timer index exists only while the row is too long to scan for its
+/// next timer.
 pub(super) type Panes<W, P> = Row<W, P, Option<Box<Agenda<W>>>>;
 
 /// The windows of one key that have a pane.
@@ -87,7 +88,7 @@ pub struct Pane<State, TriggerState, WindowState> {
     pub(super) window_state: WindowState,
 }
 
-/// What a pane's contents hold. An accumulator does not show it.
+/// Whether a pane has elements, and whether they have fired. An accumulator does not show either.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Fill {
@@ -97,7 +98,7 @@ pub(crate) enum Fill {
     Fired,
     /// Elements that no firing has seen.
     Pending,
-    /// No elements, but the window is to fire all the same and has not yet.
+    /// No elements, but the window is a filled one that has yet to fire.
     Vacant,
 }
 

@@ -1,4 +1,4 @@
-//! Lateness, firing and purging: what every layout does with a window, written once.
+//! Lateness, firing and purging. Every layout calls these rules, so they are written once.
 
 use transom_assigner::WindowAssigner;
 use transom_core::{PerDomain, TimeDomain, Timestamp, Window};
@@ -23,23 +23,24 @@ pub struct Rules<P: Parts> {
     pub(crate) spares: <P::Contents as Contents<P::Element, P::Window>>::Spares,
     pub(crate) function: P::Function,
     pub(crate) observer: P::Observer,
-    /// The assigner's.
+    /// The assigner's time domain.
     pub(crate) domain: TimeDomain,
-    /// 0 in processing time.
+    /// The allowed lateness. It is 0 in processing time.
     pub(crate) lateness: i64,
-    /// False if the job has asked for a pane for each window.
+    /// False if the job was built [`without_slicing`](crate::Job::without_slicing).
     pub(crate) may_slice: bool,
-    /// Whether a key's next timer of `domain` is always its first window's.
+    /// Whether a key's next timer in `domain` always belongs to its first window.
     pub(crate) first_is_next: bool,
     /// The layout's [`NEEDS_EMPTY_PANES`](super::Layout::NEEDS_EMPTY_PANES).
     pub(crate) keeps_empty_panes: bool,
     pub(crate) env: Environment,
-    /// The last moment that the clock has left behind and whose timers have all run.
+    /// The latest processing time that is in the past and whose timers have all run.
     pub(crate) clock_passed: Timestamp,
     pub(crate) holds: Holds,
-    /// Without the timers, and without the windows in `sliced_windows`.
+    /// The counters, except that `env` counts the timers and `sliced_windows` the windows without a
+    /// pane.
     pub(crate) counters: Counters,
-    /// Open windows that have no pane yet. Each stands for one timer too.
+    /// The number of open windows that have no pane yet. Each also counts as one timer.
     pub(crate) sliced_windows: u64,
 }
 
@@ -58,7 +59,8 @@ impl<P: Parts> Clone for Arrival<'_, P> {
 
 impl<P: Parts> Copy for Arrival<'_, P> {}
 
-/// What became of an element in one or more of its windows.
+/// The result of adding an element to one or more windows: whether any took it, whether any had
+/// expired, and the deadlines that have come closer.
 #[derive(Clone, Copy, Default)]
 pub struct Outcome {
     pub(super) taken: bool,
@@ -104,7 +106,7 @@ impl<P: Parts> Rules<P> {
         }
     }
 
-    /// The time by which an element is assigned.
+    /// The time that decides an element's windows: its timestamp, or the clock.
     #[inline(always)]
     pub(super) fn time_of(&self, assigner: &P::Assigner, arrival: Arrival<'_, P>) -> Timestamp {
         match assigner.domain() {
@@ -128,7 +130,8 @@ impl<P: Parts> Rules<P> {
         self.is_too_late(window.max_timestamp()) && window.max_timestamp() != Timestamp::MAX
     }
 
-    /// Accounts for an element once it has been offered to all of its windows.
+    /// Updates the counters after an element has been offered to all of its windows, and reports
+    /// the element if it was late.
     #[inline(always)]
     pub(super) fn settle(
         &mut self,
@@ -148,7 +151,8 @@ impl<P: Parts> Rules<P> {
         outcome.wake
     }
 
-    /// Reports an element as late. The outcome that this returns leaves nothing to account for.
+    /// Reports an element as late. The returned outcome says "taken", so that it is not counted
+    /// twice.
     #[inline(always)]
     pub(super) fn refuse(&mut self, arrival: Arrival<'_, P>, out: &mut impl Out<P>) -> Outcome {
         self.counters.late += 1;
@@ -156,7 +160,7 @@ impl<P: Parts> Rules<P> {
         Outcome::taken(Wake::default())
     }
 
-    /// Adds an element to a window, opening it if need be, unless it has expired.
+    /// Adds an element to a window unless the window has expired. Opens the window if necessary.
     #[inline(always)]
     pub(super) fn offer(
         &mut self,
@@ -234,7 +238,7 @@ impl<P: Parts> Rules<P> {
         self.contents.add(contents, arrival.element, arrival.timestamp, &mut self.spares);
     }
 
-    /// Adds an element to an open window, and does what the trigger says.
+    /// Adds an element to an open window's pane, and does what the trigger says.
     #[inline(always)]
     pub(super) fn add(
         &mut self,
@@ -264,7 +268,7 @@ impl<P: Parts> Rules<P> {
         }
     }
 
-    /// The timing of a firing that no timer of the window's own domain caused.
+    /// The timing of a firing that is caused by an element, or by a timer in the other time domain.
     #[inline]
     pub(super) fn timing_now(&self, window: &P::Window) -> Timing {
         let (last, watermark) = (window.max_timestamp(), self.env.now(TimeDomain::Event));
@@ -356,7 +360,7 @@ impl<P: Parts> Rules<P> {
     }
 }
 
-/// Makes firings of what a window function emits.
+/// Turns the values that a window function emits into firings.
 struct ToSink<'a, P: Parts, S> {
     key: &'a P::Key,
     window: &'a P::Window,

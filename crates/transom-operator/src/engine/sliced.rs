@@ -1,8 +1,9 @@
 //! The layout of sliding windows: those that have not ended share their contents in slices.
 //!
-//! As a window ends it gets a pane, and the timer that its trigger would have set is run. So
-//! firing, lateness and cleanup need know nothing of slices. An element that the assigner cannot
-//! slice gives its windows a pane early, and their slices join it when they end.
+//! As a window ends it gets a pane, and the timer that its trigger would have set is run. So the
+//! code for firing, lateness and cleanup knows nothing of slices. If the assigner has no slice for
+//! an element, the element's windows get their panes early, and their slices are merged in when
+//! they end.
 
 use std::ops::Range;
 
@@ -37,7 +38,7 @@ where
     ) -> Outcome {
         let time = rules.time_of(assigner, arrival);
         let slice = if Self::is_sliced(assigner, rules) { assigner.slice_at(time) } else { None };
-        // Most elements are ahead of all ended windows, and their slice is at hand.
+        // Most elements are ahead of all windows that have ended, and fall into a recent slice.
         if time > rules.env.now(assigner.domain())
             && let Some(contents) = slice.and_then(|it| shared.at_hand(it))
         {
@@ -112,7 +113,7 @@ where
     }
 }
 
-/// The numbers of the windows that have slices and have not ended, as runs in order.
+/// The numbers of the windows that have slices and have not ended, as ascending ranges.
 fn open_windows<'a, P: Parts<Assigner: SlicingAssigner<P::Element>>>(
     assigner: &'a P::Assigner,
     slices: &'a Slices<ContentsState<P>>,
@@ -166,7 +167,7 @@ where
         let mut new = first..assigner.windows_of(slice).end() + 1;
         new.start = before.map_or(first, |it| first.max(assigner.windows_of(it).end() + 1));
         new.end = after.map_or(new.end, |it| new.end.min(*assigner.windows_of(it).start()));
-        // Mostly no key has a pane, which saves fetching the far end of this one's row.
+        // Usually no key has a pane. Knowing that saves a cache miss on this row's panes.
         let windows = Some(windows).filter(|_| self.counters.open_windows > 0);
         self.sliced_windows += count_paneless::<P>(assigner, new, windows);
 
@@ -211,7 +212,8 @@ where
         self.place_behind(assigner, arrival, slice, windows, shared, out)
     }
 
-    /// Those of the slice's windows that have ended take the element the ordinary way.
+    /// Adds an element some of whose windows have ended. Those get it in their panes, and the
+    /// others share it in `slice`.
     #[inline(never)]
     fn place_behind(
         &mut self,

@@ -1,4 +1,4 @@
-//! The slices of one key, and the partial results that make windows of them.
+//! The slices of one key, and the partial results from which its windows are computed.
 
 mod blocks;
 
@@ -11,21 +11,23 @@ use transom_state::{Access, Row, StateRow, prefetch};
 use self::blocks::Blocks;
 use crate::contents::Contents;
 
-/// For windows of up to this many slices, the stacks take little memory even if accumulators grow.
+/// Windows of up to this many slices always use the two stacks, which then take little memory even
+/// if accumulators grow.
 const FEW_SLICES: i64 = 16;
 
 /// The contents `S` of each slice that has elements and that a window still needs.
 #[derive(Clone, Debug)]
 #[repr(C)]
 pub struct Slices<S> {
-    /// Up to two of the newest slices, by the parity of their numbers, where an element finds them
-    /// without following a pointer.
+    /// Up to two of the newest slices, indexed by the parity of their numbers. They are stored
+    /// inline, so that an element finds them without following a pointer.
     at_hand: [Option<(Tag, S)>; 2],
-    /// The number of the newest slice, wherever that is.
+    /// The number of the newest slice, whether it is in `recent` or in `stored`.
     newest: Option<Tag>,
-    /// The first window that has elements and no pane yet. It means nothing without slices.
+    /// The number of the first window that has elements and no pane yet. It is meaningless while
+    /// there are no slices.
     pub(super) next_window: i64,
-    /// The others, which are all older.
+    /// The slices that are not in `recent`. They are all older.
     stored: Row<i64, S>,
     partials: Partials<S>,
 }
@@ -54,19 +56,21 @@ impl<S> Partials<S> {
     }
 }
 
-/// The last window that was read, in two halves, from which the next follows in constant time. The next one pops from the front half and adds to
-/// the back half. When the front runs out, both are rebuilt.
+/// The last window that was read, in two halves. The next window follows in constant time: it pops
+/// from the front half and adds to the back half. When the front runs out, both are rebuilt.
 #[derive(Clone, Debug)]
 struct Stacks<S> {
-    /// For each older slice, it and all later ones of this half. The oldest is on top.
+    /// For each slice of the front half, that slice combined with all later ones of this half. The
+    /// oldest is on top.
     front: Vec<(i64, S)>,
-    /// All slices after the front's, up to and with `last`.
+    /// The combination of all slices after the front half, up to and including `last`.
     back: Option<S>,
-    /// With an empty front, it only says how far the next front may reach.
+    /// The last slice of the window. While the front is empty, it only limits how far the next
+    /// front may reach.
     last: i64,
 }
 
-/// A slice's number, as a value that leaves an `Option` no larger.
+/// A slice's number, encoded to be non-zero so that an `Option` of it takes no extra room.
 type Tag = NonZeroI64;
 
 #[inline(always)]
@@ -123,7 +127,7 @@ impl<S> Slices<S> {
         self.newest.map(untag)
     }
 
-    /// The contents of `slice`, if it is at hand.
+    /// The contents of `slice`, if it is one of the two that are stored inline.
     #[inline(always)]
     pub(super) fn at_hand(&mut self, slice: i64) -> Option<&mut S> {
         let (found, contents) = self.at_hand[parity(slice)].as_mut()?;
@@ -142,7 +146,7 @@ impl<S> Slices<S> {
         }
     }
 
-    /// The slices on either side of one that is missing.
+    /// The nearest slices before and after `slice`, which must not exist.
     #[inline(always)]
     pub(super) fn neighbours(&self, slice: i64) -> (Option<i64>, Option<i64>) {
         if self.newest() < Some(slice) {
@@ -157,7 +161,7 @@ impl<S> Slices<S> {
         (before, self.range(slice..=i64::MAX).next().map(|(after, _)| after))
     }
 
-    /// Adds a slice that is missing.
+    /// Adds a slice, which must not exist yet.
     #[inline(always)]
     pub(super) fn insert(&mut self, slice: i64, contents: S) {
         let newest = self.newest();
@@ -170,7 +174,7 @@ impl<S> Slices<S> {
         self.at_hand[parity(slice)] = Some((tag(slice), contents));
     }
 
-    /// Moves the slices up to `last` that are at hand into the row, the older first.
+    /// Moves the slices up to `last` from `recent` to `stored`, the older first.
     #[inline(always)]
     fn store_up_to(&mut self, last: i64) {
         let Some(newest) = self.newest() else { return };
@@ -193,8 +197,8 @@ impl<S> Slices<S> {
         )
     }
 
-    /// Must follow a write to a slice that a window has already been read from. `write` repeats it
-    /// on a partial result.
+    /// Keeps the partial results up to date. Call it after a write to a slice that a window may
+    /// already have been read from; `write` must repeat that write on the state that it is given.
     pub(super) fn rewrite<T, W>(
         &mut self,
         contents: &impl Contents<T, W, State = S>,
@@ -218,11 +222,11 @@ impl<S> Slices<S> {
         }
     }
 
-    /// Combines the slices of `window`. It must be later than the last window read, and no earlier
-    /// slice may be left.
+    /// Combines the slices of `window`. The window must be later than the last one that was read,
+    /// and all slices before it must have been dropped.
     ///
-    /// With `may_lend`, the caller means to pass the result to [`take_back`](Self::take_back)
-    /// unchanged. If it does not, the next window takes longer.
+    /// With `may_lend`, the caller intends to pass the result to [`take_back`](Self::take_back)
+    /// unchanged. If the caller does not, the next window takes longer but is still right.
     #[inline(always)]
     pub(super) fn read<T, W>(
         &mut self,
@@ -288,7 +292,8 @@ impl<S> Slices<S> {
         while stacks.front.pop_if(|(slice, _)| *slice < first).is_some() {}
         let is_current = !stacks.front.is_empty()
             && match &self.at_hand[parity(last)] {
-                // Mostly the window has one new slice, which is at hand, or the key has gone quiet.
+                // Usually the window has one new slice, which is a recent one, or it has none
+                // because the key has gone quiet.
                 Some((found, new)) if *found == tag(last) && stacks.last + 1 == last => {
                     stacks.back = Some(combine(stacks.back.take(), new));
                     true
@@ -319,8 +324,8 @@ impl<S> Slices<S> {
         let Stacks { front, back, last: read_to } = self.partials.stacks();
         let (mut middle, is_rebuild) = (*read_to, front.is_empty());
         if is_rebuild {
-            // A late element in the front costs a rebuild. So it stops short of the newest quarter,
-            // and of the element that has caused this one.
+            // A late element in the front half forces a rebuild. So the front leaves out the newest
+            // quarter of the window, and the slice of the element that forced this rebuild.
             let oldest = self.stored.first().map_or(first, |(&oldest, _)| oldest);
             (*back, middle) = (None, middle.min(last - (last - first) / 4).max(oldest).min(last));
             let slices = self.stored.range(..=last).inspect(|&(_, slice)| prefetch(slice));
@@ -338,8 +343,8 @@ impl<S> Slices<S> {
         }
     }
 
-    /// Drops the slices before `slice`, all of which have been read, and returns the first that is
-    /// left.
+    /// Drops the slices before `slice`, all of which have been read. Returns the number of the
+    /// first slice that is left.
     #[inline(always)]
     pub(super) fn drop_before(&mut self, slice: i64) -> Option<i64> {
         while let Some((&first, _)) = self.stored.first() {

@@ -1,4 +1,4 @@
-//! A row as bytes, and a row taken back in.
+//! Serializing a row, and registering a row that has been restored.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use transom_state::{StateRow, Wake};
@@ -31,7 +31,7 @@ where
 }
 
 impl<P: Plan> Rules<P> {
-    /// Counts a restored row's windows and timers in, and returns when it is due.
+    /// Adds a restored row's windows and timers to the counters, and returns when the row is due.
     pub(crate) fn adopt(&mut self, assigner: &P::Assigner, row: &mut KeyRow<P>) -> Wake {
         // Format version 1 stored the panes of global windows that hold nothing.
         let unused = row.windows.panes.iter().filter(|(window, pane)| self.is_unused(window, pane));
@@ -45,7 +45,8 @@ impl<P: Plan> Rules<P> {
             timers += pane.trigger.timers.len() as u64;
         });
         if !row.shared.is_empty() {
-            // Nothing in it is due yet. Woken at the next advance, the layout will say when it is.
+            // Nothing in the layout's state is overdue. The key is woken at the next advance, and
+            // the layout then returns its real deadline.
             wake[self.domain] = earliest(wake[self.domain], Some(self.env.now(self.domain)));
         }
         self.env.restore(timers, &MetricGroup::default());

@@ -19,7 +19,8 @@ pub trait StoredRow<P: Plan> {
     /// to the format, and are left out.
     fn shapes() -> Vec<(&'static str, Shape)>;
 
-    /// Calls `each` with times, among which are the earliest and the latest that the row concerns.
+    /// Calls `each` with some times, which include the earliest and the latest that the row
+    /// concerns.
     fn times(&self, assigner: &P::Assigner, each: &mut impl FnMut(Timestamp));
 }
 

@@ -14,14 +14,15 @@ use crate::observer::{Callback, Event, Observer};
 use crate::{Timing, WindowContext, WindowFunction};
 
 impl<P: Parts> Rules<P> {
-    /// When a window is cleaned up. It is computed, not stored, so no trigger can delete it.
+    /// The time at which a window is cleaned up. It is computed, not stored, so no trigger can
+    /// delete it.
     #[inline(always)]
     pub(crate) fn cleanup_time(&self, window: &P::Window) -> Option<Timestamp> {
         let last = window.max_timestamp();
         (last != Timestamp::MAX).then(|| last.saturating_add(self.lateness))
     }
 
-    /// A window's next timer of `domain`, its cleanup included.
+    /// A window's *deadline* in `domain`: the earlier of its next timer and its cleanup time.
     #[inline(always)]
     fn deadline(
         &self,
@@ -38,7 +39,8 @@ impl<P: Parts> Rules<P> {
         Wake::from_fn(|domain| self.deadline(domain, window, pane))
     }
 
-    /// Opens a window that is about to end, as if it had been there all along with `contents`.
+    /// Gives a pane to a window that is about to end, with `contents` and with the timer that its
+    /// trigger would have set.
     #[inline]
     pub(super) fn give_pane(
         &mut self,
@@ -61,8 +63,8 @@ impl<P: Parts> Rules<P> {
         windows.reschedule(&window, deadlines);
     }
 
-    /// Runs a key's timers of `domain` up to `until`, which is the time of the hint that woke it
-    /// and not the watermark: that keeps firings in time order across keys.
+    /// Runs a key's timers in `domain` up to `until`. That is the key's wake time and not the
+    /// watermark, which keeps firings in time order across keys.
     #[inline]
     pub(crate) fn run_timers(
         &mut self,
@@ -101,9 +103,10 @@ impl<P: Parts> Rules<P> {
         }
     }
 
-    /// [`give_pane`](Self::give_pane) and the timer at the window's end in one, for a key that has
-    /// no pane. Mostly that timer closes the window, and its pane never enters the row. If the
-    /// window has no lateness, its `contents` are then returned, purged or not.
+    /// A shortcut for a key without panes: does [`give_pane`](Self::give_pane) and runs the timer
+    /// at the window's end. Usually that timer closes the window, so its pane never enters the row.
+    /// If it does close and there is no allowed lateness, this returns the `contents`, even after a
+    /// purge.
     #[inline(always)]
     pub(super) fn end_without_pane(
         &mut self,
@@ -122,7 +125,7 @@ impl<P: Parts> Rules<P> {
         Some(pane.contents).filter(|_| self.lateness == 0)
     }
 
-    /// Runs one timer, and says whether the window is still open afterwards.
+    /// Runs one timer. Returns whether the window is still open.
     #[inline(always)]
     #[expect(clippy::too_many_arguments, reason = "as for `act`")]
     fn run_timer(
@@ -170,8 +173,8 @@ impl<P: Parts> Rules<P> {
         !closes && !self.drop_if_unused(key, window, pane)
     }
 
-    /// At the end of time every timer is due. A trigger that always sets one more is then stopped
-    /// only by the window's cleanup, if that comes in the same domain.
+    /// Whether a trigger that always sets one more timer would run for ever. At the end of time
+    /// every timer is due, so only a cleanup time in the same domain can stop such a trigger.
     #[inline]
     fn could_run_for_ever(&self, domain: TimeDomain, window: &P::Window) -> bool {
         self.env.now(domain) == Timestamp::MAX
@@ -179,7 +182,8 @@ impl<P: Parts> Rules<P> {
                 || self.cleanup_time(window).is_none_or(|at| at == Timestamp::MAX))
     }
 
-    /// Deletes the timers set since `before`, except those that lead up to the window's end.
+    /// Deletes the timers of `domain` that are not in `before`, except those at or before the
+    /// window's end.
     #[cold]
     fn drop_endless_timers(
         &mut self,
@@ -210,7 +214,8 @@ impl<P: Parts> Rules<P> {
         }
     }
 
-    /// Gives the trigger and the function their last word on a window that is being removed.
+    /// Closes a window: calls the trigger's `on_close`, then clears the trigger and the window
+    /// function. The caller removes the pane.
     #[inline]
     fn close(
         &mut self,
@@ -249,7 +254,7 @@ impl<P: Parts> Rules<P> {
         self.observer.observe(key, window, Event::Closed { unfired });
     }
 
-    /// Ends the trigger's dealings with a window that closes or merges away.
+    /// Clears the trigger and deletes the timers of a window that closes or merges away.
     #[inline(always)]
     pub(super) fn clear_trigger(
         &mut self,
@@ -272,7 +277,8 @@ impl<P: Parts> Rules<P> {
         );
     }
 
-    /// A context through which the operator itself sets or deletes a timer, so that it is counted.
+    /// A trigger context for the operator's own use. Setting or deleting a timer through it keeps
+    /// the count of timers right.
     #[inline(always)]
     pub(super) fn context<'a>(
         &'a mut self,

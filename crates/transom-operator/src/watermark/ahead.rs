@@ -2,8 +2,9 @@ use transom_core::{ConfigError, IntoMillis, Timestamp};
 
 /// Keeps one far-future timestamp from making all later elements of its input late.
 ///
-/// An element that is more than the limit ahead of the newest, or the very first, waits for the
-/// next. If that one is as far ahead, time has really moved. If not, the waiting one is an outlier.
+/// The very first element, and any element that is more than the limit ahead of the newest, waits
+/// for the next element. If that one is far ahead too, time has really moved. If not, the waiting
+/// element is an outlier.
 ///
 /// ```
 /// use transom_operator::watermark::{AheadGuard, Verdict};
@@ -25,22 +26,24 @@ pub struct AheadGuard<T> {
     waiting: Option<(T, Timestamp)>,
 }
 
-/// What an [`AheadGuard`] makes of an element.
+/// An [`AheadGuard`]'s decision on an element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// It may go on, and move the watermark.
+    /// The element may move the watermark.
     Plausible,
-    /// It was far ahead, and the next element did not follow it there.
+    /// The element was far ahead, and the next element did not confirm the jump.
     Outlier,
 }
 
 impl<T> AheadGuard<T> {
-    /// Doubts elements that are more than `limit` ahead. Make it well above the input's disorder.
+    /// A guard that holds back elements more than `limit` ahead. Choose a limit well above the
+    /// input's disorder.
     pub fn new(limit: impl IntoMillis) -> Result<Self, ConfigError> {
         Ok(Self { limit: limit.non_negative_millis("limit")?, newest: None, waiting: None })
     }
 
-    /// Takes the input's next element, and calls `decide` for each that is now decided, in order.
+    /// Takes the input's next element, and calls `decide` for each element that is now decided, in
+    /// order.
     #[inline]
     pub fn offer(
         &mut self,
@@ -49,7 +52,8 @@ impl<T> AheadGuard<T> {
         mut decide: impl FnMut(T, Timestamp, Verdict),
     ) {
         if let Some((waiting, its_time)) = self.waiting.take() {
-            // A real gap right after an outlier must not vouch for it.
+            // An element confirms the waiting one only if it is not far behind it. Otherwise a real
+            // gap right after an outlier would confirm the outlier.
             if self.is_ahead(timestamp) && its_time <= timestamp.saturating_add(self.limit) {
                 self.newest = Some(its_time);
                 decide(waiting, its_time, Verdict::Plausible);
@@ -65,7 +69,8 @@ impl<T> AheadGuard<T> {
         }
     }
 
-    /// Takes the element that is still waiting when the input ends. It can make nothing late now.
+    /// Returns the element that is still waiting when the input ends. It can no longer make others
+    /// late.
     pub fn finish(&mut self) -> Option<(T, Timestamp)> {
         self.waiting.take()
     }
@@ -75,8 +80,8 @@ impl<T> AheadGuard<T> {
         self.waiting.as_ref().map(|(_, timestamp)| *timestamp)
     }
 
-    /// Takes it as known from elsewhere that the input's time has reached `newest`, as it is after
-    /// a restart. An element that is waiting goes on waiting.
+    /// Tells the guard that the input's time has reached `newest`, for example after a restart. A
+    /// waiting element goes on waiting.
     pub fn trust(&mut self, newest: Timestamp) {
         self.newest = self.newest.max(Some(newest));
     }

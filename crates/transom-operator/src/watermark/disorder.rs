@@ -18,7 +18,7 @@ pub struct Disorder {
     newest: Timestamp,
     /// How far the watermark is behind `newest`.
     lag: u64,
-    /// How far an element may be behind `newest`.
+    /// How far an element may be behind `newest` and still be admitted.
     tolerance: u64,
 }
 
@@ -45,12 +45,12 @@ impl Disorder {
         Ok(Self { newest: Timestamp::MIN, lag: delay + 2, tolerance: delay + lateness })
     }
 
-    /// Any order: every element is admitted, and the watermark never moves.
+    /// For input in any order: every element is admitted, and the watermark never moves.
     pub fn unbounded() -> Self {
         Self { newest: Timestamp::MIN, lag: u64::MAX, tolerance: u64::MAX }
     }
 
-    /// Notes an element's timestamp. If this returns false, the element is late: do not push it.
+    /// Records an element's timestamp. If this returns false, the element is late: do not push it.
     #[inline]
     pub fn admit(&mut self, timestamp: Timestamp) -> bool {
         self.newest = self.newest.max(timestamp);
@@ -69,8 +69,8 @@ impl Disorder {
         self.newest
     }
 
-    /// Moves on to a `watermark` that came from elsewhere, as it does while this input is idle, so
-    /// that what is late for the job is late here too.
+    /// Advances to the job's `watermark`, which can pass this input's while this input is idle. An
+    /// element that is late for the job is then late here too.
     pub fn catch_up(&mut self, watermark: Timestamp) {
         if watermark > self.watermark() {
             self.newest = watermark.saturating_add_unsigned(self.lag);

@@ -2,8 +2,9 @@ use transom_core::{ConfigError, IntoMillis, Timestamp};
 
 /// The watermark of several inputs: the lowest of theirs. It never goes back.
 ///
-/// A partition that has not spoken yet holds it, until it is idle. If all that are left are idle,
-/// the highest of all counts, so the order in which they fell silent does not matter.
+/// A partition that has sent nothing yet holds the watermark back until it becomes idle. If all
+/// partitions that have not ended are idle, the highest watermark of all counts, so the order in
+/// which they fell silent does not matter.
 ///
 /// Silence is measured on the clock that you pass in. Stop that clock while you are blocked or
 /// have a backlog, because then the inputs are not silent.
@@ -54,19 +55,20 @@ impl Partitions {
         Self { partitions, idle_after: None, quiet_after: None, watermark: Timestamp::MIN }
     }
 
-    /// Leaves a partition out once it has been silent for this long, until it speaks again.
+    /// Ignores a partition once it has been silent for this long, until it is
+    /// [`heard`](Self::heard) again.
     #[doc(alias = "withIdleness")]
     pub fn idle_after(self, silence: impl IntoMillis) -> Result<Self, ConfigError> {
         Ok(Self { idle_after: Some(silence.positive_millis("idle time")?), ..self })
     }
 
-    /// Once all partitions have been silent for this long, takes event time to have moved on from
-    /// the highest watermark by the length of the silence.
+    /// Lets the watermark follow the clock once all partitions have been silent for this long. It
+    /// is then the highest watermark plus the length of the silence.
     pub fn advance_when_quiet(self, silence: impl IntoMillis) -> Result<Self, ConfigError> {
         Ok(Self { quiet_after: Some(silence.positive_millis("quiet time")?), ..self })
     }
 
-    /// Notes that a partition spoke when the clock read `now`, and has this `watermark`.
+    /// Records that a partition delivered data when the clock read `now`, and has this `watermark`.
     #[inline]
     pub fn heard(&mut self, partition: usize, watermark: Timestamp, now: Timestamp) {
         let it = &mut self.partitions[partition];
@@ -76,7 +78,7 @@ impl Partitions {
         }
     }
 
-    /// Leaves a partition out until it speaks again.
+    /// Ignores a partition until it is [`heard`](Self::heard) again.
     pub fn mark_idle(&mut self, partition: usize) {
         let it = &mut self.partitions[partition];
         if it.status == Status::Active {
@@ -84,12 +86,12 @@ impl Partitions {
         }
     }
 
-    /// Leaves a partition out for good. When all have ended, the watermark is the end of time.
+    /// Ignores a partition for good. When all have ended, the watermark is the end of time.
     pub fn end(&mut self, partition: usize) {
         self.partitions[partition].status = Status::Ended;
     }
 
-    /// The watermark when the clock reads `now`. It takes time in the number of partitions.
+    /// The watermark when the clock reads `now`. The cost is linear in the number of partitions.
     pub fn watermark(&mut self, now: Timestamp) -> Timestamp {
         for partition in 0..self.partitions.len() {
             if self.idle_at(&self.partitions[partition]).is_some_and(|at| at <= now) {
@@ -115,8 +117,9 @@ impl Partitions {
         active.min_by_key(|(_, it)| it.watermark).map(|(partition, _)| partition)
     }
 
-    /// When silence alone could next bring the watermark to `wanted`: the clock time at which to
-    /// ask again. Pass the operator's next event-time timer.
+    /// The clock time at which to call [`watermark`](Self::watermark) again if no data comes: the
+    /// earliest at which silence could bring the watermark to `wanted`. Pass the operator's next
+    /// event-time timer.
     pub fn next_check(&self, wanted: Timestamp) -> Option<Timestamp> {
         let drifted = self.silence().map(|(since, quiet_at)| {
             quiet_at.max(since.saturating_add(wanted.saturating_sub(self.highest())))
@@ -136,7 +139,8 @@ impl Partitions {
         Some(partition.heard_at.saturating_add(self.idle_after?))
     }
 
-    /// Since when all are silent, and when that counts as quiet. Time that has not begun stays.
+    /// The clock time since which all partitions are silent, and the time at which that counts as
+    /// quiet. It is `None` until some partition has a watermark to advance from.
     fn silence(&self) -> Option<(Timestamp, Timestamp)> {
         let after = self.quiet_after.filter(|_| self.highest() > Timestamp::MIN)?;
         let since = self.partitions.iter().map(|it| it.heard_at).max()?;

@@ -1,4 +1,4 @@
-//! A queue of slots by time: the heap backend's hints for one time domain.
+//! A queue of slots by time, which holds the heap backend's wake times for one domain.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -14,7 +14,7 @@ const DIGIT_BITS: u32 = 7;
 const DIGITS: usize = 1 << DIGIT_BITS;
 const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 
-/// A drained bucket keeps its memory up to this many entries.
+/// A drained bucket keeps its memory if that holds at most this many entries.
 const KEPT_CAPACITY: usize = 512;
 
 /// A timing wheel with a level for each base-128 digit of a time, so that no time is too far off.
@@ -24,7 +24,7 @@ const KEPT_CAPACITY: usize = 512;
 #[derive(Debug)]
 pub(crate) struct Deadlines {
     now: Timestamp,
-    /// `LEVELS * DIGITS` of them, from the first entry on.
+    /// Empty until the first entry is pushed, and then `LEVELS * DIGITS` buckets.
     buckets: Vec<Bucket>,
     /// For each level, a bit for each bucket that has entries.
     occupied: [u128; LEVELS],
@@ -36,9 +36,10 @@ pub(crate) struct Deadlines {
 #[derive(Clone, Debug, Default)]
 struct Bucket {
     earliest: Timestamp,
-    /// Each slot, with the low half of its time.
+    /// Each slot, with the low 32 bits of its time.
     entries: Vec<(Slot, u32)>,
-    /// The high halves, in a bucket so wide that they can differ from that of `earliest`.
+    /// The high 32 bits of each time. They are stored only in a bucket so wide that they can differ
+    /// from those of `earliest`.
     high_halves: Vec<i32>,
 }
 
@@ -69,7 +70,7 @@ impl Deadlines {
         *self = Self { now: self.now, ..Self::default() };
     }
 
-    /// No slot is due before this.
+    /// A lower bound on the times in the wheel.
     pub(crate) fn earliest(&self) -> Option<Timestamp> {
         match self.overdue.peek() {
             Some(&Reverse((time, _))) => Some(time),
@@ -84,8 +85,8 @@ impl Deadlines {
         entries.iter().map(|&(slot, _)| slot)
     }
 
-    /// Moves slots of the earliest time to `due`, if that is at or before `until`, and returns that
-    /// time. More may be left for it.
+    /// If the earliest time is at or before `until`, moves slots of that time to `due` and returns
+    /// the time. More slots of the same time may be left.
     #[inline]
     pub(crate) fn pop(&mut self, until: Timestamp, due: &mut Vec<Slot>) -> Option<Timestamp> {
         let time = self.earliest().filter(|&time| time <= until)?;
@@ -115,11 +116,12 @@ impl Deadlines {
         if level * DIGIT_BITS > u32::BITS {
             bucket.high_halves.push(high_half(time));
         }
-        // A store that misses the cache holds up all the stores after it.
+        // Prefetch where later entries will go: a store that misses the cache holds up all stores
+        // after it.
         prefetch_address(bucket.entries.as_ptr_range().end.wrapping_add(16));
     }
 
-    /// For an entry that is overdue, or the first of all.
+    /// The slow path of `push`, for an overdue entry or the very first entry.
     #[cold]
     fn place_outside(&mut self, slot: Slot, time: Timestamp) {
         if time < self.now {

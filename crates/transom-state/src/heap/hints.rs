@@ -1,4 +1,5 @@
-//! Each key's one hint in each domain. Any other entry of it in the deadlines is stale.
+//! Each key's wake time in each domain. An entry in the timing wheel is stale unless it has that
+//! time.
 
 use std::hash::Hash;
 
@@ -7,7 +8,8 @@ use transom_core::{TimeDomain, Timestamp};
 use super::{HeapBackend, Slot};
 use crate::StateRow;
 
-/// A hint at this very time cannot be told from none, and so is never taken for stale.
+/// Stands for "no wake time". A real wake time with this value looks the same, so the wheel's
+/// entries at this time never count as stale.
 pub(super) const UNARMED: Timestamp = Timestamp::MIN;
 
 impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
@@ -24,7 +26,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         }
     }
 
-    /// Takes the hint of `slot` if it is at `time`, and says whether it was.
+    /// Clears the wake time of `slot` if it is `time`. Returns whether it was.
     #[inline(always)]
     pub(super) fn disarm(&mut self, slot: Slot, domain: TimeDomain, time: Timestamp) -> bool {
         let armed = self.armed_mut(slot, domain);
@@ -47,7 +49,8 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         &mut self.other_armed[slot as usize]
     }
 
-    /// If the `earliest` hint of all is at [`UNARMED`], it may be any key's.
+    /// The wake time of `slot`. If the `earliest` time in the wheel is [`UNARMED`], that entry
+    /// could be any key's, so every key reports it.
     pub(super) fn hint(
         &self,
         slot: Slot,
@@ -62,7 +65,8 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         earliest.filter(|&time| time == UNARMED).or(armed.filter(|&time| time != UNARMED))
     }
 
-    /// Those in the far future would otherwise pile up for good.
+    /// Rebuilds the wheel without its stale entries. Those in the far future would otherwise pile
+    /// up.
     #[cold]
     pub(super) fn drop_stale_hints(&mut self, domain: TimeDomain) {
         let earliest = self.deadlines[domain].earliest();

@@ -1,4 +1,4 @@
-//! Fetching rows before they are needed.
+//! Prefetching rows before they are needed.
 
 use std::hash::Hash;
 use std::{mem, ptr};
@@ -9,16 +9,16 @@ use super::{Entry, HeapBackend, Slot};
 use crate::prefetch::prefetch_start;
 use crate::{Access, StateRow, prefetch_address};
 
-/// How many rows ahead of the one in hand memory is fetched: rows at twice this distance, and what
-/// they point to at this distance.
+/// The prefetch distance, in rows. A row is prefetched at twice this distance, and the memory that
+/// it points to at this distance.
 const LOOKAHEAD: usize = 12;
 
-/// An index of fewer keys stays in the cache by itself.
+/// An index of fewer keys stays in the processor's cache without prefetching.
 const CACHED_KEYS: usize = 1 << 15;
 
 impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
-    /// The slot for each of `hashes`, by the index alone. That is nearly always right, and in a loop
-    /// this short the misses overlap.
+    /// Guesses the slot for each of `hashes` from the index alone, without comparing keys. The
+    /// guess is nearly always right, and the loop is short enough for its cache misses to overlap.
     #[inline(always)]
     pub(super) fn guess_slots(&self, hashes: impl Iterator<Item = u64>, guesses: &mut Vec<Slot>) {
         let guess = |hash| self.index.iter_hash(hash).next().copied().unwrap_or(Slot::MAX);
@@ -26,8 +26,8 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         if self.index.len() < CACHED_KEYS {
             return guesses.extend(hashes.map(guess));
         }
-        // The table's buckets run backwards in memory, and a hash's low bits say where to start.
-        // Were that to change, only the prefetch would go astray.
+        // hashbrown's buckets run backwards in memory, and a hash's low bits say where its search
+        // starts. If that changes, the prefetch becomes useless but the guesses stay right.
         let any = self.index.iter_buckets().next().unwrap_or(0);
         let origin =
             self.index.get_bucket(any).map_or(ptr::null(), ptr::from_ref).wrapping_add(any);
@@ -44,7 +44,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         prefetch_start(entry, if is_partial { usual } else { size_of::<Entry<K, R>>() });
     }
 
-    /// Fetches ahead of the first of `upcoming` slots, so that cache misses overlap with work.
+    /// Prefetches for the slots that follow `upcoming[0]`, so that cache misses overlap with work.
     #[inline(always)]
     pub(super) fn look_ahead(
         &self,
@@ -59,16 +59,16 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         }
     }
 
-    /// Fetches the first rows of the next time while those of this one are woken. Sessions end at
-    /// every millisecond, and too few at each for `look_ahead` to get going.
+    /// Prefetches the first rows of the next wake time while those of the current one are woken.
+    /// Sessions end at every millisecond, and too few end at each for `look_ahead` to help.
     #[inline]
     pub(super) fn look_beyond(&self, domain: TimeDomain) {
         let upcoming = self.deadlines[domain].upcoming().take(2 * LOOKAHEAD);
         upcoming.for_each(|slot| self.prefetch_entry(slot, Access::Wake));
     }
 
-    /// Does for the first of `slots` what nothing before them could, and pads the list so that each
-    /// of them starts a run for [`look_ahead`](Self::look_ahead).
+    /// Prefetches for the first few of `slots`, which [`look_ahead`](Self::look_ahead) does not
+    /// reach. Then pads the list, so that `look_ahead` has a full array for every slot.
     #[inline]
     pub(super) fn lead_in(&self, slots: &mut Vec<Slot>, access: Access) {
         for &slot in slots.iter().take(2 * LOOKAHEAD) {

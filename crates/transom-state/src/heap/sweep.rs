@@ -1,4 +1,5 @@
-//! Giving up rows: the empty ones as room is needed, and any that the owner does not want.
+//! Removing rows: empty ones when new keys need room, and those that the caller of `retain`
+//! rejects.
 
 use std::hash::{BuildHasher, Hash};
 
@@ -10,11 +11,12 @@ use super::{Entry, HeapBackend, Slot};
 use crate::{StateRow, Wake};
 
 impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
-    /// About what a key costs with one hint, besides what it and its row point to.
+    /// The approximate bytes for a key with one wake time, without the memory that the key and its
+    /// row point to.
     pub const BYTES_PER_KEY: usize = size_of::<Entry<K, R>>() + 24;
 
-    /// Shows `keep` each row that is not empty, with its hints, and gives back the memory of all
-    /// but those that it keeps. With this, the backend can be the cache of a slower one.
+    /// Calls `keep` with each row that is not empty and its wake times, and frees all rows except
+    /// those for which it returns true. With this, the backend can be the cache of a slower one.
     pub fn retain(&mut self, mut keep: impl FnMut(&K, &R, Wake) -> bool) {
         let earliest = PerDomain::from_fn(|domain| self.deadlines[domain].earliest());
         let mut kept = 0;
@@ -38,7 +40,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         TimeDomain::ALL.into_iter().for_each(|domain| self.drop_stale_hints(domain));
     }
 
-    /// Makes room for `keys` more. It must not run while a slot is in hand, which it may free.
+    /// Makes room for this many new `keys`. It may free slots, so the caller must not hold one.
     #[inline]
     pub(super) fn make_room(&mut self, keys: usize) {
         if self.index.len() >= self.sweep_at {
@@ -49,7 +51,8 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         }
     }
 
-    /// The table could grow by itself, but would read the keys in random order to do so.
+    /// Rebuilds the index in slot order. The table could grow by itself, but would read the keys in
+    /// random order.
     #[cold]
     fn reindex(&mut self, capacity: usize) {
         let Self { index, hasher, slots, free, .. } = self;
@@ -66,12 +69,13 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
 
     #[cold]
     fn sweep(&mut self) {
-        // A sample mostly shows that it is too early.
+        // A sample of the rows usually shows that too few are empty for a sweep to pay.
         let sample = self.slots.iter().step_by((self.slots.len() / 4096) | 1);
         let (sampled, used) = (sample.len(), sample.filter(|it| !it.row.is_empty()).count());
         let in_use = (self.slots.len() as u64 * used as u64 / sampled as u64) as usize;
         self.most_in_use = self.most_in_use.max(in_use);
-        // Where many of the keys that went idle have come back, the rest are worth more room.
+        // If many idle keys have come back, the others probably will too, so more empty rows are
+        // kept.
         let idle = self.index.len().saturating_sub(in_use);
         let have_come_back = self.emptied > idle + idle / 8;
         let spare = self.most_in_use / if have_come_back { 1 } else { 6 };
@@ -85,7 +89,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         self.free.reverse();
         let left = self.slots.len() - self.free.len();
         if left < self.index.len() / 2 {
-            // New keys will want the room again, but a nearly empty table is slow to look through.
+            // New keys will need the room again, but a nearly empty table is slow to iterate over.
             self.reindex(self.index.len().min(64 * left));
         } else {
             self.index.retain(|slot| !empty[*slot as usize]);

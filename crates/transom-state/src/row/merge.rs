@@ -9,8 +9,9 @@ use super::Storage::{Empty, Few, Many, One};
 use super::search::search;
 
 impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
-    /// Finds the unbroken run of namespaces around `pivot` that `accept` takes: first those at or
-    /// before it, then those after it, nearest first. Returns the run's first namespace and length.
+    /// Finds the unbroken run of namespaces around `pivot` for which `accept` is true. It asks
+    /// first about those at or before `pivot`, then about those after it, nearest first. Returns
+    /// the run's first namespace and its length.
     #[inline(always)]
     pub fn run_around(&self, pivot: &N, mut accept: impl FnMut(&N) -> bool) -> Option<(&N, usize)> {
         match &self.0 {
@@ -42,7 +43,8 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         sources: &[N],
         merge: impl FnMut(&mut S, S),
     ) -> Option<&mut S> {
-        // A session that grows: the state stays where it is, under a new name.
+        // The usual case is a session that grows. Its state stays in place, and only the namespace
+        // changes.
         if let [source] = sources
             && let Some(at) = self.renamable(source, &target)
         {
@@ -57,8 +59,8 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         self.move_namespaces(target, sources, merge)
     }
 
-    /// Gives the last namespace the name that `rename` returns for it, if any. That must not sort
-    /// before the old one. Returns the old name, the new name and the state.
+    /// Replaces the last namespace by what `rename` returns for it, if anything. The new namespace
+    /// must not sort before the old one. Returns the old namespace, the new one and the state.
     #[inline(always)]
     pub fn rename_last(&mut self, rename: impl FnOnce(&N) -> Option<N>) -> Option<(N, &N, &mut S)> {
         let (name, state) = match &mut self.0 {
@@ -72,7 +74,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         Some((mem::replace(name, new), name, state))
     }
 
-    /// The position of `source`, if calling it `target` keeps the row in order.
+    /// The position of `source`, if renaming it to `target` keeps the row in order.
     #[inline(always)]
     fn renamable(&self, source: &N, target: &N) -> Option<usize> {
         match &self.0 {

@@ -1,4 +1,4 @@
-//! Searching a sorted deque whose newest entries are the ones most wanted.
+//! Searching a sorted deque in which most searches are for the newest entries.
 
 use std::cmp::Ordering;
 use std::collections::VecDeque;
@@ -15,10 +15,10 @@ pub(super) fn search<N: Ord, S>(few: &VecDeque<(N, S)>, namespace: &N) -> Result
     }
 }
 
-/// So many of the newest are looked at one by one.
+/// This many of the newest entries are searched linearly.
 const NEAR: usize = 12;
 
-/// Gallops from the newest end, which keeps to memory that was just used.
+/// An exponential search from the newest end, which stays in recently used memory.
 #[inline(never)]
 pub(super) fn search_back<N: Ord, S>(
     few: &VecDeque<(N, S)>,

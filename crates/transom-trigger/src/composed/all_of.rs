@@ -3,11 +3,14 @@ use transom_core::{TimeDomain, Timestamp, Window};
 use super::pair::{self, PairState, Stimulus, react_to_stimuli, tell, with_parts};
 use crate::{MergingTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult};
 
-/// Fires once both triggers have, and then starts both afresh. Nest it for more than two.
+/// Fires once both triggers have fired, and then resets both. Nest it for more than two.
 ///
-/// It purges then, if either asked to. It emits what is pending when the window closes. A trigger
-/// that has fired for one of several merging windows has fired for their union, unless it waits for
-/// the end of the window and that is now ahead again.
+/// It purges at that firing if either trigger asked to. When the window closes, it fires if there
+/// are elements that no firing has seen.
+///
+/// When windows merge, a trigger that has fired for any of them counts as having fired for the
+/// merged window. The exception is a trigger that waits for the window's end, if the new end is
+/// still ahead.
 #[derive(Clone, Copy, Debug)]
 #[doc(alias = "AfterAll")]
 pub struct AllOf<A, B>(pub A, pub B);

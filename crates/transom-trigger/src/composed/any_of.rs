@@ -6,15 +6,16 @@ use crate::{
     TriggerContext, TriggerResult,
 };
 
-/// Fires when either trigger does, and then starts both afresh. Nest it for more than two.
+/// Fires when either trigger does, and then resets both. Nest it for more than two.
 ///
-/// It skips a window that has not changed since it last fired, and emits what is pending when the
-/// window closes.
+/// It skips a window that has not changed since it last fired. When the window closes, it fires if
+/// there are elements that no firing has seen.
 #[derive(Clone, Copy, Debug)]
 #[doc(alias = "AfterFirst")]
 pub struct AnyOf<A, B>(pub A, pub B);
 
-/// Fires after so many elements, or once the first of them has waited long enough on the clock.
+/// Fires after a number of elements, or once the first of them has waited long enough in processing
+/// time.
 pub type CountOrTimeout = AnyOf<CountTrigger, ProcessingTimeoutTrigger<NeverTrigger>>;
 
 impl CountOrTimeout {

@@ -10,8 +10,8 @@ use crate::{
 /// Fires when the watermark reaches the window's end, with early firings by one trigger before
 /// that and late firings by another after it. A processing-time window ends by the clock.
 ///
-/// Early and late firings skip a window that has not changed. The one at the end does not,
-/// and what is pending when the window closes is emitted.
+/// Early and late firings skip a window that has not changed, but the firing at the end does not.
+/// When the window closes, it fires if there are elements that no firing has seen.
 #[derive(Clone, Copy, Debug)]
 #[doc(alias = "AfterWatermark")]
 pub struct AtWatermark<Early = NeverTrigger, Late = EventTimeTrigger> {
@@ -63,7 +63,8 @@ impl<Early, Late> AtWatermark<Early, Late> {
             Stimulus::Element(..) => {
                 let result =
                     if_changed(&self.late, stimulus, window, ctx.nested(PairState::second));
-                // A timer at the end, which has passed, would be taken for the end once more.
+                // The end has passed. If the late trigger kept a timer there, that timer would
+                // cause a second on-time firing.
                 let (domain, last) = (ctx.window_domain(), window.max_timestamp());
                 ctx.partitioned_state().second().timers().remove(domain, last, last);
                 result
@@ -92,8 +93,8 @@ pub(super) fn await_end<S>(window: &impl Window, ctx: &mut TriggerContext<'_, S>
     true
 }
 
-/// A part that fires on an unchanged window is put to rest until the next element, so that a quiet
-/// window costs no timers.
+/// Calls a part, but suppresses its firing if the window has not changed. The part is then reset,
+/// so that a quiet window has no timers until its next element.
 #[inline]
 fn if_changed<T, W: Window, Tr: Trigger<T, W>>(
     trigger: &Tr,
@@ -142,7 +143,8 @@ where
 {
     fn on_merge(&self, window: &W, ctx: &mut OnMergeContext<'_, Self::State>) {
         pair::merge((&self.early, &self.late), window, ctx);
-        // The union may not have ended although its parts had. It is then too soon for late firings.
+        // The merged window may end later than the watermark although the old windows had ended.
+        // The late trigger must then start again.
         if await_end(window, ctx) {
             with_parts(window, ctx, |ctx| {
                 pair::reset(&self.late, window, ctx.nested(PairState::second));

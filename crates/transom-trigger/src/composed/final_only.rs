@@ -3,8 +3,8 @@ use transom_core::{TimeDomain, Timestamp, Window};
 use super::at_watermark::await_end;
 use crate::{MergingTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult};
 
-/// Fires each window once, as it closes: after its end and the allowed lateness, with all that it
-/// accepted. A session that merges away never fires.
+/// Fires each window once, with all of its elements, as it closes after its end and the allowed
+/// lateness. A session that merges away never fires.
 #[derive(Clone, Copy, Debug, Default)]
 #[doc(alias("suppress", "untilWindowCloses"))]
 pub struct FinalOnly;
@@ -20,7 +20,7 @@ impl<T, W: Window> Trigger<T, W> for FinalOnly {
         window: &W,
         ctx: &mut TriggerContext<'_, ()>,
     ) -> TriggerResult {
-        // The timer has no use but to keep the promise of `waits_for_end`.
+        // This timer exists only to keep the promise of `waits_for_end`.
         await_end(window, ctx);
         TriggerResult::Continue
     }

@@ -12,7 +12,8 @@ pub struct PairState<A, B> {
     second: Part<B>,
 }
 
-/// One of the two, with timers of its own. The window has a timer at the earliest of them all.
+/// The state and the timers of one of the two triggers. In each domain, only the earliest timer of
+/// both parts is registered with the window.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Part<S> {
@@ -40,7 +41,7 @@ impl<A, B> PairState<A, B> {
 
 type Pair<'a, A, B> = TriggerContext<'a, PairState<A, B>>;
 
-/// Runs `change` on the parts, then moves the window's timers to their earliest.
+/// Runs `change` on the parts, then moves the window's timers to the parts' earliest timers.
 #[inline]
 pub(super) fn with_parts<'a, A, B, R>(
     window: &impl Window,
@@ -73,7 +74,7 @@ pub(super) fn mirror_timers<A, B>(
     }
 }
 
-/// Something that happens to a window, to be passed on to a part.
+/// An element or a timer, to be passed on to a part.
 pub(super) enum Stimulus<'a, T> {
     Element(&'a T, Timestamp),
     Timer(TimeDomain, Timestamp),
@@ -98,7 +99,7 @@ impl<S> Part<S> {
     }
 }
 
-/// Calls a part's trigger. A timer reaches it only if it has set it.
+/// Calls a part's trigger. A timer is passed on only to the part that set it.
 #[inline]
 pub(super) fn tell<T, W: Window, Tr: Trigger<T, W>>(
     trigger: &Tr,
@@ -117,7 +118,7 @@ pub(super) fn tell<T, W: Window, Tr: Trigger<T, W>>(
     })
 }
 
-/// Starts a part afresh.
+/// Clears a part's trigger, and resets its state and timers.
 #[inline]
 pub(super) fn reset<T, W: Window, Tr: Trigger<T, W>>(
     trigger: &Tr,
@@ -128,7 +129,7 @@ pub(super) fn reset<T, W: Window, Tr: Trigger<T, W>>(
     *ctx.partitioned_state() = Part::default();
 }
 
-/// Starts both parts afresh.
+/// Resets both parts.
 #[inline]
 pub(super) fn reset_both<T, W: Window, A: Trigger<T, W>, B: Trigger<T, W>>(
     (first, second): (&A, &B),
@@ -174,7 +175,7 @@ pub(super) fn merge<T, W: Window, A: MergingTrigger<T, W>, B: MergingTrigger<T, 
     mirror_timers(window, ctx, PerDomain::default());
 }
 
-/// Writes the methods of `Trigger` that a composed trigger hands to its `react(stimulus, ..)`.
+/// Implements the methods of `Trigger` that a composed trigger forwards to its method `react`.
 macro_rules! react_to_stimuli {
     () => {
         #[inline]

@@ -12,8 +12,8 @@ pub type ContinuousProcessingTimeTrigger = ContinuousTrigger<false>;
 
 /// [`ContinuousEventTimeTrigger`] or [`ContinuousProcessingTimeTrigger`].
 ///
-/// On a window of the other domain it ticks in its own, and also fires at the window's last moment
-/// in the window's.
+/// If the window is in the other time domain, the intervals still follow the trigger's domain, and
+/// the firing at the window's last moment follows the window's.
 #[derive(Clone, Copy, Debug)]
 pub struct ContinuousTrigger<const EVENT_TIME: bool> {
     interval: i64,
@@ -30,7 +30,8 @@ impl<const EVENT_TIME: bool> ContinuousTrigger<EVENT_TIME> {
         Ok(Self { interval: interval.positive_millis("interval")? })
     }
 
-    /// The domain of the window's last moment. One that never comes is the same in both.
+    /// The domain in which to set the timer at the window's last moment. For a window that never
+    /// ends, it is the trigger's own.
     #[inline]
     fn domain_of(window: &impl Window, ctx: &Context<'_>) -> TimeDomain {
         if window.max_timestamp() == Timestamp::MAX { Self::DOMAIN } else { ctx.window_domain() }
@@ -130,7 +131,8 @@ impl<T, W: Window, const EVENT_TIME: bool> MergingTrigger<T, W> for ContinuousTr
     }
 }
 
-/// Merges states that each hold the time of a timer: the earliest stays, with its timer.
+/// Merges states that each hold the time of a timer. The earliest time is kept, and its timer is
+/// set.
 #[inline]
 pub(super) fn keep_earliest_timer(
     domain: TimeDomain,

@@ -2,8 +2,8 @@ use transom_core::{ConfigError, Timestamp, Window};
 
 use crate::{MergingTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult};
 
-/// Fires after every so many elements, and at no other time. As in Flink, a remainder is not
-/// emitted, unless you ask [`with_remainder`](Self::with_remainder).
+/// Fires each time that a window has gained a fixed number of elements, and at no other time. As in
+/// Flink, a remainder is not emitted, unless you call [`with_remainder`](Self::with_remainder).
 ///
 /// The counts of merging windows add up. A merge that reaches the limit fires with the element
 /// that caused it.

@@ -5,7 +5,7 @@ use crate::{Trigger, TriggerContext, TriggerResult};
 /// Fires when an element is further than a threshold from a reference, and makes it the new
 /// reference. A window's first element is its first reference.
 ///
-/// It cannot merge: two windows have two references.
+/// It cannot merge, because there is no way to choose between two windows' references.
 #[derive(Clone, Copy, Debug)]
 pub struct DeltaTrigger<F> {
     threshold: f64,

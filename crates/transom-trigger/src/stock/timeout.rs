@@ -3,7 +3,7 @@ use transom_core::{ConfigError, IntoMillis, TimeDomain, Timestamp, Window};
 use super::continuous::keep_earliest_timer;
 use crate::{MergingTrigger, NeverTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult};
 
-/// Fires when the wrapped trigger does, or when an element has waited too long on the clock.
+/// Fires when the wrapped trigger does, or when an element has waited too long in processing time.
 ///
 /// As in Flink, every timer of the window fires it, the cleanup timer included. Merged windows
 /// keep the earliest timeout.

@@ -12,7 +12,7 @@ use transom_state::Row;
 
 use crate::contents::Contents;
 
-/// This many of the oldest blocks are too short-lived to be worth merging in advance.
+/// This many of the oldest blocks leave the window too soon to be worth merging in advance.
 const SHORT_LIVED: usize = 4;
 
 /// Partial results for the last window that was read.
@@ -24,7 +24,7 @@ pub(super) struct Blocks<S> {
     front_end: i64,
     /// How many of the newest blocks have been merged in advance, and the result.
     merged: (usize, Option<S>),
-    /// The slices after `front_end`, up to and with `last`, without their sets.
+    /// The slices after `front_end`, up to and including `last`, without their sets.
     back: Option<S>,
     last: i64,
     sets: Option<RunningSets<S>>,
@@ -124,7 +124,7 @@ impl<S> Blocks<S> {
         number <= self.last
     }
 
-    /// Takes in `addition`, which belongs to the slice `number`.
+    /// Merges in `addition`, which has been added to the slice `number`.
     pub(super) fn add<T, W>(
         &mut self,
         contents: &impl Contents<T, W, State = S>,
@@ -192,7 +192,7 @@ impl<S> Blocks<S> {
 }
 
 impl<S> RunningSets<S> {
-    /// Notes that the front's slice `number` has gained `values`.
+    /// Records that the slice `number` of the front has gained `values`.
     fn add_expiring<T, W>(
         &mut self,
         contents: &impl Contents<T, W, State = S>,
@@ -210,7 +210,7 @@ impl<S> RunningSets<S> {
     }
 }
 
-/// A copy of `state` as two accumulators: all but its sets, and its sets.
+/// Copies `state` into two accumulators: one with everything but its sets, and one with its sets.
 fn split<T, W, S>(contents: &impl Contents<T, W, State = S>, state: &S) -> (S, S) {
     let (mut rest, mut sets) = (contents.combine(None, state), contents.create());
     contents.swap_sets(&mut rest, &mut sets);
