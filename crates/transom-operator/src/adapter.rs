@@ -51,7 +51,7 @@ pub type Item<O> = Result<
 
 /// The part that both adapters share: it pushes elements, advances the watermark and queues the
 /// output.
-struct Feeder<O: OwnedOutput, F> {
+struct Runner<O: OwnedOutput, F> {
     operator: O,
     timestamp_of: F,
     disorder: Disorder,
@@ -77,7 +77,7 @@ impl<O: OwnedOutput> Sink<O::Element, O::Key, O::Window, O::Output> for Queue<O>
     }
 }
 
-impl<O: OwnedOutput, F: FnMut(&O::Element) -> Timestamp> Feeder<O, F> {
+impl<O: OwnedOutput, F: FnMut(&O::Element) -> Timestamp> Runner<O, F> {
     fn new(operator: O, timestamp_of: F, disorder: Disorder) -> Self {
         let queue = Queue { items: VecDeque::new(), was_late: false };
         Self { operator, timestamp_of, disorder, queue, has_ended: false }

@@ -8,4 +8,4 @@ mod windows;
 pub use blueprint::Blueprint;
 pub use choices::{Chosen, DefaultTrigger, EvictorChoice, NoEvictor, TriggerChoice};
 pub use job::Job;
-pub use windows::Windows;
+pub use windows::{IntoJob, JobOf, Windows};

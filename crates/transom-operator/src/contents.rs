@@ -8,7 +8,7 @@ use transom_core::{
 };
 use transom_state::Access;
 
-use crate::spares::{Spares, prefetch_buffer};
+use crate::buffer_pool::{BufferPool, prefetch_buffer};
 use crate::{Buffer, Evictor};
 
 /// How windows `W` store their elements `T`.
@@ -18,7 +18,7 @@ pub trait Contents<T, W> {
     /// The window function's input.
     type Result: ?Sized;
     /// Memory that closed windows leave for later windows to reuse.
-    type Spares: Default;
+    type Pool: Default;
 
     /// Whether [`combine`](Self::combine) may be called.
     const ORDER_FREE: bool = false;
@@ -39,12 +39,12 @@ pub trait Contents<T, W> {
         state: &mut Self::State,
         element: &T,
         timestamp: Timestamp,
-        spares: &mut Self::Spares,
+        pool: &mut Self::Pool,
     );
 
     /// Moves reusable memory from a `state` that is about to be dropped into the pool.
     #[inline(always)]
-    fn recycle(_state: &mut Self::State, _spares: &mut Self::Spares) {}
+    fn recycle(_state: &mut Self::State, _pool: &mut Self::Pool) {}
 
     /// Prefetches the memory that `state` points to and that an element or a firing will need.
     #[inline(always)]
@@ -56,8 +56,8 @@ pub trait Contents<T, W> {
     /// Fires a window that holds exactly `elements`. It is for windows whose elements an evictor
     /// keeps.
     fn fire_elements(&self, elements: &[T], window: &W, read: impl FnOnce(&Self::Result)) {
-        let (mut state, mut spares) = (self.create(), Self::Spares::default());
-        elements.iter().for_each(|element| self.add(&mut state, element, 0, &mut spares));
+        let (mut state, mut pool) = (self.create(), Self::Pool::default());
+        elements.iter().for_each(|element| self.add(&mut state, element, 0, &mut pool));
         self.fire(&mut state, window, read);
     }
 
@@ -92,7 +92,7 @@ pub struct Aggregating<A>(pub(crate) A);
 impl<T, W, A: AggregateFunction<T>> Contents<T, W> for Aggregating<A> {
     type State = A::Accumulator;
     type Result = A::Output;
-    type Spares = ();
+    type Pool = ();
 
     const ORDER_FREE: bool = A::ORDER_FREE.is_some();
 
@@ -162,7 +162,7 @@ pub struct Reducing<F>(pub(crate) Reduce<F>);
 impl<T: Clone, W, F: ReduceFunction<T>> Contents<T, W> for Reducing<F> {
     type State = Option<T>;
     type Result = T;
-    type Spares = ();
+    type Pool = ();
 
     const ORDER_FREE: bool = F::ORDER_FREE;
 
@@ -210,7 +210,7 @@ pub struct Buffering;
 impl<T: Clone, W> Contents<T, W> for Buffering {
     type State = VecDeque<T>;
     type Result = [T];
-    type Spares = Spares<T>;
+    type Pool = BufferPool<T>;
 
     #[inline]
     fn create(&self) -> VecDeque<T> {
@@ -218,13 +218,13 @@ impl<T: Clone, W> Contents<T, W> for Buffering {
     }
 
     #[inline]
-    fn add(&self, state: &mut VecDeque<T>, element: &T, _: Timestamp, spares: &mut Spares<T>) {
-        spares.push(state, element.clone());
+    fn add(&self, state: &mut VecDeque<T>, element: &T, _: Timestamp, pool: &mut BufferPool<T>) {
+        pool.push(state, element.clone());
     }
 
     #[inline]
-    fn recycle(state: &mut VecDeque<T>, spares: &mut Spares<T>) {
-        spares.recycle(state);
+    fn recycle(state: &mut VecDeque<T>, pool: &mut BufferPool<T>) {
+        pool.recycle(state);
     }
 
     #[inline(always)]
@@ -264,7 +264,7 @@ pub struct Evicting<E, C> {
 impl<T: Clone, W, E: Evictor<T, W>, C: Contents<T, W>> Contents<T, W> for Evicting<E, C> {
     type State = Buffer<T>;
     type Result = C::Result;
-    type Spares = (Spares<T>, Spares<Timestamp>);
+    type Pool = (BufferPool<T>, BufferPool<Timestamp>);
 
     #[inline]
     fn create(&self) -> Buffer<T> {
@@ -277,16 +277,16 @@ impl<T: Clone, W, E: Evictor<T, W>, C: Contents<T, W>> Contents<T, W> for Evicti
         buffer: &mut Buffer<T>,
         element: &T,
         timestamp: Timestamp,
-        spares: &mut Self::Spares,
+        pool: &mut Self::Pool,
     ) {
-        spares.0.push(&mut buffer.elements, element.clone());
-        spares.1.push(&mut buffer.timestamps, timestamp);
+        pool.0.push(&mut buffer.elements, element.clone());
+        pool.1.push(&mut buffer.timestamps, timestamp);
     }
 
     #[inline]
-    fn recycle(buffer: &mut Buffer<T>, spares: &mut Self::Spares) {
-        spares.0.recycle(&mut buffer.elements);
-        spares.1.recycle(&mut buffer.timestamps);
+    fn recycle(buffer: &mut Buffer<T>, pool: &mut Self::Pool) {
+        pool.0.recycle(&mut buffer.elements);
+        pool.1.recycle(&mut buffer.timestamps);
     }
 
     #[inline(always)]

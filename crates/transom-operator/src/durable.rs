@@ -195,7 +195,7 @@ where
 
     fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error> {
         let (key, mut row) = (decode::<P::Key>(key)?, decode::<KeyRow<P>>(row)?);
-        let wake = self.rules.adopt(&self.assigner, &mut row);
+        let wake = self.rules.restore_row(&self.assigner, &mut row);
         let loaded = self.backend.update(Cow::<P::Key>::Owned(key), |_, stored| {
             *stored = row;
             wake

@@ -1,7 +1,6 @@
 //! The inside of the operator. [`Rules`] says what happens to one window of one key. A [`Layout`]
 //! says how an element finds its windows in the key's row.
 
-mod agenda;
 mod all_or_nothing;
 mod filled;
 mod holds;
@@ -17,6 +16,7 @@ mod slices;
 mod stored;
 #[cfg(feature = "serde")]
 mod stored_row;
+mod timer_index;
 mod timers;
 
 pub(crate) use holds::Holds;

@@ -28,11 +28,12 @@ use std::hash::Hash;
 use transom_core::{Timestamp, concatenate};
 use transom_state::Access;
 
-use crate::builder::{EvictorChoice, TriggerChoice};
+use crate::buffer_pool::{BufferPool, prefetch_buffer};
+use crate::builder::{IntoJob, JobOf};
 use crate::contents::{Contents, MergingContents};
-use crate::key::{ByValue, KeySelector};
-use crate::spares::{Spares, prefetch_buffer};
-use crate::{Emitter, Error, Job, Operator, SinkFor, WindowContext, WindowFunction, Windows};
+use crate::function::PassThrough;
+use crate::key::ByValue;
+use crate::{Emitter, Error, Operator, SinkFor, WindowContext, WindowFunction, Windows};
 
 /// A value from the left input or from the right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,16 +56,7 @@ pub struct Sides<L, R> {
     pub right: VecDeque<R>,
 }
 
-type Grouped<L, R, A, Tr, S, E, F> = Job<
-    Side<L, R>,
-    A,
-    <Tr as TriggerChoice<Side<L, R>, A>>::Trigger,
-    S,
-    <E as EvictorChoice>::Contents<CoGrouping>,
-    F,
->;
-
-impl<A, Tr, S, E: EvictorChoice> Windows<A, Tr, S, E> {
+impl<Assigner, Trigger, Selector, Evictor> Windows<Assigner, Trigger, Selector, Evictor> {
     /// [`key_by`](Self::key_by) for two inputs.
     #[doc(alias("where", "equalTo"))]
     #[expect(clippy::type_complexity, reason = "the closure cannot be named in an alias")]
@@ -72,7 +64,7 @@ impl<A, Tr, S, E: EvictorChoice> Windows<A, Tr, S, E> {
         self,
         left_key: impl Fn(&L) -> K,
         right_key: impl Fn(&R) -> K,
-    ) -> Windows<A, Tr, ByValue<impl Fn(&Side<L, R>) -> K>, E> {
+    ) -> Windows<Assigner, Trigger, ByValue<impl Fn(&Side<L, R>) -> K>, Evictor> {
         self.key_by(move |element| match element {
             Side::Left(left) => left_key(left),
             Side::Right(right) => right_key(right),
@@ -80,27 +72,26 @@ impl<A, Tr, S, E: EvictorChoice> Windows<A, Tr, S, E> {
     }
 
     /// Keeps each window's elements of two inputs, and emits them as [`Sides`], one of which may be
-    /// empty. Returns a [`Job`]. Follow it with [`apply`](Job::apply) for an outer join.
+    /// empty. Returns a [`Job`](crate::Job). Follow it with [`apply`](crate::Job::apply) for an outer join.
     #[doc(alias = "coGroup")]
-    pub fn co_group<L: Clone, R: Clone>(
-        self,
-    ) -> Grouped<L, R, A, Tr, S, E, crate::parts::PassThrough>
+    pub fn co_group<L: Clone, R: Clone>(self) -> JobOf<Self, Side<L, R>, CoGrouping>
     where
-        S: KeySelector<Side<L, R>>,
-        Tr: TriggerChoice<Side<L, R>, A>,
+        Self: IntoJob<Side<L, R>>,
     {
-        self.start(CoGrouping)
+        self.into_job(CoGrouping, PassThrough)
     }
 
     /// Emits `pair(left, right)` for every two elements that share a key and a window. Returns a
-    /// [`Job`].
-    pub fn join<L: Clone, R: Clone, V, F>(self, pair: F) -> Grouped<L, R, A, Tr, S, E, Join<F>>
+    /// [`Job`](crate::Job).
+    pub fn join<L: Clone, R: Clone, V, F>(
+        self,
+        pair: F,
+    ) -> JobOf<Self, Side<L, R>, CoGrouping, Join<F>>
     where
-        S: KeySelector<Side<L, R>>,
-        Tr: TriggerChoice<Side<L, R>, A>,
+        Self: IntoJob<Side<L, R>>,
         F: FnMut(&L, &R) -> V,
     {
-        self.co_group().process(Join(pair))
+        self.into_job(CoGrouping, Join(pair))
     }
 }
 
@@ -111,7 +102,7 @@ pub struct CoGrouping;
 impl<L: Clone, R: Clone, W> Contents<Side<L, R>, W> for CoGrouping {
     type State = Sides<L, R>;
     type Result = Sides<L, R>;
-    type Spares = (Spares<L>, Spares<R>);
+    type Pool = (BufferPool<L>, BufferPool<R>);
 
     #[inline]
     fn create(&self) -> Sides<L, R> {
@@ -124,18 +115,18 @@ impl<L: Clone, R: Clone, W> Contents<Side<L, R>, W> for CoGrouping {
         sides: &mut Sides<L, R>,
         element: &Side<L, R>,
         _: Timestamp,
-        spares: &mut Self::Spares,
+        pool: &mut Self::Pool,
     ) {
         match element {
-            Side::Left(left) => spares.0.push(&mut sides.left, left.clone()),
-            Side::Right(right) => spares.1.push(&mut sides.right, right.clone()),
+            Side::Left(left) => pool.0.push(&mut sides.left, left.clone()),
+            Side::Right(right) => pool.1.push(&mut sides.right, right.clone()),
         }
     }
 
     #[inline]
-    fn recycle(sides: &mut Sides<L, R>, spares: &mut Self::Spares) {
-        spares.0.recycle(&mut sides.left);
-        spares.1.recycle(&mut sides.right);
+    fn recycle(sides: &mut Sides<L, R>, pool: &mut Self::Pool) {
+        pool.0.recycle(&mut sides.left);
+        pool.1.recycle(&mut sides.right);
     }
 
     #[inline(always)]

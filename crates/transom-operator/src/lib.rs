@@ -2,6 +2,7 @@
 
 pub mod adapter;
 mod boxed;
+mod buffer_pool;
 mod builder;
 mod changelog;
 mod contents;
@@ -17,7 +18,6 @@ mod key;
 pub mod observer;
 mod operator;
 mod sink;
-mod spares;
 pub mod watermark;
 mod window_operator;
 
@@ -31,11 +31,13 @@ pub use operator::Operator;
 pub use sink::{Collected, Firing, Sink, SinkFor, Timing};
 pub use window_operator::{OpenWindow, WindowOperator};
 
-/// The types and traits that the builder puts into a job's type. You need them only to write code
-/// that is generic over jobs; [`Operator`] is usually the easier way.
+/// The types and traits that the builder puts into a job's type. They are public for the test
+/// harness, and may change in any release. Other code is generic over [`Operator`].
+#[doc(hidden)]
 pub mod parts {
+    pub use crate::buffer_pool::BufferPool;
     pub use crate::builder::{
-        Blueprint, Chosen, DefaultTrigger, EvictorChoice, NoEvictor, TriggerChoice,
+        Blueprint, Chosen, DefaultTrigger, EvictorChoice, IntoJob, JobOf, NoEvictor, TriggerChoice,
     };
     pub use crate::changelog::{Changelog, ChangelogState};
     pub use crate::contents::{
@@ -47,5 +49,4 @@ pub mod parts {
     pub use crate::engine::{ContentsState, KeyRow, Layout, Output, Parts, Plan, TriggerState};
     pub use crate::function::{Apply, PassThrough};
     pub use crate::key::{ByRef, ByValue, KeySelector, Unkeyed};
-    pub use crate::spares::Spares;
 }

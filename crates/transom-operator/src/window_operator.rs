@@ -140,7 +140,9 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
         let result = backend.update(
             key.key(element),
             #[inline(always)]
-            |key, row| rules.take(assigner, Arrival { key, element, timestamp }, row, out),
+            |key, row| {
+                rules.process_element(assigner, Arrival { key, element, timestamp }, row, out)
+            },
         );
         result.map_err(Error::backend)
     }
@@ -159,7 +161,7 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
             key_of,
             #[inline(always)]
             |element, key, row| {
-                rules.take(
+                rules.process_element(
                     assigner,
                     Arrival { key, element, timestamp: timestamp_of(element) },
                     row,

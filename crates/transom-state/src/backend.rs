@@ -6,12 +6,14 @@ use transom_core::{PerDomain, TimeDomain, Timestamp};
 /// Everything that is stored for one key.
 pub trait StateRow: Default {
     /// For prefetching: most updates touch only this many bytes at the start of the row.
+    #[doc(hidden)]
     const USUAL_BYTES: usize = size_of::<Self>();
 
     /// Whether the row holds nothing, so that a backend may forget it and its key.
     fn is_empty(&self) -> bool;
 
     /// Called shortly before `access`, so that the row can prefetch the memory that it points to.
+    #[doc(hidden)]
     #[inline(always)]
     fn prefetch(&self, _access: Access) {}
 }

@@ -1,7 +1,7 @@
-mod deadlines;
-mod hints;
 mod look_ahead;
 mod sweep;
+mod timing_wheel;
+mod wake_times;
 
 use std::borrow::Cow;
 use std::convert::Infallible;
@@ -11,8 +11,8 @@ use std::{mem, ptr};
 use hashbrown::{DefaultHashBuilder, HashTable};
 use transom_core::{PerDomain, TimeDomain, Timestamp};
 
-use self::deadlines::{Deadlines, Slot};
-use self::hints::UNARMED;
+use self::timing_wheel::{Slot, TimingWheel};
+use self::wake_times::UNARMED;
 use crate::{Access, Backend, KeyRef, StateRow, Wake, prefetch, prefetch_address};
 
 /// How many keys of a batch are looked up in the index before the first row is changed.
@@ -36,7 +36,7 @@ pub struct HeapBackend<K, R> {
     most_in_use: usize,
     /// How many rows have become empty on being woken, since the last sweep that freed any.
     emptied: usize,
-    deadlines: PerDomain<Deadlines>,
+    wheels: PerDomain<TimingWheel>,
     /// The domain of the first wake time. Most jobs use no other, so only this domain's wake times
     /// are stored in the entries.
     main_domain: Option<TimeDomain>,
@@ -64,7 +64,7 @@ impl<K, R> Default for HeapBackend<K, R> {
             sweep_at: 1024,
             most_in_use: 0,
             emptied: 0,
-            deadlines: PerDomain::default(),
+            wheels: PerDomain::default(),
             main_domain: None,
             other_armed: Vec::new(),
             scratch: Vec::new(),
@@ -177,7 +177,7 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
                 items.iter().map(|item| self.hasher.hash_one(&*key_of(item))),
                 &mut guesses,
             );
-            self.lead_in(&mut guesses, Access::Update);
+            self.prefetch_first(&mut guesses, Access::Update);
             for (item, upcoming) in items.iter().zip(guesses.array_windows()) {
                 prefetch_address(ptr::from_ref(item).wrapping_add(CHUNK));
                 self.look_ahead(upcoming, Access::Update, fetch_key);
@@ -212,10 +212,10 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
         until: Timestamp,
         mut wake: impl FnMut(Timestamp, &K, &mut R) -> Wake,
     ) -> Result<(), Infallible> {
-        while let Some(time) = self.deadlines[domain].pop(until, &mut self.scratch) {
+        while let Some(time) = self.wheels[domain].pop(until, &mut self.scratch) {
             let mut due = mem::take(&mut self.scratch);
-            self.lead_in(&mut due, Access::Wake);
-            self.look_beyond(domain);
+            self.prefetch_first(&mut due, Access::Wake);
+            self.prefetch_next_time(domain);
             for upcoming in due.array_windows() {
                 self.look_ahead(upcoming, Access::Wake, |_| {});
                 if self.disarm(upcoming[0], domain, time) {
@@ -229,6 +229,6 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
     }
 
     fn next_wake(&self, domain: TimeDomain) -> Option<Timestamp> {
-        self.deadlines[domain].earliest()
+        self.wheels[domain].earliest()
     }
 }

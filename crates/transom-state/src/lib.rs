@@ -9,11 +9,14 @@ mod prefetch;
 mod row;
 mod tree;
 
-pub use backend::{Access, Backend, KeyRef, StateRow, Wake};
+#[doc(hidden)]
+pub use backend::Access;
+pub use backend::{Backend, KeyRef, StateRow, Wake};
 pub use heap::HeapBackend;
 pub use key_groups::KeyGroups;
 pub use keyed::KeyedState;
 pub use kind::{AggregatingState, ListState, MapState, ReducingState, ValueState};
+#[doc(hidden)]
 pub use prefetch::{prefetch, prefetch_address};
 pub use row::Row;
 pub use transom_core::{PerDomain, TimeDomain, Timestamp};

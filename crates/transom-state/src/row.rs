@@ -1,5 +1,6 @@
 mod merge;
 mod search;
+mod shortcuts;
 #[cfg(feature = "serde")]
 mod stored;
 
@@ -7,7 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Bound, RangeBounds};
 use std::{mem, ptr};
 
-use self::search::{search, search_back};
+use self::search::search;
 use crate::{Access, StateRow, prefetch};
 
 /// The most entries that an insertion or removal may shift before the row becomes a tree.
@@ -82,16 +83,6 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
     #[inline]
     pub fn is_empty(&self) -> bool {
         StateRow::is_empty(self)
-    }
-
-    /// The cache, if the row has several namespaces. Any change to the row may reset it to its
-    /// default.
-    #[inline]
-    pub fn cache(&mut self) -> Option<&mut Cache> {
-        match &mut self.0 {
-            Empty | One(..) => None,
-            Few(_, cache) | Many(_, cache) => Some(cache),
-        }
     }
 
     /// The state of `namespace`.
@@ -182,17 +173,6 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         }
     }
 
-    /// As [`remove`](Self::remove), but drops the state in place, which is quicker than moving it
-    /// out.
-    #[inline]
-    pub fn delete(&mut self, namespace: &N) {
-        match &mut self.0 {
-            One(only, _) if only == namespace => self.0 = Empty,
-            Few(few, _) if few.len() > 2 && few[0].0 == *namespace => drop(few.pop_front()),
-            _ => drop(self.remove_one_of_several(namespace)),
-        }
-    }
-
     fn remove_one_of_several(&mut self, namespace: &N) -> Option<S> {
         let (removed, last) = match &mut self.0 {
             Empty | One(..) => return None,
@@ -227,17 +207,6 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         }
     }
 
-    /// [`get_mut`](Self::get_mut) for a namespace that is likely to be the first.
-    #[inline(always)]
-    pub fn get_early_mut(&mut self, namespace: &N) -> Option<&mut S> {
-        match &mut self.0 {
-            Few(few, _) if few[0].0 == *namespace => {}
-            _ => return self.get_mut(namespace),
-        }
-        let Few(few, _) = &mut self.0 else { unreachable!() };
-        Some(&mut few[0].1)
-    }
-
     /// The last namespace and its state.
     #[inline]
     pub fn last(&self) -> Option<(&N, &S)> {
@@ -245,27 +214,6 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
             Empty | One(..) => self.first(),
             Few(few, _) => few.back().map(|(namespace, state)| (namespace, state)),
             Many(many, _) => many.last_key_value(),
-        }
-    }
-
-    /// The last namespace that `fits`, with its state. Only the last two are tried.
-    #[inline(always)]
-    pub fn recent_mut(&mut self, fits: impl Fn(&N) -> bool) -> Option<(&N, &mut S)> {
-        // As an arm of the `match` below, this case would cost a jump table and not one comparison.
-        if let One(..) = self.0 {
-            let One(only, state) = &mut self.0 else { unreachable!() };
-            return fits(only).then_some((only, state));
-        }
-        match &mut self.0 {
-            Empty | One(..) => None,
-            Few(few, _) => {
-                // Near a window's end both are equally likely, so the choice is made without a
-                // branch.
-                let at = few.len() - 2 + usize::from(fits(&few[few.len() - 1].0));
-                let (namespace, state) = &mut few[at];
-                fits(namespace).then_some((namespace, state))
-            }
-            Many(many, _) => many.iter_mut().rev().take(2).find(|(namespace, _)| fits(namespace)),
         }
     }
 
@@ -309,35 +257,6 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
             Many(all, _) => many = all.range(range),
         }
         one.into_iter().chain(few.map(|(namespace, state)| (namespace, state))).chain(many)
-    }
-}
-
-impl<S> Row<i64, S> {
-    /// [`insert`](Self::insert) for a number that is likely to be the highest.
-    #[inline]
-    pub fn push(&mut self, number: i64, state: S) {
-        match &mut self.0 {
-            Few(few, ()) if few[few.len() - 1].0 < number => few.push_back((number, state)),
-            _ => drop(self.insert(number, state)),
-        }
-    }
-
-    /// [`get_mut`](Self::get_mut) that needs no search if the namespaces from this one to the last
-    /// are consecutive numbers.
-    #[inline(always)]
-    pub fn get_numbered_mut(&mut self, number: i64) -> Option<&mut S> {
-        match &mut self.0 {
-            Empty => None,
-            One(only, state) => (*only == number).then_some(state),
-            Few(few, _) => {
-                let from_last = few.back()?.0.checked_sub(number).filter(|&by| by >= 0)?;
-                let guess = (few.len() - 1).wrapping_sub(from_last as usize);
-                let is_right = few.get(guess).is_some_and(|(other, _)| *other == number);
-                let at = if is_right { guess } else { search_back(few, &number).ok()? };
-                Some(&mut few[at].1)
-            }
-            Many(many, _) => many.get_mut(&number),
-        }
     }
 }
 

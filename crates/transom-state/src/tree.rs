@@ -32,12 +32,12 @@ impl<K: Ord + Clone, R: StateRow> TreeBackend<K, R> {
         taken: Option<TimeDomain>,
         change: impl FnOnce(&K, &mut R) -> Wake,
     ) {
-        let (row, hints) = self.rows.entry(key.clone()).or_default();
+        let (row, wake_times) = self.rows.entry(key.clone()).or_default();
         let wake = change(key, row);
         for domain in TimeDomain::ALL {
-            let old = hints[domain].filter(|_| taken != Some(domain));
+            let old = wake_times[domain].filter(|_| taken != Some(domain));
             let new = old.into_iter().chain(wake[domain]).min().filter(|_| !row.is_empty());
-            hints[domain] = new;
+            wake_times[domain] = new;
             if new != old {
                 if let Some(time) = old {
                     self.due[domain].remove(&(time, key.clone()));

@@ -1,6 +1,6 @@
 use transom_core::Timestamp;
 
-use super::{Feeder, Item, OwnedOutput};
+use super::{Item, OwnedOutput, Runner};
 use crate::watermark::Disorder;
 
 /// Adds [`windowed`](Self::windowed) to every iterator.
@@ -34,7 +34,7 @@ pub trait WindowedIterExt: Iterator + Sized {
         O: OwnedOutput<Element = Self::Item>,
         F: FnMut(&Self::Item) -> Timestamp,
     {
-        WindowedIter { input: self, feeder: Feeder::new(operator, timestamp_of, disorder) }
+        WindowedIter { input: self, runner: Runner::new(operator, timestamp_of, disorder) }
     }
 }
 
@@ -45,20 +45,20 @@ impl<I: Iterator> WindowedIterExt for I {}
 #[must_use = "iterators are lazy"]
 pub struct WindowedIter<I, O: OwnedOutput, F> {
     input: I,
-    feeder: Feeder<O, F>,
+    runner: Runner<O, F>,
 }
 
 impl<I, O: OwnedOutput, F> WindowedIter<I, O, F> {
     /// The operator and the watermark's state, for taking a snapshot. It is `None` while items are
     /// waiting to be yielded, because a snapshot would not include them.
     pub fn parts_mut(&mut self) -> Option<(&mut O, Disorder)> {
-        let Feeder { operator, disorder, queue, .. } = &mut self.feeder;
+        let Runner { operator, disorder, queue, .. } = &mut self.runner;
         queue.items.is_empty().then_some((operator, *disorder))
     }
 
     /// The operator, for its counters.
     pub fn operator(&self) -> &O {
-        &self.feeder.operator
+        &self.runner.operator
     }
 }
 
@@ -71,9 +71,9 @@ where
     type Item = Item<O>;
 
     fn next(&mut self) -> Option<Item<O>> {
-        while self.feeder.queue.items.is_empty() && !self.feeder.has_ended {
-            self.feeder.feed(self.input.next());
+        while self.runner.queue.items.is_empty() && !self.runner.has_ended {
+            self.runner.feed(self.input.next());
         }
-        self.feeder.queue.items.pop_front()
+        self.runner.queue.items.pop_front()
     }
 }

@@ -4,7 +4,7 @@ use std::task::{Context, Poll, ready};
 use futures_core::Stream;
 use transom_core::{ConfigError, IntoMillis, TimeDomain, Timestamp};
 
-use super::{Feeder, Item, OwnedOutput};
+use super::{Item, OwnedOutput, Runner};
 use crate::watermark::{Disorder, Partitions};
 
 /// The most elements that one poll takes without yielding an item. Then it lets other tasks run.
@@ -39,7 +39,7 @@ pub trait WindowedStreamExt: Stream + Sized {
     {
         WindowedStream {
             input: Box::pin(self),
-            feeder: Feeder::new(operator, timestamp_of, disorder),
+            runner: Runner::new(operator, timestamp_of, disorder),
             silence: Partitions::new(1, clock.now()),
             clock,
         }
@@ -53,7 +53,7 @@ impl<S: Stream> WindowedStreamExt for S {}
 #[must_use = "streams do nothing unless polled"]
 pub struct WindowedStream<S, O: OwnedOutput, F, C> {
     input: Pin<Box<S>>,
-    feeder: Feeder<O, F>,
+    runner: Runner<O, F>,
     silence: Partitions,
     clock: C,
 }
@@ -71,13 +71,13 @@ impl<S, O: OwnedOutput, F, C> WindowedStream<S, O, F, C> {
     /// The operator and the watermark's state, for taking a snapshot. It is `None` while items are
     /// waiting to be yielded, because a snapshot would not include them.
     pub fn parts_mut(&mut self) -> Option<(&mut O, Disorder)> {
-        let Feeder { operator, disorder, queue, .. } = &mut self.feeder;
+        let Runner { operator, disorder, queue, .. } = &mut self.runner;
         queue.items.is_empty().then_some((operator, *disorder))
     }
 
     /// The operator, for its counters.
     pub fn operator(&self) -> &O {
-        &self.feeder.operator
+        &self.runner.operator
     }
 }
 
@@ -91,28 +91,28 @@ where
     type Item = Item<O>;
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Item<O>>> {
-        let Self { input, feeder, silence, clock } = self.get_mut();
+        let Self { input, runner, silence, clock } = self.get_mut();
         for _ in 0..BUDGET {
-            if !feeder.queue.items.is_empty() || feeder.has_ended {
-                return Poll::Ready(feeder.queue.items.pop_front());
+            if !runner.queue.items.is_empty() || runner.has_ended {
+                return Poll::Ready(runner.queue.items.pop_front());
             }
             let now = clock.now();
-            let ticked = feeder.operator.tick(now, &mut feeder.queue);
-            feeder.report(ticked);
+            let ticked = runner.operator.tick(now, &mut runner.queue);
+            runner.report(ticked);
             if let Poll::Ready(element) = input.as_mut().poll_next(cx) {
-                feeder.feed(element);
-                silence.heard(0, feeder.disorder.watermark(), now);
+                runner.feed(element);
+                silence.heard(0, runner.disorder.watermark(), now);
                 continue;
             }
             // The input counts as silent only now that it has no element ready.
-            feeder.disorder.catch_up(silence.watermark(now));
-            feeder.advance_watermark();
-            if feeder.queue.items.is_empty() {
-                let by_silence = feeder
+            runner.disorder.catch_up(silence.watermark(now));
+            runner.advance_watermark();
+            if runner.queue.items.is_empty() {
+                let by_silence = runner
                     .operator
                     .next_timer(TimeDomain::Event)
                     .and_then(|time| silence.next_check(time));
-                let next = by_silence.into_iter().chain(feeder.operator.next_tick()).min();
+                let next = by_silence.into_iter().chain(runner.operator.next_tick()).min();
                 let Some(next) = next else { return Poll::Pending };
                 ready!(clock.poll_until(next, cx));
             }

@@ -15,21 +15,25 @@ use crate::observer::Observer;
 use crate::{Counters, WindowFunction, WindowOperator};
 
 /// A job that is ready to [`build`](Self::build). [`Windows`](crate::Windows) makes one.
+///
+/// The type parameters record the job's parts, and you never need to write them: `T` is the element,
+/// `Selector` finds its key, and `Contents` is what a window keeps. To store a running job, box the
+/// operator with [`boxed`](crate::Operator::boxed).
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Job<T, A, Tr, S, C, F = PassThrough, O = ()> {
-    setup: Result<Setup<A, Tr, S, C>, ConfigError>,
-    function: F,
-    observer: O,
+pub struct Job<T, Assigner, Trigger, Selector, Contents, Function = PassThrough, Observer = ()> {
+    setup: Result<Setup<Assigner, Trigger, Selector, Contents>, ConfigError>,
+    function: Function,
+    observer: Observer,
     elements: PhantomData<fn(&T)>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Setup<A, Tr, S, C> {
-    pub(super) assigner: A,
-    pub(super) trigger: Tr,
-    pub(super) key: S,
-    pub(super) contents: C,
+pub(super) struct Setup<Assigner, Trigger, Selector, Contents> {
+    pub(super) assigner: Assigner,
+    pub(super) trigger: Trigger,
+    pub(super) key: Selector,
+    pub(super) contents: Contents,
     pub(super) lateness: i64,
     pub(super) may_slice: bool,
 }
@@ -57,12 +61,12 @@ where
         let Setup { assigner, trigger, key, contents, lateness, may_slice } = self.setup?;
         let domain = assigner.domain();
         let rules = Rules {
-            first_is_next: lateness == 0
+            first_is_due_first: lateness == 0
                 && assigner.ends_in_order()
                 && trigger.waits_for_end(domain),
             trigger,
             contents,
-            spares: Default::default(),
+            pool: Default::default(),
             function: self.function,
             observer: self.observer,
             domain,
@@ -79,32 +83,47 @@ where
     }
 }
 
-impl<T, A, Tr, S, C> Job<T, A, Tr, S, C> {
-    pub(super) fn new(setup: Result<Setup<A, Tr, S, C>, ConfigError>) -> Self {
-        Self { setup, function: PassThrough, observer: (), elements: PhantomData }
+impl<T, Assigner, Trigger, Selector, Contents, Function>
+    Job<T, Assigner, Trigger, Selector, Contents, Function>
+{
+    pub(super) fn new(
+        setup: Result<Setup<Assigner, Trigger, Selector, Contents>, ConfigError>,
+        function: Function,
+    ) -> Self {
+        Self { setup, function, observer: (), elements: PhantomData }
     }
 }
 
-impl<T, A, Tr, S, C, O> Job<T, A, Tr, S, C, PassThrough, O> {
+impl<T, Assigner, Trigger, Selector, Contents, Observer>
+    Job<T, Assigner, Trigger, Selector, Contents, PassThrough, Observer>
+{
     /// Emits `function(key, window, result)` for each firing, in place of the result.
-    pub fn apply<F, V>(self, function: F) -> Job<T, A, Tr, S, C, Apply<F>, O>
+    pub fn apply<F, V>(
+        self,
+        function: F,
+    ) -> Job<T, Assigner, Trigger, Selector, Contents, Apply<F>, Observer>
     where
-        A: WindowAssigner<T>,
-        S: KeySelector<T>,
-        C: Contents<T, A::Window>,
-        F: FnMut(&S::Key, &A::Window, &C::Result) -> V,
+        Assigner: WindowAssigner<T>,
+        Selector: KeySelector<T>,
+        Contents: crate::parts::Contents<T, Assigner::Window>,
+        F: FnMut(&Selector::Key, &Assigner::Window, &Contents::Result) -> V,
     {
         self.process(Apply(function))
     }
 
     /// Hands each firing's result to a [`WindowFunction`], which may keep state and emit any
     /// number of values.
-    pub fn process<F>(self, function: F) -> Job<T, A, Tr, S, C, F, O> {
+    pub fn process<F>(
+        self,
+        function: F,
+    ) -> Job<T, Assigner, Trigger, Selector, Contents, F, Observer> {
         Job { setup: self.setup, function, observer: self.observer, elements: PhantomData }
     }
 }
 
-impl<T, A, Tr, S, C, F, O> Job<T, A, Tr, S, C, F, O> {
+impl<T, Assigner, Trigger, Selector, Contents, Function, Observer>
+    Job<T, Assigner, Trigger, Selector, Contents, Function, Observer>
+{
     /// Makes the output a changelog. Before each firing, the window's previous result is
     /// [retracted](crate::Firing::retraction), and so are the results of windows that have merged
     /// into it. Applying the changelog leaves each window's latest result. A firing that purges is
@@ -126,13 +145,18 @@ impl<T, A, Tr, S, C, F, O> Job<T, A, Tr, S, C, F, O> {
     /// assert!(log.eq(["+[0, 10)=1", "+[18, 28)=2", "-[0, 10)=1", "-[18, 28)=2", "+[0, 28)=7"]));
     /// # Ok::<(), transom_operator::Error>(())
     /// ```
-    pub fn changelog(self) -> Job<T, A, Tr, S, C, Changelog<F>, O> {
+    pub fn changelog(
+        self,
+    ) -> Job<T, Assigner, Trigger, Selector, Contents, Changelog<Function>, Observer> {
         let Self { setup, function, observer, elements } = self;
         Job { setup, function: Changelog(function), observer, elements }
     }
 
     /// Reports each step of the operator to an [`Observer`](crate::observer::Observer).
-    pub fn observe<New>(self, observer: New) -> Job<T, A, Tr, S, C, F, New> {
+    pub fn observe<New>(
+        self,
+        observer: New,
+    ) -> Job<T, Assigner, Trigger, Selector, Contents, Function, New> {
         Job { setup: self.setup, function: self.function, observer, elements: PhantomData }
     }
 
@@ -144,7 +168,8 @@ impl<T, A, Tr, S, C, F, O> Job<T, A, Tr, S, C, F, O> {
 
     /// Makes the operator, with its state on the heap.
     ///
-    /// With merging windows, this compiles only if the trigger and the aggregate can merge.
+    /// The bound `Plan` holds if the job's parts fit together. With merging windows, the trigger and
+    /// the aggregate must be able to merge. `K` is the key, and `KeyRow` the state of one key.
     // `K` keeps associated types out of the signature. With one there, rustc says only that the
     // method's bounds are not met, and drops the message of the trait that is missing.
     pub fn build<K>(self) -> Result<WindowOperator<Self, HeapBackend<K, KeyRow<Self>>>, ConfigError>

@@ -11,6 +11,7 @@ use super::choices::{Chosen, DefaultTrigger, EvictorChoice, NoEvictor, TriggerCh
 use super::job::{Job, Setup};
 use crate::CountEvictor;
 use crate::contents::{Aggregating, Buffering, Reducing};
+use crate::function::PassThrough;
 use crate::key::{ByRef, ByValue, KeySelector, Unkeyed};
 
 /// The start of every job: which windows, for which keys, fired when.
@@ -18,25 +19,32 @@ use crate::key::{ByRef, ByValue, KeySelector, Unkeyed};
 /// Go on with [`aggregate`](Self::aggregate), [`reduce`](Self::reduce) or [`buffer`](Self::buffer),
 /// then [`build`](Job::build), which reports any bad setting. Lengths of time are a
 /// [`Duration`](std::time::Duration) or milliseconds.
+///
+/// # Reading the signatures
+///
+/// The type parameters record the choices so far, and you never need to write them. `Chosen<X>` is
+/// a trigger or evictor `X` that you gave, and `ByValue<F>` or `ByRef<F>` is your key function.
+/// `Self: IntoJob<T>` requires that they fit the elements `T`, and `JobOf<Self, T, ..>` is the
+/// [`Job`] that results.
 #[derive(Clone, Debug)]
 #[must_use]
 #[doc(alias("WindowedStream", "AllWindowedStream"))]
-pub struct Windows<A, Tr = DefaultTrigger, S = Unkeyed, E = NoEvictor> {
-    assigner: Result<A, ConfigError>,
-    trigger: Result<Tr, ConfigError>,
-    evictor: Result<E, ConfigError>,
+pub struct Windows<Assigner, Trigger = DefaultTrigger, Selector = Unkeyed, Evictor = NoEvictor> {
+    assigner: Result<Assigner, ConfigError>,
+    trigger: Result<Trigger, ConfigError>,
+    evictor: Result<Evictor, ConfigError>,
     lateness: Result<i64, ConfigError>,
-    key: S,
+    key: Selector,
 }
 
-impl<A> Windows<A> {
+impl<Assigner> Windows<Assigner> {
     /// The windows of any [`WindowAssigner`](transom_assigner::WindowAssigner).
     #[doc(alias = "window")]
-    pub fn new(assigner: A) -> Self {
+    pub fn new(assigner: Assigner) -> Self {
         Self::of(Ok(assigner))
     }
 
-    fn of(assigner: Result<A, ConfigError>) -> Self {
+    fn of(assigner: Result<Assigner, ConfigError>) -> Self {
         let (trigger, evictor) = (Ok(DefaultTrigger), Ok(NoEvictor));
         Self { assigner, trigger, evictor, lateness: Ok(0), key: Unkeyed }
     }
@@ -49,7 +57,7 @@ impl Windows<Tumbling> {
     }
 }
 
-impl<Tr, S, E> Windows<Tumbling, Tr, S, E> {
+impl<Trigger, Selector, Evictor> Windows<Tumbling, Trigger, Selector, Evictor> {
     /// Shifts the windows later by `offset`, or earlier if it is negative.
     pub fn offset(self, offset: impl IntoMillis) -> Self {
         self.map_assigner(|tumbling| tumbling.with_offset(offset))
@@ -63,7 +71,7 @@ impl Windows<Sliding> {
     }
 }
 
-impl<Tr, S, E> Windows<Sliding, Tr, S, E> {
+impl<Trigger, Selector, Evictor> Windows<Sliding, Trigger, Selector, Evictor> {
     /// Shifts the windows later by `offset`, or earlier if it is negative.
     pub fn offset(self, offset: impl IntoMillis) -> Self {
         self.map_assigner(|sliding| sliding.with_offset(offset))
@@ -77,7 +85,7 @@ impl Windows<Session> {
     }
 }
 
-impl<Tr, S, E> Windows<Session, Tr, S, E> {
+impl<Trigger, Selector, Evictor> Windows<Session, Trigger, Selector, Evictor> {
     /// Ends a session at most `length` after its first element. An element at or after that time
     /// starts the next session. See [`BoundedSession`].
     ///
@@ -94,7 +102,10 @@ impl<Tr, S, E> Windows<Session, Tr, S, E> {
     /// assert!(visits.eq(["[0, 20) [0, 8, 16]", "[24, 34) [24]"]));
     /// # Ok::<(), transom_operator::Error>(())
     /// ```
-    pub fn max_length(self, length: impl IntoMillis) -> Windows<BoundedSession, Tr, S, E> {
+    pub fn max_length(
+        self,
+        length: impl IntoMillis,
+    ) -> Windows<BoundedSession, Trigger, Selector, Evictor> {
         self.map_assigner(|session| BoundedSession::from(session).with_max_length(length))
     }
 
@@ -113,26 +124,32 @@ impl<Tr, S, E> Windows<Session, Tr, S, E> {
     /// assert_eq!(out.firings[0].value, ["login", "logout"]);
     /// # Ok::<(), transom_operator::Error>(())
     /// ```
-    pub fn ended_by<T, F: Fn(&T) -> bool>(self, is_end: F) -> Windows<BoundedSession<F>, Tr, S, E> {
+    pub fn ended_by<T, F: Fn(&T) -> bool>(
+        self,
+        is_end: F,
+    ) -> Windows<BoundedSession<F>, Trigger, Selector, Evictor> {
         self.map_assigner(|session| Ok(BoundedSession::from(session))).ended_by(is_end)
     }
 }
 
-impl<Tr, S, E> Windows<BoundedSession, Tr, S, E> {
+impl<Trigger, Selector, Evictor> Windows<BoundedSession, Trigger, Selector, Evictor> {
     /// Also ends a session with an element for which `is_end` is true.
-    pub fn ended_by<T, F: Fn(&T) -> bool>(self, is_end: F) -> Windows<BoundedSession<F>, Tr, S, E> {
+    pub fn ended_by<T, F: Fn(&T) -> bool>(
+        self,
+        is_end: F,
+    ) -> Windows<BoundedSession<F>, Trigger, Selector, Evictor> {
         self.map_assigner(|session| Ok(session.ended_by(is_end)))
     }
 }
 
-impl<F, Tr, S, E> Windows<BoundedSession<F>, Tr, S, E> {
+impl<F, Trigger, Selector, Evictor> Windows<BoundedSession<F>, Trigger, Selector, Evictor> {
     /// Also ends a session at most `length` after its first element.
     pub fn max_length(self, length: impl IntoMillis) -> Self {
         self.map_assigner(|session| session.with_max_length(length))
     }
 }
 
-impl<A, Tr, S, E> Windows<A, Tr, S, E> {
+impl<Assigner, Trigger, Selector, Evictor> Windows<Assigner, Trigger, Selector, Evictor> {
     /// Also fires a key's empty windows that start less than `bound` after one of its elements.
     /// See [`Filled`].
     ///
@@ -147,9 +164,12 @@ impl<A, Tr, S, E> Windows<A, Tr, S, E> {
     /// assert!(counts.eq([(0, 1), (10, 0), (20, 0)]));
     /// # Ok::<(), transom_operator::Error>(())
     /// ```
-    pub fn fill_empty(self, bound: impl IntoMillis) -> Windows<Filled<A>, Tr, S, E>
+    pub fn fill_empty(
+        self,
+        bound: impl IntoMillis,
+    ) -> Windows<Filled<Assigner>, Trigger, Selector, Evictor>
     where
-        A: RegularAssigner,
+        Assigner: RegularAssigner,
     {
         self.map_assigner(|assigner| Filled::after_each_element(assigner, bound))
     }
@@ -157,9 +177,9 @@ impl<A, Tr, S, E> Windows<A, Tr, S, E> {
     /// Also fires the empty windows between a key's first and last elements. Use it for finite
     /// input whose watermark does not move until the end. For a stream, use
     /// [`fill_empty`](Self::fill_empty).
-    pub fn fill_gaps(self) -> Windows<Filled<A>, Tr, S, E>
+    pub fn fill_gaps(self) -> Windows<Filled<Assigner>, Trigger, Selector, Evictor>
     where
-        A: RegularAssigner,
+        Assigner: RegularAssigner,
     {
         self.map_assigner(|assigner| Ok(Filled::between_elements(assigner)))
     }
@@ -200,11 +220,7 @@ impl Windows<Global> {
     }
 }
 
-/// The job that [`Windows`] becomes once it has its contents `C`.
-type Started<T, A, Tr, S, E, C> =
-    Job<T, A, <Tr as TriggerChoice<T, A>>::Trigger, S, <E as EvictorChoice>::Contents<C>>;
-
-impl<A, Tr, S, E> Windows<A, Tr, S, E> {
+impl<Assigner, Trigger, Selector, Evictor> Windows<Assigner, Trigger, Selector, Evictor> {
     /// Makes an element late as a whole or not at all, and late only if a window that it belongs to
     /// has closed. Final results are then the batch answer on the elements that were not late.
     ///
@@ -225,22 +241,24 @@ impl<A, Tr, S, E> Windows<A, Tr, S, E> {
     /// assert_eq!(out.late, [("would have prolonged the first", 8)]);
     /// # Ok::<(), transom_operator::Error>(())
     /// ```
-    pub fn all_or_nothing(self) -> Windows<A::Assigner, Tr, S, E>
+    pub fn all_or_nothing(self) -> Windows<Assigner::Assigner, Trigger, Selector, Evictor>
     where
-        A: IntoAllOrNothing,
+        Assigner: IntoAllOrNothing,
     {
         self.map_assigner(|assigner| Ok(assigner.all_or_nothing()))
     }
 
     /// Assigns elements by the clock, and not by their timestamps.
-    pub fn in_processing_time(self) -> Windows<InProcessingTime<A>, Tr, S, E> {
+    pub fn in_processing_time(
+        self,
+    ) -> Windows<InProcessingTime<Assigner>, Trigger, Selector, Evictor> {
         self.map_assigner(|assigner| Ok(InProcessingTime(assigner)))
     }
 
     /// Gives each key its own windows. Without a key, all elements share them. For a key that is
     /// borrowed from the element, use [`key_by_ref`](Self::key_by_ref).
     #[doc(alias = "keyBy")]
-    pub fn key_by<T, K, F>(self, key_of: F) -> Windows<A, Tr, ByValue<F>, E>
+    pub fn key_by<T, K, F>(self, key_of: F) -> Windows<Assigner, Trigger, ByValue<F>, Evictor>
     where
         K: Hash + Eq + Clone,
         F: Fn(&T) -> K,
@@ -250,7 +268,7 @@ impl<A, Tr, S, E> Windows<A, Tr, S, E> {
 
     /// As [`key_by`](Self::key_by), for a key that is borrowed from the element, such as a `&str`.
     /// It is copied only when it is new.
-    pub fn key_by_ref<T, Q, F>(self, key_of: F) -> Windows<A, Tr, ByRef<F>, E>
+    pub fn key_by_ref<T, Q, F>(self, key_of: F) -> Windows<Assigner, Trigger, ByRef<F>, Evictor>
     where
         Q: Hash + Eq + ToOwned + ?Sized,
         F: Fn(&T) -> &Q,
@@ -259,18 +277,18 @@ impl<A, Tr, S, E> Windows<A, Tr, S, E> {
     }
 
     /// Replaces the assigner's default trigger.
-    pub fn trigger<New>(self, trigger: New) -> Windows<A, Chosen<New>, S, E> {
+    pub fn trigger<New>(self, trigger: New) -> Windows<Assigner, Chosen<New>, Selector, Evictor> {
         self.try_trigger(Ok(trigger))
     }
 
     /// Fires each window once, with all of its elements, when the allowed lateness has passed. This
     /// sets the trigger [`FinalOnly`].
-    pub fn final_only(self) -> Windows<A, Chosen<FinalOnly>, S, E> {
+    pub fn final_only(self) -> Windows<Assigner, Chosen<FinalOnly>, Selector, Evictor> {
         self.trigger(FinalOnly)
     }
 
     /// Makes windows keep their elements, and lets `evictor` remove some at each firing.
-    pub fn evictor<New>(self, evictor: New) -> Windows<A, Tr, S, Chosen<New>> {
+    pub fn evictor<New>(self, evictor: New) -> Windows<Assigner, Trigger, Selector, Chosen<New>> {
         self.try_evictor(Ok(evictor))
     }
 
@@ -283,64 +301,86 @@ impl<A, Tr, S, E> Windows<A, Tr, S, E> {
 
     fn map_assigner<New>(
         self,
-        change: impl FnOnce(A) -> Result<New, ConfigError>,
-    ) -> Windows<New, Tr, S, E> {
+        change: impl FnOnce(Assigner) -> Result<New, ConfigError>,
+    ) -> Windows<New, Trigger, Selector, Evictor> {
         let Self { assigner, trigger, evictor, lateness, key } = self;
         Windows { assigner: assigner.and_then(change), trigger, evictor, lateness, key }
     }
 
-    fn with_key<New>(self, key: New) -> Windows<A, Tr, New, E> {
+    fn with_key<New>(self, key: New) -> Windows<Assigner, Trigger, New, Evictor> {
         let Self { assigner, trigger, evictor, lateness, .. } = self;
         Windows { assigner, trigger, evictor, lateness, key }
     }
 
-    fn try_trigger<New>(self, trigger: Result<New, ConfigError>) -> Windows<A, Chosen<New>, S, E> {
+    fn try_trigger<New>(
+        self,
+        trigger: Result<New, ConfigError>,
+    ) -> Windows<Assigner, Chosen<New>, Selector, Evictor> {
         let Self { assigner, evictor, lateness, key, .. } = self;
         Windows { assigner, trigger: trigger.map(Chosen), evictor, lateness, key }
     }
 
-    fn try_evictor<New>(self, evictor: Result<New, ConfigError>) -> Windows<A, Tr, S, Chosen<New>> {
+    fn try_evictor<New>(
+        self,
+        evictor: Result<New, ConfigError>,
+    ) -> Windows<Assigner, Trigger, Selector, Chosen<New>> {
         let Self { assigner, trigger, lateness, key, .. } = self;
         Windows { assigner, trigger, evictor: evictor.map(Chosen), lateness, key }
     }
 }
 
-impl<A, Tr, S, E: EvictorChoice> Windows<A, Tr, S, E> {
+impl<Assigner, Trigger, Selector, Evictor> Windows<Assigner, Trigger, Selector, Evictor> {
     /// Folds each window's elements with an aggregate. Returns a [`Job`].
-    pub fn aggregate<T, Agg>(self, aggregate: Agg) -> Started<T, A, Tr, S, E, Aggregating<Agg>>
+    pub fn aggregate<T, F>(self, aggregate: F) -> JobOf<Self, T, Aggregating<F>>
     where
-        S: KeySelector<T>,
-        Tr: TriggerChoice<T, A>,
-        Agg: AggregateFunction<T>,
+        Self: IntoJob<T>,
+        F: AggregateFunction<T>,
     {
-        self.start(Aggregating(aggregate))
+        self.into_job(Aggregating(aggregate), PassThrough)
     }
 
     /// Combines each window's elements into one. Returns a [`Job`].
-    pub fn reduce<T, F>(self, reduce: F) -> Started<T, A, Tr, S, E, Reducing<F>>
+    pub fn reduce<T, F>(self, reduce: F) -> JobOf<Self, T, Reducing<F>>
     where
-        S: KeySelector<T>,
-        Tr: TriggerChoice<T, A>,
+        Self: IntoJob<T>,
         F: ReduceFunction<T>,
     {
-        self.start(Reducing(Reduce(reduce)))
+        self.into_job(Reducing(Reduce(reduce)), PassThrough)
     }
 
     /// Keeps each window's elements, and emits them as a slice in order of arrival. Returns a
     /// [`Job`].
-    pub fn buffer<T: Clone>(self) -> Started<T, A, Tr, S, E, Buffering>
+    pub fn buffer<T: Clone>(self) -> JobOf<Self, T, Buffering>
     where
-        S: KeySelector<T>,
-        Tr: TriggerChoice<T, A>,
+        Self: IntoJob<T>,
     {
-        self.start(Buffering)
+        self.into_job(Buffering, PassThrough)
     }
+}
 
-    pub(crate) fn start<T, C>(self, contents: C) -> Started<T, A, Tr, S, E, C>
-    where
-        Tr: TriggerChoice<T, A>,
-    {
-        Job::new(self.assigner.and_then(|assigner| {
+/// [`Windows`] whose key function and trigger fit the elements `T`.
+pub trait IntoJob<T> {
+    /// The [`Job`] with these contents and this window function.
+    type Job<Contents, Function>;
+
+    /// Makes the job.
+    fn into_job<C, F>(self, contents: C, function: F) -> Self::Job<C, F>;
+}
+
+/// The [`Job`] that the windows `W` become.
+pub type JobOf<W, T, Contents, Function = PassThrough> = <W as IntoJob<T>>::Job<Contents, Function>;
+
+impl<T, Assigner, Trigger, Selector, Evictor> IntoJob<T>
+    for Windows<Assigner, Trigger, Selector, Evictor>
+where
+    Trigger: TriggerChoice<T, Assigner>,
+    Selector: KeySelector<T>,
+    Evictor: EvictorChoice,
+{
+    type Job<C, F> = Job<T, Assigner, Trigger::Trigger, Selector, Evictor::Contents<C>, F>;
+
+    fn into_job<C, F>(self, contents: C, function: F) -> Self::Job<C, F> {
+        let setup = self.assigner.and_then(|assigner| {
             Ok(Setup {
                 trigger: self.trigger?.into_trigger(&assigner),
                 assigner,
@@ -349,6 +389,7 @@ impl<A, Tr, S, E: EvictorChoice> Windows<A, Tr, S, E> {
                 lateness: self.lateness?,
                 may_slice: true,
             })
-        }))
+        });
+        Job::new(setup, function)
     }
 }

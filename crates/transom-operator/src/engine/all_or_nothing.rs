@@ -70,12 +70,12 @@ where
         let forgotten_end = first_start.min(rules.closed_up_to()).saturating_sub(memory.span);
         let closed_end = closed.end.max(forgotten_end).max(memory.assumed_end);
         if time < first_start && time <= closed_end {
-            return rules.refuse(arrival, out);
+            return rules.report_late(arrival, out);
         }
         let outcome =
             Inner::place_out_of_order(assigner, rules, arrival, windows, &mut closed.inner, out);
         if !outcome.taken {
-            return rules.refuse(arrival, out);
+            return rules.report_late(arrival, out);
         }
         // The element may have moved the session's start back. Storing the bound keeps it from
         // moving back too.

@@ -38,7 +38,7 @@ impl<Inner: StateRow> StateRow for Activity<Inner> {
 impl<Inner> Activity<Inner> {
     /// Records an element at `time`. Returns whether it is earlier than all spans so far.
     #[inline]
-    fn note(&mut self, time: Timestamp, bound: Option<i64>) -> bool {
+    fn record(&mut self, time: Timestamp, bound: Option<i64>) -> bool {
         let own = TimeWindow::new(time, time.saturating_add(bound.unwrap_or(1)));
         let begins_earlier = self.spans.first().is_none_or(|(first, ())| time < first.start);
         let mut union = own;
@@ -99,7 +99,7 @@ where
             return outcome;
         }
         activity.filled_to = activity.filled_to.max(now.saturating_add(1));
-        if activity.note(time, bound) {
+        if activity.record(time, bound) {
             outcome.wake[domain] =
                 earliest(outcome.wake[domain], Some(time.max(activity.filled_to)));
         }
@@ -136,9 +136,9 @@ where
         // A window with elements may fire and close here. It must not then be taken for an empty
         // one.
         let mut ended = SmallVec::<[TimeWindow; 2]>::new();
-        let note = |window: &TimeWindow| ended.push(*window);
+        let on_ended = |window: &TimeWindow| ended.push(*window);
         let mut next =
-            end_windows::<P, Inner>(assigner, rules, (key, until), windows, inner, out, note);
+            end_windows::<P, Inner>(assigner, rules, (key, until), windows, inner, out, on_ended);
         while let Some((&span, ())) = spans.first() {
             let rest = TimeWindow::new(span.start.max(*filled_to), span.end);
             match rules.fill_next(assigner, key, rest, until, &ended, windows) {

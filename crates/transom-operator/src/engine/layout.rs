@@ -16,21 +16,17 @@ pub trait Layout<P: Parts> {
     type Shared: StateRow;
 
     /// Whether most elements touch only the first bytes of `Shared`, and no pane.
-    #[doc(hidden)]
     const USUALLY_SHARED: bool = false;
 
     /// Whether a pane that holds nothing must be kept. A session's must, because its bounds matter.
-    #[doc(hidden)]
     const NEEDS_EMPTY_PANES: bool = false;
 
     /// Refuses a job whose faults the compiler cannot see.
-    #[doc(hidden)]
     fn check(_rules: &Rules<P>) -> Result<(), ConfigError> {
         Ok(())
     }
 
     /// Adds an element to its windows.
-    #[doc(hidden)]
     fn place(
         assigner: &P::Assigner,
         rules: &mut Rules<P>,
@@ -42,7 +38,6 @@ pub trait Layout<P: Parts> {
 
     /// [`place`](Self::place) for an element that is at most 1 ms ahead of the watermark, and is
     /// known to belong to no closed window.
-    #[doc(hidden)]
     fn place_out_of_order(
         assigner: &P::Assigner,
         rules: &mut Rules<P>,
@@ -56,7 +51,6 @@ pub trait Layout<P: Parts> {
 
     /// Takes the next window out of `shared`, if it ends by `until`. A layout that shares anything
     /// other than the contents of windows writes its own [`release`](Self::release) instead.
-    #[doc(hidden)]
     #[inline(always)]
     fn take_ended(
         _assigner: &P::Assigner,
@@ -70,13 +64,11 @@ pub trait Layout<P: Parts> {
 
     /// Takes back the contents that [`take_ended`](Self::take_ended) returned, if their window has
     /// closed at its end. The layout may reuse them for the next window.
-    #[doc(hidden)]
     #[inline(always)]
     fn take_back(_rules: &Rules<P>, _shared: &mut Self::Shared, _contents: ContentsState<P>) {}
 
     /// Moves everything that is due by `until`, in the assigner's domain, from `shared` into panes.
     /// It is called before the panes' timers run. Returns when more will be due.
-    #[doc(hidden)]
     #[inline(always)]
     fn release(
         assigner: &P::Assigner,
@@ -93,13 +85,11 @@ pub trait Layout<P: Parts> {
     }
 
     /// Whether the job's windows share their contents in slices.
-    #[doc(hidden)]
     fn is_sliced(_assigner: &P::Assigner, _rules: &Rules<P>) -> bool {
         false
     }
 
     /// How many open windows are in `shared` and have no pane.
-    #[doc(hidden)]
     fn count_shared(
         _assigner: &P::Assigner,
         _windows: &OpenWindowsOf<P>,
@@ -110,7 +100,6 @@ pub trait Layout<P: Parts> {
 
     /// Calls `visit` with each window that has contents in `shared`, and with those contents, in
     /// window order.
-    #[doc(hidden)]
     fn visit_shared(
         _assigner: &P::Assigner,
         _rules: &Rules<P>,
@@ -138,14 +127,14 @@ pub(super) fn end_windows<P: Parts, L: Layout<P> + ?Sized>(
     windows: &mut OpenWindowsOf<P>,
     shared: &mut L::Shared,
     out: &mut impl Out<P>,
-    mut note: impl FnMut(&P::Window),
+    mut on_ended: impl FnMut(&P::Window),
 ) -> Option<Timestamp> {
     loop {
         let (window, contents) = match L::take_ended(assigner, rules, until, windows, shared) {
             Ended::Window(window, contents) => (window, contents),
             Ended::NoneBefore(time) => return time,
         };
-        note(&window);
+        on_ended(&window);
         if !windows.panes.is_empty() {
             rules.give_pane(key, window, (contents, Fill::Pending), windows);
         } else if let Some(contents) = rules.end_without_pane(key, window, contents, windows, out) {
@@ -173,7 +162,7 @@ impl<P: Parts> Layout<P> for kind::Separate {
             Some((window, pane)) => {
                 let window = window.clone();
                 rules.observer.observe(arrival.key, &window, Event::Assigned);
-                rules.add(arrival, &window, pane, &mut windows.key_state, out);
+                rules.add_to_pane(arrival, &window, pane, &mut windows.key_state, out);
                 let has_new_deadlines = rules.env.take_timers_changed();
                 if rules.drop_if_unused(arrival.key, &window, pane) {
                     windows.panes.delete(&window);
@@ -185,7 +174,7 @@ impl<P: Parts> Layout<P> for kind::Separate {
                 let deadlines = rules.deadlines(&window, pane);
                 Outcome::taken(windows.reschedule(&window, deadlines))
             }
-            _ => Outcome::default().and(offer_to_each(
+            _ => Outcome::default().and(add_to_each_window(
                 assigner,
                 rules,
                 arrival.key,
@@ -199,7 +188,7 @@ impl<P: Parts> Layout<P> for kind::Separate {
 }
 
 #[inline(never)]
-fn offer_to_each<P: Parts>(
+fn add_to_each_window<P: Parts>(
     assigner: &P::Assigner,
     rules: &mut Rules<P>,
     key: &P::Key,
@@ -210,7 +199,7 @@ fn offer_to_each<P: Parts>(
 ) -> Outcome {
     let arrival = Arrival { key, element, timestamp };
     for_each_window(assigner, rules, arrival, |rules, window| {
-        rules.offer(arrival, window, windows, out)
+        rules.add_to_window(arrival, window, windows, out)
     })
 }
 
@@ -237,7 +226,7 @@ pub(super) fn for_each_window<P: Parts>(
 impl<P: Plan> Rules<P> {
     /// Adds an element to its key's row, and returns any deadline that has come closer.
     #[inline(always)]
-    pub(crate) fn take(
+    pub(crate) fn process_element(
         &mut self,
         assigner: &P::Assigner,
         arrival: Arrival<'_, P>,
@@ -251,6 +240,6 @@ impl<P: Plan> Rules<P> {
         } else {
             P::Layout::place(assigner, self, arrival, windows, shared, out)
         };
-        self.settle(arrival, outcome, out)
+        self.count_outcome(arrival, outcome, out)
     }
 }

@@ -90,7 +90,7 @@ where
     fn only_awaits_end(&self, domain: TimeDomain, window: &P::Window) -> bool {
         !P::Observer::PRESENT
             && self.trigger.waits_for_end(domain)
-            && self.first_is_next
+            && self.first_is_due_first
             && window.max_timestamp() > self.env.now(domain)
     }
 
@@ -114,7 +114,7 @@ where
             Some((first, count)) if count > 1 || *first != union => {
                 self.merge_and_add(arrival, (first.clone(), count), union, windows, out)
             }
-            _ => self.offer(arrival, union, windows, out),
+            _ => self.add_to_window(arrival, union, windows, out),
         }
     }
 
@@ -150,7 +150,7 @@ where
         key_state: &mut KeyState<P>,
         out: &mut impl Out<P>,
     ) -> Wake {
-        self.add(arrival, union, pane, key_state, out);
+        self.add_to_pane(arrival, union, pane, key_state, out);
         self.env.take_timers_changed();
         self.deadlines(union, pane)
     }
@@ -231,10 +231,17 @@ where
     ) {
         self.hold(union, pane);
         self.observer.observe(key, union, Event::Merged(sources));
-        let _ = self.ask(key, union, &mut pane.trigger, pane.fill, Callback::Merge, |it, ctx| {
-            it.on_merge(union, &mut OnMergeContext::new(ctx, states));
-            TriggerResult::Continue
-        });
+        let _ = self.call_trigger(
+            key,
+            union,
+            &mut pane.trigger,
+            pane.fill,
+            Callback::Merge,
+            |it, ctx| {
+                it.on_merge(union, &mut OnMergeContext::new(ctx, states));
+                TriggerResult::Continue
+            },
+        );
         for ((source, state), timers) in sources.iter().zip(states).zip(timers) {
             self.clear_trigger(key, source, &mut TriggerSlot { state: mem::take(state), timers });
         }

@@ -100,7 +100,7 @@ where
             return rules.join_newest(assigner, arrival, windows, &mut waiting.sealed_at, out);
         };
         match assigner.join_out_of_order(&open, arrival.timestamp) {
-            Some(joined) if joined == open => rules.offer(arrival, open, windows, out),
+            Some(joined) if joined == open => rules.add_to_window(arrival, open, windows, out),
             // A session that is still open holds all elements that have been applied.
             Some(joined) if !rules.is_expired(&joined) => {
                 rules.merge_and_add(arrival, (open, 1), joined, windows, out)
@@ -170,7 +170,7 @@ where
             Some((newest, joined)) if newest != joined => {
                 rules.merge_and_add(arrival, (newest, 1), joined, windows, out)
             }
-            _ => rules.offer(arrival, joined.unwrap_or(own), windows, out),
+            _ => rules.add_to_window(arrival, joined.unwrap_or(own), windows, out),
         })
     }
 }

@@ -25,7 +25,7 @@ pub trait Parts: Sized {
     type Function: WindowFunction<Self::Key, Self::Window, Input<Self>>;
     type Observer: Observer<Self::Key, Self::Window>;
 
-    #[doc(hidden)]
+    /// Takes the job apart, unless one of its settings is wrong.
     fn assemble(self) -> Result<Assembly<Self>, ConfigError>;
 }
 

@@ -3,9 +3,9 @@
 use transom_state::{Access, Row, StateRow};
 use transom_trigger::Timers;
 
-use super::agenda::Agenda;
 use super::layout::Layout;
 use super::plan::{ContentsState, OpenWindowsOf, Plan, Shared};
+use super::timer_index::TimerIndex;
 use crate::contents::Contents;
 
 /// Everything that the job `P` stores for one key. It is the row type of the job's
@@ -53,7 +53,7 @@ impl<P: Plan> StateRow for KeyRow<P> {
 
 /// A key's panes by window. The timer index exists only while the row is too long to scan for its
 /// next timer.
-pub(super) type Panes<W, P> = Row<W, P, Option<Box<Agenda<W>>>>;
+pub(super) type Panes<W, P> = Row<W, P, Option<Box<TimerIndex<W>>>>;
 
 /// The windows of one key that have a pane.
 #[derive(Clone, Debug)]

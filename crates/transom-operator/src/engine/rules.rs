@@ -20,7 +20,7 @@ use crate::{Counters, Emitter, Firing, Timing, WindowContext, WindowFunction};
 pub struct Rules<P: Parts> {
     pub(crate) trigger: P::Trigger,
     pub(crate) contents: P::Contents,
-    pub(crate) spares: <P::Contents as Contents<P::Element, P::Window>>::Spares,
+    pub(crate) pool: <P::Contents as Contents<P::Element, P::Window>>::Pool,
     pub(crate) function: P::Function,
     pub(crate) observer: P::Observer,
     /// The assigner's time domain.
@@ -30,7 +30,7 @@ pub struct Rules<P: Parts> {
     /// False if the job was built [`without_slicing`](crate::Job::without_slicing).
     pub(crate) may_slice: bool,
     /// Whether a key's next timer in `domain` always belongs to its first window.
-    pub(crate) first_is_next: bool,
+    pub(crate) first_is_due_first: bool,
     /// The layout's [`NEEDS_EMPTY_PANES`](super::Layout::NEEDS_EMPTY_PANES).
     pub(crate) keeps_empty_panes: bool,
     pub(crate) env: Environment,
@@ -133,7 +133,7 @@ impl<P: Parts> Rules<P> {
     /// Updates the counters after an element has been offered to all of its windows, and reports
     /// the element if it was late.
     #[inline(always)]
-    pub(super) fn settle(
+    pub(super) fn count_outcome(
         &mut self,
         arrival: Arrival<'_, P>,
         outcome: Outcome,
@@ -144,7 +144,7 @@ impl<P: Parts> Rules<P> {
                 self.counters.partly_late += 1;
             }
         } else if self.is_too_late(arrival.timestamp) {
-            self.refuse(arrival, out);
+            self.report_late(arrival, out);
         } else {
             self.counters.between_windows += 1;
         }
@@ -154,7 +154,11 @@ impl<P: Parts> Rules<P> {
     /// Reports an element as late. The returned outcome says "taken", so that it is not counted
     /// twice.
     #[inline(always)]
-    pub(super) fn refuse(&mut self, arrival: Arrival<'_, P>, out: &mut impl Out<P>) -> Outcome {
+    pub(super) fn report_late(
+        &mut self,
+        arrival: Arrival<'_, P>,
+        out: &mut impl Out<P>,
+    ) -> Outcome {
         self.counters.late += 1;
         out.late(arrival.element, arrival.timestamp);
         Outcome::taken(Wake::default())
@@ -162,7 +166,7 @@ impl<P: Parts> Rules<P> {
 
     /// Adds an element to a window unless the window has expired. Opens the window if necessary.
     #[inline(always)]
-    pub(super) fn offer(
+    pub(super) fn add_to_window(
         &mut self,
         arrival: Arrival<'_, P>,
         window: P::Window,
@@ -179,7 +183,7 @@ impl<P: Parts> Rules<P> {
             is_new = true;
             self.open(arrival.key, window.clone())
         });
-        self.add(arrival, &window, pane, &mut windows.key_state, out);
+        self.add_to_pane(arrival, &window, pane, &mut windows.key_state, out);
         let has_new_deadlines = self.env.take_timers_changed() | is_new;
         if self.drop_if_unused(arrival.key, &window, pane) {
             windows.panes.delete(&window);
@@ -235,12 +239,12 @@ impl<P: Parts> Rules<P> {
 
     #[inline(always)]
     pub(super) fn store(&mut self, arrival: Arrival<'_, P>, contents: &mut ContentsState<P>) {
-        self.contents.add(contents, arrival.element, arrival.timestamp, &mut self.spares);
+        self.contents.add(contents, arrival.element, arrival.timestamp, &mut self.pool);
     }
 
     /// Adds an element to an open window's pane, and does what the trigger says.
     #[inline(always)]
-    pub(super) fn add(
+    pub(super) fn add_to_pane(
         &mut self,
         arrival @ Arrival { key, element, timestamp }: Arrival<'_, P>,
         window: &P::Window,
@@ -250,7 +254,7 @@ impl<P: Parts> Rules<P> {
     ) {
         self.store(arrival, &mut pane.contents);
         pane.fill = Fill::Pending;
-        let result = self.ask(
+        let result = self.call_trigger(
             key,
             window,
             &mut pane.trigger,
@@ -261,7 +265,7 @@ impl<P: Parts> Rules<P> {
         );
         if result != TriggerResult::Continue {
             let timing = self.timing_now(window);
-            self.act(result, timing, key, &window.clone(), pane, key_state, out);
+            self.fire_and_purge(result, timing, key, &window.clone(), pane, key_state, out);
             if result.is_purge() {
                 self.discard_contents(pane);
             }
@@ -278,7 +282,7 @@ impl<P: Parts> Rules<P> {
 
     /// Calls the trigger. Every call goes through here, so that an observer sees them all.
     #[inline(always)]
-    pub(super) fn ask(
+    pub(super) fn call_trigger(
         &mut self,
         key: &P::Key,
         window: &P::Window,
@@ -308,7 +312,7 @@ impl<P: Parts> Rules<P> {
     /// closing, [`discard_contents`](Self::discard_contents) must follow a purge.
     #[inline]
     #[expect(clippy::too_many_arguments, reason = "bundling them would cost each element stores")]
-    pub(super) fn act(
+    pub(super) fn fire_and_purge(
         &mut self,
         result: TriggerResult,
         timing: Timing,
@@ -350,7 +354,7 @@ impl<P: Parts> Rules<P> {
 
     #[inline]
     pub(super) fn discard_contents(&mut self, pane: &mut PaneOf<P>) {
-        P::Contents::recycle(&mut pane.contents, &mut self.spares);
+        P::Contents::recycle(&mut pane.contents, &mut self.pool);
         pane.contents = self.contents.create();
     }
 

@@ -40,7 +40,7 @@ where
         let slice = if Self::is_sliced(assigner, rules) { assigner.slice_at(time) } else { None };
         // Most elements are ahead of all windows that have ended, and fall into a recent slice.
         if time > rules.env.now(assigner.domain())
-            && let Some(contents) = slice.and_then(|it| shared.at_hand(it))
+            && let Some(contents) = slice.and_then(|it| shared.recent(it))
         {
             rules.store(arrival, contents);
             return Outcome::taken(Wake::default());
@@ -191,7 +191,7 @@ where
             {
                 rules.sliced_windows -= 1;
             }
-            rules.offer(arrival, window, windows, out)
+            rules.add_to_window(arrival, window, windows, out)
         })
     }
 
@@ -209,13 +209,13 @@ where
         if assigner.window(first).max_timestamp() > self.env.now(self.domain) {
             return self.add_to_slice(assigner, arrival, slice, first, windows, shared);
         }
-        self.place_behind(assigner, arrival, slice, windows, shared, out)
+        self.place_after_end(assigner, arrival, slice, windows, shared, out)
     }
 
     /// Adds an element some of whose windows have ended. Those get it in their panes, and the
     /// others share it in `slice`.
     #[inline(never)]
-    fn place_behind(
+    fn place_after_end(
         &mut self,
         assigner: &P::Assigner,
         arrival: Arrival<'_, P>,
@@ -236,13 +236,13 @@ where
         if open <= last {
             outcome =
                 outcome.and(self.add_to_slice(assigner, arrival, slice, open, windows, shared));
-            let Self { contents, spares, .. } = self;
+            let Self { contents, pool, .. } = self;
             shared.rewrite(contents, slice, |partial| {
-                contents.add(partial, arrival.element, arrival.timestamp, spares);
+                contents.add(partial, arrival.element, arrival.timestamp, pool);
             });
         }
         (live..open).rev().fold(outcome, |outcome, number| {
-            outcome.and(self.offer(arrival, assigner.window(number), windows, out))
+            outcome.and(self.add_to_window(arrival, assigner.window(number), windows, out))
         })
     }
 }

@@ -21,7 +21,7 @@ const FEW_SLICES: i64 = 16;
 pub struct Slices<S> {
     /// Up to two of the newest slices, indexed by the parity of their numbers. They are stored
     /// inline, so that an element finds them without following a pointer.
-    at_hand: [Option<(Tag, S)>; 2],
+    recent: [Option<(Tag, S)>; 2],
     /// The number of the newest slice, whether it is in `recent` or in `stored`.
     newest: Option<Tag>,
     /// The number of the first window that has elements and no pane yet. It is meaningless while
@@ -119,7 +119,7 @@ impl<S> Slices<S> {
     #[inline]
     pub(super) fn new(stored: Row<i64, S>, next_window: i64) -> Self {
         let newest = stored.last().map(|(&newest, _)| tag(newest));
-        Self { at_hand: [None, None], newest, stored, next_window, partials: Partials::default() }
+        Self { recent: [None, None], newest, stored, next_window, partials: Partials::default() }
     }
 
     #[inline]
@@ -129,8 +129,8 @@ impl<S> Slices<S> {
 
     /// The contents of `slice`, if it is one of the two that are stored inline.
     #[inline(always)]
-    pub(super) fn at_hand(&mut self, slice: i64) -> Option<&mut S> {
-        let (found, contents) = self.at_hand[parity(slice)].as_mut()?;
+    pub(super) fn recent(&mut self, slice: i64) -> Option<&mut S> {
+        let (found, contents) = self.recent[parity(slice)].as_mut()?;
         (*found == tag(slice)).then_some(contents)
     }
 
@@ -140,7 +140,7 @@ impl<S> Slices<S> {
         if self.newest() < Some(slice) {
             return None;
         }
-        match &mut self.at_hand[parity(slice)] {
+        match &mut self.recent[parity(slice)] {
             Some((found, contents)) if *found == tag(slice) => Some(contents),
             _ => self.stored.get_numbered_mut(slice),
         }
@@ -171,7 +171,7 @@ impl<S> Slices<S> {
         } else if newest > Some(slice + 1) || self.stored.last().is_some_and(|it| *it.0 > slice) {
             return drop(self.stored.insert(slice, contents));
         }
-        self.at_hand[parity(slice)] = Some((tag(slice), contents));
+        self.recent[parity(slice)] = Some((tag(slice), contents));
     }
 
     /// Moves the slices up to `last` from `recent` to `stored`, the older first.
@@ -179,7 +179,7 @@ impl<S> Slices<S> {
     fn store_up_to(&mut self, last: i64) {
         let Some(newest) = self.newest() else { return };
         for slice in [newest - 1, newest].into_iter().filter(|&slice| slice <= last) {
-            if let Some((_, contents)) = self.at_hand[parity(slice)].take() {
+            if let Some((_, contents)) = self.recent[parity(slice)].take() {
                 self.stored.push(slice, contents);
             }
         }
@@ -193,7 +193,7 @@ impl<S> Slices<S> {
         stored.chain(
             newest_two
                 .filter(move |slice| numbers.contains(slice))
-                .filter_map(|slice| Some((slice, &self.at_hand[parity(slice)].as_ref()?.1))),
+                .filter_map(|slice| Some((slice, &self.recent[parity(slice)].as_ref()?.1))),
         )
     }
 
@@ -291,7 +291,7 @@ impl<S> Slices<S> {
         let stacks = self.partials.stacks();
         while stacks.front.pop_if(|(slice, _)| *slice < first).is_some() {}
         let is_current = !stacks.front.is_empty()
-            && match &self.at_hand[parity(last)] {
+            && match &self.recent[parity(last)] {
                 // Usually the window has one new slice, which is a recent one, or it has none
                 // because the key has gone quiet.
                 Some((found, new)) if *found == tag(last) && stacks.last + 1 == last => {
@@ -354,7 +354,7 @@ impl<S> Slices<S> {
             self.stored.delete(&first);
         }
         let newest = self.newest()?;
-        let first = [newest - 1, newest].into_iter().find(|&it| self.at_hand[parity(it)].is_some());
+        let first = [newest - 1, newest].into_iter().find(|&it| self.recent[parity(it)].is_some());
         if first.is_none() {
             *self = Self::default();
         }

@@ -32,7 +32,7 @@ where
 
 impl<P: Plan> Rules<P> {
     /// Adds a restored row's windows and timers to the counters, and returns when the row is due.
-    pub(crate) fn adopt(&mut self, assigner: &P::Assigner, row: &mut KeyRow<P>) -> Wake {
+    pub(crate) fn restore_row(&mut self, assigner: &P::Assigner, row: &mut KeyRow<P>) -> Wake {
         // Format version 1 stored the panes of global windows that hold nothing.
         let unused = row.windows.panes.iter().filter(|(window, pane)| self.is_unused(window, pane));
         for window in Vec::from_iter(unused.map(|(window, _)| window.clone())) {

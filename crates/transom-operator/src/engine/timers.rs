@@ -78,7 +78,7 @@ impl<P: Parts> Rules<P> {
         loop {
             let deadline = |domain, window: &_, pane: &_| self.deadline(domain, window, pane);
             let next = match windows.panes.first() {
-                Some((first, pane)) if self.first_is_next && domain == self.domain => {
+                Some((first, pane)) if self.first_is_due_first && domain == self.domain => {
                     deadline(domain, first, pane).map(|time| (time, first.clone()))
                 }
                 _ => windows.next_due(domain, deadline),
@@ -127,7 +127,7 @@ impl<P: Parts> Rules<P> {
 
     /// Runs one timer. Returns whether the window is still open.
     #[inline(always)]
-    #[expect(clippy::too_many_arguments, reason = "as for `act`")]
+    #[expect(clippy::too_many_arguments, reason = "as for `fire_and_purge`")]
     fn run_timer(
         &mut self,
         domain: TimeDomain,
@@ -141,7 +141,7 @@ impl<P: Parts> Rules<P> {
         self.context(window, &mut pane.trigger).delete_timer(domain, time);
         let before = self.could_run_for_ever(domain, window).then(|| pane.trigger.timers.clone());
         let callback = Callback::Timer(domain, time);
-        let result = self.ask(
+        let result = self.call_trigger(
             key,
             window,
             &mut pane.trigger,
@@ -161,7 +161,7 @@ impl<P: Parts> Rules<P> {
             Ordering::Equal => Timing::OnTime,
             Ordering::Greater => Timing::Late,
         };
-        self.act(result, timing, key, window, pane, key_state, out);
+        self.fire_and_purge(result, timing, key, window, pane, key_state, out);
 
         let closes = is_own_domain && Some(time) == self.cleanup_time(window);
         if closes {
@@ -226,12 +226,16 @@ impl<P: Parts> Rules<P> {
         key_state: &mut KeyState<P>,
         out: &mut impl Out<P>,
     ) {
-        let result =
-            self.ask(key, window, &mut pane.trigger, pane.fill, Callback::Close, |it, mut ctx| {
-                it.on_close(window, &mut ctx)
-            });
+        let result = self.call_trigger(
+            key,
+            window,
+            &mut pane.trigger,
+            pane.fill,
+            Callback::Close,
+            |it, mut ctx| it.on_close(window, &mut ctx),
+        );
         if result != TriggerResult::Continue {
-            self.act(result, timing, key, window, pane, key_state, out);
+            self.fire_and_purge(result, timing, key, window, pane, key_state, out);
         }
         self.clear_trigger(key, window, &mut pane.trigger);
         self.release_hold(window, pane);
@@ -247,7 +251,7 @@ impl<P: Parts> Rules<P> {
             window_state,
             key_state,
         });
-        P::Contents::recycle(&mut pane.contents, &mut self.spares);
+        P::Contents::recycle(&mut pane.contents, &mut self.pool);
         let unfired = pane.fill == Fill::Pending;
         self.counters.unfired += u64::from(unfired);
         self.counters.open_windows -= 1;
@@ -262,7 +266,7 @@ impl<P: Parts> Rules<P> {
         window: &P::Window,
         trigger: &mut TriggerSlot<TriggerState<P>>,
     ) {
-        let _ = self.ask(
+        let _ = self.call_trigger(
             key,
             window,
             trigger,

@@ -62,15 +62,15 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     /// Prefetches the first rows of the next wake time while those of the current one are woken.
     /// Sessions end at every millisecond, and too few end at each for `look_ahead` to help.
     #[inline]
-    pub(super) fn look_beyond(&self, domain: TimeDomain) {
-        let upcoming = self.deadlines[domain].upcoming().take(2 * LOOKAHEAD);
+    pub(super) fn prefetch_next_time(&self, domain: TimeDomain) {
+        let upcoming = self.wheels[domain].upcoming().take(2 * LOOKAHEAD);
         upcoming.for_each(|slot| self.prefetch_entry(slot, Access::Wake));
     }
 
     /// Prefetches for the first few of `slots`, which [`look_ahead`](Self::look_ahead) does not
     /// reach. Then pads the list, so that `look_ahead` has a full array for every slot.
     #[inline]
-    pub(super) fn lead_in(&self, slots: &mut Vec<Slot>, access: Access) {
+    pub(super) fn prefetch_first(&self, slots: &mut Vec<Slot>, access: Access) {
         for &slot in slots.iter().take(2 * LOOKAHEAD) {
             self.prefetch_entry(slot, access);
         }

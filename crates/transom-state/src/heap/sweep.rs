@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hash};
 use hashbrown::HashTable;
 use transom_core::{PerDomain, TimeDomain};
 
-use super::hints::UNARMED;
+use super::wake_times::UNARMED;
 use super::{Entry, HeapBackend, Slot};
 use crate::{StateRow, Wake};
 
@@ -18,12 +18,12 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     /// Calls `keep` with each row that is not empty and its wake times, and frees all rows except
     /// those for which it returns true. With this, the backend can be the cache of a slower one.
     pub fn retain(&mut self, mut keep: impl FnMut(&K, &R, Wake) -> bool) {
-        let earliest = PerDomain::from_fn(|domain| self.deadlines[domain].earliest());
+        let earliest = PerDomain::from_fn(|domain| self.wheels[domain].earliest());
         let mut kept = 0;
         for slot in (0..=Slot::MAX).take(self.slots.len()) {
-            let hints = Wake::from_fn(|domain| self.hint(slot, domain, earliest[domain]));
+            let wake_times = Wake::from_fn(|domain| self.wake_time(slot, domain, earliest[domain]));
             let Entry { key, row, .. } = &self.slots[slot as usize];
-            if !row.is_empty() && keep(key, row, hints) {
+            if !row.is_empty() && keep(key, row, wake_times) {
                 self.slots.swap(kept, slot as usize);
                 if !self.other_armed.is_empty() {
                     self.other_armed.resize(self.slots.len(), UNARMED);
@@ -37,7 +37,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         self.other_armed.truncate(kept);
         self.free = Vec::new();
         self.reindex(kept);
-        TimeDomain::ALL.into_iter().for_each(|domain| self.drop_stale_hints(domain));
+        TimeDomain::ALL.into_iter().for_each(|domain| self.drop_stale_entries(domain));
     }
 
     /// Makes room for this many new `keys`. It may free slots, so the caller must not hold one.

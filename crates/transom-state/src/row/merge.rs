@@ -1,7 +1,5 @@
 //! Finding neighbouring namespaces, and merging them.
 
-use std::collections::BTreeMap;
-use std::mem;
 use std::ops::Bound;
 
 use super::Row;
@@ -12,6 +10,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
     /// Finds the unbroken run of namespaces around `pivot` for which `accept` is true. It asks
     /// first about those at or before `pivot`, then about those after it, nearest first. Returns
     /// the run's first namespace and its length.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn run_around(&self, pivot: &N, mut accept: impl FnMut(&N) -> bool) -> Option<(&N, usize)> {
         match &self.0 {
@@ -59,21 +58,6 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         self.move_namespaces(target, sources, merge)
     }
 
-    /// Replaces the last namespace by what `rename` returns for it, if anything. The new namespace
-    /// must not sort before the old one. Returns the old namespace, the new one and the state.
-    #[inline(always)]
-    pub fn rename_last(&mut self, rename: impl FnOnce(&N) -> Option<N>) -> Option<(N, &N, &mut S)> {
-        let (name, state) = match &mut self.0 {
-            One(only, state) => (only, state),
-            Few(few, _) => few.back_mut().map(|(name, state)| (name, state))?,
-            Empty => return None,
-            Many(many, _) => return rename_last_of_many(many, rename),
-        };
-        let new = rename(name)?;
-        debug_assert!(*name <= new);
-        Some((mem::replace(name, new), name, state))
-    }
-
     /// The position of `source`, if renaming it to `target` keeps the row in order.
     #[inline(always)]
     fn renamable(&self, source: &N, target: &N) -> Option<usize> {
@@ -105,18 +89,6 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         }
         Some(state)
     }
-}
-
-#[inline(never)]
-fn rename_last_of_many<N: Ord, S>(
-    many: &mut BTreeMap<N, S>,
-    rename: impl FnOnce(&N) -> Option<N>,
-) -> Option<(N, &N, &mut S)> {
-    let last = many.last_entry()?;
-    let new = rename(last.key())?;
-    let (old, state) = last.remove_entry();
-    many.insert(new, state);
-    many.iter_mut().next_back().map(|(new, state)| (old, new, state))
 }
 
 #[inline]

@@ -1,6 +1,6 @@
 use transom_core::{TimeDomain, Timestamp, Window};
 
-use super::pair::{self, PairState, Stimulus, react_to_stimuli, tell, with_parts};
+use super::pair::{self, Input, PairState, call_part, forward_to_react, with_parts};
 use crate::{MergingTrigger, OnMergeContext, Trigger, TriggerContext, TriggerResult};
 
 /// Fires once both triggers have fired, and then resets both. Nest it for more than two.
@@ -34,7 +34,7 @@ impl<A, B> AllOf<A, B> {
     #[inline]
     fn react<T, W: Window>(
         &self,
-        stimulus: Stimulus<'_, T>,
+        input: Input<'_, T>,
         window: &W,
         ctx: &mut TriggerContext<'_, AllOfState<A::State, B::State>>,
     ) -> TriggerResult
@@ -44,8 +44,8 @@ impl<A, B> AllOf<A, B> {
     {
         let [mut first, mut second] = ctx.partitioned_state().asked;
         let both = with_parts(window, &mut ctx.nested(AllOfState::parts), |ctx| {
-            first = first.or(tell(&self.0, stimulus, window, ctx.nested(PairState::first)));
-            second = second.or(tell(&self.1, stimulus, window, ctx.nested(PairState::second)));
+            first = first.or(call_part(&self.0, input, window, ctx.nested(PairState::first)));
+            second = second.or(call_part(&self.1, input, window, ctx.nested(PairState::second)));
             let both = first.is_fire() && second.is_fire();
             if both {
                 pair::reset_both((&self.0, &self.1), window, ctx);
@@ -60,7 +60,7 @@ impl<A, B> AllOf<A, B> {
 impl<T, W: Window, A: Trigger<T, W>, B: Trigger<T, W>> Trigger<T, W> for AllOf<A, B> {
     type State = AllOfState<A::State, B::State>;
 
-    react_to_stimuli!();
+    forward_to_react!();
 
     fn clear(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) {
         pair::clear((&self.0, &self.1), window, &mut ctx.nested(AllOfState::parts));

@@ -1,6 +1,6 @@
 use transom_core::{ConfigError, IntoMillis, TimeDomain, Timestamp, Window};
 
-use super::pair::{self, PairState, Stimulus, react_to_stimuli, tell, with_parts};
+use super::pair::{self, Input, PairState, call_part, forward_to_react, with_parts};
 use crate::{
     CountTrigger, MergingTrigger, NeverTrigger, OnMergeContext, ProcessingTimeoutTrigger, Trigger,
     TriggerContext, TriggerResult,
@@ -30,7 +30,7 @@ impl<A, B> AnyOf<A, B> {
     #[inline]
     fn react<T, W: Window>(
         &self,
-        stimulus: Stimulus<'_, T>,
+        input: Input<'_, T>,
         window: &W,
         ctx: &mut TriggerContext<'_, PairState<A::State, B::State>>,
     ) -> TriggerResult
@@ -39,8 +39,8 @@ impl<A, B> AnyOf<A, B> {
         B: Trigger<T, W>,
     {
         with_parts(window, ctx, |ctx| {
-            let first = tell(&self.0, stimulus, window, ctx.nested(PairState::first));
-            let either = first.or(tell(&self.1, stimulus, window, ctx.nested(PairState::second)));
+            let first = call_part(&self.0, input, window, ctx.nested(PairState::first));
+            let either = first.or(call_part(&self.1, input, window, ctx.nested(PairState::second)));
             if either.is_fire() {
                 pair::reset_both((&self.0, &self.1), window, ctx);
             }
@@ -52,7 +52,7 @@ impl<A, B> AnyOf<A, B> {
 impl<T, W: Window, A: Trigger<T, W>, B: Trigger<T, W>> Trigger<T, W> for AnyOf<A, B> {
     type State = PairState<A::State, B::State>;
 
-    react_to_stimuli!();
+    forward_to_react!();
 
     fn clear(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) {
         pair::clear((&self.0, &self.1), window, ctx);

@@ -1,6 +1,6 @@
 use transom_core::{TimeDomain, Timestamp, Window};
 
-use super::pair::{self, PairState, Part, Stimulus, react_to_stimuli, tell, with_parts};
+use super::pair::{self, Input, PairState, Part, call_part, forward_to_react, with_parts};
 use crate::stock::await_watermark;
 use crate::{
     EventTimeTrigger, MergingTrigger, NeverTrigger, OnMergeContext, Trigger, TriggerContext,
@@ -48,7 +48,7 @@ impl<Early, Late> AtWatermark<Early, Late> {
     #[inline]
     fn react<T, W: Window>(
         &self,
-        stimulus: Stimulus<'_, T>,
+        input: Input<'_, T>,
         window: &W,
         ctx: &mut TriggerContext<'_, PairState<Early::State, Late::State>>,
     ) -> TriggerResult
@@ -56,28 +56,27 @@ impl<Early, Late> AtWatermark<Early, Late> {
         Early: Trigger<T, W>,
         Late: Trigger<T, W>,
     {
-        with_parts(window, ctx, |ctx| match stimulus {
-            Stimulus::Element(..) if await_end(window, ctx) => {
-                if_changed(&self.early, stimulus, window, ctx.nested(PairState::first))
+        with_parts(window, ctx, |ctx| match input {
+            Input::Element(..) if await_end(window, ctx) => {
+                if_changed(&self.early, input, window, ctx.nested(PairState::first))
             }
-            Stimulus::Element(..) => {
-                let result =
-                    if_changed(&self.late, stimulus, window, ctx.nested(PairState::second));
+            Input::Element(..) => {
+                let result = if_changed(&self.late, input, window, ctx.nested(PairState::second));
                 // The end has passed. If the late trigger kept a timer there, that timer would
                 // cause a second on-time firing.
                 let (domain, last) = (ctx.window_domain(), window.max_timestamp());
                 ctx.partitioned_state().second().timers().remove(domain, last, last);
                 result
             }
-            Stimulus::Timer(domain, time)
+            Input::Timer(domain, time)
                 if (domain, time) == (ctx.window_domain(), window.max_timestamp()) =>
             {
                 pair::reset_both((&self.early, &self.late), window, ctx);
                 TriggerResult::Fire
             }
-            Stimulus::Timer(..) => {
-                let early = if_changed(&self.early, stimulus, window, ctx.nested(PairState::first));
-                early.or(if_changed(&self.late, stimulus, window, ctx.nested(PairState::second)))
+            Input::Timer(..) => {
+                let early = if_changed(&self.early, input, window, ctx.nested(PairState::first));
+                early.or(if_changed(&self.late, input, window, ctx.nested(PairState::second)))
             }
         })
     }
@@ -98,11 +97,11 @@ pub(super) fn await_end<S>(window: &impl Window, ctx: &mut TriggerContext<'_, S>
 #[inline]
 fn if_changed<T, W: Window, Tr: Trigger<T, W>>(
     trigger: &Tr,
-    stimulus: Stimulus<'_, T>,
+    input: Input<'_, T>,
     window: &W,
     mut ctx: TriggerContext<'_, Part<Tr::State>>,
 ) -> TriggerResult {
-    let result = tell(trigger, stimulus, window, ctx.nested(|part| part));
+    let result = call_part(trigger, input, window, ctx.nested(|part| part));
     if !result.is_fire() || ctx.has_pending() {
         return result;
     }
@@ -115,7 +114,7 @@ impl<T, W: Window, Early: Trigger<T, W>, Late: Trigger<T, W>> Trigger<T, W>
 {
     type State = PairState<Early::State, Late::State>;
 
-    react_to_stimuli!();
+    forward_to_react!();
 
     fn clear(&self, window: &W, ctx: &mut TriggerContext<'_, Self::State>) {
         pair::clear((&self.early, &self.late), window, ctx);

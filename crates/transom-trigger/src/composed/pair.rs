@@ -75,18 +75,18 @@ pub(super) fn mirror_timers<A, B>(
 }
 
 /// An element or a timer, to be passed on to a part.
-pub(super) enum Stimulus<'a, T> {
+pub(super) enum Input<'a, T> {
     Element(&'a T, Timestamp),
     Timer(TimeDomain, Timestamp),
 }
 
-impl<T> Clone for Stimulus<'_, T> {
+impl<T> Clone for Input<'_, T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Stimulus<'_, T> {}
+impl<T> Copy for Input<'_, T> {}
 
 impl<S> Part<S> {
     pub(super) fn timers(&mut self) -> &mut Timers {
@@ -101,20 +101,20 @@ impl<S> Part<S> {
 
 /// Calls a part's trigger. A timer is passed on only to the part that set it.
 #[inline]
-pub(super) fn tell<T, W: Window, Tr: Trigger<T, W>>(
+pub(super) fn call_part<T, W: Window, Tr: Trigger<T, W>>(
     trigger: &Tr,
-    stimulus: Stimulus<'_, T>,
+    input: Input<'_, T>,
     window: &W,
     mut ctx: TriggerContext<'_, Part<Tr::State>>,
 ) -> TriggerResult {
-    if let Stimulus::Timer(domain, time) = stimulus
+    if let Input::Timer(domain, time) = input
         && !ctx.partitioned_state().timers.remove(domain, time, window.max_timestamp())
     {
         return TriggerResult::Continue;
     }
-    ctx.isolated(Part::split, |mut ctx| match stimulus {
-        Stimulus::Element(element, time) => trigger.on_element(element, time, window, &mut ctx),
-        Stimulus::Timer(domain, time) => trigger.on_timer(domain, time, window, &mut ctx),
+    ctx.isolated(Part::split, |mut ctx| match input {
+        Input::Element(element, time) => trigger.on_element(element, time, window, &mut ctx),
+        Input::Timer(domain, time) => trigger.on_timer(domain, time, window, &mut ctx),
     })
 }
 
@@ -176,7 +176,7 @@ pub(super) fn merge<T, W: Window, A: MergingTrigger<T, W>, B: MergingTrigger<T, 
 }
 
 /// Implements the methods of `Trigger` that a composed trigger forwards to its method `react`.
-macro_rules! react_to_stimuli {
+macro_rules! forward_to_react {
     () => {
         #[inline]
         fn on_element(
@@ -186,7 +186,7 @@ macro_rules! react_to_stimuli {
             window: &W,
             ctx: &mut TriggerContext<'_, Self::State>,
         ) -> TriggerResult {
-            self.react(Stimulus::Element(element, timestamp), window, ctx)
+            self.react(Input::Element(element, timestamp), window, ctx)
         }
 
         fn on_event_time(
@@ -195,7 +195,7 @@ macro_rules! react_to_stimuli {
             window: &W,
             ctx: &mut TriggerContext<'_, Self::State>,
         ) -> TriggerResult {
-            self.react(Stimulus::<T>::Timer(TimeDomain::Event, time), window, ctx)
+            self.react(Input::<T>::Timer(TimeDomain::Event, time), window, ctx)
         }
 
         fn on_processing_time(
@@ -204,7 +204,7 @@ macro_rules! react_to_stimuli {
             window: &W,
             ctx: &mut TriggerContext<'_, Self::State>,
         ) -> TriggerResult {
-            self.react(Stimulus::<T>::Timer(TimeDomain::Processing, time), window, ctx)
+            self.react(Input::<T>::Timer(TimeDomain::Processing, time), window, ctx)
         }
 
         fn on_close(&self, _: &W, ctx: &mut TriggerContext<'_, Self::State>) -> TriggerResult {
@@ -213,4 +213,4 @@ macro_rules! react_to_stimuli {
     };
 }
 
-pub(super) use react_to_stimuli;
+pub(super) use forward_to_react;

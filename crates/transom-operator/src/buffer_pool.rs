@@ -12,19 +12,19 @@ const SIZES: usize = 13;
 
 /// Empty buffers of `T`. Growing a buffer step by step costs more than filling it does.
 #[derive(Debug)]
-pub struct Spares<T> {
+pub struct BufferPool<T> {
     /// The buffers, indexed by the binary logarithm of their capacity.
     by_size: [Vec<VecDeque<T>>; SIZES],
     bytes: usize,
 }
 
-impl<T> Default for Spares<T> {
+impl<T> Default for BufferPool<T> {
     fn default() -> Self {
         Self { by_size: Default::default(), bytes: 0 }
     }
 }
 
-impl<T> Spares<T> {
+impl<T> BufferPool<T> {
     /// Adds `element` to `buffer`. A full buffer is first replaced by a larger one from the pool.
     #[inline(always)]
     pub(crate) fn push(&mut self, buffer: &mut VecDeque<T>, element: T) {
@@ -39,10 +39,11 @@ impl<T> Spares<T> {
     #[inline(never)]
     fn grow(&mut self, buffer: &mut VecDeque<T>) {
         let size = buffer.len().max(2).ilog2() as usize;
-        if let Some(spare) = self.by_size.iter_mut().skip(size + 1).take(3).rev().find_map(Vec::pop)
+        if let Some(larger) =
+            self.by_size.iter_mut().skip(size + 1).take(3).rev().find_map(Vec::pop)
         {
-            self.bytes -= bytes_of(&spare);
-            let mut outgrown = mem::replace(buffer, spare);
+            self.bytes -= bytes_of(&larger);
+            let mut outgrown = mem::replace(buffer, larger);
             buffer.append(&mut outgrown);
             self.recycle(&mut outgrown);
         } else if bytes_of(buffer) < 1024 {
@@ -86,39 +87,39 @@ pub(crate) fn prefetch_buffer<T>(buffer: &VecDeque<T>, access: Access) {
 mod tests {
     use super::*;
 
-    fn filled(spares: &mut Spares<u64>, elements: u64) -> VecDeque<u64> {
+    fn filled(pool: &mut BufferPool<u64>, elements: u64) -> VecDeque<u64> {
         let mut buffer = VecDeque::new();
-        (0..elements).for_each(|element| spares.push(&mut buffer, element));
+        (0..elements).for_each(|element| pool.push(&mut buffer, element));
         buffer
     }
 
     #[test]
-    fn a_full_buffer_moves_into_a_spare_with_its_elements() {
-        let mut spares = Spares::default();
-        spares.recycle(&mut VecDeque::with_capacity(100));
-        let buffer = filled(&mut spares, 17);
+    fn a_full_buffer_moves_into_a_pooled_one_with_its_elements() {
+        let mut pool = BufferPool::default();
+        pool.recycle(&mut VecDeque::with_capacity(100));
+        let buffer = filled(&mut pool, 17);
         assert_eq!((buffer.capacity(), buffer), (100, (0..17).collect()));
     }
 
     #[test]
     fn quiet_keys_do_not_hoard_the_buffers_of_a_busy_one() {
-        let (mut spares, mut quiet) = (Spares::default(), Vec::new());
+        let (mut pool, mut quiet) = (BufferPool::default(), Vec::new());
         for elements in (1..=40).cycle().take(400) {
-            let mut busy = filled(&mut spares, 1000);
-            spares.recycle(&mut busy);
-            quiet.push(filled(&mut spares, elements));
+            let mut busy = filled(&mut pool, 1000);
+            pool.recycle(&mut busy);
+            quiet.push(filled(&mut pool, elements));
         }
         assert!(quiet.iter().all(|buffer| buffer.capacity() <= 16 * buffer.len()));
-        assert!(spares.bytes < 3 * 8 * 1000, "{} bytes", spares.bytes);
+        assert!(pool.bytes < 3 * 8 * 1000, "{} bytes", pool.bytes);
     }
 
     #[test]
-    fn spares_are_bounded() {
-        let mut spares = Spares::<u64>::default();
+    fn the_pool_is_bounded() {
+        let mut pool = BufferPool::<u64>::default();
         for _ in 0..2 * MAX_BYTES / 32_000 {
-            spares.recycle(&mut VecDeque::with_capacity(4000));
+            pool.recycle(&mut VecDeque::with_capacity(4000));
         }
-        let elements: usize = spares.by_size.iter().flatten().map(VecDeque::capacity).sum();
+        let elements: usize = pool.by_size.iter().flatten().map(VecDeque::capacity).sum();
         assert!((MAX_BYTES / 2..=MAX_BYTES).contains(&(8 * elements)));
     }
 }

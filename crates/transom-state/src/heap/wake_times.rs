@@ -19,9 +19,9 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         let armed = self.armed_mut(slot, domain);
         if *armed == UNARMED || time < *armed {
             *armed = time;
-            self.deadlines[domain].push(slot, time);
-            if self.deadlines[domain].len() > 2 * self.slots.len() + 1024 {
-                self.drop_stale_hints(domain);
+            self.wheels[domain].push(slot, time);
+            if self.wheels[domain].len() > 2 * self.slots.len() + 1024 {
+                self.drop_stale_entries(domain);
             }
         }
     }
@@ -51,7 +51,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
 
     /// The wake time of `slot`. If the `earliest` time in the wheel is [`UNARMED`], that entry
     /// could be any key's, so every key reports it.
-    pub(super) fn hint(
+    pub(super) fn wake_time(
         &self,
         slot: Slot,
         domain: TimeDomain,
@@ -68,12 +68,12 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     /// Rebuilds the wheel without its stale entries. Those in the far future would otherwise pile
     /// up.
     #[cold]
-    pub(super) fn drop_stale_hints(&mut self, domain: TimeDomain) {
-        let earliest = self.deadlines[domain].earliest();
-        self.deadlines[domain].clear();
+    pub(super) fn drop_stale_entries(&mut self, domain: TimeDomain) {
+        let earliest = self.wheels[domain].earliest();
+        self.wheels[domain].clear();
         for slot in (0..=Slot::MAX).take(self.slots.len()) {
-            if let Some(time) = self.hint(slot, domain, earliest) {
-                self.deadlines[domain].push(slot, time);
+            if let Some(time) = self.wake_time(slot, domain, earliest) {
+                self.wheels[domain].push(slot, time);
             }
         }
     }
@@ -87,7 +87,7 @@ mod tests {
     use crate::{Backend, Row, Wake};
 
     #[test]
-    fn stale_hints_in_the_far_future_do_not_pile_up() {
+    fn stale_entries_in_the_far_future_do_not_pile_up() {
         let mut backend = HeapBackend::<(), Row<(), ()>>::default();
         let at = |time| Wake { event: Some(time), processing: None };
         let mut woken = Vec::new();
@@ -98,7 +98,7 @@ mod tests {
                 if time < Timestamp::MAX { at(Timestamp::MAX) } else { Wake::default() }
             });
             assert_eq!(woken.pop(), Some(now));
-            assert!(woken.is_empty() && backend.deadlines.event.len() < 1100);
+            assert!(woken.is_empty() && backend.wheels.event.len() < 1100);
         }
     }
 }

@@ -13,7 +13,7 @@ const SCAN_LIMIT: usize = 24;
 
 /// A heap of the windows' deadlines for each domain. Outdated entries stay until they reach the
 /// top.
-pub(super) type Agenda<W> = PerDomain<BinaryHeap<Reverse<(Timestamp, W)>>>;
+pub(super) type TimerIndex<W> = PerDomain<BinaryHeap<Reverse<(Timestamp, W)>>>;
 
 impl<W: Window, P, KeyState> OpenWindows<W, P, KeyState> {
     /// Records a window's new deadlines in the index, and returns them. Call it whenever they
@@ -21,19 +21,19 @@ impl<W: Window, P, KeyState> OpenWindows<W, P, KeyState> {
     #[inline(always)]
     pub(super) fn reschedule(&mut self, window: &W, deadlines: Wake) -> Wake {
         if let Some(Some(_)) = self.panes.cache() {
-            self.note(window.clone(), deadlines.event, deadlines.processing);
+            self.record(window.clone(), deadlines.event, deadlines.processing);
         }
         deadlines
     }
 
     #[cold]
-    fn note(&mut self, window: W, event: Option<Timestamp>, processing: Option<Timestamp>) {
+    fn record(&mut self, window: W, event: Option<Timestamp>, processing: Option<Timestamp>) {
         let limit = 3 * self.panes.len();
         let Some(cache @ Some(_)) = self.panes.cache() else { return };
-        cache.take_if(|agenda| {
-            agenda.event.extend(event.map(|time| Reverse((time, window.clone()))));
-            agenda.processing.extend(processing.map(|time| Reverse((time, window))));
-            agenda.event.len().max(agenda.processing.len()) > limit
+        cache.take_if(|index| {
+            index.event.extend(event.map(|time| Reverse((time, window.clone()))));
+            index.processing.extend(processing.map(|time| Reverse((time, window))));
+            index.event.len().max(index.processing.len()) > limit
         });
     }
 
@@ -45,7 +45,7 @@ impl<W: Window, P, KeyState> OpenWindows<W, P, KeyState> {
         deadline: impl Fn(TimeDomain, &W, &P) -> Option<Timestamp>,
     ) -> Option<(Timestamp, W)> {
         if self.panes.len() > SCAN_LIMIT {
-            return self.next_on_agenda(domain, deadline);
+            return self.next_in_index(domain, deadline);
         }
         let mut next = None::<(Timestamp, &W)>;
         self.panes.for_each(
@@ -62,7 +62,7 @@ impl<W: Window, P, KeyState> OpenWindows<W, P, KeyState> {
     }
 
     #[inline(never)]
-    fn next_on_agenda(
+    fn next_in_index(
         &mut self,
         domain: TimeDomain,
         deadline: impl Fn(TimeDomain, &W, &P) -> Option<Timestamp>,
@@ -74,15 +74,15 @@ impl<W: Window, P, KeyState> OpenWindows<W, P, KeyState> {
                 |(window, pane)| Some(Reverse((deadline(domain, window, pane)?, W::clone(window))));
             panes.iter().filter_map(entry).collect()
         };
-        let mut agenda = kept.unwrap_or_else(|| Box::new(Agenda::from_fn(entries)));
+        let mut index = kept.unwrap_or_else(|| Box::new(TimerIndex::from_fn(entries)));
         let is_stale = |Reverse((time, window)): &Reverse<(Timestamp, W)>| {
             panes.get(window).and_then(|pane| deadline(domain, window, pane)) != Some(*time)
         };
-        while agenda[domain].peek().is_some_and(is_stale) {
-            agenda[domain].pop();
+        while index[domain].peek().is_some_and(is_stale) {
+            index[domain].pop();
         }
-        let next = agenda[domain].peek().map(|Reverse(next)| next.clone());
-        *self.panes.cache()? = Some(agenda);
+        let next = index[domain].peek().map(|Reverse(next)| next.clone());
+        *self.panes.cache()? = Some(index);
         next
     }
 }

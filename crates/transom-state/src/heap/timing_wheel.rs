@@ -22,7 +22,7 @@ const KEPT_CAPACITY: usize = 512;
 /// An entry sits at the highest digit in which it differs from `now`. When its bucket is the
 /// earliest, `now` jumps to the bucket's first time and the other entries fall to lower levels.
 #[derive(Debug)]
-pub(crate) struct Deadlines {
+pub(crate) struct TimingWheel {
     now: Timestamp,
     /// Empty until the first entry is pushed, and then `LEVELS * DIGITS` buckets.
     buckets: Vec<Bucket>,
@@ -43,7 +43,7 @@ struct Bucket {
     high_halves: Vec<i32>,
 }
 
-impl Default for Deadlines {
+impl Default for TimingWheel {
     fn default() -> Self {
         Self {
             now: Timestamp::MIN,
@@ -55,7 +55,7 @@ impl Default for Deadlines {
     }
 }
 
-impl Deadlines {
+impl TimingWheel {
     pub(crate) fn len(&self) -> usize {
         self.entries
     }
@@ -178,22 +178,22 @@ mod tests {
         fn slots_come_in_time_order(
             steps in prop::collection::vec((prop::option::weighted(0.8, 0..9u32), time()), 0..200),
         ) {
-            let (mut deadlines, mut model) = (Deadlines::default(), Vec::new());
+            let (mut wheels, mut model) = (TimingWheel::default(), Vec::new());
             for (slot, time) in steps {
                 if let Some(slot) = slot {
-                    deadlines.push(slot, time);
+                    wheels.push(slot, time);
                     model.push((time, slot));
                     continue;
                 }
                 let (mut popped, mut due) = (Vec::new(), Vec::new());
-                while let Some(at) = deadlines.pop(time, &mut due) {
+                while let Some(at) = wheels.pop(time, &mut due) {
                     popped.extend(due.iter().map(|&slot| (at, slot)));
                 }
                 prop_assert!(popped.is_sorted_by_key(|&(at, _)| at));
                 popped.sort_unstable();
                 model.sort_unstable();
                 prop_assert_eq!(popped, Vec::from_iter(model.extract_if(.., |it| it.0 <= time)));
-                prop_assert_eq!(deadlines.len(), model.len());
+                prop_assert_eq!(wheels.len(), model.len());
             }
         }
     }
