@@ -1,4 +1,4 @@
-//! The right values. The merge laws are checked in `transom-harness`, which has them.
+//! Checks the aggregates' results. `transom-harness` checks their merge laws.
 
 #[cfg(all(feature = "sketches", feature = "serde"))]
 mod sketches;

@@ -13,7 +13,7 @@ fn windows<A: WindowAssigner<()>>(assigner: &A, time: i64) -> Vec<A::Window> {
     windows
 }
 
-/// Holds what an assigner says of slices and of next windows against the windows that it assigns.
+/// Checks an assigner's slices and `next_windows` against the windows that it assigns.
 fn check_capabilities<A>(assigner: &A, time: i64)
 where
     A: transom_assigner::SlicingAssigner<(), Window = transom_core::TimeWindow>,

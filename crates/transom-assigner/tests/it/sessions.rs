@@ -1,4 +1,4 @@
-//! The short cut of sessions, against their definition.
+//! Checks the shortcut `prolong` against the definition of sessions.
 
 use transom_assigner::{MergingAssigner, Session};
 use transom_core::TimeWindow;

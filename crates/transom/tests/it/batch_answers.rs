@@ -36,7 +36,7 @@ impl Event {
 
 #[derive(Clone, Debug)]
 struct Script {
-    /// Each with whether a watermark follows it.
+    /// Each event, and whether a watermark follows it.
     events: Vec<(Event, bool)>,
     delay: i64,
 }
@@ -126,8 +126,9 @@ fn judged(
     (applied(out.firings), taken)
 }
 
-/// The rule for sessions, from the batch answers with and without the event. It remembers every
-/// closed session, and works out the bound on growing backwards apart from that.
+/// The all-or-nothing rule for sessions, derived from the batch answers with and without the event.
+/// Unlike the operator it remembers every closed session, so it computes the limit on how far a
+/// session may grow backwards separately.
 fn session_rule(
     gap: i64,
     answer: impl Fn(&[Event]) -> Rows,
@@ -164,7 +165,7 @@ fn grouped(events: &[Event], assigner: &impl WindowAssigner<Event, Window = Time
     rows
 }
 
-/// Splits sorted events wherever `joins(session, previous, event)` gives no new end.
+/// Splits sorted events into sessions. `end` gives a session's new end if the event joins it.
 fn split(
     events: &[Event],
     end: impl Fn(Option<(TimeWindow, &Event)>, &Event) -> Option<i64>,

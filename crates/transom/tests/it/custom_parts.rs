@@ -1,4 +1,4 @@
-//! Windows, assigners and triggers that the library has never heard of.
+//! Windows, assigners and triggers that are written outside the library.
 
 use std::fmt;
 
@@ -64,7 +64,7 @@ fn merging_windows_need_not_sort_by_time() -> Result<(), Error> {
     Ok(())
 }
 
-/// Fires at the event time that each element names, and never tidies up.
+/// Fires at the event time that each element names, and never deletes its timers.
 struct Alarms;
 
 impl<W: Window> Trigger<i64, W> for Alarms {

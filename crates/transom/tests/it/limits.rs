@@ -49,7 +49,7 @@ fn every_kind_of_window_keeps_elements_at_the_ends_of_time() -> Result<(), Error
     Ok(())
 }
 
-/// The benchmark `hot_key` times a million. Here it is enough that nothing is lost.
+/// This checks only that nothing is lost. The benchmark `hot_key` times a million windows.
 #[test]
 fn one_key_holds_many_windows_in_any_order() -> Result<(), Error> {
     const WINDOWS: i64 = 20_000;
