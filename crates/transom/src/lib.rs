@@ -8,6 +8,9 @@ pub use tokio_clock::TokioClock;
 #[cfg(feature = "checkpoint")]
 #[doc(inline)]
 pub use transom_checkpoint as checkpoint;
+// Inlined docs would spell out `Self`, with all its parameters, wherever a signature has it.
+#[doc(no_inline)]
+pub use transom_operator::{Job, Windows};
 #[cfg(feature = "disk")]
 #[doc(inline)]
 pub use transom_state_redb as disk;

@@ -66,7 +66,7 @@ pub trait StoredLayout<A, T> {
         None
     }
 
-    /// As [`StoredRow::times`].
+    /// Calls `each` with some times, which include the earliest and the latest that are stored.
     fn times(&self, assigner: &A, each: &mut impl FnMut(Timestamp));
 }
 
