@@ -13,6 +13,14 @@ use crate::live::{self, Chunks, Resume};
 
 /// Where `paths` lead. A mistyped one is refused here, before any work is done.
 pub(crate) fn locate(paths: &[PathBuf]) -> Result<Vec<Location>, Error> {
+    locate_with(paths, |_| false)
+}
+
+/// Like [`locate`], but a followed file may be missing, because its follower waits for it.
+pub(crate) fn locate_with(
+    paths: &[PathBuf],
+    is_followed: impl Fn(&Location) -> bool,
+) -> Result<Vec<Location>, Error> {
     if paths.is_empty() && io::stdin().is_terminal() {
         return Error::usage("name an input file, or pipe rows in");
     }
@@ -22,8 +30,10 @@ pub(crate) fn locate(paths: &[PathBuf]) -> Result<Vec<Location>, Error> {
             live::kafka::check(path).map(|()| Location::Path(path.clone()))
         }
         _ => match path.metadata() {
-            Ok(_) => Ok(Location::Path(path.clone())),
-            Err(source) => Err(Error::io(path.display(), source)),
+            Err(source) if !is_followed(&Location::Path(path.clone())) => {
+                Err(Error::io(path.display(), source))
+            }
+            _ => Ok(Location::Path(path.clone())),
         },
     };
     let locations = paths.iter().map(locate).collect::<Result<Vec<_>, _>>()?;

@@ -62,7 +62,8 @@ fn lead(
     args: &JobArgs,
 ) -> Result<(), Error> {
     let firings = job.firings;
-    let locations = inputs::locate(&args.inputs)?;
+    let locations =
+        inputs::locate_with(&args.inputs, |input| crate::live::is_followed(input, args))?;
     let mut options = live::timing(args, &locations, options)?;
     outputs::check_paths(args, &locations)?;
 

@@ -24,7 +24,9 @@ pub(crate) fn is_followed(location: &Location, args: &JobArgs) -> bool {
     let extension = location.path().extension().and_then(|extension| extension.to_str());
     args.live.follow
         && *location != Location::Stdin
-        && location.size().is_some()
+        && !is_topic(location.path())
+        // In the middle of a rotation, there is no such file.
+        && location.path().metadata().map_or(true, |metadata| metadata.is_file())
         && !matches!(extension, Some("gz" | "zst"))
         && location.typed_format().is_none()
         && !args.inputs.iter().any(|log| transom_io::is_rotation(location.path(), log))

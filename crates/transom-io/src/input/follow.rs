@@ -88,7 +88,8 @@ enum Step {
 }
 
 impl Follower {
-    /// Follows `path` from its start. `progress` counts the bytes that are read.
+    /// Follows `path` from its start. `progress` counts the bytes that are read. If there is no
+    /// such file, this waits for it for a second, because it may be in the middle of a rotation.
     pub fn open(
         path: &Path,
         options: &ReadOptions,

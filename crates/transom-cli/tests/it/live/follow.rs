@@ -1,6 +1,8 @@
-use std::fs;
+use std::process::Stdio;
+use std::time::Duration;
+use std::{fs, thread};
 
-use super::{Job, append, more};
+use super::{Job, append, lines, more, short};
 use crate::{Folder, events};
 
 const SUMS: &str = "tumble 10s in -a sum(v) --max-delay 0 --follow";
@@ -31,6 +33,18 @@ fn a_renamed_file_is_read_until_its_writer_moves_on() {
     assert_eq!(job.row(), "10,20,8");
     append(&folder, "in", "x,1970-01-01T00:00:22Z\n");
     job.says("in: line 3 has \"x\"");
+}
+
+#[test]
+fn a_job_may_start_in_the_middle_of_a_rotation() {
+    let folder = Folder::new().and("next", events("1,a,1 11,a,0"));
+    folder.run(SUMS).says(1, &["in: No such file"]);
+    let mut job = folder.command(SUMS).stdout(Stdio::piped()).spawn().unwrap();
+    thread::sleep(Duration::from_millis(100));
+    fs::rename(folder.path("next"), folder.path("in")).unwrap();
+    let row = lines(job.stdout.take().unwrap()).iter().nth(1);
+    job.kill().and_then(|()| job.wait()).unwrap();
+    assert_eq!(short(&row.unwrap()), "00,10,1");
 }
 
 #[test]

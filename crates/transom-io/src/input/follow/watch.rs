@@ -5,11 +5,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::{POLL_INTERVAL, tail};
 use crate::input::file::{FileId, Version};
+
+/// How long a path may name no file at the start, because its log is being rotated.
+const ROTATION_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Opens each file that appears at a path, so that it can be read even if it is soon deleted.
 pub(super) struct Watcher {
@@ -73,7 +77,19 @@ impl Observations {
 
 impl Watcher {
     pub(super) fn new(path: &Path) -> io::Result<Arc<Self>> {
-        let observations = Observations::new(open(path)?, Vec::new());
+        let start = Instant::now();
+        let active = loop {
+            match open(path) {
+                Err(error)
+                    if error.kind() == io::ErrorKind::NotFound
+                        && start.elapsed() < ROTATION_TIMEOUT =>
+                {
+                    thread::sleep(POLL_INTERVAL);
+                }
+                result => break result?,
+            }
+        };
+        let observations = Observations::new(active, Vec::new());
         Ok(Arc::new(Self { path: path.to_owned(), observations: Mutex::new(observations) }))
     }
 
