@@ -18,6 +18,7 @@ const LAYERS: &[&str] = &[
     "transom",
     "transom-timely",
     "transom-io",
+    "transom-query",
     "transom-cli",
     "transom-benches",
     "xtask",

@@ -9,6 +9,7 @@ mod error;
 mod faults;
 mod files;
 mod private;
+mod shared;
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -22,6 +23,7 @@ use error::AtPath;
 pub use error::CheckpointError;
 use files::{Disk, FileSystem};
 use serde::Serialize;
+pub use shared::{SharedDir, SyncedPart};
 
 const MANIFEST: &str = "manifest";
 const UNCOMMITTED_MANIFEST: &str = "manifest-draft";

@@ -4,7 +4,10 @@ mod directory;
 mod frames;
 mod snapshot;
 
-pub use directory::{BackgroundCommits, Checkpoint, CheckpointDir, CheckpointError, Draft, Part};
+pub use directory::{
+    BackgroundCommits, Checkpoint, CheckpointDir, CheckpointError, Draft, Part, SharedDir,
+    SyncedPart,
+};
 pub use frames::FORMAT_VERSION;
 pub use snapshot::{Difference, SnapshotError, SnapshotHeader, Snapshots};
 #[doc(no_inline)]

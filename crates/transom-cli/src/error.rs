@@ -1,42 +1,58 @@
+//! Why the command does not exit with 0, in words that name its flags.
+
 use std::fmt::Display;
 use std::io;
 use std::process::ExitCode;
 
 use transom_io::Hint;
+use transom_query::{Error as QueryError, Invalid, Refusal};
 
-/// Why the command does not exit with 0.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("{0}")]
     Usage(String),
-    #[error(transparent)]
-    Config(#[from] transom::ConfigError),
-    #[error("{}", with_advice(.0, .0.hint()))]
-    Io(#[from] transom_io::Error),
     #[error("{0}")]
     BadInput(String),
     #[error("{0}")]
     LateRows(String),
-    #[error("{}", with_cause(.0))]
-    Operator(#[from] transom::Error),
-    #[error(transparent)]
-    Disk(#[from] transom_state_redb::DiskError),
-    #[error("{}", with_cause(.0))]
-    Run(#[from] transom_timely::RunError),
-    #[error(transparent)]
-    Checkpoint(#[from] transom::checkpoint::CheckpointError),
-    #[error("{0}")]
-    CannotResume(String),
-    /// The reader of a command's only output has had enough, as `head` does. That is no failure.
-    #[error("the reader of the output went away")]
-    ReaderLeft,
-    #[error("{cause}; the job stopped there, so {others} would not be whole")]
-    CutShort { cause: transom_io::Error, others: String },
+    #[error("{}", describe(.0))]
+    Query(#[from] QueryError),
     #[error("{}", match .at_checkpoint {
         true => "stopped at a checkpoint; the same command goes on from there",
         false => "stopped, and the open windows are lost; --checkpoint DIR would have kept them",
     })]
     Interrupted { signal: u8, at_checkpoint: bool },
+}
+
+/// The message of `error`, with the names of flags and with advice.
+pub(crate) fn describe(error: &QueryError) -> String {
+    with_advice(error.message(|setting| format!("--{setting}")), error.hint()) + next_step(error)
+}
+
+/// What to type next, to follow the message of `error`.
+fn next_step(error: &QueryError) -> &'static str {
+    match error {
+        QueryError::Invalid(Invalid::FillsGapsWithMaxDelay) => ", as in --fill-empty=1h",
+        QueryError::Invalid(Invalid::DuplicateColumn(_)) => ", as in -a n=count",
+        QueryError::Invalid(Invalid::NotResumable) => "; add --to csv, or name such a file",
+        QueryError::Invalid(Invalid::NeedsEnd { output: "an Arrow file", .. }) => {
+            "; --to arrows writes a stream"
+        }
+        QueryError::Invalid(Invalid::NoSecret(_)) => "; add --secret-file",
+        QueryError::Invalid(Invalid::NoKafka) => {
+            "; get it with `cargo install --path crates/transom-cli --features kafka`"
+        }
+        QueryError::BadRow { .. } => " (--bad-rows FILE sets such rows aside)",
+        QueryError::LongGap { .. } => {
+            ". Remove that row, or fill for a limited time, as in --fill-empty=1h"
+        }
+        QueryError::CannotResume { reason: Refusal::OtherReading(..), .. } => {
+            "; --bad-rows FILE may be added, to set aside the rows that cannot be read. \
+             To start over, remove that folder or name another"
+        }
+        QueryError::CannotResume { .. } => ". To start over, remove that folder or name another",
+        _ => "",
+    }
 }
 
 /// A message of transom-io, followed by the flag that its `hint` stands for.
@@ -67,8 +83,16 @@ pub(crate) fn with_advice(message: impl Display, hint: Option<Hint>) -> String {
     format!("{message}; {advice}")
 }
 
-fn with_cause(error: &impl std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
+impl From<transom_io::Error> for Error {
+    fn from(error: transom_io::Error) -> Self {
+        Self::Query(error.into())
+    }
+}
+
+impl From<Invalid> for Error {
+    fn from(error: Invalid) -> Self {
+        Self::Query(error.into())
+    }
 }
 
 impl Error {
@@ -76,30 +100,21 @@ impl Error {
         Err(Self::Usage(message.into()))
     }
 
-    pub(crate) fn input_as_output<T>(input: impl Display) -> Result<T, Self> {
-        Self::usage(format!("{input} is an input, so it cannot also be an output"))
-    }
-
     pub(crate) fn io(file: impl Display, source: io::Error) -> Self {
         transom_io::Error::Io { file: file.to_string(), source }.into()
     }
 
-    pub(crate) fn unreadable(file: impl Display, reason: &str) -> Self {
-        let (file, reason) = (file.to_string(), reason.to_owned());
-        transom_io::Error::Unreadable { file, reason, hint: None }.into()
-    }
-
     /// An error in writing the results of a command that has no other output left to write.
     pub(crate) fn of_only_output(error: transom_io::Error) -> Self {
-        if error.is_broken_pipe() { Self::ReaderLeft } else { error.into() }
+        if error.is_broken_pipe() { QueryError::ReaderLeft.into() } else { error.into() }
     }
 
     pub(crate) fn exit_code(&self) -> ExitCode {
         ExitCode::from(match self {
-            Self::Usage(_) | Self::Config(_) => 2,
+            Self::Usage(_) | Self::Query(QueryError::Invalid(_)) => 2,
             Self::LateRows(_) => 3,
             Self::Interrupted { signal, .. } => 128 + signal,
-            _ => 1,
+            Self::BadInput(_) | Self::Query(_) => 1,
         })
     }
 }

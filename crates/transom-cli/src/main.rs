@@ -1,58 +1,45 @@
-//! The `transom` command: arguments and wiring. `docs/cli.md` is its manual.
+//! The `transom` command. It turns flags into a query, runs that, and reports. `docs/cli.md` is its
+//! manual.
 
-mod aggregate;
 mod args;
-mod checkpoint;
-mod describe;
+mod commands;
 mod error;
-mod explain;
-mod hosts;
-mod inputs;
-mod inspect;
-mod job;
-mod key;
-mod ledger;
-mod live;
-mod outputs;
-mod progress;
-mod render;
-mod replay;
-mod run;
-mod schema;
+mod report;
 mod signal;
-mod status;
-mod summary;
-mod windows;
+mod terminal;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use transom_io::printable;
+use transom_query::WindowSpec;
 
 use crate::args::{Command, Firings};
+use crate::commands::{explain, inspect, replay, window};
 use crate::error::Error;
-use crate::windows::Shape;
+use crate::terminal::{print, tell};
 
 fn main() -> ExitCode {
     let result = match parse() {
         Command::Tumble { size, grid, job, firings } => {
-            run::run(Shape::Grid { size, every: None, grid }, firings, &job)
+            window::run(grid.windows(size, None), firings, job)
         }
         Command::Slide { size, every, grid, job, firings } => {
-            run::run(Shape::Grid { size, every: Some(every), grid }, firings, &job)
+            window::run(grid.windows(size, Some(every)), firings, job)
         }
         Command::Session { gap, max_length, job, firings } => {
-            run::run(Shape::Session { gap, max_length }, firings, &job)
+            window::run(WindowSpec::Session { gap, max_length }, firings, job)
         }
-        Command::Count { rows, job } => run::run(Shape::Count { rows }, Firings::default(), &job),
+        Command::Count { rows, job } => {
+            window::run(WindowSpec::Count(rows), Firings::default(), job)
+        }
         Command::Inspect(args) => inspect::run(&args),
         Command::Replay(args) => replay::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Completions { shell } => completions(shell),
     };
     match result {
-        Ok(()) | Err(Error::ReaderLeft) => ExitCode::SUCCESS,
+        Ok(()) | Err(Error::Query(transom_query::Error::ReaderLeft)) => ExitCode::SUCCESS,
         Err(error) => {
             tell(&error);
             error.exit_code()
@@ -78,19 +65,4 @@ fn completions(shell: clap_complete::Shell) -> Result<(), Error> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "transom", &mut script);
     print(&script)
-}
-
-/// Writes to standard output. Unlike `print!`, it does not panic if that fails.
-fn print(text: &[u8]) -> Result<(), Error> {
-    let mut out = transom_io::Destination::stdout();
-    out.write_all(text)
-        .map_err(out.error())
-        .and_then(|()| out.commit())
-        .map_err(Error::of_only_output)
-}
-
-/// Writes a line to standard error, with escapes for the control characters that names and cells
-/// may bring into it. If that fails, there is nobody left to tell.
-fn tell(message: &impl std::fmt::Display) {
-    _ = writeln!(io::stderr(), "transom: {}", printable(&message.to_string()));
 }

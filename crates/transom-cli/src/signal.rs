@@ -2,41 +2,44 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
+use std::{io, thread};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use transom_timely::Cluster;
 
-use crate::Error;
+/// A signal that follows the first as closely as this is the same request. `timeout`, for one,
+/// signals both its child and the child's process group.
+const ECHO: Duration = Duration::from_millis(250);
 
-/// SIGINT or SIGTERM, to this process or to another of the job.
-pub(crate) struct Signal {
-    interrupt: Arc<AtomicBool>,
-    which: Arc<AtomicUsize>,
-}
+/// The signal that has interrupted this process. It is SIGTERM if another process was interrupted.
+pub(crate) struct Signal(Arc<AtomicUsize>);
 
 impl Signal {
-    pub(crate) fn new(cluster: Option<&Cluster>) -> Self {
-        let interrupt = cluster.map(Cluster::interrupt).unwrap_or_default();
-        Self { interrupt, which: Arc::new(AtomicUsize::new(SIGTERM as usize)) }
+    pub(crate) fn new() -> Self {
+        Self(Arc::new(AtomicUsize::new(SIGTERM as usize)))
     }
 
-    /// From now on, a signal sets the flag that this gives. A second one ends the process.
-    pub(crate) fn catch(&self) -> Arc<AtomicBool> {
-        let has_come = Arc::new(AtomicBool::new(false));
+    /// From now on, SIGINT or SIGTERM sets `interrupt`. A later signal ends the process.
+    pub(crate) fn catch(&self, interrupt: &Arc<AtomicBool>) -> io::Result<()> {
+        let is_impatient = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
-            flag::register_conditional_default(signal, Arc::clone(&has_come))
-                .and_then(|_| flag::register(signal, Arc::clone(&has_come)))
-                .and_then(|_| {
-                    flag::register_usize(signal, Arc::clone(&self.which), signal as usize)
-                })
-                .and_then(|_| flag::register(signal, Arc::clone(&self.interrupt)))
-                .expect("these signals can be caught");
+            flag::register_conditional_default(signal, Arc::clone(&is_impatient))?;
+            flag::register_usize(signal, Arc::clone(&self.0), signal as usize)?;
+            flag::register(signal, Arc::clone(interrupt))?;
         }
-        Arc::clone(&self.interrupt)
+        let interrupt = Arc::clone(interrupt);
+        let watch = move || {
+            while !interrupt.load(Ordering::Relaxed) {
+                thread::sleep(ECHO);
+            }
+            thread::sleep(ECHO);
+            is_impatient.store(true, Ordering::SeqCst);
+        };
+        thread::Builder::new().name("signal".to_owned()).spawn(watch).map(drop)
     }
 
-    pub(crate) fn into_error(self, at_checkpoint: bool) -> Error {
-        Error::Interrupted { signal: self.which.load(Ordering::SeqCst) as u8, at_checkpoint }
+    pub(crate) fn number(&self) -> u8 {
+        self.0.load(Ordering::SeqCst) as u8
     }
 }

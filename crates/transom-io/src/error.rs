@@ -69,6 +69,10 @@ fn in_words(column_type: ColumnType) -> String {
 }
 
 impl Error {
+    pub(crate) fn cancelled() -> Self {
+        Self::io("the input")(io::ErrorKind::Interrupted.into())
+    }
+
     pub(crate) fn io(file: &str) -> impl Fn(io::Error) -> Self {
         move |source| Self::Io { file: file.to_owned(), source }
     }

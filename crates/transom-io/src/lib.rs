@@ -6,9 +6,9 @@ mod hint;
 mod input;
 #[cfg(feature = "kafka")]
 pub mod kafka;
-mod mark;
 mod number;
 mod output;
+mod position;
 mod schema;
 mod time;
 
@@ -18,14 +18,14 @@ pub use batch::{Batch, RowValues, key_parts};
 pub use error::Error;
 pub use hint::Hint;
 pub use input::{
-    BadRow, Baseline, Chunk, Follower, Format, Input, Location, LogPosition, Origin, ReadOptions,
-    Reader, Receipt, Selection, is_rotation,
+    BadRow, Chunk, ChunkMetadata, FileFingerprint, Follower, Format, Input, InputMetadata,
+    Location, LogPosition, ReadOptions, Reader, Selection, is_rotation,
 };
-pub use mark::Mark;
 pub use number::{DecimalMark, Number, NumberError, Total};
 pub use output::{
-    Cell, Column, Destination, Encoder, FormulaGuard, OutputFormat, Plot, PlotRecorder,
-    RecordBatchBuilder, RowWriter, SideState, SideWriter, StartGate, Written, printable,
+    Cell, Column, Destination, Encoder, FlushedPosition, FormulaGuard, OutputFormat, Plot,
+    PlotRecorder, RecordBatchBuilder, RowWriter, SideState, SideWriter, StartGate, printable,
 };
+pub use position::FilePosition;
 pub use schema::{ColumnType, Schema};
 pub use time::{Stamp, TimeError, TimeParser, TimeRules, TimeUnit, TimeWriter};

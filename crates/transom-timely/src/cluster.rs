@@ -43,6 +43,16 @@ pub enum Ending {
     Failed(String),
 }
 
+/// For a process that was waiting for another when the job ended.
+impl From<Ending> for RunError {
+    fn from(ending: Ending) -> Self {
+        Self::Peer(match ending {
+            Ending::Failed(reason) => reason,
+            Ending::Done | Ending::Interrupted => "another process has ended the job".to_owned(),
+        })
+    }
+}
+
 /// One process's connections to all the others, for one run. [`Hosts::join`] opens them.
 ///
 /// All traffic is encrypted and authenticated. Dropping the cluster closes its connections and ends
@@ -96,6 +106,19 @@ impl Cluster {
         });
     }
 
+    /// In a process other than process 0: says that it has written all of its output, and waits
+    /// until the job has ended.
+    pub fn finish(&self) -> Ending {
+        self.send(0, &[]);
+        self.wait()
+    }
+
+    /// In process 0: waits for the next message of each other process, such as that of
+    /// [`finish`](Self::finish).
+    pub fn gather(&self) -> Result<Vec<Vec<u8>>, RunError> {
+        (1..self.processes()).map(|process| Ok(self.receive(process)?)).collect()
+    }
+
     fn name(&self) -> String {
         self.shared.hosts.name(self.process())
     }
@@ -106,7 +129,7 @@ impl Cluster {
     }
 
     /// Waits until the job has ended.
-    pub(crate) fn wait(&self) -> Ending {
+    pub fn wait(&self) -> Ending {
         self.shared.ending_within(Duration::MAX).expect("the wait has no time limit")
     }
 

@@ -1,5 +1,8 @@
 use transom_checkpoint::{CheckpointError, SnapshotError};
 
+/// An error of any type, from a function of yours.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
 /// Why the driver itself could not go on.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -22,7 +25,7 @@ pub enum RunError {
     /// A worker's state could not be saved or restored.
     #[error(transparent)]
     Snapshot(#[from] SnapshotError),
-    /// An operator of [`on_workers`](crate::on_workers) could not be built, or could not go on.
+    /// An operator of [`Workers`](crate::Workers) could not be built, or could not go on.
     #[error(transparent)]
     Operator(#[from] transom_operator::Error),
     /// A value did not survive encoding with postcard.
@@ -31,7 +34,10 @@ pub enum RunError {
     /// The checkpoint is of a finished run, or of one with another number of partitions.
     #[error("this job cannot go on from the checkpoint")]
     Position,
-    /// The job has checkpoints, but no [`Shard::save`](crate::Shard::save).
+    /// The job has checkpoints, but no [`Task::save`](crate::driver::Task::save).
     #[error("this job's windows cannot be saved")]
     NotDurable,
+    /// A function that was given to [`Workers`](crate::Workers) has failed.
+    #[error(transparent)]
+    Callback(BoxError),
 }

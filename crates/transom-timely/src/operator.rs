@@ -1,225 +1,145 @@
-//! Windows as one operator of a dataflow that you have built yourself.
+//! The timely operator for windows. [`windowed`](crate::WindowedDataflowExt::windowed) and the
+//! [driver](crate::driver) both run it, each with its own [`Logic`].
+//!
+//! The input's frontier is the watermark. The operator stashes inputs until the frontier has passed
+//! them, and then takes inputs and timers in time order.
 
-use std::any::Any;
-use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::rc::Rc;
 
-use serde::Serialize;
-use timely::ExchangeData;
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::Stream;
-use timely::dataflow::channels::pact::Exchange;
-use timely::dataflow::operators::generic::Operator as _;
-use transom_core::{TimeDomain, Timestamp, Window};
-use transom_operator::adapter::{Emitted, Item, OwnedOutput};
-use transom_operator::{Error, Firing, Operator, Sink};
+use timely::dataflow::channels::pact::ParallelizationContract;
+use timely::dataflow::operators::generic::Operator;
+use timely::order::TotalOrder;
+use timely::scheduling::Activator;
+use transom_core::Timestamp;
 
-use crate::checkpoint::KEY_GROUPS;
+/// The inputs that the frontier has not passed, by their time.
+pub(crate) type Stash<L> = BTreeMap<<L as Logic>::Time, Vec<<L as Logic>::Input>>;
 
-/// Adds [`windowed`](Self::windowed) to timely's streams whose time is a `u64` of milliseconds.
-pub trait WindowedDataflowExt<'scope, T> {
-    /// Sends each element to the worker of its key, and runs this worker's `operator` there.
-    ///
-    /// Elements are routed by [the operator's own key](Operator::key_of), so no key is ever split.
-    /// If `key_of` returns that key's type, the worker is the one that has the key's group, as in
-    /// snapshots. `key_of` itself is called only for an operator that does not tell its keys, and
-    /// must then give the operator's key or something that the key decides.
-    ///
-    /// The stream's frontier is the watermark. Elements are pushed in the order of their stream
-    /// times, with the watermark just before, and one whose `timestamp_of` is further behind may be
-    /// late. The clock stands still. After an error, nothing more comes from that worker.
-    ///
-    /// A result is sent at the stream time that made it due, or at its window's last moment if that
-    /// is earlier. The output's frontier follows the
-    /// [output watermark](Operator::output_watermark), which trails the input's by the allowed
-    /// lateness. So no result is late for a second `windowed` that takes the window's last moment
-    /// as its timestamp.
-    ///
-    /// ```
-    /// use transom_aggregate::Count;
-    /// use transom_operator::Windows;
-    /// use transom_timely::WindowedDataflowExt;
-    /// use transom_timely::timely::dataflow::operators::{Input, Inspect};
-    /// # use std::{cell::RefCell, rc::Rc};
-    ///
-    /// type Click = (String, i64);
-    ///
-    /// let workers = transom_timely::timely::execute(timely::Config::process(2), |worker| {
-    ///     let seen = Rc::new(RefCell::new(Vec::new()));
-    ///     let log = Rc::clone(&seen);
-    ///     let sessions = Windows::session(10).key_by(|click: &Click| click.0.clone()).aggregate(Count);
-    ///     let mut input = worker.dataflow::<u64, _, _>(|scope| {
-    ///         let (input, clicks) = scope.new_input::<Vec<Click>>();
-    ///         clicks
-    ///             .windowed(sessions.build().unwrap(), |click| click.0.clone(), |click| click.1)
-    ///             .inspect(move |emitted| {
-    ///                 let firing = emitted.as_ref().unwrap().clone().firing().unwrap();
-    ///                 log.borrow_mut().push(format!("{} {} {}", firing.key, firing.window, firing.value));
-    ///             });
-    ///         input
-    ///     });
-    ///     // Both workers bring clicks of both users.
-    ///     for (user, time) in [("ada", 1), ("bob", 2), ("ada", 8), ("ada", 30)] {
-    ///         input.advance_to(time);
-    ///         input.send((user.to_owned(), time as i64));
-    ///     }
-    ///     drop(input);
-    ///     while worker.step() {}
-    ///     seen.take()
-    /// })?;
-    /// let mut seen: Vec<_> = workers.join().into_iter().flat_map(Result::unwrap).collect();
-    /// seen.sort();
-    /// assert_eq!(seen, ["ada [1, 18) 4", "ada [30, 40) 2", "bob [2, 12) 2"]);
-    /// # Ok::<(), String>(())
-    /// ```
-    ///
-    /// # Panics
-    /// If a key cannot be encoded with postcard.
-    fn windowed<O, K: Serialize + 'static>(
-        self,
-        operator: O,
-        key_of: impl Fn(&T) -> K + 'static,
-        timestamp_of: impl Fn(&T) -> Timestamp + 'static,
-    ) -> Stream<'scope, u64, Vec<Item<O>>>
-    where
-        O: OwnedOutput<Element = T, Key: Hash> + 'static;
+/// Why a [`Logic`] has left off.
+pub(crate) enum Halt {
+    /// The output must catch up first. The logic's owner then activates the operator again.
+    Blocked,
+    /// The logic cannot go on. The operator keeps its capability, so nothing downstream takes
+    /// the missing results for complete.
+    Failed,
+    /// The logic has sent its last output.
+    Done,
 }
 
-impl<'scope, T: ExchangeData + Clone> WindowedDataflowExt<'scope, T>
-    for Stream<'scope, u64, Vec<T>>
-{
-    fn windowed<O, K: Serialize + 'static>(
-        self,
-        operator: O,
-        key_of: impl Fn(&T) -> K + 'static,
-        timestamp_of: impl Fn(&T) -> Timestamp + 'static,
-    ) -> Stream<'scope, u64, Vec<Item<O>>>
-    where
-        O: OwnedOutput<Element = T, Key: Hash> + 'static,
-    {
-        let operator = Rc::new(RefCell::new(operator));
-        let to_owner = Exchange::new(router(Rc::clone(&operator), key_of, self.scope().peers()));
-        self.unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(
-            to_owner,
-            "Windows",
-            |capability, _| {
-                let (mut capability, mut waiting) =
-                    (Some(capability), BTreeMap::<u64, Vec<T>>::new());
-                let mut out = Outbox::<O> { now: 0, items: BTreeMap::new() };
-                move |(input, frontier), output| {
-                    input.for_each(|time, elements| {
-                        // A message without a time is taken at the earliest that is still open.
-                        let time = time.retain_least(0).map_or(out.now, |time| *time.time());
-                        waiting.entry(time).or_default().append(elements);
-                    });
-                    let Some(held) = &mut capability else { return waiting.clear() };
-                    let operator = &mut *operator.borrow_mut();
-                    let frontier = frontier.frontier().first().copied();
-                    let result =
-                        run_until(frontier, operator, &mut waiting, &timestamp_of, &mut out);
-                    let has_failed = result.map_err(|error| out.push(out.now, Err(error))).is_err();
+/// One worker's windows, and how they relate to the timestamps of a dataflow.
+pub(crate) trait Logic: 'static {
+    type Time: timely::progress::Timestamp + TotalOrder + Copy;
+    type Input: 'static;
+    type Output: 'static;
 
-                    while let Some((time, mut items)) = out.items.pop_first() {
-                        let time = held.delayed(&time.max(*held.time()));
-                        output.session(&time).give_container(&mut items);
+    /// The watermark once all times before `time` are complete.
+    fn watermark_before(time: Self::Time) -> Timestamp;
+
+    /// Stashes the `inputs` of a message that was sent at `time`.
+    fn stash(time: Self::Time, inputs: &mut Vec<Self::Input>, stash: &mut Stash<Self>) {
+        stash.entry(time).or_default().append(inputs);
+    }
+
+    fn watermark(&self) -> Timestamp;
+
+    fn next_timer(&self) -> Option<Timestamp>;
+
+    fn set_watermark(&mut self, watermark: Timestamp) -> Result<(), Halt>;
+
+    /// Takes the `inputs` of `time`. No other input comes before `next`. After
+    /// [`Halt::Blocked`], the next call brings the same inputs again.
+    fn process(
+        &mut self,
+        time: Self::Time,
+        inputs: &mut Vec<Self::Input>,
+        next: Option<Self::Time>,
+    ) -> Result<(), Halt>;
+
+    /// Fires what is left at the end of time.
+    fn finish(&mut self) -> Result<(), Halt>;
+
+    /// Hands over the output so far, with the time at which each part is to be sent.
+    fn drain(&mut self, send: impl FnMut(Self::Time, &mut Vec<Self::Output>));
+
+    /// The earliest time of any later output, if no input comes before `next`.
+    fn earliest_output(&self, next: Option<Self::Time>) -> Self::Time;
+
+    /// Moves the watermark to `target`, from timer to timer. Each result then has the time of its
+    /// own timer, and a jump that fires millions of windows can pause for the output.
+    #[inline]
+    fn advance_to(&mut self, target: Timestamp) -> Result<(), Halt> {
+        while self.watermark() < target {
+            let timer = self.next_timer().unwrap_or(target);
+            self.set_watermark(timer.clamp(self.watermark() + 1, target))?;
+        }
+        Ok(())
+    }
+}
+
+/// Runs `logic` on `stream`, whose inputs `pact` routes to the workers.
+pub(crate) fn windows<'scope, L: Logic>(
+    stream: Stream<'scope, L::Time, Vec<L::Input>>,
+    pact: impl ParallelizationContract<L::Time, Vec<L::Input>>,
+    mut logic: L,
+) -> (Stream<'scope, L::Time, Vec<L::Output>>, Activator) {
+    let (scope, mut activator) = (stream.scope(), None);
+    let results = stream.unary_frontier::<CapacityContainerBuilder<_>, _, _, _>(
+        pact,
+        "Windows",
+        |capability, info| {
+            activator = Some(scope.activator_for(info.address));
+            let (mut capability, mut stash) = (Some(capability), Stash::<L>::new());
+            move |(input, frontier), output| {
+                let Some(held) = &mut capability else { return input.for_each(|_, _| {}) };
+                input.for_each(|time, inputs| {
+                    // A message without a time is taken at the earliest time that is still open.
+                    let time = time.retain_least(0).map_or(*held.time(), |time| *time.time());
+                    L::stash(time, inputs, &mut stash);
+                });
+                let frontier = frontier.frontier().first().copied();
+                let outcome = run_until(frontier, &mut stash, &mut logic);
+                logic.drain(|time, outputs| {
+                    output.session(&held.delayed(&time.max(*held.time()))).give_container(outputs);
+                });
+                match outcome {
+                    Err(Halt::Done) => capability = None,
+                    Err(Halt::Failed) => {}
+                    Ok(()) | Err(Halt::Blocked) => {
+                        let earliest = logic.earliest_output(next_time::<L>(frontier, &stash));
+                        held.downgrade(&earliest.max(*held.time()));
                     }
-                    let Some(frontier) = frontier.filter(|_| !has_failed) else {
-                        return capability = None;
-                    };
-                    let next_result = stream_time(operator.output_watermark().saturating_add(1));
-                    held.downgrade(&next_result.min(frontier).max(*held.time()));
                 }
-            },
-        )
-    }
-}
-
-/// The function that gives the worker of an element, among `workers`.
-fn router<O, K>(
-    operator: Rc<RefCell<O>>,
-    key_of: impl Fn(&O::Element) -> K,
-    workers: usize,
-) -> impl FnMut(&O::Element) -> u64
-where
-    O: Operator<Key: Hash> + 'static,
-    K: Serialize + 'static,
-{
-    let mut bytes = Vec::new();
-    let mut by_group = move |key: &K| {
-        bytes.clear();
-        postcard::to_io(key, &mut bytes).expect("the key can be encoded");
-        KEY_GROUPS.worker_of(KEY_GROUPS.group_of(&bytes), workers) as u64
-    };
-    move |element| match operator.borrow().key_of(element) {
-        // A key group is computed from the encoded key, and only `K` is known to have an encoding.
-        Some(key) => match (&key as &dyn Any).downcast_ref::<K>() {
-            Some(key) => by_group(key),
-            None => BuildHasherDefault::<DefaultHasher>::new().hash_one(key),
+            }
         },
-        None => by_group(&key_of(element)),
-    }
+    );
+    (results, activator.expect("timely builds an operator at once"))
 }
 
-/// Runs the elements and timers before `frontier` in time order. Without a frontier, the input has
-/// ended.
-fn run_until<O: OwnedOutput<Element: Clone>>(
-    frontier: Option<u64>,
-    operator: &mut O,
-    waiting: &mut BTreeMap<u64, Vec<O::Element>>,
-    timestamp_of: impl Fn(&O::Element) -> Timestamp,
-    out: &mut Outbox<O>,
-) -> Result<(), Error> {
-    loop {
-        let timer = operator.next_timer(TimeDomain::Event).filter(|&it| it < Timestamp::MAX);
-        let timer = timer.map(|timer| stream_time(timer.max(operator.watermark() + 1)));
-        let next = timer.into_iter().chain(waiting.keys().next().copied()).min();
-        let Some(next) = next.filter(|&next| frontier.is_none_or(|it| next < it)) else { break };
-        let elements = waiting.remove(&next).unwrap_or_default();
-        out.now = out.now.max(next);
-        operator.advance_watermark(watermark_before(out.now), out)?;
-        operator.push_batch(&elements, &timestamp_of, out)?;
-        operator.advance_watermark(watermark_before(out.now.saturating_add(1)), out)?;
+/// Runs the inputs and timers before `frontier`. Without a frontier, the input has ended.
+fn run_until<L: Logic>(
+    frontier: Option<L::Time>,
+    stash: &mut Stash<L>,
+    logic: &mut L,
+) -> Result<(), Halt> {
+    while let Some(time) = next_time::<L>(frontier, stash) {
+        logic.advance_to(L::watermark_before(time))?;
+        if Some(time) == frontier {
+            return Ok(());
+        }
+        let mut inputs = stash.remove(&time).unwrap_or_default();
+        if let Err(pause) = logic.process(time, &mut inputs, next_time::<L>(frontier, stash)) {
+            stash.insert(time, inputs);
+            return Err(pause);
+        }
     }
-    let Some(frontier) = frontier else { return operator.finish(out) };
-    out.now = frontier;
-    operator.advance_watermark(watermark_before(frontier), out)
+    logic.advance_to(Timestamp::MAX - 1)?;
+    logic.finish()?;
+    Err(Halt::Done)
 }
 
-/// Stream time 0 stands for all of time up to 1970.
-fn stream_time(timestamp: Timestamp) -> u64 {
-    timestamp.max(0).unsigned_abs()
-}
-
-/// The watermark once all stream times before `time` are complete.
-fn watermark_before(time: u64) -> Timestamp {
-    match time {
-        0 => Timestamp::MIN,
-        _ => Timestamp::try_from(time).unwrap_or(Timestamp::MAX) - 1,
-    }
-}
-
-/// A sink that sorts the operator's output by the stream time at which it is to be sent.
-struct Outbox<O: OwnedOutput> {
-    /// The stream time that the operator is working on.
-    now: u64,
-    items: BTreeMap<u64, Vec<Item<O>>>,
-}
-
-impl<O: OwnedOutput> Outbox<O> {
-    fn push(&mut self, time: u64, item: Item<O>) {
-        self.items.entry(time).or_default().push(item);
-    }
-}
-
-impl<O: OwnedOutput<Element: Clone>> Sink<O::Element, O::Key, O::Window, O::Output> for Outbox<O> {
-    fn fire(&mut self, firing: Firing<&O::Key, &O::Window, &O::Output>) {
-        let time = stream_time(firing.window.max_timestamp()).min(self.now);
-        self.push(time, Ok(Emitted::Firing(firing.cloned())));
-    }
-
-    fn late(&mut self, element: &O::Element, timestamp: Timestamp) {
-        self.push(self.now, Ok(Emitted::Late(element.clone(), timestamp)));
-    }
+/// The earliest time at which there is, or may still come, an input.
+fn next_time<L: Logic>(frontier: Option<L::Time>, stash: &Stash<L>) -> Option<L::Time> {
+    stash.keys().next().copied().into_iter().chain(frontier).min()
 }

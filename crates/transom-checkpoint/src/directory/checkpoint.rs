@@ -137,7 +137,7 @@ impl Checkpoint {
     }
 }
 
-fn open(
+pub(super) fn open(
     storage: &Storage,
     path: &Path,
 ) -> Result<BufReader<Box<dyn Read + Send>>, CheckpointError> {

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use super::checkpoint::{Fingerprint, PartEntry};
 use super::files::NewFile;
-use super::{AtPath, CheckpointError, MANIFEST, Storage};
+use super::{AtPath, CheckpointError, MANIFEST, Storage, SyncedPart};
 
 /// A checkpoint that is being written. Each worker can take a clone and write its own part.
 #[derive(Clone, Debug)]
@@ -31,9 +31,15 @@ impl Draft {
         self.create_unchecked(name)
     }
 
+    /// Takes a part that another process has written to a [`SharedDir`](super::SharedDir).
+    pub fn adopt(&self, SyncedPart(PartEntry { name, contents }): SyncedPart) -> Part {
+        let (number, path) = (self.number, self.path_of(&name));
+        Part { number, name, path, file: None, written: contents, has_failed: false }
+    }
+
     pub(super) fn create_unchecked(&self, name: &str) -> Result<Part, CheckpointError> {
         let path = self.path_of(name);
-        let file = BufWriter::new(self.storage.files.create(&path).at("create", &path)?);
+        let file = Some(BufWriter::new(self.storage.files.create(&path).at("create", &path)?));
         let (number, name) = (self.number, name.to_owned());
         Ok(Part { number, name, path, file, written: Fingerprint::default(), has_failed: false })
     }
@@ -53,7 +59,8 @@ pub struct Part {
     number: u64,
     name: String,
     path: PathBuf,
-    file: BufWriter<Box<dyn NewFile>>,
+    /// `None` if another process has written the part.
+    file: Option<BufWriter<Box<dyn NewFile>>>,
     written: Fingerprint,
     has_failed: bool,
 }
@@ -67,8 +74,10 @@ impl Part {
         if self.has_failed {
             return Err(CheckpointError::damaged(&self.path, "a write to it has failed"));
         }
-        self.file.flush().at("write", &self.path)?;
-        self.file.get_mut().sync().at("sync", &self.path)?;
+        if let Some(file) = &mut self.file {
+            file.flush().at("write", &self.path)?;
+            file.get_mut().sync().at("sync", &self.path)?;
+        }
         Ok(PartEntry { name: self.name, contents: self.written })
     }
 
@@ -83,13 +92,14 @@ impl Part {
 
 impl Write for Part {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let result = self.file.write_all(bytes);
+        let file = self.file.as_mut().ok_or(io::ErrorKind::ReadOnlyFilesystem)?;
+        let result = file.write_all(bytes);
         self.check(result)?;
         self.written.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let result = self.file.flush();
+        let result = self.file.as_mut().map_or(Ok(()), Write::flush);
         self.check(result)
     }
 }

@@ -8,8 +8,10 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::{Args, ValueEnum};
+use transom_query::{KafkaOptions, Location};
 
-use super::length::{self, positive};
+use super::values::{self, positive};
+use crate::error::Error;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Live input")]
@@ -27,7 +29,7 @@ pub(crate) struct Live {
     #[arg(long, value_name = "D", value_parser = positive)]
     pub(crate) advance_when_quiet: Option<NonZeroU64>,
     /// A row more than this ahead of the newest is a bad row, unless the next one is too
-    #[arg(long, value_name = "D", value_parser = length::millis)]
+    #[arg(long, value_name = "D", value_parser = values::millis)]
     pub(crate) max_ahead: Option<i64>,
     /// Print a status line this often [default: keep one up to date on a terminal]
     #[arg(long, value_name = "D", value_parser = positive)]
@@ -60,6 +62,43 @@ pub(crate) struct Kafka {
     pub(crate) kafka_config: Option<PathBuf>,
 }
 
+impl Kafka {
+    /// The properties are read only if the job `uses_kafka`.
+    pub(crate) fn resolve(&self, uses_kafka: bool) -> Result<KafkaOptions, Error> {
+        Ok(KafkaOptions {
+            start_at_end: self.start.map(|start| start == Start::Latest),
+            stop_at_end: self.stop_at_end,
+            record_time: self.record_time,
+            properties: if uses_kafka { self.properties()? } else { Vec::new() },
+        })
+    }
+
+    fn properties(&self) -> Result<Vec<(String, String)>, Error> {
+        let property = |text: &str| {
+            let (key, value) = text.split_once('=')?;
+            Some((key.trim().to_owned(), value.trim().to_owned()))
+        };
+        let mut properties = Vec::new();
+        if let Some(path) = &self.kafka_config {
+            let text = Location::Path(path.clone()).read_text()?;
+            for (line, number) in String::from_utf8_lossy(&text).lines().map(str::trim).zip(1..) {
+                if !line.is_empty() && !line.starts_with(['#', '!']) {
+                    let malformed = || {
+                        Error::Usage(format!("{}: line {number} is not KEY=VALUE", path.display()))
+                    };
+                    properties.push(property(line).ok_or_else(malformed)?);
+                }
+            }
+        }
+        for secret in &self.properties {
+            properties.push(
+                property(&secret.0).ok_or_else(|| Error::Usage("-X takes KEY=VALUE".into()))?,
+            );
+        }
+        Ok(properties)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Start {
     Earliest,
@@ -68,7 +107,7 @@ pub(crate) enum Start {
 
 /// Text that is never shown. It is not checked here, because clap repeats what it refuses.
 #[derive(Clone)]
-pub(crate) struct Secret(#[cfg_attr(not(feature = "kafka"), expect(dead_code))] pub(crate) String);
+pub(crate) struct Secret(String);
 
 impl FromStr for Secret {
     type Err = Infallible;

@@ -1,14 +1,14 @@
 //! The options that say how an input is written.
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use encoding_rs::Encoding;
 use jiff::tz::TimeZone;
 use regex::bytes::Regex;
-use transom_io::{DecimalMark, Format, ReadOptions, TimeRules, TimeUnit};
+use transom_query::{DecimalMark, Format, TimeUnit};
 
-use crate::describe::{Description, value_name};
+use super::values::choice;
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub(crate) struct Reading {
     /// The column with each row's time [default: the one that holds written-out times]
     #[arg(short, long, value_name = "COLUMN", help_heading = "Columns")]
@@ -21,12 +21,12 @@ pub(crate) struct Reading {
     #[arg(long, value_name = "PATTERN", help_heading = "Time")]
     time_format: Option<String>,
     /// What times that are numbers count [default: by their size]
-    #[arg(long, value_name = "UNIT", conflicts_with = "time_format", help_heading = "Time")]
-    time_unit: Option<Unit>,
+    #[arg(long, value_name = "UNIT", value_parser = choice::<TimeUnit>(&[]), conflicts_with = "time_format", help_heading = "Time")]
+    time_unit: Option<TimeUnit>,
 
     /// The format [default: by extension or content]
-    #[arg(long, help_heading = "Input")]
-    format: Option<FormatName>,
+    #[arg(long, value_parser = choice::<Format>(&["json", "ndjson", "arrows", "feather", "ipc"]), help_heading = "Input")]
+    format: Option<Format>,
     /// Take the columns from the named groups of a pattern, such as '(?<time>\S+) (?<user>\S+)'
     #[arg(long, value_name = "PATTERN", value_parser = regex, conflicts_with = "format", help_heading = "Input")]
     regex: Option<Regex>,
@@ -43,92 +43,42 @@ pub(crate) struct Reading {
     #[arg(long, value_name = "NAME", value_parser = encoding, help_heading = "Input")]
     encoding: Option<&'static Encoding>,
     /// What marks fractions, where numbers such as 1,234 leave it open
-    #[arg(long, value_name = "MARK", help_heading = "Input")]
-    decimal_mark: Option<Mark>,
+    #[arg(long, value_name = "MARK", value_parser = choice::<DecimalMark>(&[".", ","]), help_heading = "Input")]
+    decimal_mark: Option<DecimalMark>,
     /// A text that stands for an empty cell, such as NA or NaN; repeatable
     #[arg(long = "null", value_name = "TEXT", allow_hyphen_values = true, help_heading = "Input")]
     nulls: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum FormatName {
-    Csv,
-    Tsv,
-    #[value(aliases = ["json", "ndjson"])]
-    Jsonl,
-    Parquet,
-    #[value(aliases = ["arrows", "feather", "ipc"])]
-    Arrow,
-    AccessLog,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Unit {
-    S,
-    Ms,
-    Us,
-    Ns,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Mark {
-    #[value(alias = ".")]
-    Point,
-    #[value(alias = ",")]
-    Comma,
-}
-
 impl Reading {
-    pub(crate) fn zone(&self) -> TimeZone {
-        self.tz.clone().unwrap_or(TimeZone::UTC)
-    }
-
-    /// Adds the options that were given.
-    pub(crate) fn describe(&self, job: &mut Description) {
-        job.add("--time", self.time.as_ref());
-        job.add("--tz", self.zone().iana_name().filter(|name| *name != "UTC"));
-        job.add("--time-format", self.time_format.as_ref());
-        job.add("--time-unit", self.time_unit.map(value_name));
-        job.add("--format", self.format.map(value_name));
-        job.add("--regex", self.regex.as_ref());
-        job.add("--separator", self.separator.map(u8::escape_ascii));
-        job.flag("--no-quotes", self.no_quotes);
-        job.flag("--quotes", self.quotes);
-        job.add("--encoding", self.encoding.map(Encoding::name));
-        job.add("--decimal-mark", self.decimal_mark.map(value_name));
-        job.list("--null", &self.nulls);
-    }
-
-    pub(crate) fn options(&self) -> ReadOptions {
-        let format = self.format.map(|format| match format {
-            FormatName::Csv | FormatName::Tsv => Format::Csv,
-            FormatName::Jsonl => Format::Json,
-            FormatName::Parquet => Format::Parquet,
-            FormatName::Arrow => Format::Arrow,
-            FormatName::AccessLog => Format::AccessLog,
-        });
-        let unit = self.time_unit.map(|unit| match unit {
-            Unit::S => TimeUnit::Seconds,
-            Unit::Ms => TimeUnit::Millis,
-            Unit::Us => TimeUnit::Micros,
-            Unit::Ns => TimeUnit::Nanos,
-        });
-        ReadOptions {
-            format: self.regex.clone().map(Format::Regex).or(format),
-            separator: self
-                .separator
-                .or(matches!(self.format, Some(FormatName::Tsv)).then_some(b'\t')),
-            no_quotes: self.no_quotes,
-            trust_quotes: self.quotes,
-            encoding: self.encoding,
-            times: TimeRules::new(self.zone(), self.time_format.clone(), unit),
-            decimal_mark: match self.decimal_mark {
-                None => DecimalMark::Unknown,
-                Some(Mark::Point) => DecimalMark::Point,
-                Some(Mark::Comma) => DecimalMark::Comma,
-            },
-            nulls: self.nulls.clone(),
-            ..ReadOptions::default()
+    pub(crate) fn resolve(&self) -> transom_query::Reading {
+        let Self {
+            time,
+            tz,
+            time_format,
+            time_unit,
+            format,
+            regex,
+            separator,
+            no_quotes,
+            quotes,
+            encoding,
+            decimal_mark,
+            nulls,
+        } = self.clone();
+        transom_query::Reading {
+            time,
+            tz,
+            time_format,
+            time_unit,
+            format,
+            regex,
+            separator,
+            no_quotes,
+            quotes,
+            encoding,
+            decimal_mark,
+            nulls,
         }
     }
 }

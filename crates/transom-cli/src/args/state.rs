@@ -1,12 +1,13 @@
 //! The options that say where state lives, and how it lasts.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use transom_state_redb::DiskOptions;
+use transom_query::CheckpointOptions;
 
-use super::length;
-use crate::Error;
+use super::values;
+use crate::error::Error;
 
 const MEMORY: usize = 256_000_000;
 
@@ -17,7 +18,7 @@ pub(crate) struct State {
     #[arg(long, value_name = "DIR", conflicts_with = "plot")]
     pub(crate) checkpoint: Option<PathBuf>,
     /// The time between checkpoints
-    #[arg(long, value_name = "D", value_parser = length::millis, default_value = "10s", requires = "checkpoint")]
+    #[arg(long, value_name = "D", value_parser = values::millis, default_value = "10s", requires = "checkpoint")]
     pub(crate) checkpoint_every: i64,
     /// Where the open windows live; on disk, in a temporary file
     #[arg(long, default_value = "heap")]
@@ -34,15 +35,19 @@ pub(crate) enum Backend {
 }
 
 impl State {
-    /// The disk backend of each of the `workers` that share the memory, unless it is the heap.
-    pub(crate) fn disk(&self, workers: usize) -> Result<Option<DiskOptions>, Error> {
+    pub(crate) fn checkpoint(&self) -> Option<CheckpointOptions> {
+        let every = Duration::from_millis(self.checkpoint_every.unsigned_abs());
+        self.checkpoint.clone().map(|directory| CheckpointOptions { directory, every })
+    }
+
+    pub(crate) fn backend(&self) -> Result<transom_query::Backend, Error> {
         match (self.backend, self.memory) {
-            (Backend::Heap, None) => Ok(None),
+            (Backend::Heap, None) => Ok(transom_query::Backend::Heap),
             (Backend::Heap, Some(_)) => {
                 Error::usage("--memory is the size of the disk backend's cache; add --backend disk")
             }
             (Backend::Disk, memory) => {
-                Ok(Some(DiskOptions::default().memory(memory.unwrap_or(MEMORY) / workers)))
+                Ok(transom_query::Backend::Disk { memory: memory.unwrap_or(MEMORY) })
             }
         }
     }

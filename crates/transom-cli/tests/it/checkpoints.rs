@@ -248,13 +248,6 @@ fn checkpoints_of_format_version_1_are_resumed() {
         ("sliced", "slide 10s --every 5s --max-delay 3s"),
     ] {
         let folder = Folder::with(fs::read(stored.join("in")).unwrap());
-        let summary = folder.run(&format!("{windows} {rest}")).says(0, &[]).err;
-        let mut expected = folder.outputs();
-        // The first row of each side file is stored, and its formula has no apostrophe.
-        for side_file in expected[1..].iter_mut().flatten() {
-            *side_file = side_file.replacen("'=b", "=b", 1);
-        }
-
         fs::create_dir(folder.path("state")).unwrap();
         for part in ["", "state"] {
             let files = fs::read_dir(stored.join(name).join(part)).unwrap().map(Result::unwrap);
@@ -263,7 +256,20 @@ fn checkpoints_of_format_version_1_are_resumed() {
             }
         }
         let resumed = folder.run(&format!("{windows} {rest} {STATE} --workers 3"));
-        resumed.says(0, &["resuming from checkpoint 1, after 30 rows", &summary]);
-        assert_eq!(folder.outputs(), expected, "{name}");
+        resumed.says(0, &["resuming from checkpoint 1, after 30 rows", "60 rows read", "2 bad"]);
+
+        // The stored part was judged by the rule for late rows of its time. So the results are held
+        // against those of the rows that were not late, by a delay that makes no row late.
+        let [out, late, bad] = folder.outputs().map(|file| file.unwrap());
+        let (late, input) = (late.replace("'=", "="), folder.read("in"));
+        assert!(late.starts_with(&fs::read_to_string(stored.join(name).join("late")).unwrap()));
+        assert!(bad.starts_with(&fs::read_to_string(stored.join(name).join("bad")).unwrap()));
+        let is_kept = |line: &&str| !late.lines().skip(1).any(|late| late == *line);
+        let kept = Folder::with(
+            input.lines().filter(is_kept).map(|it| format!("{it}\n")).collect::<String>(),
+        );
+        let windows = if name == "changelog" { windows } else { &windows.replace("3s", "1m") };
+        kept.run(&format!("{windows} {rest}")).says(0, &[" 0 late"]);
+        assert_eq!(out, kept.read("out"), "{name}");
     }
 }

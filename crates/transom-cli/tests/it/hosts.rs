@@ -1,6 +1,7 @@
 //! One job in several processes, all on loopback.
 
 mod encryption;
+mod own_outputs;
 
 use std::fs;
 use std::io::Write;
@@ -24,14 +25,14 @@ pub(crate) fn hosts(count: usize) -> String {
 }
 
 /// Its process ends with it, even if a test fails.
-struct Process(Option<Child>);
+pub(crate) struct Process(Option<Child>);
 
 impl Process {
-    fn child(&mut self) -> &mut Child {
+    pub(crate) fn child(&mut self) -> &mut Child {
         self.0.as_mut().unwrap()
     }
 
-    fn wait(mut self) -> Run {
+    pub(crate) fn wait(mut self) -> Run {
         until(|| self.child().try_wait().unwrap().is_some());
         self.0.take().unwrap().wait_with_output().unwrap().into()
     }
@@ -50,7 +51,7 @@ impl Folder {
         Process(Some(command.spawn().unwrap()))
     }
 
-    fn start_all(&self, job: &str, count: usize) -> Vec<Process> {
+    pub(crate) fn start_all(&self, job: &str, count: usize) -> Vec<Process> {
         let hosts = hosts(count);
         (0..count).map(|process| self.start(job, &hosts, process)).collect()
     }
@@ -63,17 +64,17 @@ impl Folder {
         first.err
     }
 
-    /// Removes the outputs. Gives the results, and the late and bad rows of each input, which
-    /// their padding tells apart.
-    fn take_outputs(&self) -> (String, [Vec<String>; 2]) {
-        let [out, late, bad] = self.outputs().map(Option::unwrap);
+    /// Removes the results, the late rows and the bad rows, and gives them.
+    fn take_outputs(&self) -> [String; 3] {
+        let outputs = self.outputs().map(Option::unwrap);
         ["out", "late", "bad"].iter().for_each(|name| fs::remove_file(self.path(name)).unwrap());
-        let by_input = |rows: String| {
-            let mut rows: Vec<_> = rows.lines().map(str::to_owned).collect();
-            rows.sort_by_key(|row| row.matches('w').count());
-            rows
-        };
-        (out, [late, bad].map(by_input))
+        outputs
+    }
+
+    /// Whether the latest checkpoint is from the middle of the job.
+    fn is_under_way(&self) -> bool {
+        let facts = self.run("inspect state").out;
+        facts.contains("read up to line") && !facts.contains("has finished")
     }
 }
 
@@ -84,13 +85,15 @@ fn the_output_is_the_same_on_any_threads_and_processes() {
         "session 20s a b --max-delay 6s",
         "session 20s a b",
         "slide 1m --every 20s a.gz",
+        "tumble 5s a b --max-delay 2s",
+        "count 3 a b",
         "session 20s a --max-delay 4s --allowed-lateness 2s --early-count 2 --emit changelog",
     ] {
         let job = format!("{job} {FILES}");
         let summary = folder.run(&format!("{job} --workers 1")).says(0, &[]).err;
         let expected = folder.take_outputs();
-        assert!(expected.0.lines().count() > 300 && expected.1[1].len() > 3);
-        for (processes, workers) in [(1, 2), (1, 4), (2, 2), (3, 1)] {
+        assert!(expected[0].lines().count() > 300 && expected[2].lines().count() > 3);
+        for (processes, workers) in [(1, 2), (1, 12), (2, 2), (3, 1)] {
             assert_eq!(folder.run_all(&format!("{job} --workers {workers}"), processes), summary);
             assert!(folder.take_outputs() == expected, "{job} on {processes} x {workers}");
         }
@@ -108,11 +111,11 @@ fn killed_processes_resume_with_any_number() {
         let was_cut_short = (0..20).any(|_| {
             _ = fs::remove_dir_all(folder.path("state"));
             let mut processes = folder.start_all(&format!("{job} --workers 1"), 2);
-            until(|| folder.latest() > 0);
+            until(|| folder.latest() > 2 || processes[0].child().try_wait().unwrap().is_some());
             drop(processes.pop());
             let run = processes.remove(0).wait();
             assert!(run.code == Some(0) || run.err.contains("has gone"), "{}", run.err);
-            !folder.run("inspect state").ok().contains("has finished")
+            folder.is_under_way()
         });
         assert!(was_cut_short);
         let said = folder.run_all(&format!("{job} --workers 1"), 3);
@@ -127,7 +130,7 @@ fn halfway(folder: &Folder, options: &str) -> Vec<Process> {
     let (mut processes, text) = (folder.start_all(&job, 3), folder.read("a"));
     let pipe = processes[0].child().stdin.as_mut().unwrap();
     pipe.write_all(&text.as_bytes()[..text.len() / 2]).unwrap();
-    until(|| folder.latest() > 0);
+    until(|| folder.is_under_way());
     processes
 }
 
@@ -192,6 +195,17 @@ fn strangers_neither_join_nor_stop_the_job() {
     second("--secret-file same").says(0, &[]);
     first.wait().says(0, &[]);
     assert!(folder.take_outputs() == expected);
+}
+
+#[test]
+fn another_user_cannot_join_a_job_that_names_no_secret() {
+    let (folder, hosts) = (folder(), hosts(2));
+    let _first = folder.start("tumble 1m a -t t", &hosts, 0);
+    let mut other = folder.command(&format!("tumble 1m a -t t --hosts {hosts} --process 1"));
+    let run = Run::from(other.env("HOME", folder.path("")).output().unwrap());
+    run.says(1, &["does not have the same secret"]);
+    let secret = fs::metadata(folder.path(".cache/transom/secret")).unwrap();
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&secret) & 0o077, 0);
 }
 
 #[test]

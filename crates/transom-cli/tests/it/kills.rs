@@ -1,12 +1,11 @@
 //! SIGKILL at random moments, until the job completes. Its files must be those of an undisturbed run.
 
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use fastrand::Rng;
 
-use crate::{Folder, Run, gzip, traffic, until};
+use crate::{Folder, gzip, traffic, until};
 
 const FILES: &str = "-t t -k k -a count -a sum(v) -a first(v) -o out --late late --bad-rows bad";
 
@@ -29,9 +28,15 @@ fn folder(seed: u64, rows: u64) -> Folder {
     Folder::with(&text).and("in.gz", gzip(text.as_bytes())).and("other", other)
 }
 
-/// Runs `job` to its end, each time on any backend and number of workers. Gives how often it was
-/// killed, and how many of the runs resumed.
-fn survive(folder: &Folder, job: &str, cache: &str, random: &mut Rng) -> (u32, u32) {
+/// Runs `job` to its end, each time on any backend and number of workers, and in up to so many
+/// `processes`. Gives how often it was killed, and how many of the runs resumed.
+fn survive(
+    folder: &Folder,
+    job: &str,
+    cache: &str,
+    processes: usize,
+    random: &mut Rng,
+) -> (u32, u32) {
     let start = Instant::now();
     let clean = folder.run(&format!("{job} {FILES}")).says(0, &[]);
     let (duration, expected) = (start.elapsed(), folder.outputs());
@@ -45,16 +50,22 @@ fn survive(folder: &Folder, job: &str, cache: &str, random: &mut Rng) -> (u32, u
         let options = format!("--backend {backend} --workers {}", random.u32(1..=3));
         let command = format!("{job} {FILES} {options} --checkpoint state --checkpoint-every 5ms");
         let before = folder.latest();
-        let mut child = folder.command(&command).stderr(Stdio::piped()).spawn().unwrap();
-        // Most kills wait for progress, so that the job ends however slow the machine is.
+        let mut all = folder.start_all(&command, random.usize(1..=processes));
+        // Most kills wait for progress, so that the job ends however slow the machine is. The first
+        // checkpoints of a job hold no rows.
         let is_patient = resumes == 0 || random.u32(..4) > 0;
-        until(|| !is_patient || folder.latest() > before || child.try_wait().unwrap().is_some());
+        let has_progressed = || folder.latest() > before.max(2);
+        until(|| !is_patient || has_progressed() || all[0].child().try_wait().unwrap().is_some());
         let most = duration / 8 * (1 + kills / 8) + Duration::from_millis(2);
         thread::sleep(most.mul_f64(random.f64() * random.f64()));
-        child.kill().unwrap();
-        let run = Run::from(child.wait_with_output().unwrap());
+        // The others are killed a moment later, whether or not they have noticed.
+        let victim = random.usize(..all.len());
+        all[victim].child().kill().unwrap();
+        thread::sleep(Duration::from_millis(random.u64(..3)));
+        all.iter_mut().for_each(|process| process.child().kill().unwrap());
+        let run = all.remove(0).wait();
         resumes += u32::from(before > 0);
-        if run.code.is_some() {
+        if run.code.is_some() && !run.err.contains(" (127.0.0.1:") {
             run.says(0, &[&clean.err]);
             assert!(folder.outputs() == expected, "the files of `{job}` differ");
             return (kills, resumes);
@@ -69,7 +80,7 @@ fn a_killed_job_writes_what_an_undisturbed_one_does() {
     for job in &JOBS[..4] {
         // A job can outrun its killer.
         assert!(
-            (0..20).any(|_| survive(&folder, job, "1MB", &mut random).1 > 0),
+            (0..20).any(|_| survive(&folder, job, "1MB", 1, &mut random).1 > 0),
             "`{job}` never resumed"
         );
     }
@@ -85,7 +96,7 @@ fn soak() {
         if done >= JOBS.len() && u64::from(kills) >= setting("SOAK_KILLS") {
             break;
         }
-        let (more, resumes) = survive(&folder, job, "100kB", &mut random);
+        let (more, resumes) = survive(&folder, job, "100kB", 3, &mut random);
         kills += more;
         println!("{more:>3} kills, {resumes:>3} resumes, same files: {job}");
     }

@@ -73,7 +73,10 @@ impl Folder {
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_transom"));
         command.args(arguments.split_whitespace().map(|argument| argument.replace('~', " ")));
-        command.current_dir(&self.0).env("TZ", "Asia/Tokyo");
+        command
+            .current_dir(&self.0)
+            .env("TZ", "Asia/Tokyo")
+            .env("HOME", env!("CARGO_TARGET_TMPDIR"));
         command
     }
 

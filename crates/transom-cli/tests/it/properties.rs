@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 
 use crate::Folder;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Event {
     time: i64,
     key: u8,
@@ -106,13 +106,36 @@ fn shapes() -> impl Strategy<Value = Shape> {
     ]
 }
 
-/// The rows that are at most `limit` behind the newest before them.
-fn not_late(events: &[Event], limit: i64) -> impl Iterator<Item = Event> {
-    let mut newest = i64::MIN;
-    events.iter().copied().filter(move |event| {
-        newest = newest.max(event.time);
-        newest - event.time <= limit
-    })
+/// The rows of `inputs` that are not in the file `late`, once that has been held to the rule for
+/// late rows. Windows close when they are `delay` behind the newest row.
+fn not_late(shape: Shape, inputs: &[Vec<Event>], delay: i64, late: &str) -> Vec<Event> {
+    let event = |line: &str| {
+        let [time, key, value, _] = line.split(',').collect::<Vec<_>>()[..] else { return None };
+        Some(Event { time: time.parse().ok()?, key: key.parse().ok()?, value: value.parse().ok()? })
+    };
+    let mut late: Vec<_> = late.lines().filter_map(event).collect();
+    let mut kept = Vec::new();
+    for events in inputs {
+        let mut newest = i64::MIN;
+        for event in events {
+            newest = newest.max(event.time);
+            let at = late.iter().position(|it| it == event);
+            let is_late = match shape {
+                Shape::Slide { size, every } => (event.time - size + 1..=event.time)
+                    .find(|start| start % every == 0)
+                    .is_some_and(|start| start + size <= newest - delay),
+                // The library's tests have the exact rule, which depends on the key's sessions.
+                Shape::Session { .. } => event.time < newest - delay && at.is_some(),
+            };
+            if is_late {
+                _ = late.swap_remove(at.expect("a late row is missing"))
+            } else {
+                kept.push(*event)
+            }
+        }
+    }
+    assert_eq!(late, [], "these rows are not late");
+    kept
 }
 
 /// The rows that stand once a changelog has been applied.
@@ -151,13 +174,13 @@ proptest! {
         shape in shapes(), inputs in inputs(30), delay in 0..20_i64, lateness in 0..10_i64, workers in 1..5,
     ) {
         let (folder, names) = folder(&inputs);
-        let kept: Vec<_> = inputs.iter().flat_map(|events| not_late(events, delay + lateness)).collect();
-        let (read, late) = (inputs.concat().len(), inputs.concat().len() - kept.len());
         let run = folder.run(&format!(
-            "{} {names} --max-delay {delay}ms --allowed-lateness {lateness}ms --workers {workers}",
+            "{} {names} --max-delay {delay}ms --allowed-lateness {lateness}ms --workers {workers} --late late",
             shape.command()
         ));
-        let run = run.says(if late > 0 { 3 } else { 0 }, &[&format!(" {read} rows read"), &format!(" {late} late")]);
+        let kept = not_late(shape, &inputs, delay + lateness, &folder.read("late"));
+        let (read, late) = (inputs.concat().len(), inputs.concat().len() - kept.len());
+        let run = run.says(0, &[&format!(" {read} rows read"), &format!(" {late} late")]);
         prop_assert_eq!(run.out, shape.answer(&kept));
     }
 
@@ -168,13 +191,15 @@ proptest! {
     ) {
         let lateness = if matches!(shape, Shape::Session { cap: Some(_), .. }) { 0 } else { lateness };
         let (folder, names) = folder(&inputs);
-        let kept: Vec<_> = inputs.iter().flat_map(|events| not_late(events, delay + lateness)).collect();
         let command = format!(
             "{} {names} --max-delay {delay}ms --allowed-lateness {lateness}ms {early} --emit changelog --late late",
             shape.command()
         );
         let changelog = folder.run(&format!("{command} --workers 1")).ok();
+        let late = folder.read("late");
         prop_assert_eq!(&folder.run(&format!("{command} --workers 3")).ok(), &changelog);
+        prop_assert!(folder.read("late") == late);
+        let kept = not_late(shape, &inputs, delay + lateness, &late);
         let answer = shape.answer(&kept);
         let mut answer: Vec<_> = answer.lines().skip(1).collect();
         answer.sort_unstable();

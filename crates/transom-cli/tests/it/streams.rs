@@ -8,14 +8,105 @@ use crate::{Folder, events};
 #[test]
 fn dropping_late_rows_is_exit_3_unless_they_are_kept() {
     let folder = Folder::with(events("20,a,1 15,a,2 8,a,4 14,b,8"));
-    let summary = "4 rows read = 2 windowed + 2 late + 0 bad";
+    let summary = "4 rows read = 3 windowed + 1 late + 0 bad";
     let dropped = folder.run("tumble 10s in --max-delay 5s").says(3, &[summary, "--max-delay 12s"]);
     assert_eq!(folder.run("tumble 10s in --max-delay 5s --late late").ok(), dropped.out);
-    assert_eq!(folder.read("late"), events("8,a,4 14,b,8"));
+    assert_eq!(folder.read("late"), events("8,a,4"));
     folder
         .run("tumble 10s in --max-delay 5s --allowed-lateness 2s -q")
         .says(3, &["--max-delay 10s"]);
     folder.run("tumble 10s in --max-delay 12s").says(0, &["0 late"]);
+}
+
+#[test]
+fn a_row_is_late_only_if_its_earliest_window_has_closed() {
+    let folder = Folder::with(events("25,a,1 21,a,2 19,a,4 16,a,8 14,a,16"));
+    let run = |windows: &str| {
+        let rows = folder.run(&format!("{windows} in -a sum(v) --max-delay 1s --late late")).rows();
+        (rows, folder.read("late"))
+    };
+    assert_eq!(run("tumble 30s"), (vec!["00,30,31".to_owned()], String::new()));
+    assert_eq!(run("tumble 10s").1, events("19,a,4 16,a,8 14,a,16"));
+    let (rows, late) = run("slide 20s --every 10s");
+    assert_eq!(
+        (rows, late),
+        (vec!["10,30,3".into(), "20,40,3".into()], events("19,a,4 16,a,8 14,a,16"))
+    );
+    // A row between hopping windows has missed nothing, and count windows never close.
+    assert_eq!(run("slide 5s --every 10s").1, events("14,a,16"));
+    assert_eq!(run("count 2").1, "");
+}
+
+#[test]
+fn a_row_is_late_for_a_session_only_if_that_has_closed() {
+    // At 30, the session of `a` has closed at 10, and that of `b` is open until 40.
+    let folder = Folder::with(events("0,a,1 22,b,1 30,b,2 10,a,2 15,c,4 25,c,8 13,b,16"));
+    let run = folder.run("session 10s in -k k -a sum(v) --max-delay 0 --late late");
+    assert_eq!(run.rows(), ["a,00,10,1", "c,25,35,8", "b,13,40,19"]);
+    assert_eq!(folder.read("late"), events("10,a,2 15,c,4"));
+}
+
+#[test]
+fn a_row_from_the_future_is_windowed_and_does_not_move_time() {
+    let (future, next) = ("2099-01-01T00:00:00Z,a,64\n", "2099-01-01T00:00:01Z,a,128\n");
+    let lines =
+        Vec::from_iter(events("1,a,1 2,a,2 15,a,4").lines().map(|line| format!("{line}\n")));
+    let command = "tumble 10s in -a sum(v) --max-delay 1s";
+    for at in 1..=lines.len() {
+        let folder = Folder::with(lines[..at].concat() + future + &lines[at..].concat());
+        let rows = folder.run(command).rows();
+        assert_eq!(rows[..2], ["00,10,3", "10,20,4"]);
+        assert!(rows[2].starts_with("2099") && rows[2].ends_with(",64"));
+    }
+    let confirmed = Folder::with(lines[..3].concat() + future + next + &lines[3]);
+    confirmed.run(command).says(3, &["1 late"]);
+}
+
+#[test]
+fn a_stream_says_when_it_starts_to_drop_late_rows() {
+    let folder = Folder::new();
+    let mut command = folder.command("tumble 10s --max-delay 1s -q -o out");
+    let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdin.as_mut().unwrap().write_all(events("20,a,1 3,a,1 4,a,1").as_bytes()).unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let warning = lines.next().unwrap();
+    assert!(warning.contains("late rows are being dropped: one of standard input was 17s behind"));
+    assert_eq!(child.wait().unwrap().code(), Some(3));
+    assert!(lines.next().unwrap().contains("late rows were dropped: 2"));
+}
+
+#[test]
+fn a_gap_that_is_too_long_to_fill_is_refused_before_any_output() {
+    for (stray, rows) in
+        [("9999-12-30", "2026-01-01 2026-01-02"), ("1970-01-01", "2026-01-01 2026-01-02")]
+    {
+        let row = |day: &str| format!("{day}T00:00:00Z,b\n");
+        let rows: String = rows.split(' ').chain([stray]).map(row).collect();
+        let folder = Folder::with(format!("t,k\n1960-01-01T00:00:00Z,a\n{rows}"));
+        let run = folder.run("tumble 1m in -k k --fill-empty --workers 2");
+        let run = run.says(1, &[&format!("of key \"b\" at {stray}"), "--fill-empty=1h"]);
+        assert_eq!(run.out, "");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_file_is_opened_only_when_its_time_is_near() {
+    // Each file is several chunks long, and their names are not in the order of their times.
+    let padding = "x".repeat(3000);
+    let file =
+        |at: u32| (0..100).map(|row| format!("{},{padding}\n", at * 100 + row)).collect::<String>();
+    let add = |folder: Folder, at| folder.and(&format!("{at}.csv"), format!("t,pad\n{}", file(at)));
+    let folder = (0..60).fold(Folder::new(), add);
+    let binary = env!("CARGO_BIN_EXE_transom");
+    let script =
+        format!("ulimit -n 24; {binary} tumble 50s *.csv -t t --time-unit s --max-delay 1s");
+    let run = std::process::Command::new("sh")
+        .args(["-c", &script])
+        .current_dir(folder.path(""))
+        .output();
+    let rows = crate::Run::from(run.unwrap()).rows();
+    assert!(rows.len() == 120 && rows.iter().all(|row| row.ends_with(",50")));
 }
 
 #[test]

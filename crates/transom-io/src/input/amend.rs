@@ -3,15 +3,15 @@
 use transom_core::Timestamp;
 
 use super::reader::Content;
-use super::{BadRow, Chunk, Receipt};
-use crate::{Batch, Error, LogPosition, Mark};
+use super::{BadRow, Chunk, ChunkMetadata};
+use crate::{Batch, Error, FilePosition, LogPosition};
 
 /// Facts about a chunk's rows that are not in their cells. Decoding applies them.
 #[derive(Clone, Default)]
 pub(super) struct Amendments {
     pub(super) times: Times,
-    /// See [`Receipt::first_position`].
-    pub(super) first_position: Option<u64>,
+    /// See [`ChunkMetadata::first_line`].
+    pub(super) first_line: Option<u64>,
     /// The position of each row, if the source gives them, as Kafka gives offsets.
     pub(super) positions: Vec<u64>,
     pub(super) refused: Vec<BadRow>,
@@ -23,50 +23,43 @@ pub(super) struct Amendments {
 pub(super) enum Times {
     #[default]
     InCells,
-    All(Timestamp),
     #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
     Each(Vec<Timestamp>),
 }
 
 impl Amendments {
-    pub(super) fn apply(self, batch: &mut Batch, receipt: &mut Receipt) {
+    pub(super) fn apply(self, batch: &mut Batch, metadata: &mut ChunkMetadata) {
         match self.times {
             Times::InCells => {}
-            Times::All(time) => batch.times.fill(time),
             Times::Each(times) => batch.times = times,
         }
         if !self.refused.is_empty() {
-            receipt.bad_rows.extend(self.refused);
-            receipt.bad_rows.sort_by_key(|bad| bad.row);
-            receipt.bad_rows.dedup_by_key(|bad| bad.row);
+            metadata.bad_rows.extend(self.refused);
+            metadata.bad_rows.sort_by_key(|bad| bad.row);
+            metadata.bad_rows.dedup_by_key(|bad| bad.row);
         }
-        receipt.log_position = self.log_position.map(|(it, index)| it.with_end(index, receipt.end));
-        receipt.first_position = self.positions.first().copied().or(self.first_position);
+        metadata.log_position =
+            self.log_position.map(|(it, index)| it.with_end(index, metadata.end));
+        metadata.first_line = self.positions.first().copied().or(self.first_line);
         if let Some(first) = self.positions.first() {
-            let bad_rows = receipt.bad_rows.iter_mut();
+            let bad_rows = metadata.bad_rows.iter_mut();
             bad_rows.for_each(|bad| bad.position = self.positions[bad.row] - first);
         }
     }
 }
 
 impl Chunk {
-    /// Gives every row of the chunk this time. Use it with
-    /// [`ReadOptions::untimed`](super::ReadOptions).
-    pub fn stamp(&mut self, time: Timestamp) {
-        self.amendments.times = Times::All(time);
-    }
-
     /// The index and the time of each row that is not bad. This costs as much as decoding.
     pub fn peek_times(&self) -> Result<Vec<(usize, Timestamp)>, Error> {
-        let (batch, receipt) = self.clone().decode()?;
-        let mut bad_rows = receipt.bad_rows.iter().map(|bad| bad.row).peekable();
+        let (batch, metadata) = self.clone().decode()?;
+        let mut bad_rows = metadata.bad_rows.iter().map(|bad| bad.row).peekable();
         let rows = batch.times.into_iter().enumerate();
         Ok(rows.filter(|(row, _)| bad_rows.next_if_eq(row).is_none()).collect())
     }
 
     /// Marks `rows`, which must be in ascending order, as bad. The `reason` must read well after
     /// "line 7".
-    pub fn refuse(&mut self, rows: &[usize], reason: &str) {
+    pub fn mark_bad(&mut self, rows: &[usize], reason: &str) {
         let positions = match &self.content {
             _ if rows.is_empty() => return,
             Content::Text(part) => part.lines_before(&self.plan, rows),
@@ -82,16 +75,17 @@ impl Chunk {
     pub fn split_to(&mut self, row: usize) -> Option<Self> {
         let (Content::Text(part), 1..) = (&mut self.content, row) else { return None };
         let (front, start) = (part.split_to(&self.plan, row), self.start);
-        self.start.iter_mut().for_each(|mark| mark.pass(front.bytes()));
+        self.start.iter_mut().for_each(|position| position.pass(front.bytes()));
         let mut amendments = std::mem::take(&mut self.amendments);
         self.amendments.times = match &mut amendments.times {
             Times::Each(times) => Times::Each(times.split_off(row)),
-            times => times.clone(),
+            Times::InCells => Times::InCells,
         };
         self.amendments.log_position.clone_from(&amendments.log_position);
         self.amendments.positions =
             amendments.positions.split_off(row.min(amendments.positions.len()));
-        let end = self.amendments.positions.first().copied().map(Mark::at_record).or(self.start);
+        let end =
+            self.amendments.positions.first().copied().map(FilePosition::at_record).or(self.start);
         Some(Self {
             plan: self.plan.clone(),
             content: Content::Text(front),

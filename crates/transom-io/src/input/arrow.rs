@@ -12,7 +12,7 @@ use arrow_schema::{ArrowError, DataType, FieldRef, SchemaRef};
 pub(super) use self::ipc::open;
 use super::ReadOptions;
 use super::columnar::{self, Column, Fields, Part, Rows, SAMPLE_ROWS};
-use crate::{ColumnType, Error, Mark, Schema};
+use crate::{ColumnType, Error, FilePosition, Schema};
 
 /// Where record batches come from.
 pub(super) trait Batches: Send {
@@ -119,7 +119,7 @@ pub(super) struct Source {
     /// The chunks that have been read and not handed out, each with the checksum up to its end.
     ready: VecDeque<(RecordBatch, u32)>,
     max_rows: usize,
-    mark: Option<Mark>,
+    position: Option<FilePosition>,
 }
 
 impl Source {
@@ -135,7 +135,7 @@ impl Source {
             batches: Some(batches),
             ready: VecDeque::new(),
             max_rows: columnar::max_rows(options),
-            mark: options.keep_marks.then(Mark::default),
+            position: options.keep_positions.then(FilePosition::default),
         };
         source.read_ahead(if options.live { 1 } else { SAMPLE_ROWS })?;
         Ok(source)
@@ -207,11 +207,12 @@ impl columnar::Source for Source {
         self.read_ahead(1)?;
         let Some((batch, checksum)) = self.ready.pop_front() else { return Ok(None) };
         let rows = batch.num_rows() as u64;
-        self.mark = self.mark.map(|mark| Mark { offset: mark.offset + rows, checksum });
+        self.position =
+            self.position.map(|position| FilePosition { offset: position.offset + rows, checksum });
         Ok(Some(self.part(batch)))
     }
 
-    fn mark(&self) -> Option<Mark> {
-        self.mark
+    fn position(&self) -> Option<FilePosition> {
+        self.position
     }
 }

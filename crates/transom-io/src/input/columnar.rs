@@ -12,10 +12,10 @@ pub(super) use self::guard::guarded;
 use self::part::write_csv_line;
 pub(super) use self::part::{Part, Rows};
 use super::plan::DecodePlan;
-use super::{Origin, ReadOptions};
+use super::{InputMetadata, ReadOptions};
 use crate::batch::Texts;
 use crate::error::quoted;
-use crate::{ColumnType, Error, Mark, Schema};
+use crate::{ColumnType, Error, FilePosition, Schema};
 
 /// The most rows in a chunk. Chunks are large because each chunk of Parquet decodes its row group's
 /// dictionaries again.
@@ -59,20 +59,22 @@ pub(super) trait Source: Send {
 
     fn next(&mut self) -> Result<Option<Part>, Error>;
 
-    /// Where the next part starts, if marks are kept.
-    fn mark(&self) -> Option<Mark>;
+    /// Where the next part starts, if positions are kept.
+    fn position(&self) -> Option<FilePosition>;
 
-    /// Whether the rows that have been read match `mark`.
-    fn is_at(&self, mark: Mark) -> Result<bool, Error> {
-        Ok(self.mark() == Some(mark))
+    /// Whether the rows that have been read match `position`.
+    fn is_at(&self, position: FilePosition) -> Result<bool, Error> {
+        Ok(self.position() == Some(position))
     }
 }
 
 impl dyn Source {
-    /// Skips the rows before `mark`, and returns whether they match it.
-    pub(super) fn skip_to(&mut self, mark: Mark) -> Result<bool, Error> {
-        while self.mark().is_some_and(|it| it.offset < mark.offset) && self.next()?.is_some() {}
-        self.is_at(mark)
+    /// Skips the rows before `position`, and returns whether they match it.
+    pub(super) fn skip_to(&mut self, position: FilePosition) -> Result<bool, Error> {
+        while self.position().is_some_and(|it| it.offset < position.offset)
+            && self.next()?.is_some()
+        {}
+        self.is_at(position)
     }
 
     /// A stand-in with the same format and fields, but no file and no rows.
@@ -84,7 +86,11 @@ impl dyn Source {
         self.first_rows().is_empty()
     }
 
-    pub(super) fn describe_in(&self, origin: &mut Origin, plan: &DecodePlan) -> Result<(), Error> {
+    pub(super) fn describe_in(
+        &self,
+        origin: &mut InputMetadata,
+        plan: &DecodePlan,
+    ) -> Result<(), Error> {
         let Fields { names, readable, .. } = self.fields();
         if let Some(&field) = plan.fields.iter().find(|field| !readable.contains(field))
             && !self.is_empty()
@@ -95,7 +101,7 @@ impl dyn Source {
             );
             return Err(Error::unreadable(&origin.file, reason));
         }
-        origin.position_unit = "row".into();
+        origin.line_unit = "row".into();
         origin.separator = Some(b',');
         write_csv_line(readable.iter().map(|&field| names[field].as_bytes()), &mut origin.header);
         Ok(())
@@ -137,14 +143,14 @@ impl Source for Closed {
         Ok(None)
     }
 
-    fn mark(&self) -> Option<Mark> {
+    fn position(&self) -> Option<FilePosition> {
         None
     }
 }
 
 /// The most rows in a chunk.
 pub(super) fn max_rows(options: &ReadOptions) -> usize {
-    if options.frugal { ROWS / 2 } else { ROWS }
+    if options.small_chunks { ROWS / 2 } else { ROWS }
 }
 
 /// The chunk length that divides `rows` rows about evenly. `widest` is the size in bytes of their

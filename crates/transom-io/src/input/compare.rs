@@ -35,8 +35,8 @@ impl Rows {
     fn next(&mut self) -> Result<Option<Vec<u8>>, Error> {
         while self.next == self.batch.times().len() {
             let Some(chunk) = self.reader.next_chunk()? else { return Ok(None) };
-            let (batch, receipt) = chunk.decode()?;
-            self.bad_rows = receipt.bad_rows.iter().map(|bad| bad.row).collect();
+            let (batch, metadata) = chunk.decode()?;
+            self.bad_rows = metadata.bad_rows.iter().map(|bad| bad.row).collect();
             (self.batch, self.next) = (batch, 0);
         }
         let row = self.next;

@@ -155,18 +155,18 @@ impl Dialect {
             let is_empty = |field: &Span| matches!(field.of(bytes).trim_ascii(), b"" | b"\"\"");
             if !is_well_formed {
                 let reason = "has a quote that is not closed at the end of its cell";
-                grid.refuse(span, reason, Some(Hint::NoQuotes));
+                grid.mark_bad(span, reason, Some(Hint::NoQuotes));
             } else if all.iter().all(is_empty) {
                 continue;
             } else if all.len() < width || !all[width..].iter().all(is_empty) {
-                grid.refuse(
+                grid.mark_bad(
                     span,
                     format!("has {} cells, but the header has {width}", all.len()),
                     None,
                 );
             } else {
                 if has_quotes && self.holds_rows(span.of(bytes), width) {
-                    grid.row_like.push(grid.records.len());
+                    grid.suspect_quotes.push(grid.records.len());
                 }
                 grid.records.push(span);
                 for (column, &field) in fields.iter().enumerate() {

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::Location;
-use crate::{Error, Mark};
+use crate::{Error, FilePosition};
 
 /// How many of the first and of the latest bytes are read again to check that they are unchanged.
 const SAMPLE: usize = 256;
@@ -148,14 +148,14 @@ impl Read for WholeFileReader {
 /// The identity, length and first bytes of a file at some moment. A job opens each input only when
 /// its turn comes, and by then the file may have been truncated or rotated.
 #[derive(Clone, Copy, Debug)]
-pub struct Baseline {
+pub struct FileFingerprint {
     id: FileId,
     length: u64,
     /// The length and the checksum of the file's first bytes.
-    prefix: Mark,
+    prefix: FilePosition,
 }
 
-impl Baseline {
+impl FileFingerprint {
     const PREFIX: u64 = 4096;
 
     /// Records the current state of `location`. Returns `None` unless it is a readable regular
@@ -171,7 +171,7 @@ impl Baseline {
         let metadata = file.metadata().ok()?;
         let prefix = read_at(&file, 0, bytes.min(metadata.len()) as usize).ok()?;
         let (id, length) = (FileId::of(&metadata), metadata.len());
-        Some(Self { id, length, prefix: Mark::after_bytes(&prefix) })
+        Some(Self { id, length, prefix: FilePosition::after_bytes(&prefix) })
     }
 
     /// Refuses a file that has since been replaced, has shrunk, or begins with other bytes.

@@ -73,6 +73,7 @@ pub struct Follower {
     /// The position that the last chunk carried.
     reported: LogPosition,
     is_silent: Arc<AtomicBool>,
+    is_cancelled: Arc<AtomicBool>,
     progress: Arc<AtomicU64>,
 }
 
@@ -110,7 +111,7 @@ impl Follower {
     ) -> Result<Self, Error> {
         let parser = Parser {
             location: Location::Path(path.to_owned()),
-            options: ReadOptions { live: true, keep_marks: true, ..options.clone() },
+            options: ReadOptions { live: true, keep_positions: true, ..options.clone() },
             selection: selection.clone(),
         };
         let (watch, first, ignored) =
@@ -129,6 +130,7 @@ impl Follower {
             next_rescan: now,
             reported: LogPosition::default(),
             is_silent: Arc::default(),
+            is_cancelled: Arc::default(),
             progress: Arc::clone(progress),
         };
         follower.reported = follower.position();
@@ -140,8 +142,14 @@ impl Follower {
         Arc::clone(&self.is_silent)
     }
 
+    /// A flag that another thread can set to make [`next_chunk`](Self::next_chunk) stop waiting,
+    /// and fail.
+    pub fn cancellation(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.is_cancelled)
+    }
+
     /// The current position. Before the first chunk, it identifies the file that will be read. Each
-    /// chunk carries the position after it in [`Receipt::log_position`](crate::Receipt).
+    /// chunk carries the position after it in [`ChunkMetadata::log_position`](crate::ChunkMetadata).
     pub fn position(&self) -> LogPosition {
         LogPosition {
             segments: self.segments.iter().map(|segment| segment.state.clone()).collect(),
@@ -157,6 +165,7 @@ impl Follower {
             self.is_silent.store(chunk.is_none(), Ordering::Relaxed);
             match chunk {
                 Some(chunk) => return Ok(chunk),
+                None if self.is_cancelled.load(Ordering::Relaxed) => return Err(Error::cancelled()),
                 None => std::thread::sleep(POLL_INTERVAL),
             }
         }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::bytes::Stream;
 use super::csv::Dialect;
-use crate::Mark;
+use crate::FilePosition;
 
 /// The longest record, in bytes.
 pub(super) const MAX_RECORD: usize = 16 << 20;
@@ -61,8 +61,8 @@ pub(super) struct Framer {
     pub(super) newline: u8,
     /// The CSV dialect, if a record may have line breaks inside quotes.
     pub(super) quoting: Option<Dialect>,
-    /// The position of the first pending byte, if marks are kept.
-    pub(super) mark: Option<Mark>,
+    /// The position of the first pending byte, if positions are kept.
+    pub(super) position: Option<FilePosition>,
     /// How many lines come before the pending bytes, if they are counted.
     pub(super) lines: Option<u64>,
 }
@@ -79,7 +79,7 @@ impl Framer {
             after_last_row: false,
             newline: b'\n',
             quoting: None,
-            mark: None,
+            position: None,
             lines: None,
         }
     }
@@ -106,7 +106,7 @@ impl Framer {
 
     fn pass(&mut self, length: usize) {
         let bytes = &self.buffer[..length];
-        self.mark.iter_mut().for_each(|mark| mark.pass(bytes));
+        self.position.iter_mut().for_each(|position| position.pass(bytes));
         self.lines.iter_mut().for_each(|it| *it += memchr_iter(self.newline, bytes).count() as u64);
     }
 
@@ -114,7 +114,9 @@ impl Framer {
     /// so that the following pieces are cut as they were in that run.
     pub(super) fn skip_to(&mut self, offset: u64) -> io::Result<()> {
         let mut line_length = 0;
-        while let Some(left @ 1..) = self.mark.map(|mark| offset.saturating_sub(mark.offset)) {
+        while let Some(left @ 1..) =
+            self.position.map(|position| offset.saturating_sub(position.offset))
+        {
             let left = left.min(MAX_RECORD as u64) as usize;
             if self.filled == 0 && !self.read_until(left.min(PIECE))? {
                 break;
@@ -133,7 +135,7 @@ impl Framer {
     pub(super) fn filtered(mut self, filter: impl FnOnce(Stream) -> Stream) -> Self {
         self.buffer.truncate(self.filled);
         let stream = filter(Box::new(Cursor::new(self.buffer).chain(self.stream)));
-        Self { mark: self.mark, ..Self::new(stream, self.live) }
+        Self { position: self.position, ..Self::new(stream, self.live) }
     }
 
     /// Reads about one more piece, or on a live input whatever is available. Returns `false` if the

@@ -16,7 +16,7 @@ pub(super) struct Grid {
     /// For each column, whether any record had it. Only JSON records can lack a column.
     pub(super) seen: Vec<bool>,
     /// The records with a quoted cell whose lines look like rows.
-    pub(super) row_like: Vec<usize>,
+    pub(super) suspect_quotes: Vec<usize>,
     piece_length: usize,
 }
 
@@ -29,7 +29,7 @@ impl Grid {
             faults: Vec::new(),
             unescaped: Vec::new(),
             seen: vec![true; columns],
-            row_like: Vec::new(),
+            suspect_quotes: Vec::new(),
             piece_length,
         }
     }
@@ -43,7 +43,7 @@ impl Grid {
 
     /// Adds a bad record.
     #[cold]
-    pub(super) fn refuse(&mut self, record: Span, reason: impl Into<String>, hint: Option<Hint>) {
+    pub(super) fn mark_bad(&mut self, record: Span, reason: impl Into<String>, hint: Option<Hint>) {
         self.faults.push(BadRow::new(self.records.len(), reason, hint));
         self.push(record, std::iter::repeat(Span::default()));
     }

@@ -85,7 +85,7 @@ pub(super) fn find(
             title_lines: i,
             objection: objection(&lines, i, head, newline, selection),
             is_certain: lines.len() == RECORDS
-                || (options.untimed && i + 1 < lines.len())
+                || (options.without_time && i + 1 < lines.len())
                 || lines[i + 1..].iter().any(|row| row.is_data),
         };
         Some((rank(best), header))

@@ -24,7 +24,7 @@ pub(super) fn split_regex(
         let line = record.of(bytes);
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         if regex.captures_read(&mut groups, line).is_none() {
-            grid.refuse(record, "does not match the regular expression", Some(Hint::Regex));
+            grid.mark_bad(record, "does not match the regular expression", Some(Hint::Regex));
             continue;
         }
         let cell = |&field: &usize| {

@@ -103,15 +103,15 @@ pub struct ReadOptions {
     /// Whether rows from a pipe are returned as they arrive, without waiting for a full chunk.
     pub live: bool,
     /// Whether the rows have no time column. Their time is 0 until they are
-    /// [stamped](crate::Chunk::stamp).
-    pub untimed: bool,
+    /// [given a time](crate::Batch::set_times).
+    pub without_time: bool,
     /// Whether to use smaller chunks for Parquet and Arrow, which saves memory and costs some
     /// speed.
-    pub frugal: bool,
-    /// Whether [`Receipt::original`](crate::Receipt::original) will be called.
+    pub small_chunks: bool,
+    /// Whether [`ChunkMetadata::original`](crate::ChunkMetadata::original) will be called.
     pub keep_originals: bool,
-    /// Whether to compute each chunk's [`Receipt::end`](crate::Receipt::end).
-    pub keep_marks: bool,
+    /// Whether to compute each chunk's [`ChunkMetadata::end`](crate::ChunkMetadata::end).
+    pub keep_positions: bool,
 }
 
 /// The columns to read. Names match in any letter case, and `a.b` is a nested field.

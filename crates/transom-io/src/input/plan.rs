@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use transom_core::Timestamp;
 
-use super::{BadRow, Origin, ReadOptions, Receipt, Selection};
+use super::{BadRow, ChunkMetadata, InputMetadata, ReadOptions, Selection};
 use crate::batch::{Cells, Numbers, Span};
 use crate::error::quoted;
 use crate::number::short_integer;
@@ -14,7 +14,7 @@ use crate::{ColumnType, DecimalMark, Hint, Number, Stamp, TimeError, TimeParser,
 /// How to decode the selected columns of one input. A *column* here is an index into `names`, which
 /// has each selected name once.
 pub(super) struct DecodePlan {
-    pub(super) origin: Arc<Origin>,
+    pub(super) origin: Arc<InputMetadata>,
     pub(super) names: Vec<String>,
     /// For each column, its index among the input's fields.
     pub(super) fields: Vec<usize>,
@@ -25,7 +25,7 @@ pub(super) struct DecodePlan {
     pub(super) keep_originals: bool,
     pub(super) nanos: bool,
     pub(super) trust_quotes: bool,
-    untimed: bool,
+    without_time: bool,
     nulls: Vec<String>,
     compared: Vec<String>,
 }
@@ -56,7 +56,7 @@ impl DecodePlan {
             keep_originals: options.keep_originals,
             nanos: selection.nanos,
             trust_quotes: options.trust_quotes,
-            untimed: options.untimed,
+            without_time: options.without_time,
             nulls: options.nulls.clone(),
             compared: selection.compared.clone(),
         }
@@ -99,7 +99,7 @@ impl<'a> Converter<'a> {
     }
 
     #[cold]
-    pub(super) fn refuse(
+    pub(super) fn mark_bad(
         &mut self,
         row: usize,
         column: usize,
@@ -131,7 +131,7 @@ impl<'a> Converter<'a> {
                 Ok(stamp) if NANOS => (*time, nanos[row]) = (stamp.millis, stamp.nanos),
                 Ok(stamp) => *time = stamp.millis,
                 Err(why) => {
-                    self.refuse(row, DecodePlan::TIME, show(cell).as_ref(), &why, why.hint())
+                    self.mark_bad(row, DecodePlan::TIME, show(cell).as_ref(), &why, why.hint())
                 }
             }
         }
@@ -140,7 +140,7 @@ impl<'a> Converter<'a> {
 
     pub(super) fn times(&mut self, cells: Cells<'_>) -> Times {
         match self.plan {
-            DecodePlan { untimed: true, .. } => (vec![0; cells.spans.len()], Vec::new()),
+            DecodePlan { without_time: true, .. } => (vec![0; cells.spans.len()], Vec::new()),
             DecodePlan { nanos: true, .. } => self.parse_times::<true>(cells),
             DecodePlan { nanos: false, .. } => self.parse_times::<false>(cells),
         }
@@ -172,7 +172,7 @@ impl<'a> Converter<'a> {
             let number = match cell.trim_ascii() {
                 [] => None,
                 text => Number::parse(text, mark)
-                    .map_err(|why| self.refuse(row, column, cell, why, why.hint()))
+                    .map_err(|why| self.mark_bad(row, column, cell, why, why.hint()))
                     .ok(),
             };
             numbers.set(row, number);
@@ -180,21 +180,21 @@ impl<'a> Converter<'a> {
         numbers
     }
 
-    /// Makes the receipt of a chunk that covers `positions` positions. `position_of` is called once
+    /// Makes the metadata of a chunk that covers `positions` positions. `position_of` is called once
     /// for each bad row, in ascending order.
-    pub(super) fn into_receipt(
+    pub(super) fn into_metadata(
         mut self,
         positions: u64,
         mut position_of: impl FnMut(usize) -> u64,
-    ) -> Receipt {
+    ) -> ChunkMetadata {
         self.faults.sort_by_key(|bad| bad.row);
         self.faults.dedup_by_key(|bad| bad.row);
         self.faults.iter_mut().for_each(|bad| bad.position = position_of(bad.row));
-        Receipt {
+        ChunkMetadata {
             bad_rows: self.faults,
             repeated_times: self.parser.repeated,
             skipped_times: self.parser.skipped,
-            ..Receipt::new(&self.plan.origin, positions)
+            ..ChunkMetadata::new(&self.plan.origin, positions)
         }
     }
 }

@@ -6,8 +6,10 @@ use std::sync::atomic::AtomicU64;
 use super::amend::Amendments;
 use super::frame::{Piece, PieceKind};
 use super::plan::DecodePlan;
-use super::{Input, Location, Origin, ReadOptions, Receipt, Selection, Source, columnar, text};
-use crate::{Batch, Error, Mark};
+use super::{
+    ChunkMetadata, Input, InputMetadata, Location, ReadOptions, Selection, Source, columnar, text,
+};
+use crate::{Batch, Error, FilePosition};
 
 /// On a live input, a quote counts as never closed once this many good rows wait behind it.
 const ROWS_BEHIND_OPEN_QUOTE: usize = 100;
@@ -30,7 +32,7 @@ impl Reader {
     }
 
     /// What is known about the input as a whole.
-    pub fn origin(&self) -> &Arc<Origin> {
+    pub fn origin(&self) -> &Arc<InputMetadata> {
         &self.plan.origin
     }
 
@@ -61,15 +63,15 @@ impl Reader {
         }
     }
 
-    /// Skips to `mark`, which is the [`Receipt::end`] of a chunk from an earlier reader. The input
+    /// Skips to `position`, which is the [`ChunkMetadata::end`] of a chunk from an earlier reader. The input
     /// before it is read again but not parsed. Returns whether that part of the input is unchanged.
-    pub fn skip_to(&mut self, mark: Mark) -> Result<bool, Error> {
+    pub fn skip_to(&mut self, position: FilePosition) -> Result<bool, Error> {
         match &mut self.source {
             Source::Text(text) => {
-                text.framer.skip_to(mark.offset).map_err(Error::io(&self.plan.origin.file))?;
-                Ok(text.framer.mark == Some(mark))
+                text.framer.skip_to(position.offset).map_err(Error::io(&self.plan.origin.file))?;
+                Ok(text.framer.position == Some(position))
             }
-            Source::Columnar(source) => source.skip_to(mark),
+            Source::Columnar(source) => source.skip_to(position),
         }
     }
 
@@ -78,8 +80,8 @@ impl Reader {
     pub(super) fn rows_behind_open_quote(&self) -> usize {
         let Source::Text(text) = &self.source else { return 0 };
         text.framer.held_lines().map_or(0, |lines| {
-            let (batch, receipt) = text.part(lines).decode(&self.plan);
-            batch.times().len() - receipt.bad_rows.len()
+            let (batch, metadata) = text.part(lines).decode(&self.plan);
+            batch.times().len() - metadata.bad_rows.len()
         })
     }
 
@@ -114,17 +116,17 @@ impl Reader {
         }
     }
 
-    /// The mark at which the next chunk starts, and the number of its first line.
-    fn start(&self) -> (Option<Mark>, Option<u64>) {
+    /// The position at which the next chunk starts, and the number of its first line.
+    fn start(&self) -> (Option<FilePosition>, Option<u64>) {
         match &self.source {
-            Source::Text(text) => (text.framer.mark, text.framer.lines.map(|lines| lines + 1)),
-            Source::Columnar(source) => (source.mark(), None),
+            Source::Text(text) => (text.framer.position, text.framer.lines.map(|lines| lines + 1)),
+            Source::Columnar(source) => (source.position(), None),
         }
     }
 
     /// Makes a chunk that reaches from an earlier [`start`](Self::start) to the current position.
-    fn chunk(&self, content: Content, (start, line): (Option<Mark>, Option<u64>)) -> Chunk {
-        let amendments = Amendments { first_position: line, ..Amendments::default() };
+    fn chunk(&self, content: Content, (start, line): (Option<FilePosition>, Option<u64>)) -> Chunk {
+        let amendments = Amendments { first_line: line, ..Amendments::default() };
         Chunk { plan: Arc::clone(&self.plan), content, amendments, start, end: self.start().0 }
     }
 }
@@ -135,8 +137,8 @@ pub struct Chunk {
     pub(super) plan: Arc<DecodePlan>,
     pub(super) content: Content,
     pub(super) amendments: Amendments,
-    pub(super) start: Option<Mark>,
-    pub(super) end: Option<Mark>,
+    pub(super) start: Option<FilePosition>,
+    pub(super) end: Option<FilePosition>,
 }
 
 #[derive(Clone)]
@@ -163,13 +165,13 @@ impl Chunk {
     }
 
     /// Parses the selected columns.
-    pub fn decode(self) -> Result<(Batch, Receipt), Error> {
-        let (mut batch, mut receipt) = match self.content {
+    pub fn decode(self) -> Result<(Batch, ChunkMetadata), Error> {
+        let (mut batch, mut metadata) = match self.content {
             Content::Text(part) => part.decode(&self.plan),
             Content::Columnar(part) => part.decode(&self.plan)?,
         };
-        receipt.end = self.end;
-        self.amendments.apply(&mut batch, &mut receipt);
-        Ok((batch, receipt))
+        metadata.end = self.end;
+        self.amendments.apply(&mut batch, &mut metadata);
+        Ok((batch, metadata))
     }
 }

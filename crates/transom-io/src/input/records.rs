@@ -8,7 +8,7 @@ use super::amend::{Amendments, Times};
 use super::plan::DecodePlan;
 use super::reader::Content;
 use super::{BadRow, Chunk, Input, ReadOptions, Selection, text};
-use crate::{Error, Hint, Mark};
+use crate::{Error, FilePosition, Hint};
 
 /// Consecutive records of one partition, joined as JSON Lines.
 #[derive(Default)]
@@ -54,21 +54,22 @@ impl Chunker {
         selection: &Selection,
         has_record_times: bool,
     ) -> Self {
-        let untimed = options.untimed || has_record_times;
-        let (options, selection) = (ReadOptions { untimed, ..options.clone() }, selection.clone());
+        let without_time = options.without_time || has_record_times;
+        let (options, selection) =
+            (ReadOptions { without_time, ..options.clone() }, selection.clone());
         Self { name, options, selection, has_record_times, plan: None }
     }
 
     pub(crate) fn chunk(&mut self, records: Records) -> Result<Chunk, Error> {
         let Records { lines, offsets, times } = records;
         let plan = self.plan.clone().map_or_else(|| self.settle(&lines), Ok)?;
-        let end = offsets.last().map(|last| Mark::at_record(last + 1));
+        let end = offsets.last().map(|last| FilePosition::at_record(last + 1));
         let mut amendments = Amendments { positions: offsets, ..Amendments::default() };
         if self.has_record_times {
             let valid = |time: &Option<_>| time.filter(|time| crate::time::WRITABLE.contains(time));
             let bad = |row| BadRow::new(row, "has no valid record time", Some(Hint::TimeColumn));
-            let untimed = (0..times.len()).filter(|&row| valid(&times[row]).is_none());
-            amendments.refused = untimed.map(bad).collect();
+            let without_time = (0..times.len()).filter(|&row| valid(&times[row]).is_none());
+            amendments.refused = without_time.map(bad).collect();
             amendments.times = Times::Each(times.iter().map(|t| t.unwrap_or(0)).collect());
         }
         Ok(Chunk {
@@ -84,7 +85,7 @@ impl Chunker {
         let source = text::Source::json_lines(lines.to_vec()).map_err(Error::io(&self.name))?;
         let has_rows = source.has_rows();
         let input = Input::of_text(self.name.clone(), source, &self.options, &self.selection);
-        let plan = match input.into_reader_with(|origin| origin.position_unit = "offset".into()) {
+        let plan = match input.into_reader_with(|origin| origin.line_unit = "offset".into()) {
             Err(Error::Unreadable { file, reason, hint: Some(Hint::TimeColumn) }) => {
                 return Err(Error::hinted(&file, reason, Hint::TimeColumnOrRecordTime));
             }

@@ -65,7 +65,7 @@ impl Input {
         }
         let first_column = || Ok(self.columns().first().cloned().unwrap_or_default());
         match &self.source {
-            Source::Text(source) if self.options.untimed || !source.has_rows() => {
+            Source::Text(source) if self.options.without_time || !source.has_rows() => {
                 return first_column();
             }
             Source::Text(source) if source.is_access_log() => return Ok("time".to_owned()),

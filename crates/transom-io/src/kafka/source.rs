@@ -107,6 +107,7 @@ impl Client {
                 is_at_end: false,
                 confirms_silence: range.confirms_silence,
                 is_silent: Arc::default(),
+                is_cancelled: Arc::default(),
                 counted: (number == 0 && !range.stops_at_end).then(|| (count, Instant::now())),
             })
         };
@@ -125,7 +126,7 @@ impl Partition {
         self.next as u64
     }
 
-    /// Starts at `offset`, such as an earlier [`Receipt::end`](crate::Receipt). This has no effect
+    /// Starts at `offset`, such as an earlier [`ChunkMetadata::end`](crate::ChunkMetadata). This has no effect
     /// once reading has begun. If the offset has expired, reading fails.
     pub fn start_at(&mut self, offset: u64) {
         if !self.is_assigned {
@@ -138,12 +139,21 @@ impl Partition {
         Arc::clone(&self.is_silent)
     }
 
+    /// A flag that another thread can set to make [`next_chunk`](Self::next_chunk) stop waiting,
+    /// and fail.
+    pub fn cancellation(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.is_cancelled)
+    }
+
     /// Waits for the next records, however long the cluster is down. `None` is the end of the range.
     pub fn next_chunk(&mut self) -> Result<Option<Chunk>, Error> {
         let mut records = Records::default();
         while records.bytes() == 0 {
             if self.is_done() {
                 return Ok(None);
+            }
+            if self.is_cancelled.load(Ordering::Relaxed) {
+                return Err(Error::cancelled());
             }
             self.assign()?;
             self.check_cluster()?;

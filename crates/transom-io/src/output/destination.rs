@@ -11,9 +11,9 @@ use std::path::Path;
 use atomic_write_file::AtomicWriteFile;
 
 use self::growing::GrowingFile;
-pub use self::growing::{StartGate, Written};
+pub use self::growing::{FlushedPosition, StartGate};
 use self::route::Route;
-use crate::{Error, Mark};
+use crate::{Error, FilePosition};
 
 /// Where output goes.
 ///
@@ -25,14 +25,14 @@ pub struct Destination {
 }
 
 enum Target {
-    Stream { out: Box<dyn Write + Send>, outlives_reader: bool },
+    Stream { out: Box<dyn Write + Send>, ignores_broken_pipe: bool },
     Replacement(AtomicWriteFile),
     Growing(GrowingFile),
 }
 
 impl Target {
     fn stream(out: Box<dyn Write + Send>) -> Self {
-        Self::Stream { out, outlives_reader: false }
+        Self::Stream { out, ignores_broken_pipe: false }
     }
 }
 
@@ -55,9 +55,13 @@ impl Destination {
     }
 
     /// A [growing file](Self::growing_file) that checkpoints can rewind. The file is truncated at
-    /// `mark` and written from there, so it must [hold](Self::holds) that mark.
-    pub fn marked_file(path: &Path, mark: Mark, gate: &StartGate) -> Result<Self, Error> {
-        Self::open(path, |file| GrowingFile::open(file, Some(mark), gate).map(Target::Growing))
+    /// `position` and written from there, so it must [hold](Self::holds) that position.
+    pub fn rewindable_file(
+        path: &Path,
+        position: FilePosition,
+        gate: &StartGate,
+    ) -> Result<Self, Error> {
+        Self::open(path, |file| GrowingFile::open(file, Some(position), gate).map(Target::Growing))
     }
 
     #[cfg(feature = "kafka")]
@@ -88,27 +92,27 @@ impl Destination {
         Ok(matches!(route, Route::File(_)))
     }
 
-    /// Whether the file at `path` starts with what was written up to `mark`.
-    pub fn holds(path: &Path, mark: Mark) -> Result<bool, Error> {
-        match File::open(path).and_then(|file| Mark::after(file.take(mark.offset))) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(mark.offset == 0),
-            found => Ok(found.map_err(Error::io(&path.display().to_string()))? == mark),
+    /// Whether the file at `path` starts with what was written up to `position`.
+    pub fn holds(path: &Path, position: FilePosition) -> Result<bool, Error> {
+        match File::open(path).and_then(|file| FilePosition::after(file.take(position.offset))) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(position.offset == 0),
+            found => Ok(found.map_err(Error::io(&path.display().to_string()))? == position),
         }
     }
 
     /// If this is a pipe and its reader goes away, discards the rest instead of failing.
-    pub fn outlive_reader(&mut self) {
-        if let Target::Stream { outlives_reader, .. } = self.out.get_mut() {
-            *outlives_reader = true;
+    pub fn ignore_broken_pipe(&mut self) {
+        if let Target::Stream { ignores_broken_pipe, .. } = self.out.get_mut() {
+            *ignores_broken_pipe = true;
         }
     }
 
-    /// Flushes, and returns the end of a [`marked_file`](Self::marked_file). This drops the file's
+    /// Flushes, and returns the end of a [`rewindable_file`](Self::rewindable_file). This drops the file's
     /// old contents even if its gate is still closed.
-    pub fn written(&mut self) -> Result<Option<Written>, Error> {
+    pub fn flush_position(&mut self) -> Result<Option<FlushedPosition>, Error> {
         self.flush().map_err(self.error())?;
         match self.out.get_ref() {
-            Target::Growing(file) => file.written().map_err(self.error()),
+            Target::Growing(file) => file.flush_position().map_err(self.error()),
             _ => Ok(None),
         }
     }
@@ -154,8 +158,8 @@ impl Write for Destination {
 impl Write for Target {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
-            Self::Stream { out, outlives_reader } => match out.write(bytes) {
-                Err(error) if *outlives_reader && error.kind() == io::ErrorKind::BrokenPipe => {
+            Self::Stream { out, ignores_broken_pipe } => match out.write(bytes) {
+                Err(error) if *ignores_broken_pipe && error.kind() == io::ErrorKind::BrokenPipe => {
                     *out = Box::new(io::sink());
                     Ok(bytes.len())
                 }

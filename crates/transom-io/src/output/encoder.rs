@@ -38,17 +38,12 @@ impl Encoder {
         Self { format, columns: columns.into(), prefixes, times, raw, column: 0, guarded: 0 }
     }
 
-    /// Gives the columns their final types, once those of the inputs are known.
-    pub fn retype(&mut self, columns: &[Column]) {
-        debug_assert!(columns.iter().map(|it| &it.name).eq(self.columns.iter().map(|it| &it.name)));
-        self.columns = columns.into();
-    }
-
     pub(super) fn format(&self) -> OutputFormat {
         self.format
     }
 
-    pub(super) fn columns(&self) -> &[Column] {
+    /// The columns of the rows.
+    pub fn columns(&self) -> &[Column] {
         &self.columns
     }
 

@@ -79,7 +79,7 @@ impl Plot {
     }
 
     /// Merges `other` into this plot. The two must have no key in common.
-    pub fn absorb(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
         self.keys += other.keys;
         other.largest.into_iter().for_each(|series| self.rank(series));
     }

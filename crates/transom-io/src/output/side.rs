@@ -5,7 +5,7 @@ use std::io::Write;
 use serde::{Deserialize, Serialize};
 
 use super::encoder::is_formula;
-use crate::{Destination, Error, Origin, Receipt, Written};
+use crate::{ChunkMetadata, Destination, Error, FlushedPosition, InputMetadata};
 
 /// Which text in a side file gets a leading apostrophe if a spreadsheet would run it as a formula.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,28 +43,28 @@ impl SideWriter {
     }
 
     /// Writes these `rows` of a chunk.
-    pub fn keep(
+    pub fn write_rows(
         &mut self,
-        receipt: &mut Receipt,
+        metadata: &mut ChunkMetadata,
         rows: impl Iterator<Item = usize>,
     ) -> Result<(), Error> {
-        let origin = receipt.origin.clone();
+        let origin = metadata.origin.clone();
         for row in rows {
             if self.state.header != origin.header {
                 self.state.header.clone_from(&origin.header);
                 self.write(&origin.header, &origin)?;
             }
-            self.write(receipt.original(row)?, &origin)?;
+            self.write(metadata.original(row)?, &origin)?;
         }
         Ok(())
     }
 
-    /// Writes the chunk's [`overflow`](Receipt::overflow), if it has any.
-    pub fn keep_overflow(&mut self, receipt: &Receipt) -> Result<(), Error> {
-        self.write(&receipt.overflow, &receipt.origin)
+    /// Writes the chunk's [`overflow`](ChunkMetadata::overflow), if it has any.
+    pub fn write_overflow(&mut self, metadata: &ChunkMetadata) -> Result<(), Error> {
+        self.write(&metadata.overflow, &metadata.origin)
     }
 
-    fn write(&mut self, row: &[u8], origin: &Origin) -> Result<(), Error> {
+    fn write(&mut self, row: &[u8], origin: &InputMetadata) -> Result<(), Error> {
         let has_open_quote = &mut self.state.has_open_quote;
         let formulas = match (self.guard, origin.separator) {
             (FormulaGuard::Off, _) => Vec::new(),
@@ -84,10 +84,10 @@ impl SideWriter {
         self.destination.flush().map_err(self.destination.error())
     }
 
-    /// Returns [`Destination::written`], and the state with which a later writer can continue from
+    /// Returns [`Destination::flush_position`], and the state with which a later writer can continue from
     /// there.
-    pub fn written(&mut self) -> Result<(Option<Written>, SideState), Error> {
-        Ok((self.destination.written()?, self.state.clone()))
+    pub fn flush_position(&mut self) -> Result<(Option<FlushedPosition>, SideState), Error> {
+        Ok((self.destination.flush_position()?, self.state.clone()))
     }
 
     /// Returns the destination for the caller to commit.

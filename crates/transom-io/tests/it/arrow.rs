@@ -26,14 +26,14 @@ fn open(batches: Vec<Result<RecordBatch, ArrowError>>, key: &str) -> Result<Read
     let batches = Box::new(RecordBatchIterator::new(batches, schema));
     let selection =
         Selection { time: Some("t".into()), keys: vec![key.into()], ..Selection::default() };
-    let options = ReadOptions { keep_marks: true, ..ReadOptions::default() };
+    let options = ReadOptions { keep_positions: true, ..ReadOptions::default() };
     Input::from_batches("batches", batches, &options, &selection)?.into_reader()
 }
 
 fn keys(batch: RecordBatch, key: &str) -> Vec<String> {
     let chunk = open(vec![Ok(batch)], key).unwrap().next_chunk().unwrap().unwrap();
-    let (batch, receipt) = chunk.decode().unwrap();
-    assert_eq!(receipt.bad_rows, []);
+    let (batch, metadata) = chunk.decode().unwrap();
+    assert_eq!(metadata.bad_rows, []);
     (0..batch.times().len()).map(|row| String::from_utf8(batch.key(row).into()).unwrap()).collect()
 }
 

@@ -2,8 +2,8 @@
 
 mod arrow;
 mod files;
-mod marks;
 mod numbers;
+mod positions;
 mod records;
 mod times;
 

@@ -20,13 +20,13 @@ fn read(text: &[u8]) -> Vec<Option<Vec<String>>> {
         .unwrap();
     let mut rows = Vec::new();
     while let Some(chunk) = reader.next_chunk().unwrap() {
-        let (batch, receipt) = chunk.decode().unwrap();
+        let (batch, metadata) = chunk.decode().unwrap();
         let cells = |row| {
             key_parts(batch.key(row), 2)
                 .map(|cell| String::from_utf8(cell.into()).unwrap())
                 .collect()
         };
-        let is_sound = |row| receipt.bad_rows.binary_search_by_key(&row, |bad| bad.row).is_err();
+        let is_sound = |row| metadata.bad_rows.binary_search_by_key(&row, |bad| bad.row).is_err();
         rows.extend((0..batch.times().len()).map(|row| is_sound(row).then(|| cells(row))));
     }
     rows

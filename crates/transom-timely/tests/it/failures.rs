@@ -3,15 +3,17 @@
 use std::net::TcpListener;
 use std::num::NonZeroUsize;
 use std::panic::catch_unwind;
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use transom_core::Timestamp;
-use transom_timely::{
-    Assignment, Cluster, Decoded, Ending, Events, Hosts, Job, Options, Results, Row, Run, RunError,
-    Shard, Share, Sharing, Source, Team, run,
+use transom_timely::driver::{
+    Assignment, ChunkInfo, Decoded, Element, Finished, LateRow, Options, Output, Partition, Peers,
+    Pipeline, Results, RowBatch, Run, Sharing, Task, TaskState,
 };
+use transom_timely::{Cluster, Ending, Hosts, RunError};
 
 /// A chunk is one row, whose key says where it is to go wrong.
 struct Fragile;
@@ -19,7 +21,7 @@ struct Fragile;
 #[derive(Serialize, Deserialize)]
 struct Word(String);
 
-impl Events for Word {
+impl RowBatch for Word {
     fn times(&self) -> &[Timestamp] {
         &[0]
     }
@@ -29,10 +31,11 @@ impl Events for Word {
     }
 }
 
-impl Job for Fragile {
+impl Pipeline for Fragile {
     type Chunk = &'static str;
     type Batch = Word;
-    type Receipt = ();
+    type Metadata = ();
+    type Value = ();
     type Report = ();
     type Error = RunError;
 
@@ -40,26 +43,35 @@ impl Job for Fragile {
         1
     }
 
-    fn decode(&self, word: &str) -> Result<Decoded<Self>, RunError> {
-        match word {
-            "panic in decode" => panic!("{word}"),
-            "error in decode" => Err(RunError::Encoding),
-            _ => Ok(Decoded { batch: Word(word.to_owned()), rejected: Vec::new(), receipt: () }),
-        }
+    fn task(&self, _: TaskState) -> Result<Box<dyn Task<Self>>, RunError> {
+        Ok(Box::new(Self))
     }
 
-    fn shard(&self, _: Share) -> Result<Box<dyn Shard<Self>>, RunError> {
-        Ok(Box::new(Self))
+    fn copy_for_leader(&self, (): &mut (), _: &[usize]) -> Result<(), RunError> {
+        Ok(())
     }
 }
 
-impl Shard<Self> for Fragile {
-    fn push(&mut self, rows: &[Row<Word>], _: &mut Results) -> Result<(), RunError> {
-        match &rows[0].batch().0[..] {
-            word @ "panic in shard" => panic!("{word}"),
-            "error in shard" => Err(RunError::Encoding),
-            _ => Ok(()),
+impl Task<Self> for Fragile {
+    fn decode(&mut self, word: &str) -> Result<Decoded<Self>, RunError> {
+        match word {
+            "panic in decode" => panic!("{word}"),
+            "error in decode" => Err(RunError::Encoding),
+            _ => Ok(Decoded { batch: Word(word.to_owned()), rejected: Vec::new(), metadata: () }),
         }
+    }
+
+    fn push_batch(&mut self, rows: &[Element<Word>], out: &mut Results) -> Result<(), RunError> {
+        match &rows[0].batch().0[..] {
+            word @ "panic in task" => panic!("{word}"),
+            "error in task" => return Err(RunError::Encoding),
+            word => out.push(0, &[], (), |bytes| bytes.extend(word.bytes())),
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, _: &Element<Word>, _: Timestamp, _: &mut Results) -> Result<bool, RunError> {
+        unreachable!("the job has no watermark")
     }
 
     fn next_timer(&self) -> Option<Timestamp> {
@@ -70,8 +82,26 @@ impl Shard<Self> for Fragile {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, _: &mut Results) -> Result<(), RunError> {
+    fn finish(&mut self, _: &mut Results) -> Result<(), RunError> {
         Ok(())
+    }
+}
+
+impl Output<Self> for Fragile {
+    fn record(&mut self, _: ChunkInfo, (): ()) -> Result<(), RunError> {
+        Ok(())
+    }
+
+    fn late(&mut self, _: LateRow) -> Result<(), RunError> {
+        unreachable!("the job has no watermark")
+    }
+
+    fn write(&mut self, word: &[u8], (): ()) -> Result<(), RunError> {
+        match str::from_utf8(word).unwrap() {
+            word @ "panic in output" => panic!("{word}"),
+            "error in output" => Err(RunError::Encoding),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -79,21 +109,42 @@ fn on(workers: usize) -> Options {
     Options { workers: NonZeroUsize::new(workers).unwrap(), ..Options::default() }
 }
 
-/// One partition that never ends, with `word` as its tenth chunk.
-fn endless(word: &'static str) -> Vec<impl Iterator<Item = &'static str>> {
-    let chunk = move |number| match number {
-        9 if word == "panic in source" => panic!("{word}"),
-        9 => word,
-        _ => "fine",
-    };
-    vec![(0u64..).map(chunk)]
+/// A partition that never ends, with `word` as its tenth chunk.
+struct Endless {
+    word: &'static str,
+    read: u64,
+    /// Its clones show whether the reader thread has let go of the partition.
+    _alive: Arc<()>,
+}
+
+impl Partition<Fragile> for Endless {
+    fn read(&mut self) -> Result<Option<&'static str>, RunError> {
+        self.read += 1;
+        match (self.read, self.word) {
+            (10, word @ "panic in source") => panic!("{word}"),
+            (10, "error in source") => Err(RunError::Encoding),
+            (10, word) => Ok(Some(word)),
+            _ => Ok(Some("fine")),
+        }
+    }
+}
+
+fn run(word: &'static str, workers: usize, alive: &Arc<()>) -> Result<Finished<()>, RunError> {
+    let partition = Box::new(Endless { word, read: 0, _alive: Arc::clone(alive) });
+    Run { options: on(workers), ..Run::default() }.until_done(
+        &Fragile,
+        vec![partition],
+        &mut Fragile,
+    )
 }
 
 #[test]
 fn an_error_anywhere_ends_the_run() {
-    for word in ["error in decode", "error in shard"] {
-        for workers in [1, 3] {
-            let result = run(Fragile, endless(word), (), Vec::new(), on(workers));
+    for word in ["error in source", "error in decode", "error in task", "error in output"] {
+        for workers in [1, 3, 16] {
+            let alive = Arc::new(());
+            let result = run(word, workers, &alive);
+            assert_eq!(Arc::strong_count(&alive), 1, "{word}");
             assert!(matches!(result, Err(RunError::Encoding)), "{word}");
         }
     }
@@ -101,9 +152,11 @@ fn an_error_anywhere_ends_the_run() {
 
 #[test]
 fn a_panic_anywhere_reaches_the_caller_as_it_was() {
-    for word in ["panic in source", "panic in decode", "panic in shard"] {
-        for workers in [1, 3] {
-            let result = catch_unwind(|| run(Fragile, endless(word), (), Vec::new(), on(workers)));
+    for word in ["panic in source", "panic in decode", "panic in task", "panic in output"] {
+        for workers in [1, 3, 16] {
+            let alive = Arc::new(());
+            let result = catch_unwind(|| run(word, workers, &alive));
+            assert_eq!(Arc::strong_count(&alive), 1, "{word}");
             let payload = result.err().expect("it panics");
             assert_eq!(payload.downcast_ref(), Some(&word.to_owned()));
         }
@@ -127,24 +180,23 @@ fn pause() {
     thread::sleep(Duration::from_millis(300));
 }
 
-/// An empty partition, and one that fails after so many chunks and a pause.
-struct SecondFails(u32);
+/// A partition that ends at once, or that fails after so many chunks and a pause.
+struct FailsAfter(Option<u32>);
 
-impl Source<Fragile> for SecondFails {
-    fn partitions(&self) -> usize {
-        2
-    }
-
-    fn read(&mut self, partition: usize) -> Result<Option<&'static str>, RunError> {
-        if partition == 0 {
-            return Ok(None);
-        } else if self.0 > 0 {
-            self.0 -= 1;
-            return Ok(Some("fine"));
+impl Partition<Fragile> for FailsAfter {
+    fn read(&mut self) -> Result<Option<&'static str>, RunError> {
+        let Some(left) = &mut self.0 else { return Ok(None) };
+        if *left == 0 {
+            pause();
+            return Err(RunError::Encoding);
         }
-        pause();
-        Err(RunError::Encoding)
+        *left -= 1;
+        Ok(Some("fine"))
     }
+}
+
+fn second_fails() -> Vec<Box<dyn Partition<Fragile>>> {
+    vec![Box::new(FailsAfter(None)), Box::new(FailsAfter(Some(3)))]
 }
 
 /// timely's progress and the word of a failure travel apart, and the progress may come first.
@@ -152,13 +204,17 @@ impl Source<Fragile> for SecondFails {
 fn a_reader_that_fails_last_does_not_look_like_the_end_of_the_input() {
     let [first, second] = two_processes();
     let second = thread::spawn(move || {
-        let error = Assignment::receive(&second).unwrap().run(Fragile, SecondFails(3)).unwrap_err();
+        let error = Assignment::receive(&second)
+            .unwrap()
+            .run(None, &Fragile, second_fails(), &mut Fragile)
+            .err()
+            .unwrap();
         pause();
         second.leave(Ending::Failed(error.to_string()));
     });
-    let team = Some(Team::new(&first, Sharing::Partitions, &()).unwrap());
-    let run = Run { options: on(1), team, ..Run::default() };
-    let error = run.until_done(Fragile, SecondFails(3), (), Vec::new()).err();
+    let peers = Some(Peers::new(&first, Sharing::Partitions, false, &()).unwrap());
+    let run = Run { options: on(1), peers, ..Run::default() };
+    let error = run.until_done(&Fragile, second_fails(), &mut Fragile).err();
     assert!(matches!(&error, Some(RunError::Peer(it)) if it.contains("process 1")), "{error:?}");
     second.join().unwrap();
 }

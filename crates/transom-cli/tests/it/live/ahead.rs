@@ -9,7 +9,7 @@ use crate::{Folder, events};
 fn one_row_from_the_future_makes_no_other_late() {
     let folder = Folder::with(events("1,a,1 2,a,2 59,a,4 3,a,8 30,a,16 31,a,32"));
     let command = "tumble 10s in -a sum(v) --max-delay 0 --max-ahead 5s";
-    folder.run(command).says(1, &["in: line 4 is more than --max-ahead 5s ahead"]);
+    folder.run(command).says(1, &["in: line 4 is more than 5s ahead"]);
     assert_eq!(folder.run(&format!("{command} --bad-rows bad")).rows(), ["00,10,11", "30,40,48"]);
     assert_eq!(folder.read("bad"), events("59,a,4"));
 }

@@ -13,14 +13,14 @@ fn the_status_and_the_metrics_say_why_nothing_comes_out() {
     assert_eq!(job.metric("watermark_seconds"), None);
 
     job.send(&events("32,a,1"));
-    job.says("6 read, 1 late, 1 windows open, 2 written; watermark 1970-01-01T00:00:30.998Z");
+    job.says("6 read, 1 late, 1 windows open, 2 written; watermark 1970-01-01T00:00:30.999Z");
     let expected = [
         ("rows_read_total", 6.0),
         ("rows_late_total", 1.0),
         ("rows_bad_total", 1.0),
         ("rows_written_total", 2.0),
         ("open_windows", 1.0),
-        ("watermark_seconds", 30.998),
+        ("watermark_seconds", 30.999),
     ];
     for (name, value) in expected {
         assert_eq!(job.metric(name), Some(value), "{name}");

@@ -15,20 +15,20 @@ use super::Batches;
 use crate::input::bytes::{ARROW_FILE, Opened, Stream};
 use crate::input::columnar::{Seekable, guarded};
 use crate::input::file::{Changed, Version, read_at};
-use crate::{Error, Location, Mark};
+use crate::{Error, FilePosition, Location};
 
 const JOINED: &str = "this is several Arrow inputs joined end to end; name each as an input";
 
-/// Reads the schema. Unless `keeps_marks`, the checksum of the batches is 0.
+/// Reads the schema. Unless `keeps_positions`, the checksum of the batches is 0.
 pub(in crate::input) fn open(
     location: &Location,
     opened: Opened,
-    keeps_marks: bool,
+    keeps_positions: bool,
     progress: &Arc<AtomicU64>,
 ) -> Result<Box<dyn Batches>, Error> {
     let name = location.to_string();
     if opened.magic != ARROW_FILE {
-        let bytes = Tracked::new(BufReader::new(opened.stream), keeps_marks);
+        let bytes = Tracked::new(BufReader::new(opened.stream), keeps_positions);
         return Ok(Box::new(decode(&name, || StreamReader::try_new(bytes, None))?));
     }
     let seekable = Seekable::new(location, opened)?;
@@ -37,7 +37,7 @@ pub(in crate::input) fn open(
     if decode(&name, || is_concatenated(&file, version.length))? {
         return Err(Error::unreadable(&name, JOINED));
     }
-    let reader = decode(&name, || FileReader::try_new(Tracked::new(file, keeps_marks), None))?;
+    let reader = decode(&name, || FileReader::try_new(Tracked::new(file, keeps_positions), None))?;
     let batch_bytes = seekable.unread.unwrap_or(0) / reader.num_batches().max(1) as u64;
     let progress = Arc::clone(progress);
     let unread = reader.num_batches();
@@ -75,7 +75,7 @@ impl Batches for StreamReader<Tracked<BufReader<Stream>>> {
         let batch = decode(name, || match Iterator::next(self) {
             // The decoder reports a normal end even if the stream is cut off inside a message's
             // first four bytes.
-            None if !self.get_ref().mark.offset.is_multiple_of(4) => {
+            None if !self.get_ref().position.offset.is_multiple_of(4) => {
                 Err(io::Error::from(io::ErrorKind::UnexpectedEof).into())
             }
             batch => batch.transpose(),
@@ -87,7 +87,7 @@ impl Batches for StreamReader<Tracked<BufReader<Stream>>> {
     }
 
     fn checksum(&self) -> u32 {
-        self.get_ref().mark.checksum
+        self.get_ref().position.checksum
     }
 }
 
@@ -127,7 +127,7 @@ impl Batches for IpcFile {
     }
 
     fn checksum(&self) -> u32 {
-        self.reader.get_ref().mark.checksum
+        self.reader.get_ref().position.checksum
     }
 }
 
@@ -162,25 +162,25 @@ fn is_concatenated(file: &File, length: u64) -> Result<bool, ArrowError> {
     }
 }
 
-/// Counts the bytes that are read, and computes their checksum if marks are kept.
+/// Counts the bytes that are read, and computes their checksum if positions are kept.
 struct Tracked<R> {
     inner: R,
-    mark: Mark,
-    keeps_marks: bool,
+    position: FilePosition,
+    keeps_positions: bool,
 }
 
 impl<R> Tracked<R> {
-    fn new(inner: R, keeps_marks: bool) -> Self {
-        Self { inner, mark: Mark::default(), keeps_marks }
+    fn new(inner: R, keeps_positions: bool) -> Self {
+        Self { inner, position: FilePosition::default(), keeps_positions }
     }
 }
 
 impl<R: Read> Read for Tracked<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.inner.read(buffer)?;
-        match self.keeps_marks {
-            true => self.mark.pass(&buffer[..length]),
-            false => self.mark.offset += length as u64,
+        match self.keeps_positions {
+            true => self.position.pass(&buffer[..length]),
+            false => self.position.offset += length as u64,
         }
         Ok(length)
     }

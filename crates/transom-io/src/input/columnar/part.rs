@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::{Column, Fields};
 use crate::batch::{Numbers, Texts, join_keys};
+use crate::input::metadata::Originals;
 use crate::input::plan::{Converter, DecodePlan, Times};
-use crate::input::receipt::Originals;
 use crate::output::write_csv_text;
 use crate::time::{DAY, WRITABLE};
-use crate::{Batch, ColumnType, DecimalMark, Error, Number, Receipt, TimeError, TimeParser};
+use crate::{Batch, ChunkMetadata, ColumnType, DecimalMark, Error, Number, TimeError, TimeParser};
 
 /// Some consecutive rows, whose columns can be read on any thread.
 pub(in crate::input) trait Rows: Send + Sync {
@@ -55,7 +55,10 @@ impl Part {
         Ok((times, self.0.read_nanos(plan.fields[DecodePlan::TIME])?.unwrap_or(nanos)))
     }
 
-    pub(in crate::input) fn decode(self, plan: &DecodePlan) -> Result<(Batch, Receipt), Error> {
+    pub(in crate::input) fn decode(
+        self,
+        plan: &DecodePlan,
+    ) -> Result<(Batch, ChunkMetadata), Error> {
         let mut converter = Converter::new(plan, Vec::new());
         let mut columns = Vec::new();
         for &field in &plan.fields {
@@ -69,7 +72,7 @@ impl Part {
                 for (row, cell) in
                     cells.filter(|(_, cell)| simdutf8::basic::from_utf8(cell).is_err())
                 {
-                    converter.refuse(row, column, cell, "is not UTF-8 text", None);
+                    converter.mark_bad(row, column, cell, "is not UTF-8 text", None);
                 }
             }
             texts
@@ -119,11 +122,11 @@ impl Part {
         let numbers = plan.numbers.iter().map(number).collect();
         let texts = plan.texts.iter().map(|&i| text(i, take(i), &mut converter)).collect();
 
-        let mut receipt = converter.into_receipt(self.rows() as u64, |row| row as u64);
+        let mut metadata = converter.into_metadata(self.rows() as u64, |row| row as u64);
         if plan.keep_originals {
-            receipt.originals = Originals::Unread(self);
+            metadata.originals = Originals::Unread(self);
         }
-        Ok((Batch { times, nanos, keys, numbers, texts }, receipt))
+        Ok((Batch { times, nanos, keys, numbers, texts }, metadata))
     }
 
     /// Each row as a line of CSV.

@@ -135,7 +135,7 @@ impl Follower {
         };
         let mut replaced =
             self.segments.iter().filter(|it| it.state.has_begun() && it.is_deleted());
-        if !self.parser.options.untimed && replaced.any(is_edited) {
+        if !self.parser.options.without_time && replaced.any(is_edited) {
             return Err(self.parser.refusal(format!(
                 "{name} was saved anew with changes to rows that were already counted; \
                  move it to another folder"

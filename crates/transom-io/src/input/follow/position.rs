@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::tail::has_row;
-use crate::Mark;
+use crate::FilePosition;
 use crate::input::file::{FileId, Version};
 
 /// How far a [`Follower`](super::Follower) has read each file of its log.
@@ -21,16 +21,20 @@ pub struct LogPosition {
 }
 
 impl LogPosition {
-    /// The mark from which a plain [`Reader`](crate::Reader) of the log's latest file can continue.
+    /// The position from which a plain [`Reader`](crate::Reader) of the log's latest file can continue.
     /// There is none if that file has not been read, lacks its own header, or an older file has
     /// unread rows.
-    pub fn mark_in_latest_file(&self) -> Option<Mark> {
+    pub fn position_in_latest_file(&self) -> Option<FilePosition> {
         let (latest, older) = self.segments.split_last()?;
         latest.end.filter(|_| latest.preamble.is_empty() && older.iter().all(|it| it.is_drained))
     }
 
     /// Notes that the segment `index` has been read up to `end`.
-    pub(in crate::input) fn with_end(mut self, index: Option<usize>, end: Option<Mark>) -> Self {
+    pub(in crate::input) fn with_end(
+        mut self,
+        index: Option<usize>,
+        end: Option<FilePosition>,
+    ) -> Self {
         index.into_iter().for_each(|index| self.segments[index].end = end);
         self
     }
@@ -59,7 +63,7 @@ pub(super) struct SegmentState {
     pub(super) leading_lines: usize,
     /// The end of the last chunk, counted from the start of the preamble. A segment has *begun*
     /// once this is set.
-    pub(super) end: Option<Mark>,
+    pub(super) end: Option<FilePosition>,
     /// The last line that was read. A new file that contains it is an edited copy.
     pub(super) last_line: Arc<[u8]>,
 }
@@ -99,18 +103,18 @@ pub(super) struct Fingerprint {
     pub(super) id: FileId,
     pub(super) version: Version,
     /// The length and the checksum of the file's head.
-    head: Mark,
+    head: FilePosition,
 }
 
 impl Fingerprint {
     pub(super) fn new(id: FileId, version: Version, head: &[u8]) -> Self {
-        Self { id, version, head: Mark::after_bytes(head) }
+        Self { id, version, head: FilePosition::after_bytes(head) }
     }
 
     pub(super) fn matches(&self, id: FileId, head: &[u8]) -> bool {
         let Some(start) = head.get(..self.head.offset as usize) else { return false };
         // Many files begin with the same header, so a match of the header alone proves nothing.
         let is_conclusive = id == self.id || has_row(start, 1) || start.len() == head.len();
-        is_conclusive && !start.is_empty() && Mark::after_bytes(start) == self.head
+        is_conclusive && !start.is_empty() && FilePosition::after_bytes(start) == self.head
     }
 }

@@ -220,7 +220,7 @@ impl Follower {
         let state = &self.segments[index].state;
         let times = |head| self.parser.first_times(&self.preamble(index, head), head);
         match times(old_head).first() {
-            Some(_) if self.parser.options.untimed => state.shares_rows_with(&active.head),
+            Some(_) if self.parser.options.without_time => state.shares_rows_with(&active.head),
             Some(time) => times(&active.head).contains(time),
             // Either it had only bad rows, or it was truncated when it had none.
             None => has_row(old_head, 1) || state.id == active.id,

@@ -7,7 +7,7 @@ use super::folder::{self, Naming, Sibling};
 use super::position::{LogPosition, Rotation, SegmentState};
 use super::segment::{Candidate, Segment};
 use super::{Follower, retry};
-use crate::{Error, Mark};
+use crate::{Error, FilePosition};
 
 /// The longest time that is expected between the copying of a file and its last write before the
 /// truncation.
@@ -22,7 +22,11 @@ impl Follower {
 
     /// Like [`resume`](Self::resume), for a position as format version 1 stored it: the `end` of
     /// the last chunk, and the `preamble` that was read before that chunk's file.
-    pub fn resume_at_mark(&mut self, end: Mark, preamble: &[u8]) -> Result<bool, Error> {
+    pub fn resume_at_file_position(
+        &mut self,
+        end: FilePosition,
+        preamble: &[u8],
+    ) -> Result<bool, Error> {
         let start = self.position();
         let state =
             SegmentState { end: Some(end), preamble: preamble.into(), ..Default::default() };

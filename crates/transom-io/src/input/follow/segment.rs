@@ -157,7 +157,7 @@ impl Segment {
         let mut reader = parser.reader(Cursor::new(preamble.to_vec()).chain(tail))?;
         let origin = Arc::clone(reader.origin());
         let inherited_lines = whole_lines(preamble).count() as u64;
-        let own_lines = origin.positions_before.saturating_sub(inherited_lines);
+        let own_lines = origin.header_lines.saturating_sub(inherited_lines);
         reader.count_lines_from(own_lines);
         let ends_torn_row = !preamble.is_empty() && *preamble != *origin.header;
         self.state.leading_lines = (own_lines as usize).max(ends_torn_row.into());

@@ -119,14 +119,13 @@ impl Rig {
         let Some(follower) = &mut self.follower else { return Ok(false) };
         self.now = self.now.max(Instant::now()) + POLL_INTERVAL;
         let Some(chunk) = follower.poll(self.now)? else { return Ok(false) };
-        let (batch, receipt) = chunk.decode()?;
-        let is_good = |row: &usize| receipt.bad_rows.iter().all(|bad| bad.row != *row);
+        let (batch, metadata) = chunk.decode()?;
+        let is_good = |row: &usize| metadata.bad_rows.iter().all(|bad| bad.row != *row);
         let good = (0..batch.times().len()).filter(is_good);
         self.read.rows.extend(good.map(|row| (batch.times()[row] - EPOCH) / 1000));
-        let lines =
-            receipt.bad_rows.iter().map(|bad| receipt.first_position.unwrap() + bad.position);
+        let lines = metadata.bad_rows.iter().map(|bad| metadata.first_line.unwrap() + bad.position);
         self.read.bad_lines.extend(lines);
-        self.read.position = receipt.log_position.unwrap();
+        self.read.position = metadata.log_position.unwrap();
         Ok(true)
     }
 

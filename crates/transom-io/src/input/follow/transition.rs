@@ -130,7 +130,7 @@ impl Follower {
             return Ok(true);
         }
         // Without times, a new row may be identical to an old one, so a shared row proves nothing.
-        if self.parser.options.untimed {
+        if self.parser.options.without_time {
             return Ok(false);
         }
         let times =

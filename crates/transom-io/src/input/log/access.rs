@@ -37,7 +37,7 @@ pub(in crate::input) fn split(bytes: &[u8], newline: u8, fields: &[usize], grid:
     for (record, line) in lines(bytes, newline) {
         match cells(line) {
             Ok(cells) => grid.push(record, fields.iter().map(|&i| Span::locate(cells[i], bytes))),
-            Err(why) => grid.refuse(
+            Err(why) => grid.mark_bad(
                 record,
                 format!("is not in the common or combined log format{why}"),
                 Some(Hint::Regex),

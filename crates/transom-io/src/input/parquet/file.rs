@@ -11,7 +11,7 @@ use super::pages::Pages;
 use super::types;
 use crate::input::columnar::{Fields, Seekable, guarded};
 use crate::input::file::{Changed, FileId, Version};
-use crate::{Error, Mark};
+use crate::{Error, FilePosition};
 
 pub(super) struct ParquetFile {
     pub(super) name: String,
@@ -77,34 +77,36 @@ impl ParquetFile {
         result
     }
 
-    /// The mark before the first row. Its checksum covers the names and types of the columns.
-    pub(super) fn schema_mark(&self) -> Mark {
-        let mut mark = Mark::default();
+    /// The position before the first row. Its checksum covers the names and types of the columns.
+    pub(super) fn schema_mark(&self) -> FilePosition {
+        let mut position = FilePosition::default();
         for column in self.metadata.file_metadata().schema_descr().columns() {
-            mark.pass(column.path().string().as_bytes());
-            mark.pass(&serde_json::to_vec(&types::type_of(column)).unwrap_or_default());
+            position.pass(column.path().string().as_bytes());
+            position.pass(&serde_json::to_vec(&types::type_of(column)).unwrap_or_default());
         }
-        Mark { offset: 0, ..mark }
+        FilePosition { offset: 0, ..position }
     }
 
     /// Continues `checksum` over the stored bytes of a row group, wherever in the file they are.
     pub(super) fn checksum_of_group(&self, group: usize, checksum: u32) -> Result<u32, Error> {
         let pass = |mut file: &File| {
-            let mut mark = Mark { offset: 0, checksum };
+            let mut position = FilePosition { offset: 0, checksum };
             for chunk in self.metadata.row_group(group).columns() {
                 let dictionary = chunk.dictionary_page_offset().filter(|&offset| offset > 0);
                 let start = dictionary.unwrap_or(chunk.data_page_offset());
                 file.seek(SeekFrom::Start(start.unsigned_abs()))?;
-                mark.pass_all(file.take(chunk.compressed_size().unsigned_abs()))?;
+                position.pass_all(file.take(chunk.compressed_size().unsigned_abs()))?;
             }
-            Ok(mark.checksum)
+            Ok(position.checksum)
         };
         self.with_file(|file| pass(file).map_err(Error::io(&self.name)))
     }
 
     /// The CRC-32 of the whole file.
     pub(super) fn checksum(&self) -> Result<u32, Error> {
-        self.with_file(|file| Ok(Mark::after(file).map_err(Error::io(&self.name))?.checksum))
+        self.with_file(|file| {
+            Ok(FilePosition::after(file).map_err(Error::io(&self.name))?.checksum)
+        })
     }
 }
 

@@ -6,9 +6,9 @@ use super::{NOT_UTF8, Syntax, TOO_LONG};
 use crate::batch::{Cells, Span, Texts, join_keys};
 use crate::input::frame::{MAX_RECORD, Piece, PieceKind};
 use crate::input::grid::Grid;
+use crate::input::metadata::Originals;
 use crate::input::plan::{Converter, DecodePlan};
-use crate::input::receipt::Originals;
-use crate::{BadRow, Batch, Hint, Receipt};
+use crate::{BadRow, Batch, ChunkMetadata, Hint};
 
 /// The reason for refusing a record in which two stray quotes enclose other rows. Such a record is
 /// valid CSV, and is recognized by a time on one of its later lines.
@@ -32,7 +32,7 @@ impl Part {
             let mut grid = Grid::new(plan.names.len(), bytes.len());
             grid.seen.fill(false);
             if self.piece.kind == PieceKind::Oversize {
-                grid.refuse(Span::new(0, bytes.len() - 1), TOO_LONG, None);
+                grid.mark_bad(Span::new(0, bytes.len() - 1), TOO_LONG, None);
             }
             return grid;
         }
@@ -62,15 +62,16 @@ impl Part {
                     .skip(1)
                     .any(has_time)
             };
-            let swallowing = grid.row_like.extract_if(.., is_rows);
+            let swallowing = grid.suspect_quotes.extract_if(.., is_rows);
             let fault = |row| BadRow::new(row, SWALLOWS_ROWS, Some(Hint::NoQuotesOrTrustQuotes));
             grid.faults.extend(swallowing.map(fault));
         }
         grid
     }
 
-    pub(in crate::input) fn decode(mut self, plan: &DecodePlan) -> (Batch, Receipt) {
-        let Grid { records, mut columns, faults, unescaped, seen, row_like, .. } = self.split(plan);
+    pub(in crate::input) fn decode(mut self, plan: &DecodePlan) -> (Batch, ChunkMetadata) {
+        let Grid { records, mut columns, faults, unescaped, seen, suspect_quotes, .. } =
+            self.split(plan);
         let length = self.piece.length;
         if !unescaped.is_empty() {
             self.piece.buffer.truncate(length);
@@ -91,7 +92,7 @@ impl Part {
             numbers: plan
                 .numbers
                 .iter()
-                .map(|&(i, mark)| converter.numbers(i, mark, cells(i)))
+                .map(|&(i, position)| converter.numbers(i, position, cells(i)))
                 .collect(),
             texts: plan.texts.iter().map(|&column| cells(column).compacted()).collect(),
         };
@@ -106,16 +107,16 @@ impl Part {
                 line
             }
         };
-        let mut receipt = converter.into_receipt(count_lines(&bytes[..length]), line_finder());
-        receipt.row_like = row_like.into_iter().map(line_finder()).collect();
-        receipt.seen = seen;
+        let mut metadata = converter.into_metadata(count_lines(&bytes[..length]), line_finder());
+        metadata.suspect_quotes = suspect_quotes.into_iter().map(line_finder()).collect();
+        metadata.seen = seen;
         if plan.keep_originals && self.piece.kind == PieceKind::Overflow {
-            receipt.overflow = bytes[..length].to_vec();
+            metadata.overflow = bytes[..length].to_vec();
         } else if plan.keep_originals {
             let spans = records.iter().map(|row| Span::new(row.start(), row.end() + 1)).collect();
-            receipt.originals = Originals::Kept(Texts { bytes: bytes[..length].to_vec(), spans });
+            metadata.originals = Originals::Kept(Texts { bytes: bytes[..length].to_vec(), spans });
         }
-        (batch, receipt)
+        (batch, metadata)
     }
 
     #[cfg(feature = "kafka")]

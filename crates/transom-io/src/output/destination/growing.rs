@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::{Error, Mark};
+use crate::{Error, FilePosition};
 
 /// The most bytes that are buffered while the gate is closed. Beyond that, the job counts as
 /// started.
@@ -46,19 +46,19 @@ impl StartGate {
     }
 }
 
-/// How much of a [marked file](super::Destination::marked_file) has been passed to the operating
+/// How much of a [marked file](super::Destination::rewindable_file) has been passed to the operating
 /// system.
 #[derive(Clone, Debug)]
-pub struct Written {
+pub struct FlushedPosition {
     /// The file.
     pub path: PathBuf,
     /// The end of what has been written.
-    pub mark: Mark,
+    pub position: FilePosition,
     file: Arc<File>,
 }
 
-impl Written {
-    /// Waits until everything before the mark is on disk.
+impl FlushedPosition {
+    /// Waits until everything before the position is on disk.
     pub fn sync(&self) -> io::Result<()> {
         self.file.sync_data()
     }
@@ -72,7 +72,7 @@ struct State {
     path: PathBuf,
     file: Arc<File>,
     /// The end of the file, if checkpoints need it.
-    mark: Option<Mark>,
+    position: Option<FilePosition>,
     /// The bytes that wait while the file has its old contents.
     held: Option<Vec<u8>>,
     /// Whether the file was created for a job that has neither started nor written to it. Such a
@@ -83,22 +83,26 @@ struct State {
 impl GrowingFile {
     /// The file is opened at once, so that a job does not wait for its first result to learn that
     /// it cannot be written.
-    pub(super) fn open(path: &Path, mark: Option<Mark>, gate: &StartGate) -> io::Result<Self> {
+    pub(super) fn open(
+        path: &Path,
+        position: Option<FilePosition>,
+        gate: &StartGate,
+    ) -> io::Result<Self> {
         let is_placeholder = !path.try_exists()?;
         let mut file = File::options().create(true).write(true).truncate(false).open(path)?;
-        let offset = mark.map_or(0, |mark| mark.offset);
+        let offset = position.map_or(0, |position| position.offset);
         if offset > 0 {
             file.set_len(offset)?;
             file.seek(SeekFrom::End(0))?;
         }
         // Sync the folder, so that a crash cannot lose a file that a checkpoint refers to.
         #[cfg(unix)]
-        if mark.is_some() {
+        if position.is_some() {
             File::open(path.with_file_name("."))?.sync_all()?;
         }
         let held = (file.metadata()?.len() > offset).then(Vec::new);
         let state =
-            State { path: path.to_owned(), file: Arc::new(file), mark, held, is_placeholder };
+            State { path: path.to_owned(), file: Arc::new(file), position, held, is_placeholder };
         let (this, mut gate) = (Self(Arc::new(Mutex::new(state))), gate.0.lock());
         if gate.is_open {
             this.start()?;
@@ -121,15 +125,19 @@ impl GrowingFile {
         Ok(bytes.len())
     }
 
-    pub(super) fn written(&self) -> io::Result<Option<Written>> {
+    pub(super) fn flush_position(&self) -> io::Result<Option<FlushedPosition>> {
         let mut state = self.0.lock();
         state.start()?;
-        let State { path, file, mark, .. } = &*state;
-        Ok(mark.map(|mark| Written { path: path.clone(), mark, file: Arc::clone(file) }))
+        let State { path, file, position, .. } = &*state;
+        Ok(position.map(|position| FlushedPosition {
+            path: path.clone(),
+            position,
+            file: Arc::clone(file),
+        }))
     }
 
     pub(super) fn is_continued(&self) -> bool {
-        self.0.lock().mark.is_some_and(|mark| mark.offset > 0)
+        self.0.lock().position.is_some_and(|position| position.offset > 0)
     }
 }
 
@@ -144,7 +152,7 @@ impl State {
 
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.file.write_all(bytes)?;
-        self.mark.iter_mut().for_each(|mark| mark.pass(bytes));
+        self.position.iter_mut().for_each(|position| position.pass(bytes));
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use super::{EPOCH, HEADER, LOG, Rig, rows};
-use crate::Mark;
+use crate::FilePosition;
 
 fn csv(numbers: Range<i64>) -> String {
     HEADER.to_owned() + &rows(numbers)
@@ -322,12 +322,12 @@ fn a_mark_of_format_version_1_is_found_among_the_rotations() {
     let files = [("a.log.3", csv(0..2)), ("a.log.2", rows(2..5)), ("a.log.1", rows(5..7))];
     let mut rig = Rig::new(&rows(7..9));
     files.iter().for_each(|(name, text)| rig.append(name, text));
-    let end = Mark::after_bytes(csv(2..3).as_bytes());
+    let end = FilePosition::after_bytes(csv(2..3).as_bytes());
     let mut resume = |end| {
         let follower = rig.follower.insert(Rig::open(&rig.folder));
-        follower.resume_at_mark(end, HEADER.as_bytes()).unwrap()
+        follower.resume_at_file_position(end, HEADER.as_bytes()).unwrap()
     };
-    assert!(!resume(Mark { checksum: 0, ..end }));
+    assert!(!resume(FilePosition { checksum: 0, ..end }));
     assert!(resume(end));
     rig.has_read(3..9);
 }

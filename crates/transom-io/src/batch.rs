@@ -1,0 +1,120 @@
+//! Decoded rows, by column.
+
+mod key;
+mod numbers;
+mod texts;
+
+use serde::{Deserialize, Serialize};
+use transom_core::Timestamp;
+
+pub(crate) use self::key::join_keys;
+pub use self::key::key_parts;
+pub(crate) use self::numbers::Numbers;
+pub(crate) use self::texts::{Cells, Span, Texts};
+use crate::{Number, Stamp};
+
+/// The selected columns of some consecutive rows.
+///
+/// A bad row stays in the batch with meaningless values, and the [`ChunkMetadata`](crate::ChunkMetadata) lists
+/// it.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Batch {
+    pub(crate) times: Vec<Timestamp>,
+    /// Each row's [`Stamp::nanos`]. The vector may be empty if all are zero or were not selected.
+    pub(crate) nanos: Vec<u32>,
+    pub(crate) keys: Texts,
+    pub(crate) numbers: Vec<Numbers>,
+    pub(crate) texts: Vec<Texts>,
+}
+
+impl Batch {
+    /// The time of each row.
+    #[inline]
+    pub fn times(&self) -> &[Timestamp] {
+        &self.times
+    }
+
+    /// Gives every row this time. It goes with [`ReadOptions::without_time`](crate::ReadOptions).
+    pub fn set_times(&mut self, time: Timestamp) {
+        self.times.fill(time);
+    }
+
+    /// A row's time to the nanosecond if [`Selection::nanos`](crate::Selection::nanos) was set,
+    /// and otherwise to the millisecond.
+    #[inline]
+    pub fn stamp(&self, row: usize) -> Stamp {
+        Stamp { millis: self.times[row], nanos: self.nanos.get(row).copied().unwrap_or(0) }
+    }
+
+    /// A row's key columns, joined into one byte string that sorts in the order of the columns.
+    /// [`key_parts`] splits it again.
+    #[inline]
+    pub fn key(&self, row: usize) -> &[u8] {
+        self.keys.cells().get(row)
+    }
+
+    /// A cell of [`Selection::numbers`](crate::Selection::numbers), unless it is empty.
+    #[inline]
+    pub fn number(&self, column: usize, row: usize) -> Option<Number> {
+        self.numbers[column].get(row)
+    }
+
+    /// A cell of [`Selection::texts`](crate::Selection::texts), unless it is empty.
+    #[inline]
+    pub fn text(&self, column: usize, row: usize) -> Option<&[u8]> {
+        Some(self.texts[column].cells().get(row)).filter(|text| !text.is_empty())
+    }
+
+    /// A batch of only these `rows`.
+    pub fn select(&self, rows: &[u32]) -> Self {
+        Self {
+            times: rows.iter().map(|&row| self.times[row as usize]).collect(),
+            nanos: rows.iter().map_while(|&row| self.nanos.get(row as usize).copied()).collect(),
+            keys: self.keys.select(rows),
+            numbers: self.numbers.iter().map(|column| column.select(rows)).collect(),
+            texts: self.texts.iter().map(|column| column.select(rows)).collect(),
+        }
+    }
+
+    /// A copy of one row.
+    pub fn values(&self, row: usize) -> RowValues {
+        let Stamp { millis, nanos } = self.stamp(row);
+        RowValues {
+            time: i128::from(millis) + (i128::from(nanos) << 64),
+            key: self.key(row).to_vec(),
+            numbers: self.numbers.iter().map(|column| column.get(row)).collect(),
+            texts: self.texts.iter().map(|column| column.cells().get(row).to_vec()).collect(),
+        }
+    }
+}
+
+/// One row of a [`Batch`], as a snapshot stores it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RowValues {
+    /// The milliseconds, plus the nanoseconds times 2⁶⁴. postcard encodes an integer alike at any
+    /// width, so this also reads the `i64` of format version 1.
+    time: i128,
+    key: Vec<u8>,
+    numbers: Vec<Option<Number>>,
+    texts: Vec<Vec<u8>>,
+}
+
+impl From<RowValues> for Batch {
+    fn from(RowValues { time, key, numbers, texts }: RowValues) -> Self {
+        let text = |bytes: Vec<u8>| Texts { spans: vec![Span::new(0, bytes.len())], bytes };
+        let number = |number| {
+            let mut column = Numbers::zeros(1);
+            column.set(0, number);
+            column
+        };
+        let millis = time as Timestamp;
+        let nanos = ((time - i128::from(millis)) >> 64) as u32;
+        Self {
+            times: vec![millis],
+            nanos: if nanos == 0 { Vec::new() } else { vec![nanos] },
+            keys: text(key),
+            numbers: numbers.into_iter().map(number).collect(),
+            texts: texts.into_iter().map(text).collect(),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Process 0's account of the input, as checkpoints hold it. postcard encodes it without names, so
+//! no field may be added, removed or moved, and a new variant goes last. `docs/state.md` lists it.
+
+use serde::{Deserialize, Serialize};
+use transom_io::{ChunkMetadata, FilePosition, LogPosition};
+
+use crate::description::Description;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Account {
+    pub(crate) job: Description,
+    pub(crate) inputs: Vec<InputAccount>,
+    pub(crate) counts: Counts,
+    pub(crate) fields: Option<Fields>,
+    /// False for a job that began under format version 1.
+    pub(crate) records_closed_sessions: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct InputAccount {
+    /// It is only shown. An input is known by its content, so it may be moved.
+    pub(crate) name: String,
+    /// How many of its lines have been recorded, once it has begun.
+    pub(crate) lines: Option<u64>,
+    pub(crate) offset: SourceOffset,
+}
+
+/// Where an input goes on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum SourceOffset {
+    /// A file or a pipe: the size that it had, if any, and the end of the last chunk.
+    Bytes { size: Option<u64>, end: Option<FilePosition> },
+    /// A followed file as format version 1 stored it, or a file that is followed from now on: the
+    /// header or torn row that was read before it, and the end of the last chunk.
+    FollowedV1 { preamble: Vec<u8>, end: Option<FilePosition> },
+    /// A partition of a topic: the offset of the next record.
+    Record(u64),
+    /// A followed file, with its rotations.
+    Followed(LogPosition),
+}
+
+impl SourceOffset {
+    /// Moves past the chunk of `metadata`.
+    pub(crate) fn pass(&mut self, metadata: &ChunkMetadata) {
+        match self {
+            Self::Bytes { end, .. } => *end = metadata.end,
+            Self::FollowedV1 { .. } | Self::Followed(_) => {
+                // A rotation that was named beside its log is read to its end.
+                let bytes = Self::Bytes { size: None, end: metadata.end };
+                *self = metadata.log_position.clone().map_or(bytes, Self::Followed);
+            }
+            Self::Record(next) => *next = metadata.end.map_or(*next, |end| end.offset),
+        }
+    }
+}
+
+/// Where the rows of a job went, in all of its runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Counts {
+    /// The rows that were read.
+    pub read: u64,
+    /// Those that came after their window had closed.
+    pub late: u64,
+    /// The late rows that no file has kept.
+    pub dropped: u64,
+    /// The most milliseconds by which a late row was behind the newest of its input.
+    pub most_behind: i64,
+    /// The rows that could not be read, and were set aside.
+    pub bad: u64,
+    /// The rows that fell between hopping windows.
+    pub between_windows: u64,
+    /// The results.
+    pub written: u64,
+    /// The cells of results that got an apostrophe, because a spreadsheet would have run them.
+    pub guarded_cells: u64,
+    /// The local times that daylight saving repeats, which took the earlier offset.
+    pub repeated_times: u64,
+    /// The local times that daylight saving skips, which moved forward.
+    pub skipped_times: u64,
+    /// The lines that were skipped above a header.
+    pub title_lines: u64,
+}
+
+impl Counts {
+    /// The rows that are in a window.
+    pub fn windowed(&self) -> u64 {
+        self.read - self.late - self.bad - self.between_windows
+    }
+}
+
+/// The columns of the first input with rows, and which of the selected ones any input has had.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Fields {
+    pub(crate) file: String,
+    pub(crate) columns: Vec<String>,
+    pub(crate) selected: Vec<(String, bool)>,
+}
+
+impl Account {
+    pub(crate) fn new(job: Description, inputs: Vec<InputAccount>) -> Self {
+        Self { job, inputs, counts: Counts::default(), fields: None, records_closed_sessions: true }
+    }
+}

@@ -1,0 +1,47 @@
+#![doc = include_str!("../README.md")]
+
+mod account;
+mod aggregate;
+mod description;
+mod element;
+mod error;
+mod gaps;
+mod hosts;
+mod key;
+mod lateness;
+mod length;
+mod monitor;
+mod operator;
+mod options;
+mod outcome;
+mod output_files;
+mod pipeline;
+mod prepared;
+mod query;
+mod reading;
+mod recovery;
+mod run;
+mod schema;
+mod sink;
+mod source;
+mod spec;
+mod task;
+mod validate;
+
+pub use account::Counts;
+pub use aggregate::{AggregateSpec, Function};
+pub use error::{Doubt, Error, Invalid, Refusal};
+pub use length::{Length, show_millis};
+pub use monitor::{Gauges, Monitor, Notice, Progress, Started};
+pub use options::{
+    Backend, CheckpointOptions, HostOptions, Input, KafkaOptions, Output, RunOptions, is_topic,
+};
+pub use outcome::{Ending, Outcome};
+pub use query::Query;
+pub use reading::{DecimalMark, Format, Reading, TimeUnit};
+pub use recovery::{CheckpointInfo, InputProgress, OutputProgress};
+pub use spec::{Emit, Fill, Firings, Grid, QuerySpec, WindowSpec};
+pub use transom::Timestamp;
+pub use transom_io::{Hint, Location, OutputFormat};
+pub use transom_io::{arrow_array, arrow_schema};
+pub use transom_timely::BoxError;

@@ -1,0 +1,158 @@
+//! What a running job tells whoever watches it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use transom::Timestamp;
+use transom_timely::BoxError;
+
+use crate::account::Counts;
+use crate::error::Error;
+use crate::length::show_millis;
+
+/// Watches a run. Its methods are called on any of the run's threads, and must not block.
+pub trait Monitor: Send + Sync {
+    /// The inputs are open, and no output has been touched. An error stops the run.
+    fn started(&self, _run: &Started) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Something has happened that a person should know of.
+    fn notice(&self, _notice: &Notice) {}
+
+    /// The run has moved on. Only process 0 says so.
+    fn progress(&self, _progress: &Progress) {}
+
+    /// Results are about to be written, after a time without any.
+    fn before_results(&self) {}
+
+    /// A checkpoint that began at this instant is about to be committed.
+    fn checkpointed(&self, _began: Instant) {}
+
+    /// Words the `error` that has ended this process's run, for the other processes to show.
+    fn describe(&self, error: &Error) -> String {
+        error.to_string()
+    }
+}
+
+/// Watches nothing.
+impl Monitor for () {}
+
+/// What is known of a run as it starts.
+#[non_exhaustive]
+pub struct Started {
+    /// The index of this process.
+    pub process: usize,
+    /// The name of each partition of the inputs.
+    pub inputs: Vec<String>,
+    /// The bytes of all inputs, if they are files.
+    pub size: Option<u64>,
+    /// Whether the job may never end, and has results before then.
+    pub is_stream: bool,
+    /// What earlier runs of the job have counted.
+    pub counts: Counts,
+    /// Setting this stops the run soon, at a checkpoint if it takes any.
+    pub interrupt: Arc<AtomicBool>,
+    /// Whether an interrupt saves anything that ending the process would lose.
+    pub gains_by_interrupt: bool,
+    /// Figures that change too often to be reported.
+    pub gauges: Arc<Gauges>,
+}
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The rows so far. Those between windows are counted only at checkpoints and at the end.
+    pub counts: Counts,
+    /// The watermark, once time has begun.
+    pub watermark: Option<Timestamp>,
+    /// The index, among [`Started::inputs`], of the one that holds the watermark back.
+    pub held_back_by: Option<usize>,
+}
+
+/// Figures of one process, which can be read at any time.
+#[derive(Debug, Default)]
+pub struct Gauges {
+    pub(crate) bytes_read: Arc<AtomicU64>,
+    open_windows: Mutex<Vec<Arc<AtomicU64>>>,
+}
+
+impl Gauges {
+    /// How many bytes of the inputs have been read.
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes_read.load(Ordering::Relaxed)
+    }
+
+    /// How many windows are open.
+    pub fn open_windows(&self) -> u64 {
+        self.open_windows.lock().iter().map(|count| count.load(Ordering::Relaxed)).sum()
+    }
+
+    /// A count of open windows for one worker to keep.
+    pub(crate) fn add_worker(&self) -> Arc<AtomicU64> {
+        Arc::clone(self.open_windows.lock().push_mut(Arc::default()))
+    }
+}
+
+/// Something that a person should know of, and that does not stop the run.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Notice {
+    /// The job goes on from a checkpoint.
+    Resuming {
+        /// The checkpoint's number.
+        checkpoint: u64,
+        /// How many rows had been read.
+        rows: u64,
+    },
+    /// The latest checkpoint is damaged, so the job goes on from an earlier one.
+    FallingBack {
+        /// What is wrong.
+        damage: String,
+        /// The number of the earlier checkpoint.
+        checkpoint: u64,
+    },
+    /// A stream has begun to drop late rows.
+    DroppingLateRows {
+        /// The input of the first.
+        input: String,
+        /// How many milliseconds that row was behind the newest of its input.
+        behind: i64,
+    },
+    /// A quoted cell at this place takes in lines that look like rows.
+    RowsInQuotes(String),
+    /// None of a stream's first rows has had a field that the query reads.
+    MissingField(transom_io::Error),
+    /// A Kafka client has this trouble, and keeps trying.
+    Kafka(String),
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Resuming { checkpoint, rows } => {
+                write!(f, "resuming from checkpoint {checkpoint}, after {rows} rows")
+            }
+            Self::FallingBack { damage, checkpoint } => write!(
+                f,
+                "{damage}; falling back to checkpoint {checkpoint}, and rewinding the output to it"
+            ),
+            Self::DroppingLateRows { input, behind } => {
+                let behind = show_millis(*behind);
+                write!(
+                    f,
+                    "late rows are being dropped: one of {input} was {behind} behind the newest"
+                )
+            }
+            Self::RowsInQuotes(place) => {
+                write!(f, "{place} opens a quote that takes in lines which look like rows")
+            }
+            Self::MissingField(error) => write!(f, "so far in {error}"),
+            Self::Kafka(trouble) => f.write_str(trouble),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! A query as a pipeline of the driver.
+
+use serde::{Deserialize, Serialize};
+use transom::Timestamp;
+use transom_io::{Chunk, ChunkMetadata, Plot};
+use transom_timely::driver::{Pipeline, Task, TaskState};
+
+use crate::element::QueryBatch;
+use crate::error::Error;
+
+pub(crate) type BoxedTask = Box<dyn Task<QueryPipeline>>;
+
+pub(crate) struct QueryPipeline {
+    pub(crate) make_task: Box<dyn Fn(TaskState) -> Result<BoxedTask, Error> + Sync>,
+    /// How far ahead of its input's watermark a row can still be late.
+    pub(crate) late_margin: i64,
+    /// Whether process 0 writes the late rows of all processes.
+    pub(crate) leader_keeps_late_rows: bool,
+}
+
+/// What one worker reports at a checkpoint and at the end.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Report {
+    /// Its rows between windows, in all runs of the job.
+    pub(crate) between_windows: u64,
+    /// Its results in this run.
+    pub(crate) written: u64,
+    /// The formulas in those results that got an apostrophe.
+    pub(crate) guarded_cells: u64,
+    pub(crate) plot: Option<Plot>,
+}
+
+impl Pipeline for QueryPipeline {
+    type Chunk = Chunk;
+    type Batch = QueryBatch;
+    type Metadata = ChunkMetadata;
+    type Value = ();
+    type Report = Report;
+    type Error = Error;
+
+    fn weight(chunk: &Chunk) -> usize {
+        chunk.weight()
+    }
+
+    fn task(&self, state: TaskState) -> Result<BoxedTask, Error> {
+        (self.make_task)(state)
+    }
+
+    #[inline]
+    fn may_be_late(&self, time: Timestamp, watermark: Timestamp) -> bool {
+        time <= watermark.saturating_add(self.late_margin)
+    }
+
+    fn copy_for_leader(
+        &self,
+        metadata: &mut ChunkMetadata,
+        suspects: &[usize],
+    ) -> Result<ChunkMetadata, Error> {
+        let mut copy = metadata.clone();
+        copy.keep_originals(suspects.iter().copied().filter(|_| self.leader_keeps_late_rows))?;
+        Ok(copy)
+    }
+}

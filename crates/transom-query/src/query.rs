@@ -1,0 +1,83 @@
+//! A job that has been checked, and can be run.
+
+use std::sync::Arc;
+
+use transom_io::OutputFormat;
+use transom_io::arrow_array::{RecordBatch, RecordBatchReader};
+
+use crate::error::{Error, Invalid};
+use crate::monitor::Monitor;
+use crate::options::{Input, Output, RunOptions};
+use crate::outcome::Outcome;
+use crate::prepared::PreparedQuery;
+use crate::run::run;
+use crate::spec::{Fill, QuerySpec, WindowSpec};
+
+/// A window job, checked once. It can then be run any number of times.
+#[derive(Clone, Debug)]
+pub struct Query(PreparedQuery);
+
+impl Query {
+    /// Checks `spec`. Only what depends on an input or an output is left for a run to check.
+    pub fn new(mut spec: QuerySpec) -> Result<Self, Error> {
+        if spec.processing_time {
+            spec.max_delay = Some(0);
+        }
+        let need_watermark = [
+            ("early-every", spec.firings.early_every.is_some()),
+            ("early-count", spec.firings.early_count.is_some()),
+            ("allowed-lateness", spec.firings.allowed_lateness.is_some()),
+            ("idle-after", spec.idle_after.is_some()),
+            ("advance-when-quiet", spec.advance_when_quiet.is_some()),
+        ];
+        match (spec.max_delay, need_watermark.iter().find(|(_, is_set)| *is_set), spec.windows) {
+            (None, Some((setting, _)), _) => return Err(Invalid::NeedsMaxDelay(setting).into()),
+            (Some(_), _, WindowSpec::Grid(grid)) if grid.fill == Fill::Gaps => {
+                return Err(Invalid::FillsGapsWithMaxDelay.into());
+            }
+            _ => {}
+        }
+        let query = PreparedQuery::new(spec)?;
+        // The library checks the sizes as it builds an operator.
+        let columns = query.columns(&[transom_io::Schema::Text], false)?;
+        let factory = query.task_factory(columns, OutputFormat::Csv, &RunOptions::default(), 1);
+        factory.task(Default::default())?;
+        Ok(Self(query))
+    }
+
+    /// What it computes.
+    pub fn spec(&self) -> &QuerySpec {
+        &self.0.spec
+    }
+
+    /// Runs it on `batches`, and returns all results. There is at least one batch, which may be empty.
+    ///
+    /// With a `max_delay`, late rows are left out. [`run`](Self::run) says how many there were.
+    pub fn collect(
+        &self,
+        batches: impl RecordBatchReader + Send + 'static,
+    ) -> Result<Vec<RecordBatch>, Error> {
+        let mut results = Vec::new();
+        let mut keep = |batch| {
+            results.push(batch);
+            Ok(())
+        };
+        let inputs = vec![Input::batches(batches)];
+        self.run(inputs, Output::Batches(&mut keep), &RunOptions::default(), Arc::new(()))?;
+        Ok(results)
+    }
+
+    /// Runs it on `inputs` until they end, or until the `monitor` interrupts it.
+    ///
+    /// A file among the outputs appears whole or not at all, unless the job may never end or takes
+    /// checkpoints. It then grows as the job runs.
+    pub fn run(
+        &self,
+        inputs: Vec<Input>,
+        output: Output<'_>,
+        options: &RunOptions,
+        monitor: Arc<dyn Monitor>,
+    ) -> Result<Outcome, Error> {
+        run(&self.0, inputs, output, options, monitor)
+    }
+}

@@ -1,0 +1,109 @@
+//! What process 0 and the other processes have in common.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use serde::{Deserialize, Serialize};
+use transom_io::{Column, Destination, ReadOptions};
+use transom_timely::Cluster;
+
+use crate::account::{Counts, InputAccount};
+use crate::error::Error;
+use crate::monitor::{Gauges, Monitor, Started};
+use crate::operator::TaskFactory;
+use crate::options::{Output, RunOptions};
+use crate::output_files::OutputFiles;
+use crate::pipeline::QueryPipeline;
+use crate::prepared::PreparedQuery;
+use crate::sink::{QueryOutput, Writing};
+use crate::source::SourceContext;
+
+/// What process 0 has decided, for itself and for the others.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Brief {
+    pub(crate) writing: Writing,
+    /// The columns of the output, whose types follow from inputs that only process 0 may have.
+    pub(crate) columns: Vec<Column>,
+    pub(crate) records_closed_sessions: bool,
+    /// The files that the processes share, with their sizes. There are none if process 0 reads all.
+    pub(crate) shared_files: Vec<(InputAccount, u64)>,
+    /// Where the outputs of each process go on.
+    pub(crate) output_files: Vec<OutputFiles>,
+}
+
+pub(crate) struct Context<'a> {
+    pub(crate) query: &'a PreparedQuery,
+    pub(crate) options: &'a RunOptions,
+    pub(crate) monitor: Arc<dyn Monitor>,
+    pub(crate) cluster: Option<&'a Cluster>,
+    pub(crate) gauges: Arc<Gauges>,
+}
+
+impl Context<'_> {
+    pub(crate) fn sources(&self, writing: Writing) -> SourceContext<'_> {
+        let (spec, reading) =
+            (&self.query.spec, self.query.read_options(self.options, writing.has_checkpoints));
+        SourceContext {
+            reading: ReadOptions { live: writing.flushes_early, ..reading },
+            selection: &self.query.selection,
+            bytes_read: Arc::clone(&self.gauges.bytes_read),
+            kafka: &self.options.kafka,
+            heeds_silence: spec.idle_after.or(spec.advance_when_quiet).is_some(),
+            monitor: &self.monitor,
+        }
+    }
+
+    /// Tells the monitor that the run starts. Returns the flag that interrupts the run.
+    pub(crate) fn announce(
+        &self,
+        writing: Writing,
+        inputs: &[InputAccount],
+        size: Option<u64>,
+        counts: Counts,
+    ) -> Result<Arc<AtomicBool>, Error> {
+        let process = self.options.process();
+        let started = Started {
+            process,
+            inputs: inputs.iter().map(|input| input.name.clone()).collect(),
+            size,
+            is_stream: writing.is_stream,
+            counts,
+            interrupt: self.cluster.map(Cluster::interrupt).unwrap_or_default(),
+            // Any other job has nothing to show until its end.
+            gains_by_interrupt: writing.has_checkpoints || (writing.is_stream && process == 0),
+            gauges: Arc::clone(&self.gauges),
+        };
+        self.monitor.started(&started).map_err(Error::Callback)?;
+        Ok(started.interrupt)
+    }
+
+    /// Makes the job for so many `workers`, and opens this process's outputs.
+    pub(crate) fn open<'a>(
+        &self,
+        brief: &Brief,
+        output: Output<'a>,
+        workers: usize,
+    ) -> Result<(QueryPipeline, QueryOutput<'a>), Error> {
+        let factory = TaskFactory {
+            records_closed_sessions: brief.records_closed_sessions,
+            gauges: Arc::clone(&self.gauges),
+            ..self.query.task_factory(brief.columns.clone(), output.format(), self.options, workers)
+        };
+        let files = brief.output_files.get(self.options.process()).cloned().unwrap_or_default();
+        let monitor = Arc::clone(&self.monitor);
+        let sink = QueryOutput::open(
+            output,
+            &factory.encoder,
+            files,
+            brief.writing,
+            self.options,
+            monitor,
+        )?;
+        Ok((self.query.pipeline(factory, self.options), sink))
+    }
+}
+
+/// Makes `files` appear. The results come first in the list, and appear last.
+pub(crate) fn commit(files: Vec<Destination>) -> Result<(), Error> {
+    Ok(files.into_iter().rev().try_for_each(Destination::commit)?)
+}

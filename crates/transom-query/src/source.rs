@@ -1,0 +1,127 @@
+//! The inputs of a run, as the driver's partitions.
+
+mod ahead;
+mod batches;
+mod file;
+mod follow;
+#[cfg_attr(not(feature = "kafka"), path = "source/no_kafka.rs")]
+pub(crate) mod kafka;
+mod partition;
+
+use transom_io::{Format, Location, OutputFormat, Schema};
+use transom_timely::driver::{Partition, Position};
+
+use self::ahead::Guarded;
+pub(crate) use self::file::File;
+pub(crate) use self::partition::{InputPartition, Resume, SourceContext};
+use crate::error::Error;
+use crate::options::{Input, RunOptions, is_topic};
+use crate::pipeline::QueryPipeline;
+use crate::prepared::PreparedQuery;
+
+/// How an input is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum InputKind {
+    /// A regular file that is read to its end.
+    File,
+    Followed,
+    Pipe,
+    Topic {
+        has_end: bool,
+    },
+    Batches,
+}
+
+impl InputKind {
+    pub(crate) fn of_all(inputs: &[Input], options: &RunOptions) -> Vec<Self> {
+        let paths = Vec::from_iter(inputs.iter().filter_map(Input::location).map(Location::path));
+        // Packed files are finished. So is a rotation of another input, whose name will pass to a
+        // file that has been read as that input.
+        let is_followed = |location: &Location| {
+            let extension = location.path().extension().and_then(|extension| extension.to_str());
+            options.follow
+                && *location != Location::Stdin
+                // In the middle of a rotation, there is no such file.
+                && location.path().metadata().map_or(true, |metadata| metadata.is_file())
+                && !matches!(extension, Some("gz" | "zst"))
+                && location.typed_format().is_none()
+                && !paths.iter().any(|log| transom_io::is_rotation(location.path(), log))
+        };
+        let kind = |input: &Input| match input.location() {
+            None => Self::Batches,
+            Some(it) if is_topic(it.path()) => Self::Topic { has_end: options.kafka.stop_at_end },
+            Some(it) if is_followed(it) => Self::Followed,
+            Some(it) if it.size().is_none() => Self::Pipe,
+            Some(_) => Self::File,
+        };
+        inputs.iter().map(kind).collect()
+    }
+
+    /// Whether such an input may never end.
+    pub(crate) fn is_endless(self) -> bool {
+        !matches!(self, Self::File | Self::Topic { has_end: true })
+    }
+}
+
+/// The partitions of `inputs`, which are of these `kinds`.
+pub(crate) fn open(
+    inputs: Vec<Input>,
+    kinds: &[InputKind],
+    context: &SourceContext,
+) -> Result<Vec<InputPartition>, Error> {
+    let mut partitions = Vec::new();
+    for (input, kind) in inputs.into_iter().zip(kinds) {
+        match (input, kind) {
+            (Input::Batches(reader), _) => partitions.push(batches::open(reader, context)),
+            (Input::Location(it), InputKind::Topic { .. }) => {
+                partitions.extend(kafka::read(it.path(), context)?)
+            }
+            (Input::Location(it), InputKind::Followed) => {
+                partitions.push(follow::open(it.path(), context)?)
+            }
+            (Input::Location(it), _) => partitions.push(File::new(it, context).into_partition()),
+        }
+    }
+    Ok(partitions)
+}
+
+/// The schemas of `partitions`. They all count as text where their types would change no result.
+pub(crate) fn schemas(
+    partitions: &mut [InputPartition],
+    query: &PreparedQuery,
+    output: OutputFormat,
+) -> Result<Vec<Schema>, Error> {
+    if matches!(output, OutputFormat::Csv | OutputFormat::Tsv)
+        && query.selection.compared.is_empty()
+    {
+        return Ok(vec![Schema::Text]);
+    }
+    // Only its first bytes show what a pipe holds. A stream must start while a pipe is silent,
+    // unless that is its only input and its output is typed.
+    let mut may_wait = query.spec.max_delay.is_none()
+        || (output.is_typed() && partitions.len() == 1)
+        || query.spec.reading.options().format.as_ref().is_some_and(Format::is_typed);
+    let mut schemas = Vec::new();
+    for partition in partitions {
+        let schema = partition.chunks.schema(may_wait)?;
+        // A pipe of text is left unread, and its writer may not start the next pipe before then.
+        may_wait &= schema != Schema::Text;
+        if schemas.last() != Some(&schema) {
+            schemas.push(schema);
+        }
+    }
+    Ok(schemas)
+}
+
+/// The `partitions` as the driver takes them, going on from `start`.
+pub(crate) fn for_driver(
+    partitions: Vec<InputPartition>,
+    max_ahead: Option<i64>,
+    start: Option<&Position>,
+) -> Result<Vec<Box<dyn Partition<QueryPipeline>>>, Error> {
+    let guard = |(index, InputPartition { chunks, .. })| -> Result<Box<dyn Partition<_>>, Error> {
+        let Some(limit) = max_ahead else { return Ok(chunks) };
+        Ok(Box::new(Guarded::new(chunks, limit, start.and_then(|it| it.newest(index)))?))
+    };
+    partitions.into_iter().enumerate().map(guard).collect()
+}

@@ -1,0 +1,119 @@
+//! The checks of a run that come before it reads or writes anything.
+
+use std::path::{Path, PathBuf};
+
+use same_file::is_same_file;
+use transom_io::{Location, OutputFormat};
+
+use crate::error::{Error, Invalid};
+use crate::options::{Input, Output, RunOptions, is_topic};
+use crate::output_files::can_rewind;
+use crate::source::kafka;
+use crate::spec::QuerySpec;
+
+/// Refuses settings that do not go together.
+pub(crate) fn check_settings(
+    spec: &QuerySpec,
+    inputs: &[Input],
+    output: &Output,
+    options: &RunOptions,
+) -> Result<(), Error> {
+    let locations = || inputs.iter().filter_map(Input::location);
+    let paths = || locations().map(Location::path);
+    // A malformed address is refused first, before any message can repeat a password in it.
+    paths().chain(output.path()).filter(|path| is_topic(path)).try_for_each(kafka::check)?;
+    let first_set =
+        |settings: &[(&'static str, bool)]| settings.iter().find(|it| it.1).map(|it| it.0);
+
+    let (kafka, follow, format) = (&options.kafka, options.follow, output.format());
+    let reads_topic = paths().any(is_topic);
+    let never_ends = follow || (reads_topic && !kafka.stop_at_end);
+    let is_written_whole = format.is_typed() || format == OutputFormat::Table;
+    let has_checkpoints = options.checkpoint.is_some();
+    let for_topics = first_set(&[
+        ("start", kafka.start_at_end.is_some()),
+        ("stop-at-end", kafka.stop_at_end),
+        ("record-time", kafka.record_time),
+    ]);
+    let written_at_end = first_set(&[
+        ("Parquet", format == OutputFormat::Parquet),
+        ("an Arrow file", format == OutputFormat::Arrow),
+        ("a plot", options.plot.is_some()),
+    ]);
+    let mut other_outputs = [&options.bad_rows, &options.late, &options.plot].into_iter().flatten();
+    let invalid = if has_checkpoints && (is_written_whole || locations().count() < inputs.len()) {
+        Invalid::NotResumable
+    } else if never_ends && spec.max_delay.is_none() {
+        Invalid::EndlessWithoutMaxDelay(follow)
+    } else if has_checkpoints && spec.max_ahead.is_some() && spec.max_delay.is_none() {
+        // It is the watermark's state that tells a resumed job how far time had come.
+        Invalid::NeedsMaxDelay("max-ahead")
+    } else if let Some(output) = written_at_end.filter(|_| never_ends) {
+        Invalid::NeedsEnd { follow, output }
+    } else if let Some(setting) = for_topics.filter(|_| !reads_topic) {
+        Invalid::NeedsTopic(setting)
+    } else if other_outputs.any(|path| is_topic(path)) {
+        Invalid::Topic("only the results can go to a topic".to_owned(), None)
+    } else if output.path().is_some_and(is_topic) && format != OutputFormat::JsonLines {
+        Invalid::Topic("the records of a topic are JSON".to_owned(), None)
+    } else if locations().filter(|location| **location == Location::Stdin).count() > 1 {
+        Invalid::StdinTwice
+    } else {
+        return Ok(());
+    };
+    Err(invalid.into())
+}
+
+/// Refuses an input that is not there.
+pub(crate) fn check_exists(location: &Location) -> Result<(), Error> {
+    match location {
+        Location::Path(path) if !is_topic(path) => {
+            path.metadata().map(drop).map_err(|source| Error::io(path.display(), source))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Refuses to write a file twice, or one that is being read, or a descriptor that is not open.
+/// Call it before the job opens anything, which could get that descriptor's number.
+pub(crate) fn check_outputs(
+    inputs: &[Input],
+    output: &Output,
+    options: &RunOptions,
+) -> Result<(), Error> {
+    let mut outputs = options.own_other_files();
+    outputs.extend(options.own_file(output.path()));
+    outputs.iter().try_for_each(|path| can_rewind(path).map(drop))?;
+    if matches!(output, Output::Stdout(_)) && options.process() == 0 {
+        outputs.push(PathBuf::from("/dev/stdout"));
+    }
+    outputs.retain(|path| path.metadata().map_or(true, |metadata| metadata.is_file()));
+
+    let locations = inputs.iter().filter_map(Input::location);
+    let mut read: Vec<_> =
+        locations.filter(|it| it.size().is_some()).map(|it| (it.path(), it.to_string())).collect();
+    read.extend(options.read_only.iter().map(|path| (path.as_path(), path.display().to_string())));
+    for (i, output) in outputs.iter().enumerate() {
+        if let Some((_, input)) = read.iter().find(|(input, _)| is_same(input, output)) {
+            return Err(Invalid::InputIsOutput(input.clone()).into());
+        }
+        if is_topic(output)
+            && inputs.iter().any(|it| it.location().is_some_and(|it| it.path() == output))
+        {
+            return Err(Invalid::InputIsOutput(output.display().to_string()).into());
+        }
+        if outputs[i + 1..].iter().any(|other| is_same(other, output)) {
+            return Err(Invalid::OutputTwice(output.clone()).into());
+        }
+    }
+    Ok(())
+}
+
+fn is_same(a: &Path, b: &Path) -> bool {
+    // A file that does not exist yet is known by its folder and its name.
+    let resolved = |path: &Path| {
+        let path = std::path::absolute(path).ok()?;
+        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+    };
+    is_same_file(a, b).unwrap_or_else(|_| resolved(a).is_some() && resolved(a) == resolved(b))
+}

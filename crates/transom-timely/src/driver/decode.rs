@@ -1,0 +1,214 @@
+//! Decoding: the queue from which idle workers take chunks, and the routing of a chunk's rows.
+//!
+//! Chunks are large and any worker will do, so they wait in a queue of the process. An exchange
+//! would have to choose a worker in advance.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::thread::{self, Thread};
+
+use parking_lot::Mutex;
+use transom_core::Timestamp;
+
+use super::topology::Topology;
+use super::{Decoded, Pipeline, RowBatch};
+use crate::routing::worker_of;
+
+/// How many keys are encoded before they are hashed.
+const RUN: usize = 256;
+/// With more workers than this, a batch is sorted by worker. A worker's rows would otherwise be so
+/// far apart that each would cost a cache miss in every column.
+const MAX_WORKERS_OF_UNSORTED_BATCH: usize = 4;
+
+/// Where a chunk belongs in its partition.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ChunkPlace {
+    pub(crate) partition: usize,
+    /// How many chunks of the partition this run has read before it.
+    pub(crate) number: u64,
+    /// How many of those this process has decoded. That is all, unless processes share the chunks.
+    pub(crate) index: u64,
+    /// The weight of all chunks before it, including those of earlier runs.
+    pub(crate) weight_before: u64,
+    pub(crate) weight: u64,
+}
+
+/// The answer to the source's request for a chunk.
+pub(crate) enum Reply<P: Pipeline> {
+    Rows(Routed<P>),
+    Ended,
+    Failed(P::Error),
+    Panicked(Box<dyn Any + Send>),
+}
+
+/// A decoded chunk, divided among the workers.
+pub(crate) struct Routed<P: Pipeline> {
+    pub(crate) decoded: Decoded<P>,
+    /// The indexes of the rows that are not rejected, sorted by worker.
+    pub(crate) order: Vec<u32>,
+    /// Where in `order` the rows of each worker start, and where those of the last one end.
+    pub(crate) starts: Vec<u32>,
+    /// Batches for the workers that are not to get the decoded one. Each holds the rows of a range
+    /// of workers, as they are in `order`.
+    pub(crate) selections: Vec<(Range<usize>, P::Batch)>,
+}
+
+impl<P: Pipeline> Routed<P> {
+    pub(crate) fn new(decoded: Decoded<P>, topology: Topology) -> Self {
+        let workers = topology.workers();
+        let (order, starts) = sort_by_worker(&decoded.batch, &decoded.rejected, workers);
+        let local = topology.local_workers();
+        let remote = (0..local.start).chain(local.end..workers).map(|it| it..it + 1);
+        let ranges = remote.chain((workers > MAX_WORKERS_OF_UNSORTED_BATCH).then_some(local));
+        let select = |range: Range<usize>| {
+            let rows = &order[starts[range.start] as usize..starts[range.end] as usize];
+            Some((range, decoded.batch.select(rows)?))
+        };
+        let selections = ranges.filter_map(select).collect();
+        Self { decoded, order, starts, selections }
+    }
+
+    pub(crate) fn set_times(&mut self, time: Timestamp) {
+        let selections = self.selections.iter_mut().map(|(_, batch)| batch);
+        selections.chain([&mut self.decoded.batch]).for_each(|batch| batch.set_times(time));
+    }
+}
+
+/// The chunks that wait for a worker, and the replies that wait for the source.
+pub(crate) struct DecodeQueue<P: Pipeline> {
+    state: Mutex<State<P>>,
+    /// The thread of the first worker, which runs the source.
+    source: Thread,
+}
+
+struct State<P: Pipeline> {
+    chunks: VecDeque<(ChunkPlace, P::Chunk)>,
+    replies: Vec<(ChunkPlace, Reply<P>)>,
+    /// For each worker of the process, its thread while it may be parked.
+    idle: Vec<Option<Thread>>,
+    is_closed: bool,
+}
+
+impl<P: Pipeline> State<P> {
+    /// The first worker is the last choice, because it has other duties.
+    fn wake_a_worker(&mut self) {
+        self.idle.iter_mut().rev().find_map(Option::take).inspect(|thread| thread.unpark());
+    }
+}
+
+impl<P: Pipeline> DecodeQueue<P> {
+    /// A queue for so many `threads`, of which the current thread is the first.
+    pub(crate) fn new(threads: usize) -> Self {
+        let (chunks, replies, idle) = (VecDeque::new(), Vec::new(), vec![None; threads]);
+        let state = Mutex::new(State { chunks, replies, idle, is_closed: false });
+        Self { state, source: thread::current() }
+    }
+
+    pub(crate) fn push(&self, place: ChunkPlace, chunk: P::Chunk) {
+        let mut state = self.state.lock();
+        state.chunks.push_back((place, chunk));
+        state.wake_a_worker();
+    }
+
+    pub(crate) fn pop(&self) -> Option<(ChunkPlace, P::Chunk)> {
+        let mut state = self.state.lock();
+        let chunk = state.chunks.pop_front();
+        if !state.chunks.is_empty() {
+            state.wake_a_worker();
+        }
+        chunk
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.state.lock().chunks.is_empty()
+    }
+
+    /// If no chunk waits, calls `park` and returns true. A chunk that comes meanwhile may unpark
+    /// the current thread, which is that of the worker with this index in the process.
+    pub(crate) fn park_if_empty(&self, thread: usize, park: impl FnOnce()) -> bool {
+        let mut state = self.state.lock();
+        if !state.chunks.is_empty() {
+            return false;
+        }
+        state.idle[thread] = Some(thread::current());
+        drop(state);
+        park();
+        self.state.lock().idle[thread] = None;
+        true
+    }
+
+    pub(crate) fn reply(&self, place: ChunkPlace, reply: Reply<P>) {
+        self.state.lock().replies.push((place, reply));
+        self.source.unpark();
+    }
+
+    pub(crate) fn take_replies(&self) -> Vec<(ChunkPlace, Reply<P>)> {
+        std::mem::take(&mut self.state.lock().replies)
+    }
+
+    /// Tells the readers that their remaining requests are void.
+    pub(crate) fn close(&self) {
+        self.state.lock().is_closed = true;
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.state.lock().is_closed
+    }
+}
+
+/// A counting sort. It returns [`Routed::order`] and [`Routed::starts`].
+fn sort_by_worker(
+    batch: &impl RowBatch,
+    rejected: &[usize],
+    workers: usize,
+) -> (Vec<u32>, Vec<u32>) {
+    let rows = u32::try_from(batch.times().len()).expect("a batch has fewer than 2^32 rows");
+    if workers == 1 && rejected.is_empty() {
+        return ((0..rows).collect(), vec![0, rows]);
+    }
+    let mut owners = owners(batch, workers);
+    // The rejected rows are sorted after those of the last worker, and then cut off.
+    rejected.iter().for_each(|&row| owners[row] = workers as u32);
+    let mut starts = vec![0; workers + 2];
+    owners.iter().for_each(|&owner| starts[owner as usize + 1] += 1);
+    (1..starts.len()).for_each(|worker| starts[worker] += starts[worker - 1]);
+    let (mut order, mut next) = (vec![0; owners.len()], starts.clone());
+    for (row, &owner) in (0..).zip(&owners) {
+        order[next[owner as usize] as usize] = row;
+        next[owner as usize] += 1;
+    }
+    starts.pop();
+    order.truncate(starts[workers] as usize);
+    (order, starts)
+}
+
+/// The worker of each row.
+fn owners(batch: &impl RowBatch, workers: usize) -> Vec<u32> {
+    let rows = batch.times().len();
+    let mut owners = Vec::with_capacity(rows);
+    // Hashing bytes that were written a moment ago would stall, so keys are encoded in runs.
+    let (mut encoded, mut ends) = (Vec::new(), Vec::new());
+    for first in (0..rows).step_by(RUN) {
+        for row in first..rows.min(first + RUN) {
+            encode_key(batch.key(row), &mut encoded);
+            ends.push(encoded.len());
+        }
+        let mut start = 0;
+        owners.extend(ends.drain(..).map(|end| {
+            worker_of(&encoded[std::mem::replace(&mut start, end)..end], workers) as u32
+        }));
+        encoded.clear();
+    }
+    owners
+}
+
+/// Appends what postcard makes of a string of bytes.
+#[inline]
+fn encode_key(key: &[u8], out: &mut Vec<u8>) {
+    match u8::try_from(key.len()) {
+        Ok(length @ ..128) => out.push(length),
+        _ => out.extend(postcard::to_allocvec(&key.len()).expect("a number can be encoded")),
+    }
+    out.extend_from_slice(key);
+}

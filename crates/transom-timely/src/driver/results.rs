@@ -1,0 +1,224 @@
+//! What a worker has fired, and the order that results have.
+
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+use transom_state::prefetch;
+
+use super::moment::Moment;
+
+/// A worker hands on its results once they take so many bytes.
+const BLOCK_BYTES: usize = 256 << 10;
+
+/// How many bytes of two keys are compared in one step.
+const PREFIX: usize = 16;
+
+/// A block of a [`Task`](super::Task)'s results. Each is some bytes, and a value of type `V`.
+///
+/// Results are written in the order in which a single operator would fire them. Those that fire
+/// at the same moment are sorted by `rank` and then by key, and those of one key keep their order.
+/// So the output does not depend on the number of workers.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(bound = "")]
+pub struct Results<V = ()> {
+    entries: Vec<Entry>,
+    /// The key and then the bytes of each entry.
+    #[serde(with = "serde_bytes")]
+    bytes: Vec<u8>,
+    /// Each moment at which results fired, with the index of its first entry.
+    moments: Vec<(Moment, usize)>,
+    /// When the next results fire.
+    now: Moment,
+    /// Values stay in the process. Results from another process have `V::default()`.
+    #[serde(skip, default = "Vec::new")]
+    values: Vec<V>,
+}
+
+impl<V> Default for Results<V> {
+    fn default() -> Self {
+        let (entries, bytes, moments, values) = Default::default();
+        Self { entries, bytes, moments, now: Moment::START, values }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Entry {
+    rank: i64,
+    /// The start of the key, in a form that compares in one step. It decides most comparisons.
+    prefix: [u64; 2],
+    key_start: usize,
+    key_length: u32,
+    length: u32,
+    /// The index of its value.
+    value: usize,
+}
+
+impl Entry {
+    #[inline]
+    fn cmp(&self, bytes: &[u8], other: &Self, other_bytes: &[u8]) -> Ordering {
+        (self.rank, self.prefix)
+            .cmp(&(other.rank, other.prefix))
+            .then_with(|| self.key(bytes).cmp(other.key(other_bytes)))
+    }
+
+    #[inline]
+    fn key<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        &bytes[self.key_start..][..self.key_length as usize]
+    }
+}
+
+#[inline]
+fn prefix_of(key: &[u8]) -> [u64; 2] {
+    let mut bytes = [0; PREFIX];
+    let length = key.len().min(PREFIX);
+    bytes[..length].copy_from_slice(&key[..length]);
+    let prefix = u128::from_be_bytes(bytes);
+    [(prefix >> 64) as u64, prefix as u64]
+}
+
+/// Sorts entries of one moment, whose prefixes hold the bytes of their keys up to `depth`.
+///
+/// Where many prefixes are equal, the next bytes of the keys take their place for a second sort.
+/// That reads each key once, whereas comparing whole keys would miss the cache at every step.
+fn sort(entries: &mut [Entry], bytes: &[u8], depth: usize) {
+    let order = |entry: &Entry| (entry.rank, entry.prefix);
+    entries.sort_unstable_by_key(order);
+    for equals in entries.chunk_by_mut(|a, b| order(a) == order(b)) {
+        if equals.len() <= 8 || depth >= 8 * PREFIX {
+            equals.sort_unstable_by_key(|entry| (entry.key(bytes), entry.key_start));
+            continue;
+        }
+        let shared = equals[0].prefix;
+        for entry in equals.iter_mut() {
+            entry.prefix = prefix_of(entry.key(bytes).get(depth..).unwrap_or_default());
+        }
+        sort(equals, bytes, depth + PREFIX);
+        equals.iter_mut().for_each(|entry| entry.prefix = shared);
+    }
+}
+
+impl<V: Default> Results<V> {
+    /// Adds a result: `value`, and the bytes that `encode` appends.
+    #[inline]
+    pub fn push(&mut self, rank: i64, key: &[u8], value: V, encode: impl FnOnce(&mut Vec<u8>)) {
+        if self.moments.last().is_none_or(|&(moment, _)| moment != self.now) {
+            self.moments.push((self.now, self.entries.len()));
+        }
+        let key_start = self.bytes.len();
+        self.bytes.extend_from_slice(key);
+        encode(&mut self.bytes);
+        let fit = |length| u32::try_from(length).expect("a result is shorter than 4 GiB");
+        self.entries.push(Entry {
+            rank,
+            prefix: prefix_of(key),
+            key_start,
+            key_length: fit(key.len()),
+            length: fit(self.bytes.len() - key_start - key.len()),
+            value: self.values.len(),
+        });
+        self.values.push(value);
+    }
+
+    /// Says when the results that follow fire.
+    #[inline]
+    pub(crate) fn at(&mut self, moment: Moment) -> &mut Self {
+        self.now = moment;
+        self
+    }
+
+    /// The moment of the last result, unless there is none.
+    pub(crate) fn last_moment(&self) -> Option<Moment> {
+        self.moments.last().map(|&(moment, _)| moment)
+    }
+
+    /// How many full blocks it counts as. The results of one moment are never split, however many.
+    #[inline]
+    pub(crate) fn full_blocks(&self) -> usize {
+        (self.bytes.len() + self.values.len() * size_of::<V>()) / BLOCK_BYTES
+    }
+
+    /// Takes the results, sorted, and leaves room for about as many again.
+    pub(crate) fn take_sorted(&mut self) -> Self {
+        let mut block = std::mem::take(self);
+        self.bytes.reserve((block.bytes.len() * 9 / 8).min(2 * BLOCK_BYTES));
+        self.entries.reserve((block.entries.len() * 9 / 8).min(BLOCK_BYTES / 16));
+        let mut end = block.entries.len();
+        for &(_, start) in block.moments.iter().rev() {
+            if end - start > 1 {
+                sort(&mut block.entries[start..end], &block.bytes, PREFIX);
+            }
+            end = start;
+        }
+        block
+    }
+}
+
+/// Reads a sorted block of [`Results`] from its start to its end.
+pub(crate) struct Cursor<V> {
+    block: Results<V>,
+    entry: usize,
+    moment: usize,
+}
+
+impl<V: Default> Cursor<V> {
+    /// `block` must not be empty.
+    pub(crate) fn new(block: Results<V>) -> Self {
+        Self { block, entry: 0, moment: 0 }
+    }
+
+    pub(crate) fn is_done(&self) -> bool {
+        self.entry == self.block.entries.len()
+    }
+
+    /// When the next result fired.
+    #[inline]
+    pub(crate) fn moment(&self) -> Moment {
+        self.block.moments[self.moment].0
+    }
+
+    /// Whether the next result is written before that of `other`.
+    #[inline]
+    pub(crate) fn is_before(&self, other: &Self) -> bool {
+        let (own, others) = (&self.block, &other.block);
+        let by_key =
+            || own.entries[self.entry].cmp(&own.bytes, &others.entries[other.entry], &others.bytes);
+        self.moment().cmp(&other.moment()).then_with(by_key).is_lt()
+    }
+
+    #[inline]
+    pub(crate) fn take_next(&mut self) -> (&[u8], V) {
+        let Results { entries, bytes, moments, values, .. } = &mut self.block;
+        // In a large block, the sorted order jumps all over the bytes.
+        if let Some(soon) = entries.get(self.entry + 16) {
+            prefetch(bytes.as_ptr().wrapping_add(soon.key_start).cast::<[u8; 128]>());
+        }
+        let Entry { key_start, key_length, length, value, .. } = entries[self.entry];
+        self.entry += 1;
+        if moments.get(self.moment + 1).is_some_and(|&(_, start)| start == self.entry) {
+            self.moment += 1;
+        }
+        let value = values.get_mut(value).map(std::mem::take).unwrap_or_default();
+        (&bytes[key_start + key_length as usize..][..length as usize], value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_sort_stably_by_rank_and_whole_key() {
+        let key =
+            |i: usize| ["x".repeat(i % 5 * 37), "\0".repeat(i % 3), "b".repeat(i % 2)].concat();
+        let mut expected: Vec<_> =
+            (0..2000).map(|i| (i as i64 % 7 / 4, key(i * i / 3), i.to_string())).collect();
+        let mut results = Results::default();
+        for (rank, key, result) in &expected {
+            results.push(*rank, key.as_bytes(), (), |out| out.extend(result.bytes()));
+        }
+        let mut sorted = Cursor::new(results.take_sorted());
+        expected.sort_by_key(|(rank, key, _)| (*rank, key.clone()));
+        assert!(expected.iter().all(|it| sorted.take_next().0 == it.2.as_bytes()));
+        assert!(sorted.is_done());
+    }
+}

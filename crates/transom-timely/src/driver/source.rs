@@ -1,0 +1,231 @@
+//! The source of one process. It gives each decoded chunk a time and sends its rows to their
+//! workers. Its capability is the time of the first chunk that it has not sent.
+
+use std::collections::VecDeque;
+use std::panic::resume_unwind;
+use std::time::Duration;
+
+use transom_core::Timestamp;
+
+use super::Pipeline;
+use super::builder::MessageBuilder;
+use super::decode::Reply;
+use super::lanes::Lanes;
+use super::live::{LiveClock, TICK};
+use super::message::Port;
+use super::moment::Moment;
+use super::task::Backpressure;
+
+/// The weight in flight for each core, which covers the time that a chunk spends between threads.
+const WEIGHT_IN_FLIGHT: u64 = 6 << 20;
+/// The chunks in flight for each core, however heavy or light they are.
+const CHUNKS_IN_FLIGHT: std::ops::RangeInclusive<u64> = 2..=32;
+
+pub(crate) struct Source<'a, P: Pipeline> {
+    lanes: Lanes<P>,
+    builder: MessageBuilder<'a, P>,
+    port: Port<P>,
+    clock: Option<LiveClock>,
+    /// The partitions of a live job that have had rows since the last tick.
+    busy: Vec<usize>,
+    /// The times of the chunks whose results have not been written.
+    in_flight: VecDeque<Moment>,
+    /// How many chunks may be in flight or requested.
+    limit: u64,
+    /// Whether chunks may wait for the next ones, to be sent together as a bundle.
+    may_bundle: bool,
+    /// How many chunks are in the bundle that has not been sent.
+    bundled: u64,
+    /// How many chunks and ends this source has taken from its lanes.
+    taken: u64,
+    /// An error in place of the next chunk. It is reported once all before it has been written.
+    failure: Option<P::Error>,
+}
+
+impl<'a, P: Pipeline> Source<'a, P> {
+    /// `clock` is for a live job. Unless a partition `may_block`, chunks are sent in bundles.
+    pub(crate) fn new(
+        builder: MessageBuilder<'a, P>,
+        lanes: Lanes<P>,
+        port: Port<P>,
+        mut clock: Option<LiveClock>,
+        may_block: bool,
+    ) -> Self {
+        if let Some(clock) = &mut clock {
+            lanes.iter().for_each(|(index, lane)| clock.heard(index, lane.generator.watermark()));
+        }
+        let limit = CHUNKS_IN_FLIGHT.start() * builder.topology.threads as u64;
+        let (busy, in_flight, bundled, taken, failure) = Default::default();
+        let may_bundle = !may_block;
+        let mut source = Self {
+            lanes,
+            builder,
+            port,
+            clock,
+            busy,
+            in_flight,
+            limit,
+            may_bundle,
+            bundled,
+            taken,
+            failure,
+        };
+        source.hold_next_time();
+        source
+    }
+
+    /// Sends what is ready, and asks for more. Returns false once all partitions have ended.
+    pub(crate) fn poll(
+        &mut self,
+        backpressure: &Backpressure,
+        is_interrupted: impl Fn() -> bool,
+    ) -> Result<bool, P::Error> {
+        while self.in_flight.pop_front_if(|&mut time| backpressure.has_written(time)).is_some() {}
+        if self.failure.is_some() {
+            let is_due =
+                backpressure.written.get().is_none_or(|it| it >= self.port.time().barrier());
+            return self.failure.take_if(|_| is_due).map_or(Ok(true), Err);
+        }
+        self.lanes.receive();
+        // What interrupts a run may also end whoever writes to its pipe, even within a row. So no
+        // reply is believed that may have come after an interrupt, least of all an end.
+        if is_interrupted() && self.lanes.iter().next().is_some() {
+            return Ok(true);
+        }
+        while !self.is_blocked()
+            && let Some(partition) = self.lanes.next_ready()
+        {
+            let number = self.lanes.ready_number(partition);
+            let time = self.time_of(partition, number).expect("the partition has a lane");
+            if let Err(error) = self.take_next(partition, time) {
+                self.flush();
+                self.port.advance_to(time);
+                self.failure = Some(error);
+                return self.poll(backpressure, is_interrupted);
+            }
+            if self.bundled >= self.bundle_size() {
+                self.flush();
+                self.hold_next_time();
+            }
+        }
+        let is_blocked = self.is_blocked();
+        if self.clock.as_mut().is_some_and(|clock| clock.is_tick_due(is_blocked)) {
+            self.tick();
+        }
+        self.lanes.request(self.limit.saturating_sub(self.in_flight.len() as u64));
+        let has_ended = self.lanes.iter().next().is_none();
+        if is_blocked || has_ended {
+            self.flush();
+        }
+        self.hold_next_time();
+        Ok(!has_ended)
+    }
+
+    /// When to poll again even if nothing wakes the thread.
+    pub(crate) fn timeout(&self) -> Option<Duration> {
+        self.clock.as_ref().map(|_| TICK)
+    }
+
+    /// The partition of this process that holds the watermark back.
+    pub(crate) fn held_back_by(&self) -> Option<usize> {
+        match &self.clock {
+            Some(clock) => clock.held_back_by(),
+            None => self.lanes.iter().next().map(|(partition, _)| partition),
+        }
+    }
+
+    fn is_blocked(&self) -> bool {
+        self.in_flight.len() as u64 >= self.limit
+    }
+
+    /// Each send makes every worker tell every other of its progress. Bundles keep that cost for
+    /// each chunk the same at any number of workers.
+    fn bundle_size(&self) -> u64 {
+        let workers = self.builder.topology.workers() as u64;
+        if self.may_bundle { (workers * workers / 32).min(self.limit / 2) } else { 1 }
+    }
+
+    fn flush(&mut self) {
+        if std::mem::take(&mut self.bundled) > 0 {
+            self.port.send(&mut self.builder.messages);
+        }
+    }
+
+    /// The time of the chunk with this `number` of `partition`, if it comes next.
+    fn time_of(&mut self, partition: usize, number: u64) -> Option<Moment> {
+        let lowest = self.lanes.iter().next()?.1.generator.watermark();
+        let watermark = self.clock.as_mut().map_or(lowest, LiveClock::watermark);
+        Some(Moment::chunk(watermark, self.builder.topology.turn(partition, number, self.taken)))
+    }
+
+    fn hold_next_time(&mut self) {
+        let next = self.lanes.iter().next().map(|(partition, lane)| (partition, lane.next_number));
+        if let Some((partition, number)) = next.filter(|_| self.bundled == 0)
+            && let Some(time) = self.time_of(partition, number)
+        {
+            self.port.advance_to(time);
+        }
+    }
+
+    /// Adds the next chunk or the end of `partition` to the bundle, at `time`.
+    fn take_next(&mut self, partition: usize, time: Moment) -> Result<(), P::Error> {
+        let now = self.clock.as_mut().and_then(LiveClock::processing_time);
+        let taken = self.lanes.take(partition, |generator, place, reply| match reply {
+            Reply::Rows(mut routed) => {
+                now.inspect(|&now| routed.set_times(now));
+                self.builder.chunk(time, place, routed, generator)?;
+                Ok(Some((place.weight, generator.watermark())))
+            }
+            Reply::Ended => {
+                self.builder.end(time, partition);
+                Ok(None)
+            }
+            Reply::Failed(error) => Err(error),
+            Reply::Panicked(panic) => resume_unwind(panic),
+        })?;
+        (self.taken, self.bundled) = (self.taken + 1, self.bundled + 1);
+        self.in_flight.push_back(time);
+        if let Some((weight, _)) = taken {
+            // The limit grows slowly, so that one light chunk does not let in many heavy ones.
+            let (least, most) = CHUNKS_IN_FLIGHT.into_inner();
+            let each = (WEIGHT_IN_FLIGHT / weight.max(1)).clamp(least, most);
+            let most = (each * self.builder.topology.cores as u64)
+                .max(least * self.builder.topology.threads as u64);
+            self.limit = (self.limit + 1).min(most);
+        }
+        match (&mut self.clock, taken) {
+            (Some(clock), Some((_, watermark))) => {
+                clock.heard(partition, watermark);
+                self.busy.push(partition);
+            }
+            (Some(clock), None) => clock.end(partition),
+            (None, _) => {}
+        }
+        Ok(())
+    }
+
+    /// Lets time pass in a live job.
+    fn tick(&mut self) {
+        let Self { clock: Some(clock), lanes, busy, builder, .. } = self else { return };
+        // A row that jumps ahead need not wait for the next if the job has come as far already.
+        // When all is quiet, an input's very first row must do, or time would never start.
+        let newest = lanes.newest();
+        let limit = builder.options.confirm_jumps_over.unwrap_or(0);
+        let plausible = match newest {
+            Some(newest) => newest.max(clock.watermark()).saturating_add(limit),
+            None if clock.is_quiet() => Timestamp::MAX,
+            None => Timestamp::MIN,
+        };
+        let now = clock.processing_time();
+        lanes.update_all(|partition, lane| {
+            let before = lane.generator.watermark();
+            lane.generator.confirm_up_to(plausible);
+            now.inspect(|&now| lane.generator.accept(now));
+            let after = lane.generator.watermark();
+            if after > before || busy.contains(&partition) || !lane.is_silent() {
+                clock.heard(partition, after);
+            }
+        });
+        busy.clear();
+    }
+}
