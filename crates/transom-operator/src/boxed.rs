@@ -32,12 +32,13 @@ impl<E: Erased + ?Sized> fmt::Debug for Boxed<E> {
 }
 
 /// The calls of an [`Operator`] that take a sink.
-pub enum Call<'a, T> {
+pub enum Call<'a, T, K> {
     Push(&'a T, Timestamp),
     PushBatch(&'a [T], &'a dyn Fn(&T) -> Timestamp),
     Advance(TimeDomain, Timestamp),
     Tick(Timestamp),
     Finish,
+    Lookup(&'a K),
 }
 
 /// The methods of [`Operator`] without their generic parameters, so that it can be a trait object.
@@ -49,7 +50,7 @@ pub trait Erased {
 
     fn call(
         &mut self,
-        call: Call<'_, Self::Element>,
+        call: Call<'_, Self::Element, Self::Key>,
         out: &mut dyn Sink<Self::Element, Self::Key, Self::Window, Self::Output>,
     ) -> Result<(), Error>;
     fn erased_now(&self, domain: TimeDomain) -> Timestamp;
@@ -58,6 +59,7 @@ pub trait Erased {
     fn erased_metric_group(&self) -> &MetricGroup;
     fn erased_output_watermark(&self) -> Timestamp;
     fn erased_key_of(&self, element: &Self::Element) -> Option<Self::Key>;
+    fn erased_count_keys(&mut self) -> Result<u64, Error>;
 }
 
 struct DynSink<'a, T, K, W, V: ?Sized>(&'a mut dyn Sink<T, K, W, V>);
@@ -81,7 +83,7 @@ impl<O: Operator> Erased for O {
 
     fn call(
         &mut self,
-        call: Call<'_, O::Element>,
+        call: Call<'_, O::Element, O::Key>,
         out: &mut dyn Sink<O::Element, O::Key, O::Window, O::Output>,
     ) -> Result<(), Error> {
         let out = &mut DynSink(out);
@@ -91,6 +93,7 @@ impl<O: Operator> Erased for O {
             Call::Advance(domain, time) => self.advance(domain, time, out),
             Call::Tick(now) => self.tick(now, out),
             Call::Finish => self.finish(out),
+            Call::Lookup(key) => self.lookup(key, out),
         }
     }
 
@@ -116,6 +119,10 @@ impl<O: Operator> Erased for O {
 
     fn erased_key_of(&self, element: &O::Element) -> Option<O::Key> {
         self.key_of(element)
+    }
+
+    fn erased_count_keys(&mut self) -> Result<u64, Error> {
+        self.count_keys()
     }
 }
 
@@ -182,5 +189,13 @@ impl<E: Erased + ?Sized> Operator for Boxed<E> {
 
     fn key_of(&self, element: &E::Element) -> Option<E::Key> {
         self.0.erased_key_of(element)
+    }
+
+    fn lookup(&mut self, key: &E::Key, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
+        self.0.call(Call::Lookup(key), out)
+    }
+
+    fn count_keys(&mut self) -> Result<u64, Error> {
+        self.0.erased_count_keys()
     }
 }

@@ -69,6 +69,16 @@ where
         state.standing.iter().map(|(window, _)| window.max_timestamp()).min()
     }
 
+    /// The copy has nothing to retract, so a lookup gives only the current results.
+    fn copy_state(
+        &self,
+        window_state: &Self::WindowState,
+        key_state: &F::KeyState,
+    ) -> Option<(Self::WindowState, F::KeyState)> {
+        let (inner, key_state) = self.0.copy_state(&window_state.inner, key_state)?;
+        Some((ChangelogState { inner, standing: Vec::new() }, key_state))
+    }
+
     fn describe(&self) -> String {
         format!("Changelog({})", self.0.describe())
     }

@@ -53,6 +53,9 @@ pub trait Contents<T, W> {
     /// Fires the window by calling `read` with its result. Returns whether any element is left.
     fn fire(&self, state: &mut Self::State, window: &W, read: impl FnOnce(&Self::Result)) -> bool;
 
+    /// Calls `read` as [`fire`](Self::fire) would, and leaves `state` as it is.
+    fn peek(&self, state: &Self::State, window: &W, read: impl FnOnce(&Self::Result));
+
     /// Fires a window that holds exactly `elements`. It is for windows whose elements an evictor
     /// keeps.
     fn fire_elements(&self, elements: &[T], window: &W, read: impl FnOnce(&Self::Result)) {
@@ -110,6 +113,10 @@ impl<T, W, A: AggregateFunction<T>> Contents<T, W> for Aggregating<A> {
     fn fire(&self, state: &mut A::Accumulator, _: &W, read: impl FnOnce(&A::Output)) -> bool {
         read(&self.0.get_result(state));
         true
+    }
+
+    fn peek(&self, state: &A::Accumulator, _: &W, read: impl FnOnce(&A::Output)) {
+        read(&self.0.get_result(state));
     }
 
     #[inline]
@@ -181,6 +188,12 @@ impl<T: Clone, W, F: ReduceFunction<T>> Contents<T, W> for Reducing<F> {
         state.as_ref().map(read).is_some()
     }
 
+    fn peek(&self, state: &Option<T>, _: &W, read: impl FnOnce(&T)) {
+        if let Some(value) = state {
+            read(value);
+        }
+    }
+
     #[inline]
     fn combine(&self, into: Option<Option<T>>, other: &Option<T>) -> Option<T> {
         combine(&self.0, into, other)
@@ -236,6 +249,13 @@ impl<T: Clone, W> Contents<T, W> for Buffering {
     fn fire(&self, state: &mut VecDeque<T>, _: &W, read: impl FnOnce(&[T])) -> bool {
         read(state.make_contiguous());
         true
+    }
+
+    fn peek(&self, state: &VecDeque<T>, _: &W, read: impl FnOnce(&[T])) {
+        match state.as_slices() {
+            (all, []) => read(all),
+            (older, newer) => read(&[older, newer].concat()),
+        }
     }
 
     #[inline]
@@ -300,6 +320,10 @@ impl<T: Clone, W, E: Evictor<T, W>, C: Contents<T, W>> Contents<T, W> for Evicti
         self.inner.fire_elements(buffer.contiguous(), window, read);
         self.evictor.evict_after(buffer, window);
         !buffer.elements().is_empty()
+    }
+
+    fn peek(&self, buffer: &Buffer<T>, window: &W, read: impl FnOnce(&C::Result)) {
+        self.fire(&mut buffer.clone(), window, read);
     }
 
     fn describe(&self) -> String {

@@ -5,6 +5,7 @@ mod all_or_nothing;
 mod filled;
 mod holds;
 mod layout;
+mod lookup;
 mod merging;
 mod ordered;
 mod plan;
@@ -24,7 +25,6 @@ pub use layout::Layout;
 #[cfg(feature = "serde")]
 pub(crate) use plan::OtherState;
 pub use plan::{ContentsState, Output, Parts, Plan, TriggerState};
-pub(crate) use row::Fill;
 pub use row::KeyRow;
 pub(crate) use rules::{Arrival, Rules, sooner};
 #[cfg(feature = "serde")]

@@ -19,6 +19,9 @@ pub enum Error {
     /// A key or a row could not be encoded, or the stored bytes do not belong to this job.
     #[error("the state could not be encoded and decoded with postcard")]
     Encoding(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The operator cannot do what it was asked. It is unchanged.
+    #[error("{0}")]
+    Unsupported(&'static str),
     /// The state backend failed, and the operator's state is unspecified.
     #[error("the state backend failed")]
     Backend(#[source] Box<dyn std::error::Error + Send + Sync>),

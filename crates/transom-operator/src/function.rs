@@ -91,6 +91,17 @@ pub trait WindowFunction<K, W, Input: ?Sized> {
     fn oldest_retractable(&self, _state: &Self::WindowState) -> Option<Timestamp> {
         None
     }
+
+    /// Copies of its state, on which a [`lookup`](crate::Operator::lookup) calls
+    /// [`process`](Self::process). The default has them only for states without fields. For others,
+    /// write `Some((window_state.clone(), key_state.clone()))`.
+    fn copy_state(
+        &self,
+        _window_state: &Self::WindowState,
+        _key_state: &Self::KeyState,
+    ) -> Option<(Self::WindowState, Self::KeyState)> {
+        (size_of::<(Self::WindowState, Self::KeyState)>() == 0).then(Default::default)
+    }
 }
 
 /// Takes the results `V` of a [`WindowFunction`].

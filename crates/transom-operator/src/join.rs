@@ -141,6 +141,10 @@ impl<L: Clone, R: Clone, W> Contents<Side<L, R>, W> for CoGrouping {
         true
     }
 
+    fn peek(&self, sides: &Sides<L, R>, _: &W, read: impl FnOnce(&Sides<L, R>)) {
+        read(sides);
+    }
+
     fn describe(&self) -> String {
         "CoGrouping".to_owned()
     }

@@ -112,6 +112,28 @@ pub trait Operator {
         None
     }
 
+    /// Gives `out` what each open window of `key` would emit if it fired now, in window order. No
+    /// state or counter changes, and the cost does not depend on the number of keys.
+    ///
+    /// A window function runs on [copies](crate::WindowFunction::copy_state) of its state. Elements
+    /// that wait for the watermark, as those of bounded sessions do, are in no window yet.
+    ///
+    /// The default is [`Error::Unsupported`]. An operator that wraps another should forward the
+    /// call.
+    #[doc(alias = "QueryableState")]
+    fn lookup(&mut self, _key: &Self::Key, _out: &mut impl SinkFor<Self>) -> Result<(), Error> {
+        Err(Error::Unsupported("this operator cannot look up a key"))
+    }
+
+    /// How many keys have state, in a window or outside of any. It visits them all, so that pushing
+    /// an element pays nothing for the count.
+    ///
+    /// The default is [`Error::Unsupported`]. An operator that wraps another should forward the
+    /// call.
+    fn count_keys(&mut self) -> Result<u64, Error> {
+        Err(Error::Unsupported("this operator cannot count its keys"))
+    }
+
     /// [`advance`](Self::advance) in event time: promises that no element at or before `time` is
     /// still to come.
     #[inline]

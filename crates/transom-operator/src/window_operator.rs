@@ -1,14 +1,12 @@
-use std::collections::BTreeMap;
 use std::{fmt, slice};
 
 use transom_assigner::WindowAssigner;
 use transom_core::{TimeDomain, Timestamp, Window};
-use transom_state::{Backend, HeapBackend, Wake};
+use transom_state::{Backend, HeapBackend, KeyRef, Wake};
 use transom_trigger::MetricGroup;
 
-use crate::contents::Contents;
 use crate::engine::{
-    Arrival, ContentsState, Fill, KeyRow, Layout, Output, Parts, Plan, Rules, TriggerState, sooner,
+    Arrival, ContentsState, KeyRow, Layout, Output, Parts, Plan, Rules, TriggerState, sooner,
 };
 use crate::key::KeySelector;
 use crate::{Counters, Error, Operator, SinkFor};
@@ -52,25 +50,15 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> WindowOperator<P, B> {
     pub fn inspect(&mut self, mut visit: impl FnMut(OpenWindow<'_, P>)) -> Result<(), Error> {
         let Self { assigner, rules, backend, .. } = self;
         let visit_row = |key: &P::Key, row: &KeyRow<P>| {
-            let mut show = |window: &_, contents: Option<&_>, trigger_state: &_, timers| {
+            let no_state = Default::default();
+            for (window, view) in &rules.views(assigner, row) {
+                let (contents, last) = (view.contents(), window.max_timestamp());
+                let (trigger_state, timers) = match view.pane {
+                    Some(pane) => (&pane.trigger.state, pane.trigger.timers.iter(last).collect()),
+                    None => (&no_state, vec![(rules.domain, last)]),
+                };
                 let cleanup_time = rules.cleanup_time(window);
                 visit(OpenWindow { key, window, contents, trigger_state, timers, cleanup_time });
-            };
-            let mut shared = BTreeMap::new();
-            P::Layout::visit_shared(assigner, rules, &row.shared, |window, contents| {
-                shared.insert(window, contents);
-            });
-            for (window, pane) in row.windows.panes.iter() {
-                let own = (pane.fill != Fill::Empty).then_some(&pane.contents);
-                let both = shared
-                    .remove(window)
-                    .map(|it| rules.contents.combine(Some(it), &pane.contents));
-                let timers = pane.trigger.timers.iter(window.max_timestamp()).collect();
-                show(window, both.as_ref().or(own), &pane.trigger.state, timers);
-            }
-            for (window, contents) in &shared {
-                let timers = vec![(rules.domain, window.max_timestamp())];
-                show(window, Some(contents), &Default::default(), timers);
             }
         };
         backend.for_each(visit_row).map_err(Error::backend)
@@ -223,5 +211,15 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
     #[inline]
     fn key_of(&self, element: &P::Element) -> Option<P::Key> {
         Some(self.key.key(element).into_owned())
+    }
+
+    fn lookup(&mut self, key: &P::Key, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
+        let borrowed = <P::KeySelector as KeySelector<P::Element>>::Lookup::of(key);
+        let row = self.backend.get(borrowed).map_err(Error::backend)?;
+        row.map_or(Ok(()), |row| self.rules.lookup(&self.assigner, key, row, out))
+    }
+
+    fn count_keys(&mut self) -> Result<u64, Error> {
+        self.backend.count_keys().map_err(Error::backend)
     }
 }

@@ -108,6 +108,12 @@ pub trait Backend<K, R: StateRow> {
         })
     }
 
+    /// How many rows are not empty. By default it visits them all.
+    fn count_keys(&mut self) -> Result<u64, Self::Error> {
+        let mut keys = 0;
+        self.for_each(|_, _| keys += 1).map(|()| keys)
+    }
+
     /// Removes each wake time in `domain` that is at or before `until`, in time order, and calls
     /// `wake` with that time, the key and its row. If a call returns a later wake time that is also
     /// due, the key is woken again.

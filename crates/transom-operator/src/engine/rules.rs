@@ -365,12 +365,12 @@ impl<P: Parts> Rules<P> {
 }
 
 /// Turns the values that a window function emits into firings.
-struct ToSink<'a, P: Parts, S> {
-    key: &'a P::Key,
-    window: &'a P::Window,
-    timing: Timing,
-    index: u32,
-    sink: &'a mut S,
+pub(super) struct ToSink<'a, P: Parts, S> {
+    pub(super) key: &'a P::Key,
+    pub(super) window: &'a P::Window,
+    pub(super) timing: Timing,
+    pub(super) index: u32,
+    pub(super) sink: &'a mut S,
 }
 
 impl<P: Parts, S: Out<P>> Emitter<P::Window, Output<P>> for ToSink<'_, P, S> {

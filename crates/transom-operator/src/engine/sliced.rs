@@ -87,10 +87,9 @@ where
         shared: &Self::Shared,
         mut visit: impl FnMut(P::Window, ContentsState<P>),
     ) {
+        let mut read = shared.reader(&rules.contents);
         for number in open_windows::<P>(assigner, shared).flatten() {
-            let slices = shared.range(assigner.slices_of(number));
-            let contents = slices.fold(None, |all, (_, it)| Some(rules.contents.combine(all, it)));
-            contents.into_iter().for_each(|contents| visit(assigner.window(number), contents));
+            visit(assigner.window(number), read(assigner.slices_of(number)));
         }
     }
 

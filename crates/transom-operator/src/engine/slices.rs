@@ -245,6 +245,23 @@ impl<S> Slices<S> {
         }
     }
 
+    /// A function that [reads](Self::read) windows from a copy of the slices. The windows must come
+    /// in order, and each must have a slice.
+    pub(super) fn reader<T, W>(
+        &self,
+        contents: &impl Contents<T, W, State = S>,
+    ) -> impl FnMut(RangeInclusive<i64>) -> S {
+        let mut stored = Row::default();
+        for (number, slice) in self.range(i64::MIN..=i64::MAX) {
+            stored.push(number, contents.combine(None, slice));
+        }
+        let mut copy = Self::new(stored, self.next_window);
+        move |window| {
+            copy.drop_before(*window.start());
+            copy.read(contents, window, false).expect("the window has a slice")
+        }
+    }
+
     /// Takes back what [`read`](Self::read) has lent to `window`.
     #[inline(always)]
     pub(super) fn take_back<T, W>(&mut self, contents: &impl Contents<T, W, State = S>, window: S) {

@@ -5,6 +5,7 @@ mod composed_triggers;
 mod custom_parts;
 mod large_accumulators;
 mod limits;
+mod lookup;
 mod merge_capability;
 mod operator;
 mod output_watermark;
