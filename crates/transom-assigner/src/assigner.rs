@@ -28,6 +28,11 @@ pub mod kind {
     #[derive(Clone, Copy, Debug)]
     pub enum Ordered {}
 
+    /// A window ends at each element, and holds the earlier elements that it reaches. The assigner
+    /// is a [`RollingAssigner`](crate::RollingAssigner), and a job needs an order-free aggregate.
+    #[derive(Clone, Copy, Debug)]
+    pub enum Rolling {}
+
     /// The kind of [`Filled`](crate::Filled) windows of kind `K`.
     #[derive(Clone, Copy, Debug)]
     pub struct Filled<K>(std::marker::PhantomData<K>);

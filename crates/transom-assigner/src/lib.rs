@@ -5,10 +5,12 @@ mod assigner;
 mod bounded_session;
 #[cfg(feature = "calendar")]
 pub mod calendar;
+mod cumulating;
 mod filled;
 mod global;
 mod grid;
 mod processing_time;
+mod rolling;
 mod session;
 mod sliding;
 mod tumbling;
@@ -20,9 +22,11 @@ pub use assigner::{
     MergingAssigner, OrderedAssigner, RegularAssigner, SlicingAssigner, WindowAssigner, kind,
 };
 pub use bounded_session::{BoundedSession, EndTest};
+pub use cumulating::Cumulating;
 pub use filled::Filled;
 pub use global::Global;
 pub use processing_time::InProcessingTime;
+pub use rolling::{Rolling, RollingAssigner};
 pub use session::{DynamicSession, Session};
 pub use sliding::Sliding;
 pub use tumbling::Tumbling;

@@ -30,18 +30,24 @@ impl Sliding {
 
     /// The limit on times and sizes that are sliced: 36 million years. Below it, no bound or number
     /// saturates.
-    const SLICEABLE: i64 = 1 << 60;
+    pub(crate) const SLICEABLE: i64 = 1 << 60;
 
     /// Windows of `size`, one starting every `slide`.
     pub fn new(size: impl IntoMillis, slide: impl IntoMillis) -> Result<Self, ConfigError> {
         let (size, slide) = (size.positive_millis("size")?, slide.positive_millis("slide")?);
-        let (whole_cells, cut) = (size / slide, size % slide);
-        if whole_cells > Self::MAX_WINDOWS {
-            let (windows, limit) = (whole_cells, Self::MAX_WINDOWS);
-            return Err(ConfigError::TooManyWindows { windows, limit });
-        }
+        let (whole_cells, cut) = (Self::check_overlap(size / slide)?, size % slide);
         let is_uncut = cut == 0 && size < Self::SLICEABLE;
         Ok(Self { grid: Grid::new(slide, 0), size, whole_cells, cut, is_uncut })
+    }
+
+    /// Passes on the number of `windows` that an element falls into, unless it is too high.
+    pub(crate) fn check_overlap(windows: i64) -> Result<i64, ConfigError> {
+        let limit = Self::MAX_WINDOWS;
+        if windows > limit {
+            Err(ConfigError::TooManyWindows { windows, limit })
+        } else {
+            Ok(windows)
+        }
     }
 
     /// Shifts the windows later by `offset`, or earlier if it is negative.

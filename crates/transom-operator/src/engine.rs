@@ -9,6 +9,7 @@ mod lookup;
 mod merging;
 mod ordered;
 mod plan;
+mod rolling;
 mod row;
 mod rules;
 mod sliced;

@@ -1,8 +1,8 @@
 use std::hash::Hash;
 
 use transom_assigner::{
-    BoundedSession, DynamicSession, Filled, Global, InProcessingTime, IntoAllOrNothing,
-    RegularAssigner, Session, Sliding, Tumbling,
+    BoundedSession, Cumulating, DynamicSession, Filled, Global, InProcessingTime, IntoAllOrNothing,
+    RegularAssigner, Rolling, Session, Sliding, Tumbling,
 };
 use transom_core::{AggregateFunction, ConfigError, IntoMillis, Reduce, ReduceFunction};
 use transom_trigger::{CountTrigger, FinalOnly, PurgingTrigger};
@@ -75,6 +75,27 @@ impl<Trigger, Selector, Evictor> Windows<Sliding, Trigger, Selector, Evictor> {
     /// Shifts the windows later by `offset`, or earlier if it is negative.
     pub fn offset(self, offset: impl IntoMillis) -> Self {
         self.map_assigner(|sliding| sliding.with_offset(offset))
+    }
+}
+
+impl Windows<Cumulating> {
+    /// Windows that share a start and grow by `step` up to `size`. See [`Cumulating`].
+    pub fn cumulating(size: impl IntoMillis, step: impl IntoMillis) -> Self {
+        Self::of(Cumulating::new(size, step))
+    }
+}
+
+impl<Trigger, Selector, Evictor> Windows<Cumulating, Trigger, Selector, Evictor> {
+    /// Shifts the windows later by `offset`, or earlier if it is negative.
+    pub fn offset(self, offset: impl IntoMillis) -> Self {
+        self.map_assigner(|cumulating| cumulating.with_offset(offset))
+    }
+}
+
+impl Windows<Rolling> {
+    /// A window of `size` that ends at each element. See [`Rolling`].
+    pub fn rolling(size: impl IntoMillis) -> Self {
+        Self::of(Rolling::new(size))
     }
 }
 

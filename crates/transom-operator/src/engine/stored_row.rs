@@ -9,6 +9,7 @@ use super::all_or_nothing::ClosedSessions;
 use super::filled::Activity;
 use super::ordered::Waiting;
 use super::plan::{ContentsState, KeyState, Plan, Shared, TriggerState, WindowState};
+use super::rolling::RollingSlices;
 use super::row::KeyRow;
 use super::slices::Slices;
 use crate::durable::Shape;
@@ -81,6 +82,12 @@ impl<A: SlicingAssigner<T>, T, S> StoredLayout<A, T> for Slices<S> {
             bounds(&assigner.window(first), each);
             bounds(&assigner.window(last), each);
         }
+    }
+}
+
+impl<A, T, S> StoredLayout<A, T> for RollingSlices<S> {
+    fn times(&self, _: &A, each: &mut impl FnMut(Timestamp)) {
+        self.0.range(i64::MIN..=i64::MAX).for_each(|(time, _)| each(time));
     }
 }
 

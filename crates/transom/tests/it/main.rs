@@ -2,6 +2,7 @@
 
 mod batch_answers;
 mod composed_triggers;
+mod cumulating_and_rolling;
 mod custom_parts;
 mod large_accumulators;
 mod limits;
