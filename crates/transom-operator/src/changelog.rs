@@ -1,6 +1,6 @@
 use std::borrow::Borrow;
 
-use transom_core::{Timestamp, Window};
+use transom_core::{PerDomain, TimeDomain, Timestamp, Window};
 
 use crate::{Emitter, MergeState, WindowContext, WindowFunction};
 
@@ -67,6 +67,16 @@ where
     #[inline]
     fn oldest_retractable(&self, state: &Self::WindowState) -> Option<Timestamp> {
         state.standing.iter().map(|(window, _)| window.max_timestamp()).min()
+    }
+
+    #[inline(always)]
+    fn expire(
+        &self,
+        state: &mut F::KeyState,
+        woken: Option<(TimeDomain, Timestamp)>,
+        now: PerDomain<Timestamp>,
+    ) -> Option<PerDomain<Option<Timestamp>>> {
+        self.0.expire(state, woken, now)
     }
 
     /// The copy has nothing to retract, so a lookup gives only the current results.

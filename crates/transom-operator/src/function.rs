@@ -1,4 +1,4 @@
-use transom_core::{PerDomain, Timestamp, default_description};
+use transom_core::{PerDomain, TimeDomain, Timestamp, default_description};
 
 use crate::Timing;
 
@@ -54,6 +54,8 @@ pub trait WindowFunction<K, W, Input: ?Sized> {
     type WindowState: Default;
     /// The function's state for each key, kept across windows. A key is forgotten once it has no
     /// open window and this state equals its default.
+    ///
+    /// [`key_state_ttl`](crate::Job::key_state_ttl) resets it after a time.
     type KeyState: Default + PartialEq;
 
     /// Called for each firing.
@@ -89,6 +91,21 @@ pub trait WindowFunction<K, W, Input: ?Sized> {
     /// results of windows that have merged away needs to implement it.
     #[inline]
     fn oldest_retractable(&self, _state: &Self::WindowState) -> Option<Timestamp> {
+        None
+    }
+
+    /// Resets a key's `state` if its time has come, and says by when to ask again, if ever. `woken`
+    /// is the time up to which the key's timers have just run.
+    ///
+    /// [`key_state_ttl`](crate::Job::key_state_ttl) implements it. A function that wraps another
+    /// should forward the call.
+    #[inline(always)]
+    fn expire(
+        &self,
+        _state: &mut Self::KeyState,
+        _woken: Option<(TimeDomain, Timestamp)>,
+        _now: PerDomain<Timestamp>,
+    ) -> Option<PerDomain<Option<Timestamp>>> {
         None
     }
 

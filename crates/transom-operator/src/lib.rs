@@ -12,6 +12,7 @@ pub mod durable;
 mod engine;
 mod error;
 mod evictor;
+mod expiring;
 mod function;
 pub mod join;
 mod key;
@@ -47,6 +48,7 @@ pub mod parts {
     #[doc(hidden)]
     pub use crate::engine::StoredLayout;
     pub use crate::engine::{ContentsState, KeyRow, Layout, Output, Parts, Plan, TriggerState};
+    pub use crate::expiring::{Expiring, ExpiringKeyState};
     pub use crate::function::{Apply, PassThrough};
     pub use crate::key::{ByRef, ByValue, KeySelector, Unkeyed};
 }

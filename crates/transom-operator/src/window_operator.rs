@@ -90,7 +90,8 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> WindowOperator<P, B> {
             } else {
                 Wake::default()
             };
-            sooner(next_release, rules.run_timers(domain, until, key, windows, out))
+            let wake = sooner(next_release, rules.run_timers(domain, until, key, windows, out));
+            rules.expire(windows, Some((domain, until)), wake)
         });
         if domain == TimeDomain::Processing {
             // A window whose end has saturated takes elements even at the end of time.

@@ -2,13 +2,14 @@ use std::hash::Hash;
 use std::marker::PhantomData;
 
 use transom_assigner::WindowAssigner;
-use transom_core::{ConfigError, TimeDomain, Timestamp};
+use transom_core::{ConfigError, IntoMillis, TimeDomain, Timestamp};
 use transom_state::{Backend, HeapBackend};
 use transom_trigger::{Environment, Trigger};
 
 use crate::changelog::Changelog;
 use crate::contents::Contents;
 use crate::engine::{Holds, KeyRow, Layout, Parts, Plan, Rules};
+use crate::expiring::Expiring;
 use crate::function::{Apply, PassThrough};
 use crate::key::KeySelector;
 use crate::observer::Observer;
@@ -150,6 +151,30 @@ impl<T, Assigner, Trigger, Selector, Contents, Function, Observer>
     ) -> Job<T, Assigner, Trigger, Selector, Contents, Changelog<Function>, Observer> {
         let Self { setup, function, observer, elements } = self;
         Job { setup, function: Changelog(function), observer, elements }
+    }
+
+    /// Resets the window function's [`key_state`](crate::WindowContext::key_state) once a key has
+    /// not fired for `ttl` in `domain`, so that the key can be forgotten. A firing exactly `ttl`
+    /// after the last still finds the state.
+    ///
+    /// If the windows are in `domain` too, a firing counts as of its window's last moment, or
+    /// later if it is late. So the results do not depend on how far the watermark jumps. Otherwise,
+    /// and in a window that never ends, it counts as of the watermark or the clock.
+    #[doc(alias = "StateTtlConfig")]
+    pub fn key_state_ttl(
+        self,
+        domain: TimeDomain,
+        ttl: impl IntoMillis,
+    ) -> Job<T, Assigner, Trigger, Selector, Contents, Expiring<Function>, Observer>
+    where
+        Assigner: WindowAssigner<T>,
+    {
+        let Self { setup, function, observer, elements } = self;
+        let ttl = ttl.positive_millis("time to live");
+        let in_domain = setup.as_ref().ok().filter(|setup| setup.assigner.domain() == domain);
+        let lateness = in_domain.map(|setup| setup.lateness);
+        let function = Expiring { function, domain, ttl: ttl.clone().unwrap_or(1), lateness };
+        Job { setup: ttl.and(setup), function, observer, elements }
     }
 
     /// Reports each step of the operator to an [`Observer`](crate::observer::Observer).

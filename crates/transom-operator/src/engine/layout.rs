@@ -240,6 +240,7 @@ impl<P: Plan> Rules<P> {
         } else {
             P::Layout::place(assigner, self, arrival, windows, shared, out)
         };
-        self.count_outcome(arrival, outcome, out)
+        let wake = self.count_outcome(arrival, outcome, out);
+        self.expire(windows, None, wake)
     }
 }

@@ -52,7 +52,7 @@ impl<P: Plan> Rules<P> {
         self.env.restore(timers, &MetricGroup::default());
         self.counters.open_windows += row.windows.panes.len() as u64;
         self.sliced_windows += P::Layout::count_shared(assigner, &row.windows, &row.shared);
-        wake
+        self.expire(&mut row.windows, None, wake)
     }
 }
 

@@ -103,6 +103,21 @@ impl<P: Parts> Rules<P> {
         }
     }
 
+    /// Lets the key's state [expire](WindowFunction::expire), and adds its deadline to `wake`. It
+    /// must follow whatever may have called the window function.
+    #[inline(always)]
+    pub(crate) fn expire(
+        &self,
+        windows: &mut OpenWindowsOf<P>,
+        woken: Option<(TimeDomain, Timestamp)>,
+        wake: Wake,
+    ) -> Wake {
+        match self.function.expire(&mut windows.key_state, woken, self.now()) {
+            Some(expiry) => sooner(wake, expiry),
+            None => wake,
+        }
+    }
+
     /// A shortcut for a key without panes: does [`give_pane`](Self::give_pane) and runs the timer
     /// at the window's end. Usually that timer closes the window, so its pane never enters the row.
     /// If it does close and there is no allowed lateness, this returns the `contents`, even after a

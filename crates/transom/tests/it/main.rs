@@ -4,6 +4,7 @@ mod batch_answers;
 mod composed_triggers;
 mod cumulating_and_rolling;
 mod custom_parts;
+mod expiry;
 mod large_accumulators;
 mod limits;
 mod lookup;
