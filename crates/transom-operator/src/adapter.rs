@@ -57,6 +57,8 @@ struct Runner<O: OwnedOutput, F> {
     disorder: Disorder,
     queue: Queue<O>,
     has_ended: bool,
+    /// Whether the end of input finishes the operator.
+    finishes: bool,
 }
 
 struct Queue<O: OwnedOutput> {
@@ -80,7 +82,7 @@ impl<O: OwnedOutput> Sink<O::Element, O::Key, O::Window, O::Output> for Queue<O>
 impl<O: OwnedOutput, F: FnMut(&O::Element) -> Timestamp> Runner<O, F> {
     fn new(operator: O, timestamp_of: F, disorder: Disorder) -> Self {
         let queue = Queue { items: VecDeque::new(), was_late: false };
-        Self { operator, timestamp_of, disorder, queue, has_ended: false }
+        Self { operator, timestamp_of, disorder, queue, has_ended: false, finishes: true }
     }
 
     /// Takes the next element, or the end of input.
@@ -88,8 +90,11 @@ impl<O: OwnedOutput, F: FnMut(&O::Element) -> Timestamp> Runner<O, F> {
     fn feed(&mut self, element: Option<O::Element>) {
         let Some(element) = element else {
             self.has_ended = true;
-            let result = self.operator.finish(&mut self.queue);
-            return self.report(result);
+            if self.finishes {
+                let result = self.operator.finish(&mut self.queue);
+                self.report(result);
+            }
+            return;
         };
         let (timestamp, before) = ((self.timestamp_of)(&element), self.disorder);
         let is_admitted = self.disorder.admit(timestamp);

@@ -19,6 +19,10 @@ pub enum Error {
     /// A key or a row could not be encoded, or the stored bytes do not belong to this job.
     #[error("the state could not be encoded and decoded with postcard")]
     Encoding(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// A [`TrySink`](crate::TrySink) failed. The operator has completed the call, and the
+    /// [`Outbox`](crate::Outbox) holds what the sink did not take.
+    #[error("the sink failed")]
+    Sink(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// The operator cannot do what it was asked. It is unchanged.
     #[error("{0}")]
     Unsupported(&'static str),

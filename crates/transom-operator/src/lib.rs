@@ -18,6 +18,7 @@ pub mod join;
 mod key;
 pub mod observer;
 mod operator;
+mod outbox;
 mod sink;
 pub mod watermark;
 mod window_operator;
@@ -29,6 +30,7 @@ pub use error::Error;
 pub use evictor::{Buffer, CountEvictor, DeltaEvictor, EvictAfter, Evictor, TimeEvictor};
 pub use function::{Emitter, MergeState, WindowContext, WindowFunction};
 pub use operator::Operator;
+pub use outbox::{Delivery, Outbox, TrySink};
 pub use sink::{Collected, Firing, Sink, SinkFor, Timing};
 pub use window_operator::{OpenWindow, WindowOperator};
 

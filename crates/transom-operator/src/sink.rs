@@ -1,3 +1,4 @@
+use std::borrow::Borrow;
 use std::fmt;
 
 use transom_core::Timestamp;
@@ -23,6 +24,17 @@ pub struct Firing<K, W, V> {
     /// [`changelog`](crate::Job::changelog) has retractions. A retraction has the timing and index
     /// of the firing that replaces the result.
     pub retraction: bool,
+}
+
+impl<K, W, V> Firing<K, W, V> {
+    /// Borrows the firing as a sink takes it.
+    pub fn borrowed<B: ?Sized>(&self) -> Firing<&K, &W, &B>
+    where
+        V: Borrow<B>,
+    {
+        let Self { ref key, ref window, ref value, timing, index, retraction } = *self;
+        Firing { key, window, value: value.borrow(), timing, index, retraction }
+    }
 }
 
 impl<K: Clone, W: Clone, V: ToOwned + ?Sized> Firing<&K, &W, &V> {

@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(feature = "service")]
+pub mod service;
 #[cfg(feature = "tokio")]
 mod tokio_clock;
 

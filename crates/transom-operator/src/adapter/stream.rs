@@ -68,6 +68,25 @@ impl<S, O: OwnedOutput, F, C> WindowedStream<S, O, F, C> {
         Ok(Self { silence: self.silence.advance_when_quiet(silence)?, ..self })
     }
 
+    /// Makes the end of input stop the stream without firing the unfinished windows. It is for an
+    /// input that ends on shutdown, as a channel or `take_until` does.
+    pub fn leave_windows_open(mut self) -> Self {
+        self.runner.finishes = false;
+        self
+    }
+
+    /// Reads no more input, and fires no more windows. The stream yields the items that it already
+    /// has, and then ends.
+    pub fn stop(&mut self) {
+        self.runner.has_ended = true;
+    }
+
+    /// The operator, with its windows as they are. Items that are still to be yielded are dropped,
+    /// so let the stream end first.
+    pub fn into_operator(self) -> O {
+        self.runner.operator
+    }
+
     /// The operator and the watermark's state, for taking a snapshot. It is `None` while items are
     /// waiting to be yielded, because a snapshot would not include them.
     pub fn parts_mut(&mut self) -> Option<(&mut O, Disorder)> {
