@@ -3,6 +3,7 @@
 //! This is the operator's half of a snapshot. `transom-checkpoint` has the format, and is what most
 //! programs call.
 
+mod keyed;
 mod shape;
 
 use std::borrow::Cow;
@@ -14,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use shape::{Mismatch, Shape};
 use transom_assigner::WindowAssigner;
 use transom_core::{PerDomain, TimeDomain, Timestamp, ZoneRules, type_label};
-use transom_state::Backend;
+use transom_state::{Backend, StateRow};
 use transom_trigger::{MetricGroup, Trigger};
 
 use crate::boxed::Erased;
@@ -165,24 +166,7 @@ where
     }
 
     fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {
-        let (mut buffer, mut rows) = (Ok(Vec::new()), 0u64);
-        let saved = self.backend.for_each(|key, row| {
-            buffer = std::mem::replace(&mut buffer, Ok(Vec::new())).and_then(|mut bytes| {
-                bytes.clear();
-                let bytes = postcard::to_extend(key, bytes).map_err(encoding)?;
-                let key_len = bytes.len();
-                let bytes = postcard::to_extend(row, bytes).map_err(encoding)?;
-                // Some types encode but cannot be decoded. Better to learn that now than after a crash.
-                if rows < 256 || rows.is_multiple_of(64) {
-                    decode::<(P::Key, KeyRow<P>)>(&bytes)?;
-                }
-                rows += 1;
-                each(&bytes[..key_len], &bytes[key_len..]);
-                Ok(bytes)
-            });
-        });
-        saved.map_err(Error::backend)?;
-        buffer.map(drop)
+        save_rows(&mut self.backend, each)
     }
 
     fn resume(&mut self, Progress { now, counters, metrics, .. }: &Progress) {
@@ -202,6 +186,35 @@ where
         });
         loaded.map_err(Error::backend)
     }
+}
+
+/// [`Durable::save_rows`] for the rows of `backend`.
+fn save_rows<K, R>(
+    backend: &mut impl Backend<K, R>,
+    each: &mut dyn FnMut(&[u8], &[u8]),
+) -> Result<(), Error>
+where
+    K: Serialize + DeserializeOwned,
+    R: StateRow + Serialize + DeserializeOwned,
+{
+    let (mut buffer, mut rows) = (Ok(Vec::new()), 0u64);
+    let saved = backend.for_each(|key, row| {
+        buffer = std::mem::replace(&mut buffer, Ok(Vec::new())).and_then(|mut bytes| {
+            bytes.clear();
+            let bytes = postcard::to_extend(key, bytes).map_err(encoding)?;
+            let key_len = bytes.len();
+            let bytes = postcard::to_extend(row, bytes).map_err(encoding)?;
+            // Some types encode but cannot be decoded. Better to learn that now than after a crash.
+            if rows < 256 || rows.is_multiple_of(64) {
+                decode::<(K, R)>(&bytes)?;
+            }
+            rows += 1;
+            each(&bytes[..key_len], &bytes[key_len..]);
+            Ok(bytes)
+        });
+    });
+    saved.map_err(Error::backend)?;
+    buffer.map(drop)
 }
 
 fn encoding(error: postcard::Error) -> Error {

@@ -14,6 +14,12 @@ pub use value::{Value, ValueState};
 pub trait StateKind {
     /// The stored value.
     type State;
+
+    /// Describes the kind and its settings. A snapshot restores only into a state with the same
+    /// description.
+    fn describe(&self) -> String {
+        transom_core::default_description::<Self>()
+    }
 }
 
 /// A kind whose states have one natural way to merge.

@@ -5,6 +5,7 @@ mod heap;
 mod key_groups;
 mod keyed;
 pub mod kind;
+mod lifetime;
 mod prefetch;
 mod row;
 mod tree;
@@ -16,6 +17,7 @@ pub use heap::HeapBackend;
 pub use key_groups::KeyGroups;
 pub use keyed::KeyedState;
 pub use kind::{AggregatingState, ListState, MapState, ReducingState, ValueState};
+pub use lifetime::{ExpiringRow, ExpiringState, Forever, Lifetime, Ttl};
 #[doc(hidden)]
 pub use prefetch::{prefetch, prefetch_address};
 pub use row::Row;

@@ -3,7 +3,7 @@ use std::marker::PhantomData;
 use transom_core::{AggregateFunction, MergeAggregate, Reduce, ReduceFunction};
 
 use super::{MergingKind, StateKind};
-use crate::{Backend, HeapBackend, KeyRef, KeyedState, Row};
+use crate::{Backend, HeapBackend, KeyRef, KeyedState, Lifetime, Row};
 
 type Accumulator<T, A> = <A as AggregateFunction<T>>::Accumulator;
 
@@ -28,6 +28,10 @@ impl<T, A> Aggregating<T, A> {
 
 impl<T, A: AggregateFunction<T>> StateKind for Aggregating<T, A> {
     type State = A::Accumulator;
+
+    fn describe(&self) -> String {
+        format!("Aggregating({})", self.0.describe())
+    }
 }
 
 impl<T, A: MergeAggregate<T>> MergingKind for Aggregating<T, A> {
@@ -43,10 +47,11 @@ impl<K, N, T, A: AggregateFunction<T>> AggregatingState<K, N, T, A> {
     }
 }
 
-impl<K, N: Ord, T, A, B> AggregatingState<K, N, T, A, B>
+impl<K, N: Ord, T, A, B, L> KeyedState<K, N, Aggregating<T, A>, B, L>
 where
     A: AggregateFunction<T>,
-    B: Backend<K, Row<N, A::Accumulator>>,
+    L: Lifetime<N, A::Accumulator>,
+    B: Backend<K, L::Row>,
 {
     /// The aggregate's result, if anything was added.
     pub fn get<Q>(&mut self, key: &Q, namespace: &N) -> Result<Option<A::Output>, B::Error>
@@ -62,7 +67,7 @@ where
     where
         Q: KeyRef<K> + ?Sized,
     {
-        self.change(key, |kind, row| add(&kind.0, row, namespace, element))
+        self.write(key, namespace, |kind, row, namespace| add(&kind.0, row, namespace, element))
     }
 }
 
@@ -79,6 +84,10 @@ impl<T, F> Reducing<T, F> {
 
 impl<T, F> StateKind for Reducing<T, F> {
     type State = Option<T>;
+
+    fn describe(&self) -> String {
+        "Reducing".to_owned()
+    }
 }
 
 impl<T: Clone, F: ReduceFunction<T>> MergingKind for Reducing<T, F> {
@@ -94,10 +103,11 @@ impl<K, N, T, F: ReduceFunction<T>> ReducingState<K, N, T, F> {
     }
 }
 
-impl<K, N: Ord, T: Clone, F, B> ReducingState<K, N, T, F, B>
+impl<K, N: Ord, T: Clone, F, B, L> KeyedState<K, N, Reducing<T, F>, B, L>
 where
     F: ReduceFunction<T>,
-    B: Backend<K, Row<N, Option<T>>>,
+    L: Lifetime<N, Option<T>>,
+    B: Backend<K, L::Row>,
 {
     /// The reduced value, if anything was added.
     pub fn get<Q>(&mut self, key: &Q, namespace: &N) -> Result<Option<&T>, B::Error>
@@ -112,7 +122,7 @@ where
     where
         Q: KeyRef<K> + ?Sized,
     {
-        self.change(key, |kind, row| add(&kind.0, row, namespace, value))
+        self.write(key, namespace, |kind, row, namespace| add(&kind.0, row, namespace, value))
     }
 }
 

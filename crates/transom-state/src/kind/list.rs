@@ -1,7 +1,7 @@
 use std::marker::PhantomData;
 
 use super::{MergingKind, StateKind};
-use crate::{Backend, HeapBackend, KeyRef, KeyedState, Row};
+use crate::{Backend, HeapBackend, KeyRef, KeyedState, Lifetime, Row};
 
 /// A list for each key and namespace. Merging appends the sources to the target.
 pub type ListState<K, N, V, B = HeapBackend<K, Row<N, Vec<V>>>> = KeyedState<K, N, List<V>, B>;
@@ -18,6 +18,10 @@ impl<V> Default for List<V> {
 
 impl<V> StateKind for List<V> {
     type State = Vec<V>;
+
+    fn describe(&self) -> String {
+        "List".to_owned()
+    }
 }
 
 impl<V> MergingKind for List<V> {
@@ -26,7 +30,11 @@ impl<V> MergingKind for List<V> {
     }
 }
 
-impl<K, N: Ord, V, B: Backend<K, Row<N, Vec<V>>>> ListState<K, N, V, B> {
+impl<K, N: Ord, V, B, L> KeyedState<K, N, List<V>, B, L>
+where
+    L: Lifetime<N, Vec<V>>,
+    B: Backend<K, L::Row>,
+{
     /// The list, which is empty if nothing was added.
     pub fn get<Q>(&mut self, key: &Q, namespace: &N) -> Result<&[V], B::Error>
     where
@@ -40,7 +48,9 @@ impl<K, N: Ord, V, B: Backend<K, Row<N, Vec<V>>>> ListState<K, N, V, B> {
     where
         Q: KeyRef<K> + ?Sized,
     {
-        self.change(key, |_, row| row.get_or_insert_with(namespace, Vec::new).push(value))
+        self.write(key, namespace, |_, row, namespace| {
+            row.get_or_insert_with(namespace, Vec::new).push(value)
+        })
     }
 
     /// Replaces the list. An empty one clears the namespace.
@@ -48,7 +58,7 @@ impl<K, N: Ord, V, B: Backend<K, Row<N, Vec<V>>>> ListState<K, N, V, B> {
     where
         Q: KeyRef<K> + ?Sized,
     {
-        self.change(key, |_, row| {
+        self.write(key, namespace, |_, row, namespace| {
             if values.is_empty() {
                 row.remove(&namespace)
             } else {

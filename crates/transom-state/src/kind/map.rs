@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
 use super::{MergingKind, StateKind};
-use crate::{Backend, HeapBackend, KeyRef, KeyedState, Row};
+use crate::{Backend, HeapBackend, KeyRef, KeyedState, Lifetime, Row};
 
 /// A sorted map from field `F` to value `V` for each key and namespace. Where merging maps share a
 /// field, the last source's value stays.
@@ -21,6 +21,10 @@ impl<F, V> Default for Map<F, V> {
 
 impl<F, V> StateKind for Map<F, V> {
     type State = BTreeMap<F, V>;
+
+    fn describe(&self) -> String {
+        "Map".to_owned()
+    }
 }
 
 impl<F: Ord, V> MergingKind for Map<F, V> {
@@ -29,7 +33,11 @@ impl<F: Ord, V> MergingKind for Map<F, V> {
     }
 }
 
-impl<K, N: Ord, F: Ord, V, B: Backend<K, Row<N, BTreeMap<F, V>>>> MapState<K, N, F, V, B> {
+impl<K, N: Ord, F: Ord, V, B, L> KeyedState<K, N, Map<F, V>, B, L>
+where
+    L: Lifetime<N, BTreeMap<F, V>>,
+    B: Backend<K, L::Row>,
+{
     /// The value of one field.
     pub fn get<Q>(&mut self, key: &Q, namespace: &N, field: &F) -> Result<Option<&V>, B::Error>
     where
@@ -61,7 +69,7 @@ impl<K, N: Ord, F: Ord, V, B: Backend<K, Row<N, BTreeMap<F, V>>>> MapState<K, N,
     where
         Q: KeyRef<K> + ?Sized,
     {
-        self.change(key, |_, row| {
+        self.write(key, namespace, |_, row, namespace| {
             row.get_or_insert_with(namespace, BTreeMap::new).insert(field, value)
         })
     }
@@ -71,7 +79,7 @@ impl<K, N: Ord, F: Ord, V, B: Backend<K, Row<N, BTreeMap<F, V>>>> MapState<K, N,
     where
         Q: KeyRef<K> + ?Sized,
     {
-        self.change(key, |_, row| {
+        self.remove_from(key, |row| {
             let map = row.get_mut(namespace)?;
             let value = map.remove(field);
             if map.is_empty() {

@@ -1,7 +1,7 @@
 use std::marker::PhantomData;
 
 use super::StateKind;
-use crate::{Backend, HeapBackend, KeyRef, KeyedState, Row};
+use crate::{Backend, HeapBackend, KeyRef, KeyedState, Lifetime, Row};
 
 /// One value for each key and namespace. Merge with
 /// [`merge_namespaces_with`](KeyedState::merge_namespaces_with).
@@ -19,9 +19,17 @@ impl<V> Default for Value<V> {
 
 impl<V> StateKind for Value<V> {
     type State = V;
+
+    fn describe(&self) -> String {
+        "Value".to_owned()
+    }
 }
 
-impl<K, N: Ord, V, B: Backend<K, Row<N, V>>> ValueState<K, N, V, B> {
+impl<K, N: Ord, V, B, L> KeyedState<K, N, Value<V>, B, L>
+where
+    L: Lifetime<N, V>,
+    B: Backend<K, L::Row>,
+{
     /// The value.
     #[doc(alias = "value")]
     pub fn get<Q>(&mut self, key: &Q, namespace: &N) -> Result<Option<&V>, B::Error>
@@ -36,6 +44,6 @@ impl<K, N: Ord, V, B: Backend<K, Row<N, V>>> ValueState<K, N, V, B> {
     where
         Q: KeyRef<K> + ?Sized,
     {
-        self.change(key, |_, row| row.insert(namespace, value))
+        self.write(key, namespace, |_, row, namespace| row.insert(namespace, value))
     }
 }

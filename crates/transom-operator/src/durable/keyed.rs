@@ -1,0 +1,88 @@
+//! Saving and restoring a [`KeyedState`] that is used without an operator.
+
+use std::borrow::Cow;
+use std::hash::Hash;
+use std::ops::RangeInclusive;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use transom_core::{PerDomain, Timestamp, ZoneRules};
+use transom_state::kind::StateKind;
+use transom_state::{Backend, KeyedState, Lifetime};
+use transom_trigger::MetricGroup;
+
+use super::{Durable, Progress, Shape, decode, save_rows};
+use crate::{Counters, Error};
+
+/// The parts of the state are `key`, `namespace` and `state`. A time to live may change its length
+/// between a snapshot and a restore.
+impl<K, N, Kind, B, L> Durable for KeyedState<K, N, Kind, B, L>
+where
+    K: Hash + Eq + Clone + Serialize + DeserializeOwned,
+    N: DeserializeOwned,
+    Kind: StateKind<State: DeserializeOwned>,
+    L: Lifetime<N, Kind::State, Row: Serialize + DeserializeOwned>,
+    B: Backend<K, L::Row>,
+{
+    fn describe_job(&self) -> Vec<(String, String)> {
+        let (kind, lifetime, _) = self.parts();
+        let ttl = if lifetime.now().is_some() { "on" } else { "off" };
+        vec![
+            ("kind of state".to_owned(), kind.describe()),
+            ("time to live".to_owned(), ttl.to_owned()),
+        ]
+    }
+
+    fn shapes(&self) -> Vec<(String, Shape)> {
+        let parts = [
+            ("key", Shape::of::<K>()),
+            ("namespace", Shape::of::<N>()),
+            ("state", Shape::of::<Kind::State>()),
+        ];
+        parts.map(|(name, shape)| (name.to_owned(), shape)).into()
+    }
+
+    fn type_names(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
+    fn zone_rules(&self) -> Option<ZoneRules> {
+        None
+    }
+
+    /// Namespaces and states are opaque, so they may concern any time.
+    fn times_in_use(&mut self) -> Result<Option<RangeInclusive<Timestamp>>, Error> {
+        Ok(Some(Timestamp::MIN..=Timestamp::MAX))
+    }
+
+    /// Each write counts as an element.
+    fn progress(&self) -> Progress {
+        let (_, lifetime, elements) = self.parts();
+        Progress {
+            now: PerDomain { event: Timestamp::MIN, processing: lifetime.now().unwrap_or(0) },
+            counters: Counters { elements, ..Counters::default() },
+            metrics: MetricGroup::default(),
+            inputs: Vec::new(),
+        }
+    }
+
+    fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {
+        save_rows(self.parts_mut().0, each)
+    }
+
+    fn resume(&mut self, progress: &Progress) {
+        let (_, lifetime, writes) = self.parts_mut();
+        lifetime.move_to(progress.now.processing);
+        *writes = writes.saturating_add(progress.counters.elements);
+    }
+
+    fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error> {
+        let (key, row) = (decode::<K>(key)?, decode::<L::Row>(row)?);
+        let (backend, lifetime, _) = self.parts_mut();
+        let loaded = backend.update(Cow::<K>::Owned(key), |_, stored| {
+            *stored = row;
+            lifetime.wake(stored)
+        });
+        loaded.map_err(Error::backend)
+    }
+}
