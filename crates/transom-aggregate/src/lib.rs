@@ -24,4 +24,8 @@ pub use real::Real;
 #[cfg(feature = "sketches")]
 pub use sketch::{ApproxDistinct, DistinctSketch, Quantile, QuantileSketch, StableHash};
 pub use sum::{Average, Overflow, Sum, Summable};
+#[doc(no_inline)]
+pub use transom_core::{
+    AccumulatorSize, AggregateFunction, ConfigError, MergeAggregate, OrderFree,
+};
 pub use variance::{Moments, Variance};

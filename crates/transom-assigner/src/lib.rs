@@ -29,4 +29,8 @@ pub use processing_time::InProcessingTime;
 pub use rolling::{Rolling, RollingAssigner};
 pub use session::{DynamicSession, Session};
 pub use sliding::Sliding;
+#[doc(no_inline)]
+pub use transom_core::{
+    ConfigError, GlobalWindow, IntoMillis, TimeDomain, TimeWindow, Timestamp, Window, ZoneRules,
+};
 pub use tumbling::Tumbling;

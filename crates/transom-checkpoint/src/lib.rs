@@ -11,6 +11,8 @@ pub use directory::{
 pub use frames::FORMAT_VERSION;
 pub use snapshot::{Difference, SnapshotError, SnapshotHeader, Snapshots};
 #[doc(no_inline)]
+pub use transom_core::{Timestamp, ZoneRules};
+#[doc(no_inline)]
 pub use transom_operator::durable::{BoxedDurable, Durable};
 #[doc(no_inline)]
 pub use transom_state::KeyGroups;

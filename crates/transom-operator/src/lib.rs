@@ -32,6 +32,11 @@ pub use function::{Emitter, MergeState, WindowContext, WindowFunction};
 pub use operator::Operator;
 pub use outbox::{Delivery, Outbox, TrySink};
 pub use sink::{Collected, Firing, Sink, SinkFor, Timing};
+#[doc(no_inline)]
+pub use transom_core::{
+    AggregateFunction, ConfigError, GlobalWindow, IntoMillis, MergeAggregate, PerDomain,
+    ReduceFunction, TimeDomain, TimeWindow, Timestamp, Window, ZoneRules,
+};
 pub use window_operator::{OpenWindow, WindowOperator};
 
 /// The types and traits that the builder puts into a job's type. They are public for the test

@@ -21,5 +21,9 @@ pub use lifetime::{ExpiringRow, ExpiringState, Forever, Lifetime, Ttl};
 #[doc(hidden)]
 pub use prefetch::{prefetch, prefetch_address};
 pub use row::Row;
-pub use transom_core::{PerDomain, TimeDomain, Timestamp};
+#[doc(no_inline)]
+pub use transom_core::{
+    AggregateFunction, ConfigError, IntoMillis, MergeAggregate, PerDomain, ReduceFunction,
+    TimeDomain, Timestamp,
+};
 pub use tree::TreeBackend;

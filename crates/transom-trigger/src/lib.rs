@@ -16,4 +16,8 @@ pub use environment::{Environment, MetricGroup};
 pub use result::TriggerResult;
 pub use stock::*;
 pub use timers::Timers;
+#[doc(no_inline)]
+pub use transom_core::{
+    ConfigError, GlobalWindow, IntoMillis, PerDomain, TimeDomain, TimeWindow, Timestamp, Window,
+};
 pub use trigger::{MergingTrigger, Trigger};
