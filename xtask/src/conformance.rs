@@ -42,5 +42,10 @@ pub(crate) fn run(sh: &Shell, options: &Options) -> anyhow::Result<()> {
     compare
         .quiet()
         .run()
-        .with_context(|| format!("look closer with `transom explain {scenarios} --id ID`"))
+        .with_context(|| format!("look closer with `transom explain {scenarios} --id ID`"))?;
+
+    println!("Asking Flink about {count} scripts each for a process function and an interval join");
+    let tests =
+        cmd!(sh, "cargo test --quiet --package transom --test it -- --ignored pipelines::flink");
+    Ok(tests.env("SEED", seed).env("COUNT", count).quiet().run()?)
 }

@@ -83,8 +83,12 @@ impl Snapshots {
             groups: self.groups.clone(),
             progress: operator.progress(),
         };
-        let header =
-            Header { fields, shapes: operator.shapes(), zone_rules: self.zone_rules(operator) };
+        let header = Header {
+            later_stages: fields.progress.later_stages.clone(),
+            fields,
+            shapes: operator.shapes(),
+            zone_rules: self.zone_rules(operator),
+        };
         let mut frames = FrameWriter::new(out)?;
         frames.write(Frame::Header(&encode(&header, Vec::new())))?;
 
@@ -147,10 +151,14 @@ impl Snapshots {
         headers.iter().try_for_each(|header| self.check_job(&operator, header))?;
         self.check_coverage(&headers)?;
 
-        for Header { fields, .. } in &headers {
+        for Header { fields, later_stages, .. } in &headers {
             let mut progress = fields.progress.clone();
+            progress.later_stages.clone_from(later_stages);
             if !self.groups.contains(&fields.groups.start) {
                 (progress.counters, progress.metrics) = Default::default();
+                for stage in &mut progress.later_stages {
+                    (stage.counters, stage.metrics) = Default::default();
+                }
             }
             operator.resume(&progress);
         }

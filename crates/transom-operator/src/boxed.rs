@@ -58,6 +58,7 @@ pub trait Erased {
     fn erased_counters(&self) -> Counters;
     fn erased_metric_group(&self) -> &MetricGroup;
     fn erased_output_watermark(&self) -> Timestamp;
+    fn erased_output_domain(&self) -> TimeDomain;
     fn erased_key_of(&self, element: &Self::Element) -> Option<Self::Key>;
     fn erased_count_keys(&mut self) -> Result<u64, Error>;
 }
@@ -115,6 +116,10 @@ impl<O: Operator> Erased for O {
 
     fn erased_output_watermark(&self) -> Timestamp {
         self.output_watermark()
+    }
+
+    fn erased_output_domain(&self) -> TimeDomain {
+        self.output_domain()
     }
 
     fn erased_key_of(&self, element: &O::Element) -> Option<O::Key> {
@@ -185,6 +190,10 @@ impl<E: Erased + ?Sized> Operator for Boxed<E> {
 
     fn output_watermark(&self) -> Timestamp {
         self.0.erased_output_watermark()
+    }
+
+    fn output_domain(&self) -> TimeDomain {
+        self.0.erased_output_domain()
     }
 
     fn key_of(&self, element: &E::Element) -> Option<E::Key> {

@@ -18,7 +18,8 @@ pub struct Counters {
     pub firings: u64,
     /// How often two open windows have merged. A session that only grows does not count.
     pub merges: u64,
-    /// Windows that were cleaned up with elements that no firing had seen.
+    /// Windows that were cleaned up with elements that no firing had seen. For a process function,
+    /// timers that were dropped at the end of input.
     pub unfired: u64,
     /// Windows that are open now.
     pub open_windows: u64,

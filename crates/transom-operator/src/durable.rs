@@ -3,7 +3,9 @@
 //! This is the operator's half of a snapshot. `transom-checkpoint` has the format, and is what most
 //! programs call.
 
+mod chain;
 mod keyed;
+mod process;
 mod shape;
 
 use std::borrow::Cow;
@@ -16,7 +18,7 @@ pub use shape::{Mismatch, Shape};
 use transom_assigner::WindowAssigner;
 use transom_core::{PerDomain, TimeDomain, Timestamp, ZoneRules, type_label};
 use transom_state::{Backend, StateRow};
-use transom_trigger::{MetricGroup, Trigger};
+use transom_trigger::{Environment, MetricGroup, Trigger};
 
 use crate::boxed::Erased;
 use crate::contents::Contents;
@@ -103,6 +105,32 @@ pub struct Progress {
     pub metrics: MetricGroup,
     /// The watermark of each input, if the operator has several inputs.
     pub inputs: Vec<Timestamp>,
+    /// For a chain, the progress of each stage after the first. The other fields are those of the
+    /// first stage. Format version 1 has no such field, so a snapshot stores it apart.
+    #[serde(skip)]
+    pub later_stages: Vec<Progress>,
+}
+
+impl Progress {
+    /// The progress of an operator with one input and one stage.
+    fn of(operator: &impl Operator) -> Self {
+        Self {
+            now: PerDomain::from_fn(|domain| operator.now(domain)),
+            counters: operator.counters(),
+            metrics: operator.metric_group().clone(),
+            inputs: Vec::new(),
+            later_stages: Vec::new(),
+        }
+    }
+
+    /// [`Durable::resume`] for the operator that has `env` and `counters`.
+    fn add_to(&self, env: &mut Environment, counters: &mut Counters) {
+        for domain in TimeDomain::ALL {
+            env.advance(domain, self.now[domain]);
+        }
+        env.restore(0, &self.metrics);
+        *counters += Counters { open_windows: 0, timers: 0, ..self.counters };
+    }
 }
 
 impl<P, B> Durable for WindowOperator<P, B>
@@ -156,25 +184,15 @@ where
     }
 
     fn progress(&self) -> Progress {
-        let now = PerDomain::from_fn(|domain| self.now(domain));
-        Progress {
-            now,
-            counters: self.counters(),
-            metrics: self.metric_group().clone(),
-            inputs: Vec::new(),
-        }
+        Progress::of(self)
     }
 
     fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {
         save_rows(&mut self.backend, each)
     }
 
-    fn resume(&mut self, Progress { now, counters, metrics, .. }: &Progress) {
-        for domain in TimeDomain::ALL {
-            self.rules.env.advance(domain, now[domain]);
-        }
-        self.rules.env.restore(0, metrics);
-        self.rules.counters += Counters { open_windows: 0, timers: 0, ..*counters };
+    fn resume(&mut self, progress: &Progress) {
+        progress.add_to(&mut self.rules.env, &mut self.rules.counters);
     }
 
     fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error> {

@@ -27,7 +27,7 @@ pub use layout::Layout;
 pub(crate) use plan::OtherState;
 pub use plan::{ContentsState, Output, Parts, Plan, TriggerState};
 pub use row::KeyRow;
-pub(crate) use rules::{Arrival, Rules, sooner};
+pub(crate) use rules::{Arrival, Rules, earliest, sooner};
 #[cfg(feature = "serde")]
 pub use stored_row::StoredLayout;
 #[cfg(feature = "serde")]

@@ -16,6 +16,10 @@ pub enum Error {
         /// What is wrong with it.
         reason: ConfigError,
     },
+    /// The second stage of a [chain](crate::chain::Chain) refused a result of the first, and the
+    /// chain's state is unspecified.
+    #[error("the second stage of a chain refused a result of the first: {0}")]
+    Chain(ConfigError),
     /// A key or a row could not be encoded, or the stored bytes do not belong to this job.
     #[error("the state could not be encoded and decoded with postcard")]
     Encoding(#[source] Box<dyn std::error::Error + Send + Sync>),

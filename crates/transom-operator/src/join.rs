@@ -1,4 +1,5 @@
-//! Windows over two inputs. As in Flink, the two become one input of tagged elements.
+//! Joins of two inputs, by window or by [interval](IntervalJoin). As in Flink, the two become one
+//! input of tagged elements.
 //!
 //! ```
 //! use transom_operator::join::{Side, TwoInputs};
@@ -22,9 +23,14 @@
 //! # Ok::<(), transom_operator::Error>(())
 //! ```
 
+mod interval;
+
 use std::collections::VecDeque;
 use std::hash::Hash;
 
+pub use interval::IntervalJoin;
+#[doc(hidden)]
+pub use interval::{JoinState, Joining, Pairing};
 use transom_core::{Timestamp, concatenate};
 use transom_state::Access;
 
@@ -46,6 +52,16 @@ pub enum Side<L, R> {
     Right(R),
 }
 
+fn key_of_either<L, R, K>(
+    left_key: impl Fn(&L) -> K,
+    right_key: impl Fn(&R) -> K,
+) -> impl Fn(&Side<L, R>) -> K {
+    move |element| match element {
+        Side::Left(left) => left_key(left),
+        Side::Right(right) => right_key(right),
+    }
+}
+
 /// A window's elements of each input, in order of arrival.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -65,10 +81,7 @@ impl<Assigner, Trigger, Selector, Evictor> Windows<Assigner, Trigger, Selector, 
         left_key: impl Fn(&L) -> K,
         right_key: impl Fn(&R) -> K,
     ) -> Windows<Assigner, Trigger, ByValue<impl Fn(&Side<L, R>) -> K>, Evictor> {
-        self.key_by(move |element| match element {
-            Side::Left(left) => left_key(left),
-            Side::Right(right) => right_key(right),
-        })
+        self.key_by(key_of_either(left_key, right_key))
     }
 
     /// Keeps each window's elements of two inputs, and emits them as [`Sides`], one of which may be

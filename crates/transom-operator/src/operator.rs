@@ -1,9 +1,10 @@
 use transom_core::{TimeDomain, Timestamp, Window};
 use transom_trigger::MetricGroup;
 
+use crate::chain::{Chain, FiringOf};
 use crate::{Boxed, BoxedOperator, Counters, Error, SinkFor};
 
-/// A running window job. [`Windows`](crate::Windows) builds one.
+/// A running job. [`Windows`](crate::Windows) and [`Process`](crate::process::Process) build one.
 ///
 /// The caller owns time: nothing happens except in these calls. Timers run in time order. Among
 /// keys that are due at the same time, the order is repeatable but unspecified.
@@ -103,6 +104,12 @@ pub trait Operator {
         Timestamp::MIN
     }
 
+    /// The domain whose time moves the [output watermark](Self::output_watermark). The default is
+    /// event time. An operator that wraps another should forward the call.
+    fn output_domain(&self) -> TimeDomain {
+        TimeDomain::Event
+    }
+
     /// The key under which `element` would be windowed. Code that spreads a job over several
     /// operators routes by it, so that no key is split.
     ///
@@ -165,6 +172,45 @@ pub trait Operator {
     /// When your event loop should next call [`tick`](Self::tick).
     fn next_tick(&self) -> Option<Timestamp> {
         self.next_processing_timer().map(|time| time.saturating_add(1))
+    }
+
+    /// Makes a [`Chain`] that pushes `element_of(firing)` into `second` for each firing of this
+    /// operator. The two may have different keys.
+    ///
+    /// One key of `second` may then need results of any key of this operator, so the chain cannot
+    /// be split among workers: its [`key_of`](Self::key_of) is always the default key.
+    ///
+    /// ```
+    /// use transom_operator::{Collected, Operator, Windows};
+    ///
+    /// let sums = Windows::tumbling(10).reduce(|a: u32, b: &u32| a + b).build()?;
+    /// let peaks = Windows::tumbling(100).reduce(|a: u32, b: &u32| a.max(*b)).build()?;
+    /// let (mut peaks, mut out) = (sums.then(peaks, |sum| *sum.value), Collected::default());
+    /// peaks.push_batch(&[1, 2, 11, 12, 21], |&n| n.into(), &mut out)?;
+    /// peaks.advance_watermark(99, &mut out)?;
+    /// assert_eq!(out.firings[0].value, 23);
+    /// # Ok::<(), transom_operator::Error>(())
+    /// ```
+    fn then<B, F>(self, second: B, element_of: F) -> Chain<Self, B, F>
+    where
+        Self: Sized,
+        B: Operator<Key: Default>,
+        F: FnMut(FiringOf<'_, Self>) -> B::Element,
+    {
+        Chain::across_keys(self, second, element_of)
+    }
+
+    /// As [`then`](Self::then), where each element of `second` has the key of the firing that it
+    /// comes from. Such a chain can be split among workers by that key. An element with another key
+    /// is an [`Error::Chain`].
+    fn then_per_key<B, F>(self, second: B, element_of: F) -> Chain<Self, B, F>
+    where
+        Self: Sized,
+        Self::Key: PartialEq,
+        B: Operator<Key = Self::Key>,
+        F: FnMut(FiringOf<'_, Self>) -> B::Element,
+    {
+        Chain::per_key(self, second, element_of)
     }
 
     /// Boxes the operator, which gives it a type that is easy to name. That costs one dynamic call

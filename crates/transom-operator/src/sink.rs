@@ -7,6 +7,7 @@ use crate::Operator;
 
 /// A result of one window of one key. Sinks get it by reference, as `Firing<&K, &W, &V>`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Firing<K, W, V> {
     /// The key; `()` for unkeyed windows.
     pub key: K,
@@ -48,6 +49,7 @@ impl<K: Clone, W: Clone, V: ToOwned + ?Sized> Firing<&K, &W, &V> {
 
 /// When a window fired, relative to its last moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Timing {
     /// Before time reached the window's last moment.
     Early,

@@ -209,6 +209,10 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
         self.rules.output_watermark()
     }
 
+    fn output_domain(&self) -> TimeDomain {
+        self.rules.domain
+    }
+
     #[inline]
     fn key_of(&self, element: &P::Element) -> Option<P::Key> {
         Some(self.key.key(element).into_owned())

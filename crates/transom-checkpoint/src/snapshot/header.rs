@@ -39,12 +39,17 @@ pub(super) struct Header {
     /// stored types among the job's parts instead.
     pub(super) shapes: Vec<(String, Shape)>,
     pub(super) zone_rules: Option<ZoneRules>,
+    /// The [`Progress::later_stages`] of `fields`, which does not store them itself.
+    pub(super) later_stages: Vec<Progress>,
 }
 
 impl Header {
     pub(super) fn read(frames: &mut FrameReader<impl Read>) -> Result<Self, SnapshotError> {
         match frames.version() {
-            1 => Ok(Self { fields: frames.header()?, shapes: Vec::new(), zone_rules: None }),
+            1 => {
+                let (shapes, zone_rules, later_stages) = Default::default();
+                Ok(Self { fields: frames.header()?, shapes, zone_rules, later_stages })
+            }
             _ => frames.header(),
         }
     }

@@ -63,6 +63,7 @@ where
             counters: Counters { elements, ..Counters::default() },
             metrics: MetricGroup::default(),
             inputs: Vec::new(),
+            later_stages: Vec::new(),
         }
     }
 

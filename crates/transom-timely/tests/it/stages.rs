@@ -6,6 +6,8 @@ use std::rc::Rc;
 use transom_aggregate::Count;
 use transom_core::{TimeWindow, Window};
 use transom_operator::adapter::Emitted;
+use transom_operator::chain::TopN;
+use transom_operator::join::{IntervalJoin, Side};
 use transom_operator::{BoxedOperator, Operator, Windows};
 use transom_state::KeyGroups;
 use transom_timely::timely::dataflow::Stream;
@@ -117,4 +119,54 @@ fn a_key_goes_to_the_worker_that_would_restore_it() {
             assert_eq!(KeyGroups::DEFAULT.worker_of(group, 3), worker);
         }
     }
+}
+
+#[test]
+fn a_chain_that_changes_its_key_runs_whole_on_one_worker() {
+    let ranks = run(|clicks| {
+        let counts = Windows::tumbling(52).key_by(user).aggregate(Count).build().unwrap();
+        let top = Windows::of_firings().aggregate(TopN::new(3).unwrap()).build().unwrap();
+        let emitted = clicks.windowed(counts.then(top, |it| it.cloned()), user, |click| click.1);
+        emitted.map(|it| it.unwrap().firing().unwrap().value)
+    });
+    assert_eq!(ranks.concat(), [[(0, 11), (1, 11), (2, 10)], [(2, 10), (3, 10), (4, 10)]]);
+}
+
+#[test]
+fn a_chain_that_keeps_its_key_is_split_among_the_workers() {
+    let pairs = run(|clicks| {
+        // Each user has a result at 9, 19 and so on, and they go to the two sides in turn.
+        let counts = Windows::tumbling(10).key_by(user).aggregate(Count).build().unwrap();
+        let join = IntervalJoin::between(0, 10).inner(|left: &u32, _: &u32| *left);
+        let join = join.key_by_each(|left| *left, |right| *right).build().unwrap();
+        let chain = counts.then_per_key(join, |it| match it.window.start % 20 {
+            0 => Side::Left(*it.key),
+            _ => Side::Right(*it.key),
+        });
+        let emitted = clicks.windowed(chain, user, |click| click.1);
+        emitted.map(|it| it.unwrap().firing().map(|it| (it.value, it.window.0)).unwrap())
+    });
+    assert!(pairs.iter().filter(|pairs| !pairs.is_empty()).count() > 1);
+    let mut pairs = pairs.concat();
+    pairs.sort();
+    assert!(
+        pairs.into_iter().eq((0..5).flat_map(|user| [19, 39, 59, 79, 99].map(|at| (user, at))))
+    );
+}
+
+#[test]
+fn an_outer_join_pairs_elements_from_all_workers() {
+    let pairs = run(|clicks| {
+        let sides = clicks.map(|it| if it.1 % 2 == 0 { Side::Left(it) } else { Side::Right(it) });
+        let join = IntervalJoin::between(0, 5)
+            .left_outer(|left: &Click, right: Option<&Click>| (left.1, right.map(|it| it.1)))
+            .key_by_each(user, user);
+        let click = |&(Side::Left(click) | Side::Right(click)): &Side<Click, Click>| click;
+        let emitted =
+            sides.windowed(join.build().unwrap(), move |it| click(it).0, move |it| click(it).1);
+        emitted.map(|it| it.unwrap().firing().unwrap().value)
+    });
+    let mut pairs = pairs.concat();
+    pairs.sort();
+    assert!(pairs.into_iter().eq((0..100).step_by(2).map(|at| (at, (at < 95).then_some(at + 5)))));
 }

@@ -12,6 +12,7 @@ mod merge_capability;
 mod operator;
 mod output_watermark;
 mod outputs;
+mod pipelines;
 mod service;
 mod sliced_triggers;
 mod stream;

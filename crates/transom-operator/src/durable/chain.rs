@@ -1,0 +1,87 @@
+//! Saving and restoring a [`Chain`]. Each row starts with one byte that says which stage it belongs
+//! to. Keys are stored as they are, so both stages' rows of a key are in the same key group.
+
+use std::ops::RangeInclusive;
+
+use transom_core::{Timestamp, ZoneRules};
+
+use super::{Durable, Progress, Shape};
+use crate::chain::Chain;
+use crate::{Error, Operator};
+
+const FIRST: u8 = 0;
+const SECOND: u8 = 1;
+
+impl<A: Operator + Durable, B: Operator + Durable, F> Chain<A, B, F> {
+    /// How many stages the first operator has, as it may be a chain itself.
+    fn stages_in_first(&self) -> usize {
+        1 + self.first.progress().later_stages.len()
+    }
+
+    /// The named parts of both operators, with the stage's number before each name of the second.
+    fn parts<T>(&self, of: impl Fn(&dyn Durable) -> Vec<(String, T)>) -> Vec<(String, T)> {
+        let stage = self.stages_in_first() + 1;
+        let number = |(name, part)| (format!("stage {stage} {name}"), part);
+        of(&self.first).into_iter().chain(of(&self.second).into_iter().map(number)).collect()
+    }
+}
+
+impl<A: Operator + Durable, B: Operator + Durable, F> Durable for Chain<A, B, F> {
+    fn describe_job(&self) -> Vec<(String, String)> {
+        self.parts(|stage| stage.describe_job())
+    }
+
+    fn shapes(&self) -> Vec<(String, Shape)> {
+        self.parts(|stage| stage.shapes())
+    }
+
+    fn type_names(&self) -> Vec<(String, String)> {
+        self.parts(|stage| stage.type_names())
+    }
+
+    fn zone_rules(&self) -> Option<ZoneRules> {
+        self.first.zone_rules().or_else(|| self.second.zone_rules())
+    }
+
+    fn times_in_use(&mut self) -> Result<Option<RangeInclusive<Timestamp>>, Error> {
+        let both = self.first.times_in_use()?.into_iter().chain(self.second.times_in_use()?);
+        Ok(both.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end())))
+    }
+
+    fn progress(&self) -> Progress {
+        let (mut first, mut second) = (self.first.progress(), self.second.progress());
+        let after_second = std::mem::take(&mut second.later_stages);
+        first.later_stages.push(second);
+        first.later_stages.extend(after_second);
+        first
+    }
+
+    fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {
+        let mut tagged = Vec::new();
+        let mut save = |tag, key: &[u8], row: &[u8]| {
+            tagged.clear();
+            tagged.push(tag);
+            tagged.extend_from_slice(row);
+            each(key, &tagged);
+        };
+        self.first.save_rows(&mut |key, row| save(FIRST, key, row))?;
+        self.second.save_rows(&mut |key, row| save(SECOND, key, row))
+    }
+
+    fn resume(&mut self, progress: &Progress) {
+        let mut later = progress.later_stages.iter().cloned();
+        let later_stages = later.by_ref().take(self.stages_in_first() - 1).collect();
+        self.first.resume(&Progress { later_stages, ..progress.clone() });
+        if let Some(second) = later.next() {
+            self.second.resume(&Progress { later_stages: later.collect(), ..second });
+        }
+    }
+
+    fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error> {
+        match row {
+            [FIRST, row @ ..] => self.first.load_row(key, row),
+            [SECOND, row @ ..] => self.second.load_row(key, row),
+            _ => Err(Error::Encoding("a row belongs to no stage of the chain".into())),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Process functions, interval joins and chains, on random scripts. Each runs on every backend, with
+//! restores between the steps.
+
+mod chain;
+mod flink;
+mod interval_join;
+mod process;
+
+use std::fmt::Debug;
+
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use transom::checkpoint::Snapshots;
+use transom::prelude::*;
+
+/// An element. Each job gives `kind` and `amount` its own meaning.
+type Input = (Key, Kind, Amount, Timestamp);
+type Key = u8;
+type Kind = u8;
+type Amount = i64;
+
+#[derive(Clone, Debug)]
+enum Step {
+    Push(Vec<Input>),
+    Advance(TimeDomain, Timestamp),
+    /// Saves the operator, and restores it on the next backend.
+    Restore,
+    Finish,
+}
+
+/// Scripts that end with `Finish`. Time only rises, and the elements are up to 6 ms behind the
+/// watermark and up to 20 ms ahead of it.
+fn scripts(seed: u64, count: usize) -> Vec<Vec<Step>> {
+    let elements = prop::collection::vec((0..3u8, 0..6u8, -3..9i64, -6..20i64), 1..4);
+    let moves = prop::collection::vec((0..12, 0..9i64, elements), 0..40);
+    let strategy = moves.prop_map(|moves| {
+        let (mut watermark, mut clock) = (-20, 0);
+        let steps = moves.into_iter().map(|(choice, by, mut elements)| match choice {
+            0..3 => {
+                watermark += by;
+                Step::Advance(TimeDomain::Event, watermark)
+            }
+            3..5 => {
+                clock += by;
+                Step::Advance(TimeDomain::Processing, clock)
+            }
+            5 => Step::Restore,
+            _ => {
+                elements.iter_mut().for_each(|element| element.3 += watermark);
+                Step::Push(elements)
+            }
+        });
+        steps.chain([Step::Finish]).collect()
+    });
+    let mut runner =
+        TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), ..Config::default() });
+    (0..count).map(|_| strategy.new_tree(&mut runner).unwrap().current()).collect()
+}
+
+#[derive(Clone, Copy)]
+enum Store {
+    Heap,
+    Tree,
+    Disk,
+}
+
+/// Builds `$job` on the backend that `$store` names, and boxes it.
+macro_rules! build_on {
+    ($store:expr, $job:expr) => {
+        match $store {
+            Store::Heap => $job.build().unwrap().boxed_durable(),
+            Store::Tree => {
+                $job.build_with(transom::state::TreeBackend::default()).unwrap().boxed_durable()
+            }
+            Store::Disk => {
+                let disk = transom::disk::DiskOptions::default().memory(1).open().unwrap();
+                $job.build_with(disk).unwrap().boxed_durable()
+            }
+        }
+    };
+}
+use build_on;
+
+type Job<K, W, V> = BoxedDurable<Input, K, W, V>;
+type Output<K, W, V> = Collected<Input, K, W, V>;
+
+/// Runs `script`, and returns the output of each step and the last operator. It checks that no
+/// result comes behind the output watermark, and that a restore keeps the time and the counters.
+fn run<K: Clone, W: Window, V: Clone>(
+    build: &dyn Fn(Store) -> Job<K, W, V>,
+    script: &[Step],
+) -> (Vec<Output<K, W, V>>, Job<K, W, V>) {
+    let mut stores = [Store::Heap, Store::Tree, Store::Disk].into_iter().cycle();
+    let mut build = || build(stores.next().unwrap());
+    let (mut operator, mut outputs) = (build(), Vec::new());
+    for step in script {
+        let (mut out, promised) = (Output::<K, W, V>::default(), operator.output_watermark());
+        match step {
+            Step::Push(one) if one.len() == 1 => operator.push(one[0], one[0].3, &mut out).unwrap(),
+            Step::Push(many) => operator.push_batch(many, |it| it.3, &mut out).unwrap(),
+            Step::Advance(domain, time) => operator.advance(*domain, *time, &mut out).unwrap(),
+            Step::Finish => operator.finish(&mut out).unwrap(),
+            Step::Restore => {
+                let (snapshots, before) = (Snapshots::default(), operator.progress());
+                let snapshot = snapshots.to_vec(&mut operator).unwrap();
+                operator = snapshots.restore(build(), [&*snapshot]).unwrap();
+                assert_eq!(operator.progress(), before);
+            }
+        }
+        assert!(out.firings.iter().all(|it| it.window.max_timestamp() > promised), "{script:?}");
+        outputs.push(out);
+    }
+    (outputs, operator)
+}
+
+/// Compares the results of each step, and shows the script up to the first step that differs.
+#[track_caller]
+fn assert_same<T: PartialEq + Debug>(script: &[Step], got: &[T], expected: &[T]) {
+    assert_eq!(got.len(), expected.len());
+    for (number, (got, expected)) in got.iter().zip(expected).enumerate() {
+        assert_eq!(got, expected, "at the last step of {:?}", &script[..=number]);
+    }
+}
