@@ -4,6 +4,9 @@ mod key;
 mod numbers;
 mod texts;
 
+use std::hint::black_box;
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use transom_core::Timestamp;
 
@@ -32,6 +35,19 @@ impl Batch {
     #[inline]
     pub fn times(&self) -> &[Timestamp] {
         &self.times
+    }
+
+    /// Loads these `rows` into the processor's cache. Its loads do not wait for each other, as
+    /// those of a row-by-row reader would.
+    pub fn prefetch(&self, rows: Range<usize>) {
+        let rows = rows.step_by(4);
+        rows.clone().for_each(|row| _ = black_box(self.times[row]));
+        for column in &self.numbers {
+            rows.clone().for_each(|row| _ = black_box(column.get(row)));
+        }
+        for column in self.texts.iter().chain([&self.keys]) {
+            rows.clone().for_each(|row| _ = black_box(column.cells().get(row).first().copied()));
+        }
     }
 
     /// Gives every row this time. It goes with [`ReadOptions::without_time`](crate::ReadOptions).

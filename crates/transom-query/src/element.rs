@@ -1,5 +1,7 @@
 //! The element that a query's operator gets.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use transom::Timestamp;
 use transom_io::{Batch, RowValues};
@@ -24,6 +26,10 @@ impl RowBatch for QueryBatch {
 
     fn select(&self, rows: &[u32]) -> Option<Self> {
         Some(Self(self.0.select(rows)))
+    }
+
+    fn prefetch(&self, rows: Range<usize>) {
+        self.0.prefetch(rows);
     }
 
     fn set_times(&mut self, time: Timestamp) {

@@ -120,10 +120,6 @@ impl<P: Pipeline> DecodeQueue<P> {
         chunk
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.state.lock().chunks.is_empty()
-    }
-
     /// If no chunk waits, calls `park` and returns true. A chunk that comes meanwhile may unpark
     /// the current thread, which is that of the worker with this index in the process.
     pub(crate) fn park_if_empty(&self, thread: usize, park: impl FnOnce()) -> bool {

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -66,6 +67,9 @@ pub trait RowBatch: Serialize + DeserializeOwned + Send + Sync + 'static {
     fn select(&self, _rows: &[u32]) -> Option<Self> {
         None
     }
+
+    /// Starts to load these `rows` into the processor's cache. They are about to be pushed.
+    fn prefetch(&self, _rows: Range<usize>) {}
 
     /// Gives every row this time. Only a job in [processing time](Live::processing_time) needs it.
     fn set_times(&mut self, _time: Timestamp) {}

@@ -20,6 +20,8 @@ use crate::operator::{Halt, Logic, Stash};
 
 /// How many rows are pushed at once.
 const ROWS_PER_PUSH: usize = 1024;
+/// A worker's share of a chunk is prefetched if it has fewer rows than this.
+const SHORT_SHARE: usize = 512;
 /// How many blocks of results a worker may be ahead of the output.
 const BLOCKS_AHEAD: usize = 8;
 
@@ -144,6 +146,10 @@ impl<P: Pipeline> TaskLogic<P> {
         let row =
             |index: u32| Element { origin: Rc::clone(&origin), index, time: times[index as usize] };
         let count = range.len();
+        // Among many workers, a share of a chunk is too short for the processor to see it coming.
+        if order.is_none() && count < SHORT_SHARE {
+            batch.prefetch(range.start as usize..range.end as usize);
+        }
         while self.pushed.0 < count {
             let (start, next_single) = (self.pushed.0, singles.get(self.pushed.1));
             match next_single {

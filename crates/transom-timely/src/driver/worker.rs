@@ -34,9 +34,9 @@ use crate::{Cluster, RunError};
 /// two chunks that it decodes, so that the other workers do not wait for them.
 const STEPS_PER_DECODE: u32 = 3;
 
-/// Any worker's progress wakes all the others. Where many share a core, an idle worker first sleeps
-/// this long for each of them, and then takes all that has come in one step.
-const NAP: Duration = Duration::from_micros(200);
+/// Any worker's progress wakes all the others. Where many share a core, a worker that does not decode
+/// sleeps this long for each of them, and then takes all that has come in one step.
+const NAP: Duration = Duration::from_micros(250);
 
 /// What the workers of a process have in common.
 pub(crate) struct WorkerPool<'a, P: Pipeline> {
@@ -148,7 +148,8 @@ impl<P: Pipeline> WorkerPool<'_, P> {
         let mut poll = start(ends)?;
         let thread = worker.index() - self.topology.first_worker();
         let threads_per_core = (self.topology.threads / self.topology.cores) as u32;
-        let (is_crowded, nap) = (thread > 0 && threads_per_core > 2, NAP * threads_per_core);
+        // More decoders than cores would only spread the chunks' buffers over more caches and arenas.
+        let is_spare = threads_per_core > 2 && thread >= self.topology.cores;
         let mut steps = 0;
         while !self.stop.is_set() {
             let timeout = poll()?;
@@ -157,9 +158,12 @@ impl<P: Pipeline> WorkerPool<'_, P> {
             }
             if backpressure.take_resumption() {
                 windows.activate();
+            } else if is_spare {
+                thread::sleep(NAP * threads_per_core);
             }
-            if is_crowded && self.queue.is_empty() {
-                thread::sleep(nap);
+            if is_spare {
+                worker.step_or_park(timeout);
+                continue;
             }
             if self.queue.park_if_empty(thread, || _ = worker.step_or_park(timeout)) {
                 continue;
