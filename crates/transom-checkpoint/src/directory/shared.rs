@@ -55,3 +55,29 @@ impl SharedDir {
         checkpoint::open(&self.0, &self.0.path_of(number, name))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn only_the_owners_directory_is_found_and_its_parts_are_committed() {
+        let [path, other] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let mut owner = CheckpointDir::open(&path).unwrap();
+        let (_, token) = owner.share().unwrap();
+        CheckpointDir::open(&other).unwrap().share().unwrap();
+        assert!(SharedDir::find(other.path(), token).is_none());
+
+        let (shared, draft) = (SharedDir::find(path.path(), token).unwrap(), owner.begin());
+        let mut part = shared.draft(draft.number()).create("theirs").unwrap();
+        part.write_all(b"state").unwrap();
+        let number = owner.commit(vec![draft.adopt(shared.sync(part).unwrap())], &()).unwrap();
+        assert!(owner.latest().unwrap().unwrap().parts().eq([("theirs", 5)]));
+        assert_eq!(
+            std::io::read_to_string(shared.open(number, "theirs").unwrap()).unwrap(),
+            "state"
+        );
+    }
+}

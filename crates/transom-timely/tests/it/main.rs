@@ -12,7 +12,7 @@ use transom_operator::adapter::{Emitted, WindowedIterExt};
 use transom_operator::watermark::Disorder;
 use transom_operator::{BoxedOperator, Firing, Operator, Windows};
 use transom_timely::timely::dataflow::operators::{Input, Inspect};
-use transom_timely::{WindowedDataflowExt, on_workers, timely};
+use transom_timely::{RunError, WindowedDataflowExt, Workers, on_workers, timely};
 use transom_trigger::{AtWatermark, CountTrigger};
 
 type Click = (u32, i64);
@@ -49,6 +49,30 @@ fn any_number_of_workers_fire_what_one_operator_does() {
     let late = one.late.into_iter().map(|(click, time)| Emitted::Late(click, time));
     let seen = one.firings.into_iter().map(Emitted::Firing).chain(late);
     assert_eq!(sorted(seen), sorted(alone.map(Result::unwrap)));
+}
+
+#[test]
+fn results_are_handed_over_as_they_fire_and_need_no_serde() {
+    #[derive(Clone, Debug, PartialEq)]
+    struct Opaque(u32, i64);
+    let latest = || {
+        let windows = Windows::tumbling(100).key_by(|it: &Opaque| it.0);
+        windows.reduce(|_: Opaque, new: &Opaque| new.clone()).build()
+    };
+    // The input never ends, so only results that come on the way can stop the job.
+    let (elements, mut seen) = ((0..).map(|time| Opaque(time as u32 % 2, time)), Vec::new());
+    let workers = Workers::new(3, Disorder::bounded(0).unwrap());
+    let result = workers.for_each(
+        elements,
+        |it| it.1,
+        latest,
+        |emitted| {
+            seen.extend(emitted.firing().map(|firing| firing.value));
+            if seen.len() == 3 { Err("enough".into()) } else { Ok(()) }
+        },
+    );
+    assert!(matches!(result, Err(RunError::Callback(error)) if error.to_string() == "enough"));
+    assert_eq!(seen, [Opaque(0, 98), Opaque(1, 99), Opaque(0, 198)]);
 }
 
 #[test]
