@@ -1,4 +1,4 @@
-//! Arrow IPC. `tests/arrow/make.py` made the files, with the rows of `typed.parquet`.
+//! Arrow IPC. `tests/arrow/make_ipc.py` made the files, with the rows of `typed.parquet`.
 
 use std::fs;
 use std::io::Write;
