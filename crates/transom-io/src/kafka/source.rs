@@ -69,6 +69,7 @@ pub struct Partition {
     is_at_end: bool,
     confirms_silence: bool,
     is_silent: Arc<AtomicBool>,
+    is_cancelled: Arc<AtomicBool>,
     /// The number of partitions, and when it was last checked. Only the first partition checks it.
     counted: Option<(usize, Instant)>,
 }

@@ -15,6 +15,7 @@ use super::live::{LiveClock, TICK};
 use super::message::Port;
 use super::moment::Moment;
 use super::task::Backpressure;
+use super::topology::Topology;
 
 /// The weight in flight for each core, which covers the time that a chunk spends between threads.
 const WEIGHT_IN_FLIGHT: u64 = 6 << 20;
@@ -186,12 +187,13 @@ impl<'a, P: Pipeline> Source<'a, P> {
         (self.taken, self.bundled) = (self.taken + 1, self.bundled + 1);
         self.in_flight.push_back(time);
         if let Some((weight, _)) = taken {
-            // The limit grows slowly, so that one light chunk does not let in many heavy ones.
             let (least, most) = CHUNKS_IN_FLIGHT.into_inner();
             let each = (WEIGHT_IN_FLIGHT / weight.max(1)).clamp(least, most);
-            let most = (each * self.builder.topology.cores as u64)
-                .max(least * self.builder.topology.threads as u64);
-            self.limit = (self.limit + 1).min(most);
+            // Workers beyond the cores need chunks only to fill two bundles.
+            let Topology { threads, cores, .. } = self.builder.topology;
+            let wanted = (each * cores as u64).max(each.min(2 * least) * threads as u64);
+            // The limit grows slowly, so that one light chunk does not let in many heavy ones.
+            self.limit = (self.limit + 1).min(wanted);
         }
         match (&mut self.clock, taken) {
             (Some(clock), Some((_, watermark))) => {
