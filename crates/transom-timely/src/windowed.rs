@@ -20,7 +20,7 @@ use crate::routing::{append_key, worker_of};
 pub trait WindowedDataflowExt<'scope, T> {
     /// Sends each element to the worker of its key, and runs this worker's `operator` there.
     ///
-    /// Elements are routed by [the operator's own key](Operator::key_of), so no key is ever split.
+    /// Elements are routed by [the operator's own key](transom_operator::Operator::key_of), so no key is ever split.
     /// If `key_of` returns that key's type, the worker is the one that has the key's group, as in
     /// snapshots. `key_of` itself is called only for an operator that does not tell its keys, and
     /// must then give the operator's key or something that the key decides.
@@ -31,7 +31,7 @@ pub trait WindowedDataflowExt<'scope, T> {
     ///
     /// A result is sent at the stream time that made it due, or at its window's last moment if that
     /// is earlier. The output's frontier follows the
-    /// [output watermark](Operator::output_watermark), which trails the input's by the allowed
+    /// [output watermark](transom_operator::Operator::output_watermark), which trails the input's by the allowed
     /// lateness. So no result is late for a second `windowed` that takes the window's last moment
     /// as its timestamp.
     ///
