@@ -2,6 +2,7 @@
 //! is reported.
 
 mod files;
+mod nexmark;
 mod operator;
 
 use std::path::PathBuf;
@@ -10,11 +11,14 @@ use xshell::Shell;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// The jobs to run, such as session, csv-slide, or files for all nine on files [default: all]
+    /// The jobs to run, such as session, csv-slide, nexmark, or files for all nine on files [default: all]
     jobs: Vec<String>,
     /// How often the programs take turns at each job
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
+    /// How many events Nexmark gets
+    #[arg(long, default_value_t = 5_000_000, value_parser = clap::value_parser!(u64).range(50..))]
+    events: u64,
     /// Seed of the input
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -34,10 +38,12 @@ impl Options {
 
 pub(crate) fn run(sh: &Shell, options: &Options) -> anyhow::Result<()> {
     for job in &options.jobs {
-        let is_known = operator::names().any(|name| name == job) || files::knows(job);
+        let is_known =
+            operator::names().any(|name| name == job) || files::knows(job) || job == "nexmark";
         anyhow::ensure!(is_known, "there is no job {job:?}");
     }
     operator::compare(sh, options)?;
+    nexmark::compare(sh, options)?;
     files::compare(sh, options)
 }
 
