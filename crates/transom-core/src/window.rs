@@ -8,6 +8,9 @@ use crate::Timestamp;
 /// The order of windows is the order in which their contents merge, and in which timers of the
 /// same moment run.
 pub trait Window: Clone + Ord + fmt::Debug {
+    /// Whether every window of this type ends before the end of time.
+    const ALWAYS_ENDS: bool = true;
+
     /// The window's last moment. [`Timestamp::MAX`] means that it never ends, and stays open until
     /// the input does.
     #[doc(alias = "maxTimestamp")]
@@ -79,6 +82,8 @@ impl fmt::Display for TimeWindow {
 pub struct GlobalWindow;
 
 impl Window for GlobalWindow {
+    const ALWAYS_ENDS: bool = false;
+
     #[inline]
     fn max_timestamp(&self) -> Timestamp {
         Timestamp::MAX

@@ -59,6 +59,7 @@ pub trait Erased {
     fn erased_metric_group(&self) -> &MetricGroup;
     fn erased_output_watermark(&self) -> Timestamp;
     fn erased_output_domain(&self) -> TimeDomain;
+    fn erased_timers_run_out(&self) -> bool;
     fn erased_key_of(&self, element: &Self::Element) -> Option<Self::Key>;
     fn erased_count_keys(&mut self) -> Result<u64, Error>;
 }
@@ -116,6 +117,10 @@ impl<O: Operator> Erased for O {
 
     fn erased_output_watermark(&self) -> Timestamp {
         self.output_watermark()
+    }
+
+    fn erased_timers_run_out(&self) -> bool {
+        self.timers_run_out()
     }
 
     fn erased_output_domain(&self) -> TimeDomain {
@@ -190,6 +195,10 @@ impl<E: Erased + ?Sized> Operator for Boxed<E> {
 
     fn output_watermark(&self) -> Timestamp {
         self.0.erased_output_watermark()
+    }
+
+    fn timers_run_out(&self) -> bool {
+        self.0.erased_timers_run_out()
     }
 
     fn output_domain(&self) -> TimeDomain {

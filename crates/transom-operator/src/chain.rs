@@ -239,6 +239,10 @@ impl<A: Operator, B: Operator, F: FnMut(FiringOf<'_, A>) -> B::Element> Operator
         self.second.output_watermark()
     }
 
+    fn timers_run_out(&self) -> bool {
+        self.first.timers_run_out() && self.second.timers_run_out()
+    }
+
     fn output_domain(&self) -> TimeDomain {
         match self.second.output_domain() {
             TimeDomain::Event => self.first.output_domain(),

@@ -110,6 +110,13 @@ pub trait Operator {
         TimeDomain::Event
     }
 
+    /// Whether advancing from timer to timer, without new elements, comes to a last timer. It need
+    /// not for global windows or a process function, whose periodic timers only
+    /// [`finish`](Self::finish) stops. An operator that wraps another should forward the call.
+    fn timers_run_out(&self) -> bool {
+        true
+    }
+
     /// The key under which `element` would be windowed. Code that spreads a job over several
     /// operators routes by it, so that no key is split.
     ///

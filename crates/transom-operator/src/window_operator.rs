@@ -209,6 +209,10 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
         self.rules.output_watermark()
     }
 
+    fn timers_run_out(&self) -> bool {
+        <P::Window as Window>::ALWAYS_ENDS
+    }
+
     fn output_domain(&self) -> TimeDomain {
         self.rules.domain
     }

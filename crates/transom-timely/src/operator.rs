@@ -46,6 +46,9 @@ pub(crate) trait Logic: 'static {
 
     fn next_timer(&self) -> Option<Timestamp>;
 
+    /// See [`transom_operator::Operator::timers_run_out`].
+    fn timers_run_out(&self) -> bool;
+
     fn set_watermark(&mut self, watermark: Timestamp) -> Result<(), Halt>;
 
     /// Takes the `inputs` of `time`. No other input comes before `next`. After
@@ -134,7 +137,9 @@ fn run_until<L: Logic>(
             return Err(pause);
         }
     }
-    logic.advance_to(Timestamp::MAX - 1)?;
+    if logic.timers_run_out() {
+        logic.advance_to(Timestamp::MAX - 1)?;
+    }
     logic.finish()?;
     Err(Halt::Done)
 }

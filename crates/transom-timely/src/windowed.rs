@@ -157,6 +157,10 @@ where
         self.operator.borrow().next_timer(TimeDomain::Event)
     }
 
+    fn timers_run_out(&self) -> bool {
+        self.operator.borrow().timers_run_out()
+    }
+
     fn set_watermark(&mut self, watermark: Timestamp) -> Result<(), Halt> {
         // The last step before the end of time is due to no timer, and must not date what follows.
         let now = if watermark == Timestamp::MAX - 1 { 0 } else { stream_time(watermark) };

@@ -275,6 +275,10 @@ where
         self.caller.env.metric_group()
     }
 
+    fn timers_run_out(&self) -> bool {
+        false
+    }
+
     fn output_watermark(&self) -> Timestamp {
         self.caller.output_watermark
     }

@@ -133,6 +133,12 @@ pub trait Task<P: Pipeline> {
     /// A time before which advancing fires nothing, or `None` if it never will.
     fn next_timer(&self) -> Option<Timestamp>;
 
+    /// See [`transom_operator::Operator::timers_run_out`]. If they do, the last timers fire one
+    /// after another before [`finish`](Self::finish), and no faster than the output is written.
+    fn timers_run_out(&self) -> bool {
+        true
+    }
+
     /// Moves the watermark.
     fn advance(
         &mut self,

@@ -251,6 +251,10 @@ impl<P: Pipeline> Logic for TaskLogic<P> {
         self.task.borrow().next_timer()
     }
 
+    fn timers_run_out(&self) -> bool {
+        self.task.borrow().timers_run_out()
+    }
+
     #[inline]
     fn set_watermark(&mut self, watermark: Timestamp) -> Result<(), Halt> {
         self.make_room()?;

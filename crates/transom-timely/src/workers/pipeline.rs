@@ -207,6 +207,10 @@ impl<C: Send + 'static, O: ParallelOperator> Task<Arc<Functions<C, O>>> for Oper
         self.operator.next_timer(TimeDomain::Event)
     }
 
+    fn timers_run_out(&self) -> bool {
+        self.operator.timers_run_out()
+    }
+
     fn advance(&mut self, watermark: Timestamp, out: &mut Out<O>) -> Result<(), RunError> {
         self.call(out, |operator, sink| operator.advance_watermark(watermark, sink)).map(drop)
     }

@@ -13,7 +13,7 @@ use transom_operator::watermark::Disorder;
 use transom_operator::{BoxedOperator, Firing, Operator, Windows};
 use transom_timely::timely::dataflow::operators::{Input, Inspect};
 use transom_timely::{RunError, WindowedDataflowExt, Workers, on_workers, timely};
-use transom_trigger::{AtWatermark, CountTrigger};
+use transom_trigger::{AtWatermark, ContinuousEventTimeTrigger, CountTrigger};
 
 type Click = (u32, i64);
 type Seen = Emitted<Click, u32, TimeWindow, u64>;
@@ -73,6 +73,17 @@ fn results_are_handed_over_as_they_fire_and_need_no_serde() {
     );
     assert!(matches!(result, Err(RunError::Callback(error)) if error.to_string() == "enough"));
     assert_eq!(seen, [Opaque(0, 98), Opaque(1, 99), Opaque(0, 198)]);
+}
+
+#[test]
+fn periodic_timers_on_a_global_window_stop_at_the_end_of_input() {
+    let job = || {
+        let windows = Windows::global().trigger(ContinuousEventTimeTrigger::new(1000)?);
+        windows.key_by(|click: &Click| click.0).aggregate(Count).build()
+    };
+    let disorder = Disorder::bounded(30).unwrap();
+    let alone = clicks().into_iter().windowed(job().unwrap(), |click| click.1, disorder).count();
+    assert_eq!(on_workers(2, clicks(), |it| *it, disorder, job).unwrap().firings.len(), alone);
 }
 
 #[test]

@@ -84,13 +84,14 @@ use build_on;
 
 type Job<K, W, V> = BoxedDurable<Input, K, W, V>;
 type Output<K, W, V> = Collected<Input, K, W, V>;
+type Outputs<K, W, V> = Vec<Output<K, W, V>>;
 
 /// Runs `script`, and returns the output of each step and the last operator. It checks that no
 /// result comes behind the output watermark, and that a restore keeps the time and the counters.
 fn run<K: Clone, W: Window, V: Clone>(
     build: &dyn Fn(Store) -> Job<K, W, V>,
     script: &[Step],
-) -> (Vec<Output<K, W, V>>, Job<K, W, V>) {
+) -> (Outputs<K, W, V>, Job<K, W, V>) {
     let mut stores = [Store::Heap, Store::Tree, Store::Disk].into_iter().cycle();
     let mut build = || build(stores.next().unwrap());
     let (mut operator, mut outputs) = (build(), Vec::new());
