@@ -2,9 +2,9 @@
 
 mod key;
 mod numbers;
+mod prefetch;
 mod texts;
 
-use std::hint::black_box;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use transom_core::Timestamp;
 pub(crate) use self::key::join_keys;
 pub use self::key::key_parts;
 pub(crate) use self::numbers::Numbers;
+use self::prefetch::prefetch;
 pub(crate) use self::texts::{Cells, Span, Texts};
 use crate::{Number, Stamp};
 
@@ -37,17 +38,11 @@ impl Batch {
         &self.times
     }
 
-    /// Loads these `rows` into the processor's cache. Its loads do not wait for each other, as
-    /// those of a row-by-row reader would.
+    /// Starts to load these `rows` into the processor's cache, without waiting for them.
     pub fn prefetch(&self, rows: Range<usize>) {
-        let rows = rows.step_by(4);
-        rows.clone().for_each(|row| _ = black_box(self.times[row]));
-        for column in &self.numbers {
-            rows.clone().for_each(|row| _ = black_box(column.get(row)));
-        }
-        for column in self.texts.iter().chain([&self.keys]) {
-            rows.clone().for_each(|row| _ = black_box(column.cells().get(row).first().copied()));
-        }
+        prefetch(&self.times[rows.clone()]);
+        self.numbers.iter().for_each(|column| column.prefetch(rows.clone()));
+        self.texts.iter().chain([&self.keys]).for_each(|column| column.prefetch(rows.clone()));
     }
 
     /// Gives every row this time. It goes with [`ReadOptions::without_time`](crate::ReadOptions).

@@ -1,7 +1,10 @@
 //! Columns of numbers.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
+use super::prefetch::prefetch;
 use crate::Number;
 
 /// A column of numbers, in 10 bytes a row.
@@ -42,6 +45,11 @@ impl Numbers {
                 (self.wide.len() as i64 - 1, Self::WIDE)
             })
         });
+    }
+
+    pub(super) fn prefetch(&self, rows: Range<usize>) {
+        prefetch(&self.units[rows.clone()]);
+        prefetch(&self.scales[rows]);
     }
 
     /// A column of only these `rows`.

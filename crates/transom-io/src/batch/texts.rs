@@ -1,6 +1,10 @@
 //! Columns of text.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
+
+use super::prefetch::prefetch;
 
 /// A range of bytes in a chunk, which is always far shorter than 4 GiB.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,6 +96,15 @@ pub(crate) struct Texts {
 }
 
 impl Texts {
+    pub(super) fn prefetch(&self, rows: Range<usize>) {
+        let spans = &self.spans[rows];
+        prefetch(spans);
+        // The cells of a selection lie in order. Any others are left alone.
+        let bounds = spans.first().zip(spans.last());
+        let bytes = bounds.and_then(|(a, b)| self.bytes.get(a.start as usize..b.end as usize));
+        prefetch(bytes.unwrap_or_default());
+    }
+
     pub(crate) fn with_capacity(rows: usize) -> Self {
         Self { bytes: Vec::with_capacity(rows * 16), spans: Vec::with_capacity(rows) }
     }
