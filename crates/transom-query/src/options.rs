@@ -161,10 +161,15 @@ impl RunOptions {
 
     /// The file that this process writes for the output `path`, if it writes one.
     pub(crate) fn own_file(&self, path: Option<&Path>) -> Option<PathBuf> {
-        match path?.to_str().filter(|path| path.contains(PROCESS)) {
-            Some(path) => Some(path.replace(PROCESS, &self.process().to_string()).into()),
-            None => path.filter(|_| self.process() == 0).map(Path::to_owned),
-        }
+        file_of(path?, self.process())
+    }
+
+    /// The files that the other processes write, given the path for the `results`.
+    pub(crate) fn files_of_others(&self, results: Option<&Path>) -> Vec<PathBuf> {
+        let paths = [results, self.bad_rows.as_deref(), self.late.as_deref()];
+        let processes = 0..self.hosts.as_ref().map_or(0, |hosts| hosts.addresses.len());
+        let others = processes.filter(|&process| process != self.process());
+        others.flat_map(|it| paths.into_iter().filter_map(move |path| file_of(path?, it))).collect()
     }
 
     /// The files for bad rows and for late rows that this process writes.
@@ -180,6 +185,14 @@ impl RunOptions {
     /// The files besides the results that this process writes.
     pub(crate) fn own_other_files(&self) -> Vec<PathBuf> {
         self.own_side_files().into_iter().chain([self.own_plot()]).flatten().collect()
+    }
+}
+
+/// The file that `process` writes for the output `path`, if it writes one.
+fn file_of(path: &Path, process: usize) -> Option<PathBuf> {
+    match path.to_str().filter(|path| path.contains(PROCESS)) {
+        Some(path) => Some(path.replace(PROCESS, &process.to_string()).into()),
+        None => (process == 0).then(|| path.to_owned()),
     }
 }
 

@@ -106,6 +106,11 @@ impl SideAccount {
         Ok(found)
     }
 
+    /// Whether `path` holds rows that this account has written.
+    pub(crate) fn has(&self, path: &Path) -> Result<bool, Error> {
+        Ok(matches!(self.find(path)?, Found::Known(_)))
+    }
+
     /// Whether `path` had rows of the job, and has been changed or removed since.
     pub(crate) fn has_lost(&self, path: &Path) -> Result<bool, Error> {
         Ok(matches!(self.find(path)?, Found::Changed))

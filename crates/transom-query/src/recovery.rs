@@ -233,5 +233,19 @@ pub(crate) fn changed_output(
             return refuse(changed(path) + "; name a new file for the rows to come");
         }
     }
+    // An output that is new to the job starts empty, which must not destroy the rows of another kind.
+    let [bad_rows, late_rows] = options.own_side_files();
+    for (kind, account, other) in
+        [("bad", &files.bad_rows, &late_rows), ("late", &files.late_rows, &bad_rows)]
+    {
+        for path in other.as_deref().into_iter().chain(results) {
+            if account.has(path)? {
+                return refuse(format!(
+                    "{} holds the job's {kind} rows; name another file",
+                    path.display()
+                ));
+            }
+        }
+    }
     Ok(None)
 }

@@ -93,6 +93,7 @@ pub(crate) fn check_outputs(
     let mut read: Vec<_> =
         locations.filter(|it| it.size().is_some()).map(|it| (it.path(), it.to_string())).collect();
     read.extend(options.read_only.iter().map(|path| (path.as_path(), path.display().to_string())));
+    let of_others = options.files_of_others(output.path());
     for (i, output) in outputs.iter().enumerate() {
         if let Some((_, input)) = read.iter().find(|(input, _)| is_same(input, output)) {
             return Err(Invalid::InputIsOutput(input.clone()).into());
@@ -102,7 +103,7 @@ pub(crate) fn check_outputs(
         {
             return Err(Invalid::InputIsOutput(output.display().to_string()).into());
         }
-        if outputs[i + 1..].iter().any(|other| is_same(other, output)) {
+        if outputs[i + 1..].iter().chain(&of_others).any(|other| is_same(other, output)) {
             return Err(Invalid::OutputTwice(output.clone()).into());
         }
     }

@@ -179,3 +179,16 @@ fn a_stream_warns_of_a_field_that_no_row_has() {
     assert!(warning.contains("warning") && warning.contains("\"user\""), "{warning}");
     assert_eq!(child.wait().unwrap().code(), Some(1));
 }
+
+#[test]
+fn a_resumed_job_keeps_the_files_of_late_and_bad_rows_apart() {
+    let folder = Folder::with(events("20,a,1 21,a,x 2,a,1"));
+    let job = "tumble 10s in -a sum(v) --max-delay 0 -o out --checkpoint state";
+    folder.run(&format!("{job} --late late --bad-rows bad")).ok();
+    let before = folder.outputs();
+    folder
+        .run(&format!("{job} --late bad --bad-rows late"))
+        .says(1, &["bad holds the job's bad rows"]);
+    folder.run(&format!("{job} --bad-rows late")).says(1, &["late holds the job's late rows"]);
+    assert_eq!(folder.outputs(), before);
+}

@@ -82,3 +82,13 @@ fn own_outputs_are_written_exactly_once_with_or_without_a_shared_disk() {
         assert!(!folder.path("elsewhere").exists());
     }
 }
+
+#[test]
+fn a_name_that_leads_to_the_file_of_another_process_is_refused() {
+    let job = format!("tumble 5s a -t t -o e1 --late e{{process}} --hosts {}", hosts(2));
+    for process in 0..2 {
+        folder()
+            .run(&format!("{job} --process {process}"))
+            .says(2, &["e1 is named for two outputs"]);
+    }
+}
