@@ -103,7 +103,10 @@ where
         }
         let forget_at =
             closed.end.saturating_add(assigner.memory().span).saturating_add(rules.lateness);
-        if forget_at <= rules.env.now(TimeDomain::Event) {
+        // Elements that still wait between `until` and the watermark may open a session close by.
+        let quiet_until =
+            if closed.inner.is_empty() { rules.env.now(TimeDomain::Event) } else { until };
+        if forget_at <= quiet_until {
             closed.end = Timestamp::MIN;
         } else if closed.end != Timestamp::MIN {
             wake.event = earliest(wake.event, Some(forget_at));

@@ -98,6 +98,11 @@ where
         if !outcome.taken && (bound.is_none() || rules.is_too_late(time)) {
             return outcome;
         }
+        // Without a bound, a key is forgotten once all of its windows have ended.
+        let is_forgotten = bound.is_none() && time <= now && activity.spans.is_empty();
+        if is_forgotten && !has_window_beyond(assigner, time, now) {
+            return outcome;
+        }
         activity.filled_to = activity.filled_to.max(now.saturating_add(1));
         if activity.record(time, bound) {
             outcome.wake[domain] =
@@ -173,6 +178,11 @@ where
     ) {
         Inner::visit_shared(assigner, rules, &activity.inner, visit);
     }
+}
+
+/// Whether some window holds both `time` and the moment after `now`, which is later.
+fn has_window_beyond(assigner: &impl RegularAssigner, time: Timestamp, now: Timestamp) -> bool {
+    assigner.earliest_window(now.saturating_add(1)).is_some_and(|window| window.start <= time)
 }
 
 impl<P: Parts<Window = TimeWindow, Assigner: RegularAssigner>> Rules<P> {

@@ -165,6 +165,9 @@ where
         });
         if assigner.seals(arrival.element) {
             *sealed_at = Some(time);
+        } else if joined.is_none() {
+            // In processing time, a new session can start at the moment that sealed the last one.
+            *sealed_at = None;
         }
         for_each_window(assigner, self, arrival, |rules, own| match newest.zip(joined) {
             Some((newest, joined)) if newest != joined => {
