@@ -14,6 +14,8 @@ pub use aggregate::{AggregateLaws, NoSerde};
 pub use backend::{BackendLaws, TestRow};
 pub use comparison::{Comparison, Equal, close_to};
 pub use job::{JobLaws, OperatorLaws};
+#[doc(hidden)]
+pub use job::{NoRestores, Restores, Restoring};
 pub use law::{Law, Violation};
 #[doc(hidden)]
 pub use lockstep::Comparable;

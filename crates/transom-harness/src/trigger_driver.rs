@@ -141,6 +141,11 @@ impl<T, W: Window, Tr: Trigger<T, W>> TriggerDriver<T, W, Tr> {
         self.windows.get(window).map(|data| &data.state)
     }
 
+    #[cfg(feature = "proptest")]
+    pub(crate) fn state_mut(&mut self, window: &W) -> Option<&mut Tr::State> {
+        self.windows.get_mut(window).map(|data| &mut data.state)
+    }
+
     /// The timers of `window`, event time first, each domain in time order.
     pub fn timers(&self, window: &W) -> Vec<(TimeDomain, Timestamp)> {
         let data = self.windows.get(window);

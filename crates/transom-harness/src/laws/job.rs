@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::hash::Hash;
 
 use proptest::strategy::Strategy;
+use transom_checkpoint::{Durable, SnapshotError, Snapshots};
 use transom_operator::WindowOperator;
 use transom_operator::parts::{KeyRow, Output, Parts, TriggerState};
 use transom_state::{Backend, HeapBackend};
@@ -23,12 +24,39 @@ const BATCHES: [usize; 3] = [1, 3, usize::MAX];
 /// The job and the model must agree on each key's firings in order, with timing and index; on late
 /// elements, errors, counters and metrics; and on each open window's trigger state and timers.
 #[must_use = "nothing is checked until `assert` or `check`"]
-pub struct JobLaws<MakeJob, S, MakeBackend, C = Equal> {
+pub struct JobLaws<MakeJob, S, MakeBackend, C = Equal, R = NoRestores> {
     job: MakeJob,
     scripts: S,
     backend: MakeBackend,
     comparison: C,
+    restores: R,
     search: Search,
+}
+
+/// Whether [`JobLaws`] restores the operator `O`. It is a type, so that only a job that is restored
+/// has to be [`Durable`].
+pub trait Restoring<O> {
+    /// Saves the first operator and restores it into the second.
+    const RESTORE: Option<Restore<O>>;
+}
+
+type Restore<O> = fn(O, O) -> Result<O, SnapshotError>;
+
+/// [`JobLaws`] as it starts.
+pub struct NoRestores;
+
+/// [`JobLaws`] after [`with_restores`](JobLaws::with_restores).
+pub struct Restores;
+
+impl<O> Restoring<O> for NoRestores {
+    const RESTORE: Option<Restore<O>> = None;
+}
+
+impl<O: Durable> Restoring<O> for Restores {
+    const RESTORE: Option<Restore<O>> = Some(|mut saved, new| {
+        let snapshots = Snapshots::default();
+        snapshots.restore(new, [&snapshots.to_vec(&mut saved)?[..]])
+    });
 }
 
 type OnHeap<J> = fn() -> HeapBackend<<J as Parts>::Key, KeyRow<J>>;
@@ -36,12 +64,12 @@ type OnHeap<J> = fn() -> HeapBackend<<J as Parts>::Key, KeyRow<J>>;
 impl<J: AnyJob<Key: Hash + Eq>, MakeJob: Fn() -> J, S> JobLaws<MakeJob, S, OnHeap<J>> {
     /// `job` returns the [`Job`](transom_operator::Job) without calling `build` on it.
     pub fn new(job: MakeJob, scripts: S) -> Self {
-        let search = Search::default();
-        Self { job, scripts, backend: HeapBackend::default, comparison: Equal, search }
+        let (restores, search) = (NoRestores, Search::default());
+        Self { job, scripts, backend: HeapBackend::default, comparison: Equal, restores, search }
     }
 }
 
-impl<J, MakeJob, S, B, MakeBackend, C> JobLaws<MakeJob, S, MakeBackend, C>
+impl<J, MakeJob, S, B, MakeBackend, C, R> JobLaws<MakeJob, S, MakeBackend, C, R>
 where
     J: AnyJob<Element: Debug, Key: Debug> + Modelled,
     Output<J>: ToOwned<Owned: Debug>,
@@ -52,31 +80,39 @@ where
     MakeBackend: Fn() -> B,
 {
     /// Runs the job on the empty backends that `backend` makes, in place of the heap.
-    pub fn on_backend<New, F>(self, backend: F) -> JobLaws<MakeJob, S, F, C>
+    pub fn on_backend<New, F>(self, backend: F) -> JobLaws<MakeJob, S, F, C, R>
     where
         New: Backend<J::Key, KeyRow<J>>,
         F: Fn() -> New,
     {
-        let Self { job, scripts, comparison, search, .. } = self;
-        JobLaws { job, scripts, backend, comparison, search }
+        let Self { job, scripts, comparison, restores, search, .. } = self;
+        JobLaws { job, scripts, backend, comparison, restores, search }
     }
 
     /// Counts the values of two firings as the same if `same` says so.
-    pub fn compare_with<F>(self, same: F) -> JobLaws<MakeJob, S, MakeBackend, F>
+    pub fn compare_with<F>(self, same: F) -> JobLaws<MakeJob, S, MakeBackend, F, R>
     where
         F: Fn(&Value<Model<J>>, &Value<Model<J>>) -> bool,
     {
-        let Self { job, scripts, backend, search, .. } = self;
-        JobLaws { job, scripts, backend, comparison: same, search }
+        let Self { job, scripts, backend, restores, search, .. } = self;
+        JobLaws { job, scripts, backend, comparison: same, restores, search }
     }
 
-    settings!(C: Comparison<Value<Model<J>>>);
+    /// Also checks [`Law::Restore`]: between the steps of a script, the operator is saved as a
+    /// snapshot and replaced by a new one that is restored from it.
+    pub fn with_restores(self) -> JobLaws<MakeJob, S, MakeBackend, C, Restores> {
+        let Self { job, scripts, backend, comparison, search, .. } = self;
+        JobLaws { job, scripts, backend, comparison, restores: Restores, search }
+    }
+
+    settings!(C: Comparison<Value<Model<J>>>, R: Restoring<WindowOperator<J, B>>);
 
     /// Searches for a script on which the job and its model differ. Panics if the job cannot be
     /// built.
     pub fn check(&self) -> Result<(), Violation>
     where
         C: Comparison<Value<Model<J>>>,
+        R: Restoring<WindowOperator<J, B>>,
     {
         let model = || Model::new((self.job)()).expect("the job cannot be built");
         let build = |job: J| -> WindowOperator<J, B> {
@@ -86,8 +122,16 @@ where
         self.search.run(Law::Model, &self.scripts, |script| {
             in_batches(|| build((self.job)()), model, script, &self.comparison)?;
             let unsliced = build((self.job)().without_slicing());
-            lockstep(unsliced, model(), script, usize::MAX, &self.comparison)
+            lockstep(unsliced, model(), script, usize::MAX, Ok, &self.comparison)
                 .map_err(|evidence| format!("without slicing, {evidence}"))
+        })?;
+
+        let Some(restore) = R::RESTORE else { return Ok(()) };
+        let replace = |saved| {
+            restore(saved, build((self.job)())).map_err(|error| format!("restoring fails: {error}"))
+        };
+        self.search.run(Law::Restore, &self.scripts, |script| {
+            lockstep(build((self.job)()), model(), script, usize::MAX, replace, &self.comparison)
         })
     }
 }
@@ -136,7 +180,8 @@ where
     M: Comparable<Element = O::Element, Key = O::Key, Window = O::Window, Output = O::Output>,
 {
     BATCHES.into_iter().try_for_each(|batch| {
-        lockstep(operator(), model(), script, batch, comparison).map_err(|evidence| match batch {
+        lockstep(operator(), model(), script, batch, Ok, comparison).map_err(|evidence| match batch
+        {
             1 => evidence,
             _ => format!("with `push_batch`, {evidence}"),
         })

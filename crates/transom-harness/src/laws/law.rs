@@ -26,6 +26,11 @@ macro_rules! laws {
 }
 
 laws! {
+    NoPanic: "The aggregate does not panic.",
+        "The job stops. If the panic is an overflow, a release build goes on with a wrong value.";
+
+    Determinism: "The same elements, added and merged in the same way, give the same result every time.",
+        "Two runs of one job disagree. Suspect the order of a `HashMap` or `HashSet`, a clock, or state outside the accumulator.";
     Definition: "The aggregate's result is the one that its definition gives.",
         "Windows report wrong values, whether or not they merge.";
     Identity: "Merging with an empty accumulator, on either side, changes nothing.",
@@ -57,9 +62,13 @@ laws! {
         "A wrapping trigger that starts this one afresh gets stale state, or firings from stale timers.";
     WaitsForEnd: "A trigger that promises `waits_for_end` only sets a timer at the window's last moment.",
         "Sliding windows rely on that promise to skip `on_element`, and lose what it would have done.";
+    StateRoundTrip: "A trigger whose state was serialized and read back behaves as the original.",
+        "Windows fire too early, too late or never after a restore, or on a disk backend.";
 
     Model: "The operator does what the naive model does, on every layout and batch size.",
         "The job gives wrong results. Suspect a `merge` or an `ORDER_FREE` promise: the model uses neither.";
+    Restore: "An operator that was restored from a snapshot goes on as the saved one would have.",
+        "The job gives wrong results after a restart. Suspect a field that serde skips, or state in a function's own fields.";
 
     Rows: "A backend returns the row that was last stored for each key, and visits each non-empty row once.",
         "Windows lose elements, or get those of other keys.";

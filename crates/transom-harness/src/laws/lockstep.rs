@@ -37,12 +37,14 @@ impl<O> Comparable for O where
 }
 
 /// Runs `script` on both operators. Elements are pushed singly if `batch` is 1, and otherwise by
-/// `push_batch`, up to `batch` at a time.
+/// `push_batch`, up to `batch` at a time. After each advance of time and each run of elements, the
+/// operator is replaced by what `replace` makes of it.
 pub(super) fn lockstep<O, M>(
     mut operator: O,
     mut model: M,
     script: &[Step<O::Element>],
     batch: usize,
+    replace: impl Fn(O) -> Result<O, String>,
     comparison: &impl Comparison<Value<O>>,
 ) -> Verdict
 where
@@ -65,6 +67,7 @@ where
             check_output_watermark::<O>(promised, &actual.1).map_err(at)?;
             same_output::<O>(expected, actual, comparison).map_err(at)?;
             if calls.peek().is_none() {
+                operator = replace(operator).map_err(at)?;
                 same_state(&mut model, &mut operator).map_err(at)?;
             }
         }

@@ -4,6 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::{Law, Violation};
 
@@ -52,9 +54,33 @@ pub(super) fn require_same(same: bool, results: impl FnOnce() -> [(String, Strin
     if same {
         return Ok(());
     }
-    let results = results();
+    let mut results = results();
+    let [(_, a), (_, b)] = &mut results;
+    let common = a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
+    (*a, *b) = (excerpt(a, common), excerpt(b, common));
     let width = results.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
     Err(results.map(|(name, result)| format!("{name:width$} gives {result}")).join("\n"))
+}
+
+/// `text` if it is short, and otherwise the part around the character at `position`.
+fn excerpt(text: &str, position: usize) -> String {
+    const WIDTH: usize = 60;
+    let length = text.chars().count();
+    if length <= 3 * WIDTH {
+        return text.to_owned();
+    }
+    let start = position.saturating_sub(WIDTH / 2);
+    let part = String::from_iter(text.chars().skip(start).take(WIDTH));
+    let dots = |is_cut| if is_cut { "..." } else { "" };
+    format!("{}{part}{}", dots(start > 0), dots(start + WIDTH < length))
+}
+
+/// Serializes a value and reads it back.
+pub(super) type RoundTrip<V> = fn(&V) -> postcard::Result<V>;
+
+/// The [`RoundTrip`] through the encoding of snapshots.
+pub(super) fn round_trip<V: Serialize + DeserializeOwned>(value: &V) -> postcard::Result<V> {
+    postcard::from_bytes(&postcard::to_allocvec(value)?)
 }
 
 /// The input of a law.
@@ -130,18 +156,23 @@ impl Search {
         if self.except.contains(&law) {
             return Ok(());
         }
-        let mut runner = TestRunner::new(Config {
-            cases: self.cases.max(1),
-            rng_seed: RngSeed::Fixed(self.seed),
-            failure_persistence: None,
-            max_shrink_iters: 4096,
-            ..Config::default()
-        });
-        let test =
-            |case: &C| catch_unwind(AssertUnwindSafe(|| test(case))).unwrap_or_else(panicked);
+        match self.find(cases, test) {
+            Some(failure) => Err(self.report(classify(&failure.case), failure)),
+            None => Ok(()),
+        }
+    }
+
+    /// Looks for one of `cases` that fails `test`, and shrinks it.
+    pub(super) fn find<C: Case + std::fmt::Debug>(
+        &self,
+        cases: impl Strategy<Value = C>,
+        test: impl Fn(&C) -> Verdict,
+    ) -> Option<Failure<C>> {
+        let test = |case: &C| self.catch_panic(|| test(case));
+        let mut runner = TestRunner::new(self.config());
         let (mut evidence, mut case) =
             match runner.run(&cases, |case| test(&case).map_err(TestCaseError::fail)) {
-                Ok(()) => return Ok(()),
+                Ok(()) => return None,
                 Err(TestError::Fail(evidence, case)) => (evidence.to_string(), case),
                 Err(TestError::Abort(reason)) => panic!("the strategy gives no input: {reason}"),
             };
@@ -158,17 +189,43 @@ impl Search {
                 }
             }
         }
-        Err(Violation {
-            law: classify(&case),
-            input: case.describe(),
-            size,
-            evidence,
-            seed: self.seed,
+        Some(Failure { case, evidence })
+    }
+
+    /// The settings of a proptest runner for this search.
+    pub(super) fn config(&self) -> Config {
+        Config {
+            cases: self.cases.max(1),
+            rng_seed: RngSeed::Fixed(self.seed),
+            failure_persistence: None,
+            max_shrink_iters: 4096,
+            ..Config::default()
+        }
+    }
+
+    /// Runs `test`. A panic fails it, unless [`Law::NoPanic`] is left out.
+    pub(super) fn catch_panic(&self, test: impl FnOnce() -> Verdict) -> Verdict {
+        catch_unwind(AssertUnwindSafe(test)).unwrap_or_else(|payload| {
+            if self.except.contains(&Law::NoPanic) {
+                return Ok(());
+            }
+            let message = payload.downcast_ref::<String>().map(String::as_str);
+            Err(format!("{PANIC}{}", message.or(payload.downcast_ref().copied()).unwrap_or("?")))
         })
+    }
+
+    /// Reports a failed test of `law`.
+    pub(super) fn report(&self, law: Law, failure: Failure<impl Case>) -> Violation {
+        let Failure { case, evidence } = failure;
+        Violation { law, input: case.describe(), size: case.size(), evidence, seed: self.seed }
     }
 }
 
-fn panicked(payload: Box<dyn std::any::Any + Send>) -> Verdict {
-    let message = payload.downcast_ref::<String>().map(String::as_str);
-    Err(format!("a panic: {}", message.or(payload.downcast_ref().copied()).unwrap_or("?")))
+/// How the evidence of a panic begins.
+pub(super) const PANIC: &str = "a panic: ";
+
+/// An input that fails a test, and the test's verdict on it.
+pub(super) struct Failure<C> {
+    pub(super) case: C,
+    pub(super) evidence: String,
 }

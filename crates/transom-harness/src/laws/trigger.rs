@@ -3,10 +3,12 @@
 use std::fmt::Debug;
 
 use proptest::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use transom_core::{IntoMillis, TimeDomain, TimeWindow, Timestamp, Window};
 use transom_trigger::{MergingTrigger, Trigger, TriggerResult};
 
-use super::search::{Case, Search, Verdict, require_same, settings};
+use super::search::{Case, RoundTrip, Search, Verdict, require_same, round_trip, settings};
 use super::{Comparison, Equal, Law, Violation};
 use crate::{Step, TriggerDriver};
 
@@ -18,6 +20,7 @@ type Merge<T, Tr> = fn(&mut Driver<T, Tr>, &[TimeWindow], &TimeWindow);
 pub struct TriggerLaws<Tr: Trigger<S::Value, TimeWindow>, S: Strategy, C = Equal> {
     trigger: Tr,
     merge: Option<Merge<S::Value, Tr>>,
+    round_trip: Option<RoundTrip<Tr::State>>,
     elements: S,
     gap: i64,
     comparison: C,
@@ -35,10 +38,18 @@ impl<Tr: Trigger<S::Value, TimeWindow>, S: Strategy> TriggerLaws<Tr, S> {
         Self { merge: Some(Driver::merge), ..Self::without_merge(trigger, elements) }
     }
 
-    /// [`Law::Clear`] and [`Law::WaitsForEnd`] alone, for a trigger that does not merge.
+    /// The laws that apply to a trigger that does not merge.
     pub fn without_merge(trigger: Tr, elements: S) -> Self {
         let search = Search::default();
-        Self { trigger, merge: None, elements, gap: 100, comparison: Equal, search }
+        Self {
+            trigger,
+            merge: None,
+            round_trip: None,
+            elements,
+            gap: 100,
+            comparison: Equal,
+            search,
+        }
     }
 }
 
@@ -53,8 +64,16 @@ where
     where
         F: Fn(&Tr::State, &Tr::State) -> bool,
     {
-        let Self { trigger, merge, elements, gap, search, .. } = self;
-        TriggerLaws { trigger, merge, elements, gap, comparison: same, search }
+        let Self { trigger, merge, round_trip, elements, gap, search, .. } = self;
+        TriggerLaws { trigger, merge, round_trip, elements, gap, comparison: same, search }
+    }
+
+    /// Also checks [`Law::StateRoundTrip`], through postcard.
+    pub fn with_serde(self) -> Self
+    where
+        Tr::State: Serialize + DeserializeOwned,
+    {
+        Self { round_trip: Some(round_trip), ..self }
     }
 
     /// Sets the length of the sessions, 100 ms by default. Make it a few times the trigger's
@@ -82,6 +101,7 @@ where
             (Law::StateCommutativity, merges, Time::Advancing, Self::commutativity),
             (Law::MergedSession, merges, Time::Fixed, Self::merged_session),
             (Law::TimersSurviveMerge, merges, Time::Fixed, Self::timers_survive),
+            (Law::StateRoundTrip, self.round_trip.is_some(), Time::Advancing, Self::round_trip),
         ];
         for longest in [3, 8, 40] {
             for (law, _, time, test) in laws.into_iter().filter(|&(_, applies, ..)| applies) {
@@ -224,6 +244,26 @@ where
         })
     }
 
+    /// Runs the history twice, once with a round trip of each state after each step.
+    fn round_trip(&self, history: &History<T>) -> Verdict {
+        let Some(round_trip) = self.round_trip else { return Ok(()) };
+        let names = ["the original", "the restored state"];
+        let [mut original, mut restored] = [(); 2].map(|()| self.driver(history));
+        history.steps.iter().try_for_each(|step| {
+            let [a, b] = [&mut original, &mut restored].map(|it| history.apply(step, it));
+            require_same(a == b, || {
+                [(names[0], a), (names[1], b)].map(|(name, it)| (name.into(), format!("{it:?}")))
+            })?;
+            history.sessions().iter().try_for_each(|window| {
+                if let Some(state) = restored.state_mut(window) {
+                    *state = round_trip(state)
+                        .map_err(|error| format!("postcard cannot carry {state:?}: {error}"))?;
+                }
+                self.same((names[0], &original), (names[1], &restored), window)
+            })
+        })
+    }
+
     /// Pushes all elements into one window twice, once with and once without a merge that adds
     /// nothing, and calls `compare` on the results. The merge comes before the last element,
     /// because in the operator an element always follows a merge.
@@ -261,12 +301,7 @@ where
     fn after(&self, history: &History<T>) -> Driver<T, Tr> {
         let mut driver = self.driver(history);
         for step in &history.steps {
-            match *step {
-                Step::Element(ref it, time) => _ = driver.push(&history.session_at(time), it, time),
-                Step::Watermark(time) => drop(driver.watermark(time)),
-                Step::Clock(time) => drop(driver.clock(time)),
-                Step::Finish => {}
-            }
+            history.apply(step, &mut driver);
         }
         driver
     }
@@ -331,6 +366,22 @@ impl<T> History<T> {
 
     fn sessions(&self) -> [TimeWindow; 3] {
         [0, 2, 4].map(|gaps| self.session_at(gaps * self.gap))
+    }
+
+    /// Applies one of the steps, and returns the trigger's results.
+    fn apply<Tr>(&self, step: &Step<T>, driver: &mut Driver<T, Tr>) -> Vec<TriggerResult>
+    where
+        Tr: Trigger<T, TimeWindow>,
+    {
+        let timers = match *step {
+            Step::Element(ref it, time) => {
+                return vec![driver.push(&self.session_at(time), it, time)];
+            }
+            Step::Watermark(time) => driver.watermark(time),
+            Step::Clock(time) => driver.clock(time),
+            Step::Finish => Vec::new(),
+        };
+        timers.into_iter().map(|(.., result)| result).collect()
     }
 
     fn elements(&self) -> impl Iterator<Item = (&T, Timestamp, TimeWindow)> {

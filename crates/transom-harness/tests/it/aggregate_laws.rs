@@ -46,7 +46,7 @@ impl<S, V> Fold<S, V> {
 }
 
 /// An aggregate whose result is its accumulator.
-fn fold<S: Clone>(empty: S, add: fn(&mut S, i64), merge: fn(&mut S, S)) -> Fold<S, S> {
+pub(crate) fn fold<S: Clone>(empty: S, add: fn(&mut S, i64), merge: fn(&mut S, S)) -> Fold<S, S> {
     Fold { empty, add, merge, result: S::clone }
 }
 
@@ -218,6 +218,7 @@ fn a_panic_is_shrunk_and_reported() {
     let wide = fold(0, |sum, it| *sum = it.wrapping_add(*sum), merge);
     let violation = AggregateLaws::new(wide, any::<i64>()).seed(0).check().unwrap_err();
     assert_eq!((violation.size, &*violation.evidence), (2, "a panic: too large"));
+    assert_eq!(violation.law, Law::NoPanic);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use transom_core::{TimeWindow, Timestamp};
 use transom_harness::proptest::prelude::*;
 use transom_harness::{JobLaws, Law, Model, OperatorLaws, Scripts, Step};
-use transom_operator::{Emitter, Timing, WindowContext, WindowFunction, Windows};
+use transom_operator::{Emitter, WindowContext, WindowFunction, Windows};
 use transom_trigger::*;
 
 use crate::aggregate_laws::{Fold, last, sum};
@@ -13,7 +13,7 @@ fn scripts() -> impl Strategy<Value = Vec<Step<i64>>> {
     Scripts::for_windows_of(10).of(0..100i64)
 }
 
-fn parity(value: &i64) -> i64 {
+pub(crate) fn parity(value: &i64) -> i64 {
     value % 2
 }
 
@@ -32,7 +32,7 @@ fn sound_jobs_agree_with_their_model() {
 /// Uses every feature of a trigger: purging without firing, timers in the past, both time domains,
 /// metrics and `on_close`.
 #[derive(Clone, Copy)]
-struct Erratic;
+pub(crate) struct Erratic;
 
 type Context<'a> = TriggerContext<'a, i64>;
 
@@ -94,13 +94,13 @@ impl MergingTrigger<i64, TimeWindow> for Erratic {
 }
 
 /// Emits everything that a window function can see.
-struct Witness;
+pub(crate) struct Witness;
 
-type Seen = (i64, Vec<(Timing, u32)>, u64, Timestamp);
+type Seen = (i64, Vec<(u8, u32)>, u64, Timestamp);
 
 impl WindowFunction<i64, TimeWindow, i64> for Witness {
     type Output = Seen;
-    type WindowState = Vec<(Timing, u32)>;
+    type WindowState = Vec<(u8, u32)>;
     type KeyState = u64;
 
     fn process(
@@ -109,7 +109,7 @@ impl WindowFunction<i64, TimeWindow, i64> for Witness {
         ctx: &mut WindowContext<'_, i64, TimeWindow, Self::WindowState, u64>,
         out: &mut impl Emitter<TimeWindow, Seen>,
     ) {
-        ctx.window_state.push((ctx.timing, ctx.index));
+        ctx.window_state.push((ctx.timing as u8, ctx.index));
         out.emit(&(sum, ctx.window_state.clone(), *ctx.key_state, ctx.now.event));
     }
 
@@ -190,4 +190,24 @@ fn any_two_operators_can_be_compared_down_to_their_state() {
     let (operator, model) = (|| job(1).build().unwrap(), || Model::new(job(2)).unwrap());
     let violation = OperatorLaws::new(operator, model, scripts()).check().unwrap_err();
     assert!(violation.size == 1 && violation.evidence.contains("open windows"), "{violation}");
+}
+
+#[test]
+fn state_outside_the_snapshot_shows_in_a_restore() {
+    let job = || {
+        let mut firings = 0;
+        Windows::tumbling(10).aggregate(sum()).apply(move |_, _, _| {
+            firings += 1;
+            firings
+        })
+    };
+    let violation = JobLaws::new(job, scripts()).cases(16).with_restores().check().unwrap_err();
+    assert_eq!((violation.law, violation.size), (Law::Restore, 4), "{violation}");
+}
+
+#[test]
+fn a_restore_goes_to_the_chosen_backend() {
+    let job = || Windows::sliding(10, 3).key_by(parity).aggregate(sum().order_free()).changelog();
+    let laws = JobLaws::new(job, scripts()).cases(8).with_restores();
+    laws.on_backend(transom_state::TreeBackend::default).assert();
 }

@@ -2,6 +2,7 @@
 
 mod aggregate_laws;
 mod backend_laws;
+mod deep_mistakes;
 mod drivers;
 mod explain;
 mod flawed_backend;

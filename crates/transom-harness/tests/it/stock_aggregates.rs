@@ -4,10 +4,11 @@ use transom_aggregate::*;
 use transom_harness::AggregateLaws;
 use transom_harness::proptest::prelude::*;
 
-/// Asserts all laws, including the serde round trip, and compares results exactly.
+/// Asserts all laws, including the serde round trip, and compares results exactly. The longest
+/// inputs are past the sizes at which the sketches change their form.
 macro_rules! lawful {
     ($aggregate:expr, $elements:expr $(, $definition:expr)?) => {
-        let laws = AggregateLaws::new($aggregate, $elements).with_serde().cases(64);
+        let laws = AggregateLaws::new($aggregate, $elements).with_serde().cases(64).longest(10_000);
         laws$(.defined_by($definition))?.assert();
     };
 }

@@ -1,3 +1,5 @@
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use transom_core::{TimeDomain, TimeWindow, Timestamp, Window};
 use transom_harness::proptest::prelude::*;
 use transom_harness::{Law, TriggerDriver, TriggerLaws};
@@ -6,8 +8,9 @@ use transom_trigger::*;
 fn assert_lawful<Tr>(trigger: Tr)
 where
     Tr: MergingTrigger<u8, TimeWindow, State: PartialEq + std::fmt::Debug> + Clone,
+    Tr::State: Serialize + DeserializeOwned,
 {
-    TriggerLaws::new(trigger, any::<u8>()).cases(64).assert();
+    TriggerLaws::new(trigger, any::<u8>()).with_serde().cases(64).assert();
 }
 
 #[test]
@@ -32,7 +35,7 @@ fn every_stock_trigger_is_lawful() {
     let timeout = ProcessingTimeoutTrigger::new(DynTrigger::Count(count), 40).unwrap();
     assert_lawful(DynTrigger::ProcessingTimeout(Box::new(timeout)));
     let delta = DeltaTrigger::new(50.0, |a: &u8, b: &u8| a.abs_diff(*b).into());
-    TriggerLaws::without_merge(delta, any::<u8>()).assert();
+    TriggerLaws::without_merge(delta, any::<u8>()).with_serde().assert();
 }
 
 #[test]
@@ -153,4 +156,35 @@ fn mistakes_are_caught_with_three_elements_at_most() {
         let violation = laws.check().expect_err("the mistake went unnoticed");
         assert!(violation.law == law && violation.size <= 3, "{violation}");
     }
+}
+
+#[test]
+fn state_that_serde_loses() {
+    #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+    struct Seen(#[serde(skip)] bool, ());
+
+    #[derive(Clone)]
+    struct FirstOnly;
+
+    impl Trigger<(), TimeWindow> for FirstOnly {
+        type State = Seen;
+
+        fn on_element(
+            &self,
+            (): &(),
+            _: Timestamp,
+            _: &TimeWindow,
+            ctx: &mut TriggerContext<'_, Seen>,
+        ) -> TriggerResult {
+            TriggerResult::fire_if(!std::mem::replace(&mut ctx.partitioned_state().0, true))
+        }
+    }
+
+    let laws = || TriggerLaws::without_merge(FirstOnly, Just(()));
+    laws().compare_with(|a, b| a.0 == b.0).assert();
+    let by_state = laws().with_serde().compare_with(|a, b| a.0 == b.0).check().unwrap_err();
+    assert_eq!((by_state.law, by_state.size), (Law::StateRoundTrip, 1), "{by_state}");
+    // If the comparison overlooks the field, the trigger's next result gives it away.
+    let by_result = laws().with_serde().compare_with(|_, _| true).check().unwrap_err();
+    assert_eq!((by_result.law, by_result.size), (Law::StateRoundTrip, 2), "{by_result}");
 }
