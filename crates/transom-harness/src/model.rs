@@ -1,8 +1,13 @@
 //! A reference implementation of the window semantics, written to be obvious rather than fast.
 
+mod all_or_nothing;
+mod bounded;
+mod filled;
+mod kinds;
 mod parts;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use transom_assigner::WindowAssigner;
 use transom_core::{ConfigError, PerDomain, TimeDomain, Timestamp, Window};
@@ -12,8 +17,9 @@ use transom_operator::{
 };
 use transom_trigger::{Environment, MetricGroup, Trigger, TriggerResult};
 
+use self::kinds::ModelKind;
 pub use self::parts::Modelled;
-use self::parts::{Emit, KeyState, Merging, Pane, Refold};
+use self::parts::{Emit, KeyState, Pane, Refold};
 use crate::{Inspect, WindowView};
 
 /// A reference implementation of a job: an [`Operator`] that shares no engine code with the real
@@ -27,6 +33,25 @@ pub struct Model<J: Modelled> {
     panes: BTreeMap<Id<J>, Pane<J>>,
     key_states: BTreeMap<J::Key, KeyState<J>>,
     counters: Counters,
+    /// The elements that wait to join a bounded session, in order of arrival.
+    waiting: Vec<(Timestamp, J::Element)>,
+    /// The windows that are filled in at their end, unless they are open by then.
+    to_fill: BTreeSet<Id<J>>,
+    /// The times of each key's first and last element, for filling the gaps between them.
+    active: BTreeMap<J::Key, RangeInclusive<Timestamp>>,
+    /// For each key, the time up to which `all_or_nothing` lets no session reach back.
+    closed_until: BTreeMap<J::Key, Timestamp>,
+}
+
+/// What became of an element.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Taken,
+    /// Some of its windows took it, and others had closed.
+    PartlyLate,
+    Late,
+    /// It has no window.
+    BetweenWindows,
 }
 
 type Id<J> = (<J as Parts>::Key, <J as Parts>::Window);
@@ -35,10 +60,18 @@ impl<J: Modelled> Model<J> {
     /// The model of a [`Job`](transom_operator::Job).
     pub fn new(job: J) -> Result<Self, ConfigError> {
         let job = Blueprint::of(job)?;
-        J::Kind::check(&job)?;
-        let env = Environment::new(job.assigner.domain());
-        let (panes, key_states) = (BTreeMap::new(), BTreeMap::new());
-        Ok(Self { job, env, panes, key_states, counters: Counters::default() })
+        J::Kind::MERGING.map_or(Ok(()), |merging| (merging.check)(&job))?;
+        Ok(Self {
+            env: Environment::new(job.assigner.domain()),
+            job,
+            panes: BTreeMap::new(),
+            key_states: BTreeMap::new(),
+            counters: Counters::default(),
+            waiting: Vec::new(),
+            to_fill: BTreeSet::new(),
+            active: BTreeMap::new(),
+            closed_until: BTreeMap::new(),
+        })
     }
 
     fn domain(&self) -> TimeDomain {
@@ -55,51 +88,110 @@ impl<J: Modelled> Model<J> {
         self.domain() == TimeDomain::Event && time <= self.watermark()
     }
 
-    fn accept(&mut self, element: &J::Element, timestamp: Timestamp, out: &mut impl SinkFor<Self>) {
-        let key = self.job.key.key(element).into_owned();
-        let time = match self.domain() {
+    /// Whether the watermark has passed `time` by the allowed lateness.
+    fn is_too_late(&self, time: Timestamp) -> bool {
+        self.is_past(time.saturating_add(self.job.lateness))
+    }
+
+    fn has_closed(&self, window: &J::Window) -> bool {
+        self.cleanup_time(window).is_some_and(|cleanup| self.is_past(cleanup))
+    }
+
+    /// The time by which an element is assigned.
+    fn time_of(&self, timestamp: Timestamp) -> Timestamp {
+        match self.domain() {
             TimeDomain::Event => timestamp,
             TimeDomain::Processing => self.now(TimeDomain::Processing),
-        };
-        let mut windows = Vec::new();
+        }
+    }
+
+    fn key(&self, element: &J::Element) -> J::Key {
+        self.job.key.key(element).into_owned()
+    }
+
+    fn windows_of(&self, element: &J::Element, timestamp: Timestamp) -> Vec<J::Window> {
+        let (time, mut windows) = (self.time_of(timestamp), Vec::new());
         self.job.assigner.assign_windows(element, time, |window| windows.push(window));
+        windows
+    }
 
-        let (mut taken, mut missed) = (false, false);
-        for window in windows {
-            let (window, sources) = self.unite(&key, window);
-            if self.cleanup_time(&window).is_some_and(|cleanup| self.is_past(cleanup)) {
-                missed = true;
-                continue;
-            }
-            taken = true;
-            let id = (key.clone(), window);
-            let mut pane = self.take_pane(&id, sources);
-            pane.elements.push(element.clone(), timestamp);
-            pane.trigger.pending = true;
-            let ctx = &mut pane.trigger.context(&id.1, &mut self.env);
-            let result = self.job.trigger.on_element(element, timestamp, &id.1, ctx);
-            self.act(result, self.timing(&id.1, None), &id, &mut pane, out);
-            self.put_back(id, pane);
-        }
+    /// The key's open windows, in order.
+    fn open_windows(&self, key: &J::Key) -> impl Iterator<Item = &J::Window> {
+        self.panes.keys().filter(move |id| id.0 == *key).map(|id| &id.1)
+    }
 
+    fn accept(&mut self, element: &J::Element, timestamp: Timestamp, out: &mut impl SinkFor<Self>) {
         self.counters.elements += 1;
-        if taken {
-            self.counters.partly_late += u64::from(missed);
-        } else if self.is_past(timestamp.saturating_add(self.job.lateness)) {
-            self.counters.late += 1;
-            out.late(element, timestamp);
-        } else {
-            self.counters.between_windows += 1;
+        match self.place_all_or_nothing(element, timestamp, out) {
+            Fate::Taken => {}
+            Fate::PartlyLate => self.counters.partly_late += 1,
+            Fate::BetweenWindows => self.counters.between_windows += 1,
+            Fate::Late => {
+                self.counters.late += 1;
+                out.late(element, timestamp);
+            }
         }
+    }
+
+    /// Offers an element to each of its windows.
+    fn place(
+        &mut self,
+        element: &J::Element,
+        timestamp: Timestamp,
+        out: &mut impl SinkFor<Self>,
+    ) -> Fate {
+        if let Some(ordered) = J::Kind::ORDERED {
+            return self.place_in_order(&ordered, element, timestamp, out);
+        }
+        let key = self.key(element);
+        let (mut taken, mut missed) = (false, false);
+        for window in self.windows_of(element, timestamp) {
+            let (window, sources) = self.unite(&key, window);
+            let added = self.add(element, timestamp, window, sources, out);
+            (taken, missed) = (taken || added, missed || !added);
+        }
+        let fate = match (taken, missed) {
+            (true, false) => Fate::Taken,
+            (true, true) => Fate::PartlyLate,
+            _ if self.is_too_late(timestamp) => Fate::Late,
+            _ => Fate::BetweenWindows,
+        };
+        self.plan_filling(key, self.time_of(timestamp), fate);
+        fate
+    }
+
+    /// Adds an element to `window`, which replaces the open windows `sources`. Returns false, and
+    /// does nothing, if that window has closed.
+    fn add(
+        &mut self,
+        element: &J::Element,
+        timestamp: Timestamp,
+        window: J::Window,
+        sources: Vec<J::Window>,
+        out: &mut impl SinkFor<Self>,
+    ) -> bool {
+        if self.has_closed(&window) {
+            return false;
+        }
+        let id = (self.key(element), window);
+        let mut pane = self.take_pane(&id, sources);
+        pane.elements.push(element.clone(), timestamp);
+        (pane.trigger.pending, pane.filled_in) = (true, false);
+        let ctx = &mut pane.trigger.context(&id.1, &mut self.env);
+        let result = self.job.trigger.on_element(element, timestamp, &id.1, ctx);
+        self.act(result, self.timing(&id.1, None), &id, &mut pane, out);
+        self.put_back(id, pane);
+        true
     }
 
     /// Returns the union of `window` with the key's open windows that merge with it, and those
     /// windows in order.
     fn unite(&self, key: &J::Key, mut window: J::Window) -> (J::Window, Vec<J::Window>) {
         let mut sources = Vec::new();
-        while let Some((source, union)) = (self.panes.keys())
-            .filter(|(other, open)| other == key && !sources.contains(open))
-            .find_map(|(_, open)| Some((open, J::Kind::unite(&self.job, open, &window)?)))
+        while let Some(unite) = J::Kind::UNITE
+            && let Some((source, union)) = (self.open_windows(key))
+                .filter(|open| !sources.contains(*open))
+                .find_map(|open| Some((open, unite(&self.job.assigner, open, &window)?)))
         {
             sources.push(source.clone());
             window = union;
@@ -117,17 +209,19 @@ impl<J: Modelled> Model<J> {
         self.counters.merges += sources.len() as u64 - 1;
         let take = |source| self.panes.remove_entry(&(id.0.clone(), source));
         let sources = sources.into_iter().filter_map(take).map(|((_, old), pane)| (old, pane));
-        J::Kind::merge(&self.job, sources.collect(), &id.1, &mut self.env)
+        let merging = J::Kind::MERGING.expect("only merging windows have sources");
+        (merging.merge)(&self.job, sources.collect(), &id.1, &mut self.env)
     }
 
     /// Keeps a pane, unless it holds nothing and only the end of input would remove it.
     fn put_back(&mut self, id: Id<J>, pane: Pane<J>) {
-        let holds_nothing = pane.elements.elements().is_empty()
+        let holds_nothing = !pane.has_contents()
             && pane.trigger.timers.is_empty()
             && self.job.trigger.is_empty_state(&pane.trigger.state)
             && self.job.function.is_empty_state(&pane.state);
         let expires = self.cleanup_time(&id.1).is_some_and(|time| time < Timestamp::MAX);
-        if !holds_nothing || expires || J::Kind::MERGES {
+        let bounds_matter = J::Kind::MERGING.is_some() || J::Kind::FILLED.is_some();
+        if !holds_nothing || expires || bounds_matter {
             self.panes.insert(id, pane);
         }
     }
@@ -151,7 +245,7 @@ impl<J: Modelled> Model<J> {
         pane: &mut Pane<J>,
         out: &mut impl SinkFor<Self>,
     ) {
-        if result.is_fire() && !pane.elements.elements().is_empty() {
+        if result.is_fire() && pane.has_contents() {
             let (index, now) = (pane.firings, PerDomain::from_fn(|domain| self.now(domain)));
             let (state, shared) =
                 (&mut pane.state, self.key_states.entry(key.clone()).or_default());
@@ -164,11 +258,12 @@ impl<J: Modelled> Model<J> {
                 };
                 self.job.function.process(input, ctx, &mut Emit(&mut emit));
             });
+            pane.filled_in &= J::Contents::STAYS_FILLED_IN;
             pane.firings += 1;
             self.counters.firings += 1;
         }
         if result.is_purge() {
-            pane.elements = Buffer::default();
+            (pane.elements, pane.filled_in) = (Buffer::default(), false);
         }
         pane.trigger.pending &= result == TriggerResult::Continue;
     }
@@ -184,10 +279,14 @@ impl<J: Modelled> Model<J> {
     }
 
     fn run_due(&mut self, domain: TimeDomain, limit: Timestamp, out: &mut impl SinkFor<Self>) {
-        while let Some((time, id)) = self.first_timer(domain)
-            && time <= limit
-        {
-            self.run_timer((domain, time), id.clone(), out);
+        while let Some(time) = self.next_timer(domain).filter(|&time| time <= limit) {
+            if domain == self.domain() {
+                self.fill_ended(time);
+                self.apply_waiting(time, out);
+            }
+            if let Some((first, id)) = self.first_timer(domain).filter(|first| first.0 <= time) {
+                self.run_timer((domain, first), id.clone(), out);
+            }
         }
     }
 
@@ -234,7 +333,8 @@ impl<J: Modelled> Model<J> {
         let ctx = &mut pane.trigger.context(window, &mut self.env);
         let result = self.job.trigger.on_close(window, ctx);
         self.act(result, timing, id, &mut pane, out);
-        self.counters.unfired += u64::from(pane.trigger.pending);
+        self.counters.unfired += u64::from(pane.trigger.pending && !pane.filled_in);
+        self.remember_closed(id);
         pane.trigger.pending = false;
         self.job.trigger.clear(window, &mut pane.trigger.context(window, &mut self.env));
 
@@ -305,7 +405,9 @@ impl<J: Modelled> Operator for Model<J> {
 
     /// The model gives the exact time. The real operator may give an earlier one.
     fn next_timer(&self, domain: TimeDomain) -> Option<Timestamp> {
-        self.first_timer(domain).map(|(time, _)| time)
+        let others = [self.next_filling(), self.next_waiting()];
+        let others = others.into_iter().flatten().filter(|_| domain == self.domain());
+        others.chain(self.first_timer(domain).map(|(time, _)| time)).min()
     }
 
     fn counters(&self) -> Counters {
@@ -331,7 +433,7 @@ impl<J: Modelled> Operator for Model<J> {
     }
 
     fn key_of(&self, element: &J::Element) -> Option<J::Key> {
-        Some(self.job.key.key(element).into_owned())
+        Some(self.key(element))
     }
 }
 
@@ -344,7 +446,7 @@ impl<J: Modelled> Inspect for Model<J> {
             visit(WindowView {
                 key,
                 window,
-                contents: Some(&pane.elements).filter(|buffer| !buffer.elements().is_empty()),
+                contents: pane.has_contents().then_some(&pane.elements),
                 trigger_state: &pane.trigger.state,
                 timers: pane.trigger.timers.iter(window.max_timestamp()).collect(),
                 cleanup_time: self.cleanup_time(window),

@@ -7,6 +7,7 @@ mod drivers;
 mod explain;
 mod flawed_backend;
 mod job_laws;
+mod kinds;
 mod operator;
 mod replay;
 mod stock_aggregates;
