@@ -5,6 +5,11 @@ use transom_state::Backend;
 
 /// An operator whose open windows can be visited. Implement this for your wrapper around an
 /// operator, and the harness can test the wrapper too.
+#[diagnostic::on_unimplemented(
+    message = "the open windows of this operator cannot be inspected",
+    note = "if it is boxed, test the operator that `build` returns, before `boxed`",
+    note = "if it is a wrapper of your own, implement `Inspect` for it"
+)]
 pub trait Inspect: Operator {
     /// What a window keeps of its elements.
     type Contents;

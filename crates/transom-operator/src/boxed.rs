@@ -1,3 +1,4 @@
+use std::convert::Infallible;
 use std::fmt;
 
 use transom_core::{TimeDomain, Timestamp, Window};
@@ -24,6 +25,27 @@ pub type BoxedOperator<T, K, W, V> =
 
 /// An operator behind a pointer. Name it as [`BoxedOperator`].
 pub struct Boxed<E: ?Sized>(pub(crate) Box<E>);
+
+impl<E: ?Sized> Boxed<E> {
+    /// Never compiles. Without this method, rustc takes the call for `Iterator::inspect`.
+    #[doc(hidden)]
+    pub fn inspect<F>(&mut self, _visit: F) -> Result<(), Error>
+    where
+        E: Unboxed,
+    {
+        match E::NEVER {}
+    }
+}
+
+/// Nothing implements this trait. It carries the message for [`Boxed::inspect`].
+#[diagnostic::on_unimplemented(
+    message = "a boxed operator cannot be inspected",
+    label = "boxing hides the types of its accumulator and trigger state",
+    note = "call `inspect` on the operator that `build` returns, before `boxed`"
+)]
+pub trait Unboxed {
+    const NEVER: Infallible;
+}
 
 impl<E: Erased + ?Sized> fmt::Debug for Boxed<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

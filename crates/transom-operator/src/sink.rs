@@ -82,7 +82,8 @@ impl fmt::Display for Timing {
 /// A closure `|firing: Firing<&K, &W, &V>|` is a sink that ignores late elements.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a sink for this operator",
-    note = "pass a `Collected`, a closure `|firing: Firing<&{K}, &{W}, &{V}>|`, or your own `Sink`"
+    note = "pass a `Collected`, a closure `|firing: Firing<&{K}, &{W}, &{V}>|`, or your own `Sink`",
+    note = "a `Collected` keeps copies, so `{T}`, `{K}` and `{V}` must all be `Clone`"
 )]
 pub trait Sink<T, K, W, V: ?Sized> {
     /// Takes a result.
@@ -95,6 +96,11 @@ pub trait Sink<T, K, W, V: ?Sized> {
 }
 
 /// A [`Sink`] that fits the operator `O`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a sink for this operator",
+    note = "a `Collected` keeps copies, so the element, key and result types must all be `Clone`",
+    note = "a closure `|firing: Firing<&Key, &Window, &Value>|` or your own `Sink` needs no `Clone`"
+)]
 pub trait SinkFor<O: Operator + ?Sized>: Sink<O::Element, O::Key, O::Window, O::Output> {}
 
 impl<O, S> SinkFor<O> for S

@@ -64,6 +64,6 @@ fn a_trigger_chosen_at_run_time_is_checked_by_build() {
 
 #[test]
 #[rustversion::attr(not(stable(1.95)), ignore = "each compiler words its errors anew")]
-fn sessions_without_a_merge_do_not_compile() {
+fn misuse_gets_a_clear_compiler_error() {
     trybuild::TestCases::new().compile_fail("tests/compile_fail/*.rs");
 }
