@@ -3,6 +3,7 @@
 mod check;
 mod error;
 mod header;
+mod migrate;
 
 use std::io::{Read, Write};
 use std::ops::Range;
@@ -10,8 +11,10 @@ use std::ops::Range;
 pub use error::{Difference, SnapshotError};
 use header::Header;
 pub use header::SnapshotHeader;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use transom_core::ZoneRules;
-use transom_operator::durable::Durable;
+use transom_operator::durable::{Durable, Migration};
 use transom_state::KeyGroups;
 
 use crate::frames::{Frame, FrameReader, FrameWriter, encode};
@@ -30,6 +33,7 @@ pub struct Snapshots {
     groups: Range<u32>,
     labels: Vec<(String, String)>,
     unchecked: Vec<String>,
+    migrations: Vec<Migration>,
     zone_rules: Option<ZoneRules>,
 }
 
@@ -48,7 +52,14 @@ impl Snapshots {
     pub fn of_worker(key_groups: KeyGroups, worker: usize, workers: usize) -> Self {
         assert!(worker < workers, "there is no worker {worker} among {workers}");
         let groups = key_groups.groups_of(worker, workers);
-        Self { key_groups, groups, labels: Vec::new(), unchecked: Vec::new(), zone_rules: None }
+        Self {
+            key_groups,
+            groups,
+            labels: Vec::new(),
+            unchecked: Vec::new(),
+            migrations: Vec::new(),
+            zone_rules: None,
+        }
     }
 
     /// Adds to the description of the job, or replaces the part of that name. Use it for what the
@@ -72,6 +83,45 @@ impl Snapshots {
     #[must_use]
     pub fn allow_change_of(mut self, name: impl Into<String>) -> Self {
         self.unchecked.push(name.into());
+        self
+    }
+
+    /// Converts a part of the state that was stored as an `Old` when it is restored: `accumulator`,
+    /// `trigger state`, `window state`, `key state` or `waiting element`, or the `state` of a
+    /// [`KeyedState`](transom_state::KeyedState).
+    ///
+    /// A snapshot that already has the job's type is left alone, so the call can stay in the
+    /// program. Several migrations of one part form a chain; give the oldest first. When an
+    /// accumulator is converted, the aggregate may differ too.
+    ///
+    /// ```
+    /// use transom_aggregate::{Count, Max};
+    /// use transom_checkpoint::Snapshots;
+    /// use transom_operator::{Collected, Operator, Windows};
+    ///
+    /// let mut old = Windows::tumbling(10).aggregate(Count).build()?;
+    /// old.push(7, 0, &mut Collected::default())?;
+    /// let snapshot = Snapshots::default().to_vec(&mut old)?;
+    ///
+    /// let snapshots = Snapshots::default().migrate("accumulator", |count: u64| (count, None::<i32>));
+    /// let new = Windows::tumbling(10).aggregate((Count, Max)).build()?;
+    /// let (mut new, mut out) = (snapshots.restore(new, [&snapshot[..]])?, Collected::default());
+    /// new.push(3, 1, &mut out)?;
+    /// new.finish(&mut out)?;
+    /// assert_eq!(out.firings[0].value, (2, Some(3)));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use]
+    pub fn migrate<Old, New>(
+        mut self,
+        part: impl Into<String>,
+        convert: impl Fn(Old) -> New + Send + Sync + 'static,
+    ) -> Self
+    where
+        Old: DeserializeOwned,
+        New: Serialize + DeserializeOwned,
+    {
+        self.migrations.push(Migration::new(part, convert));
         self
     }
 
@@ -148,7 +198,12 @@ impl Snapshots {
         }
         parts.sort_by_key(|(header, _)| header.fields.groups.start);
         let (headers, readers): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
-        headers.iter().try_for_each(|header| self.check_job(&operator, header))?;
+        let mut plans = Vec::new();
+        for header in &headers {
+            let migrations = self.plan_migrations(&operator, header)?;
+            self.check_job(&operator, header, &migrations)?;
+            plans.push(migrations);
+        }
         self.check_coverage(&headers)?;
 
         for Header { fields, later_stages, .. } in &headers {
@@ -162,9 +217,11 @@ impl Snapshots {
             }
             operator.resume(&progress);
         }
-        for (Header { fields, .. }, mut frames) in headers.iter().zip(readers) {
+        for ((Header { fields, .. }, mut frames), migrations) in
+            headers.iter().zip(readers).zip(plans)
+        {
             if fields.groups.start < self.groups.end && self.groups.start < fields.groups.end {
-                self.load(&mut operator, &mut frames)?;
+                self.load(&mut operator, &mut frames, &migrations)?;
             }
         }
         self.check_zone_rules(&mut operator, &headers)?;
@@ -188,6 +245,7 @@ impl Snapshots {
         &self,
         operator: &mut impl Durable,
         frames: &mut FrameReader<impl Read>,
+        migrations: &[&Migration],
     ) -> Result<(), SnapshotError> {
         loop {
             match frames.next()? {
@@ -196,7 +254,11 @@ impl Snapshots {
                         let taken = postcard::take_from_bytes(rows);
                         let ((key, row), rest) =
                             taken.map_err(|_| SnapshotError::Corrupt("a row is cut off"))?;
-                        operator.load_row(key, row)?;
+                        if migrations.is_empty() {
+                            operator.load_row(key, row)?;
+                        } else {
+                            operator.load_row(key, &operator.migrate_row(row, migrations)?)?;
+                        }
                         rows = rest;
                     }
                 }

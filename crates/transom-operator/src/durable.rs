@@ -5,6 +5,7 @@
 
 mod chain;
 mod keyed;
+mod migration;
 mod process;
 mod shape;
 
@@ -12,6 +13,8 @@ use std::borrow::Cow;
 use std::hash::Hash;
 use std::ops::RangeInclusive;
 
+pub use migration::Migration;
+pub(crate) use migration::RowMigrator;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use shape::{Mismatch, Shape};
@@ -67,6 +70,12 @@ pub trait Durable {
     /// Loads one key and row that [`save_rows`](Self::save_rows) gave. The operator must not have
     /// that key yet.
     fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error>;
+
+    /// Converts a row that was saved with older types into one that [`load_row`](Self::load_row)
+    /// takes. The `migrations` of one part are applied in order. By default this fails.
+    fn migrate_row(&self, _row: &[u8], _migrations: &[&Migration]) -> Result<Vec<u8>, Error> {
+        Err(Error::Encoding("this operator cannot migrate its state".into()))
+    }
 
     /// [`Operator::boxed`] for an operator that is to stay `Durable`.
     fn boxed_durable(self) -> BoxedAs<Self>
@@ -204,6 +213,12 @@ where
         });
         loaded.map_err(Error::backend)
     }
+
+    fn migrate_row(&self, row: &[u8], migrations: &[&Migration]) -> Result<Vec<u8>, Error> {
+        let mut row = RowMigrator::new(row, migrations);
+        KeyRow::<P>::migrate(&mut row, &self.rules.contents)?;
+        Ok(row.finish())
+    }
 }
 
 /// [`Durable::save_rows`] for the rows of `backend`.
@@ -276,6 +291,10 @@ macro_rules! forward_rows {
 
         fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error> {
             self.$field.load_row(key, row)
+        }
+
+        fn migrate_row(&self, row: &[u8], migrations: &[&Migration]) -> Result<Vec<u8>, Error> {
+            self.$field.migrate_row(row, migrations)
         }
     };
 }

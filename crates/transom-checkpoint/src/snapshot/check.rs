@@ -1,18 +1,22 @@
 //! Whether snapshots may be restored into an operator.
 
 use transom_core::is_same_description;
-use transom_operator::durable::{Durable, Mismatch};
+use transom_operator::durable::{Durable, Migration};
 
 use super::header::Header;
+use super::migrate::can_migrate;
 use super::{Difference, SnapshotError, Snapshots};
 
 impl Snapshots {
-    /// Refuses a snapshot of a job with other parts, or with state of other types.
+    /// Refuses a snapshot of a job with other parts, or with state of other types that
+    /// `migrations` do not convert.
     pub(super) fn check_job(
         &self,
         operator: &impl Durable,
         header: &Header,
+        migrations: &[&Migration],
     ) -> Result<(), SnapshotError> {
+        let is_migrated = |name: &str| migrations.iter().any(|it| describes(name, &it.part));
         let mut job = operator.describe_job();
         if header.shapes.is_empty() {
             job.extend(operator.type_names());
@@ -23,22 +27,36 @@ impl Snapshots {
             // A job that slices also takes windows that have contents of their own.
             let starts_slicing = name == "slicing" && both == Some(("off", "on"));
             let is_same = both.is_some_and(|(a, b)| is_same_description(a, b));
-            self.checks(name) && !is_same && !starts_slicing
+            self.checks(name) && !is_migrated(name) && !is_same && !starts_slicing
         });
-
-        let shapes = operator.shapes();
-        for (name, stored) in header.shapes.iter().filter(|(name, _)| self.checks(name)) {
-            let current = shapes.iter().filter(|shape| shape.0 == *name);
-            let mismatches = current.flat_map(|(_, shape)| shape.mismatches(stored, name));
-            differences.extend(mismatches.map(|Mismatch { place, stored, current, .. }| {
-                Difference { name: place, stored: Some(stored), current: Some(current) }
-            }));
-        }
 
         let count = |count: u32| [("key groups".to_owned(), count.to_string())];
         let (stored, current) = (count(header.fields.key_groups), count(self.key_groups.count()));
         differences.extend(Difference::between(&stored, &current));
-        if differences.is_empty() { Ok(()) } else { Err(SnapshotError::OtherJob(differences)) }
+
+        let (mut parts, mut of_shapes) = (Vec::new(), Vec::new());
+        for (part, current) in operator.shapes() {
+            let stored = header.shapes.iter().find(|stored| stored.0 == part);
+            let Some((_, stored)) = stored.filter(|_| self.checks(&part) && !is_migrated(&part))
+            else {
+                continue;
+            };
+            let changes = Difference::of_shapes(stored, &current, &part);
+            parts.extend((!changes.is_empty()).then_some(part));
+            of_shapes.extend(changes);
+        }
+
+        let would_migrate = |it: &Difference| parts.iter().any(|part| describes(&it.name, part));
+        let migrating_helps =
+            parts.iter().all(|part| can_migrate(part)) && differences.iter().all(would_migrate);
+        differences.extend(of_shapes);
+        if differences.is_empty() {
+            Ok(())
+        } else if migrating_helps {
+            Err(SnapshotError::OtherShape { parts, differences })
+        } else {
+            Err(SnapshotError::OtherJob(differences))
+        }
     }
 
     /// Refuses snapshots that were not taken together, or that lack one of this operator's key
@@ -91,5 +109,15 @@ impl Snapshots {
 
     fn checks(&self, name: &str) -> bool {
         self.unchecked.iter().all(|unchecked| unchecked != name)
+    }
+}
+
+/// Whether the entry `name` of a header describes `part` of the state, and so may change with it.
+fn describes(name: &str, part: &str) -> bool {
+    match name {
+        "aggregate" => part == "accumulator",
+        // Format version 1 has one type name for all these parts.
+        "other state" => part != "accumulator",
+        _ => name == part,
     }
 }

@@ -1,6 +1,7 @@
 use std::{fmt, io};
 
 use transom_core::Timestamp;
+use transom_operator::durable::{Mismatch, Shape};
 
 use crate::FORMAT_VERSION;
 
@@ -41,8 +42,28 @@ pub enum SnapshotError {
         current_offset: i64,
     },
     /// The snapshot is of a job that differs in these ways.
-    #[error("the snapshot is of another job: {}", Vec::from_iter(.0.iter().map(Difference::to_string)).join("; "))]
+    #[error("the snapshot is of another job: {}", Difference::list(.0))]
     OtherJob(Vec<Difference>),
+    /// The job stores other types than the snapshot holds, and a migration could convert them.
+    #[error(
+        "the snapshot holds state of another shape: {}. To convert it, keep the old type and \
+         restore with `Snapshots::default(){}`",
+        Difference::list(.differences), calls_to_migrate(.parts)
+    )]
+    OtherShape {
+        /// The parts of the state that have changed, such as `accumulator`.
+        parts: Vec<String>,
+        /// How they have changed.
+        differences: Vec<Difference>,
+    },
+    /// A migration does not lead from the snapshot's type to the job's.
+    #[error("the migration of `{part}` cannot be applied: {reason}")]
+    BadMigration {
+        /// The part of the state that it was given for.
+        part: String,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// Several snapshots were given that were not taken together.
     #[error("the snapshots do not belong together: {0}")]
     Mismatched(&'static str),
@@ -61,6 +82,11 @@ pub enum SnapshotError {
     /// The operator to restore into has already taken elements.
     #[error("a snapshot can be restored only into a newly built operator")]
     OperatorInUse,
+}
+
+fn calls_to_migrate(parts: &[String]) -> String {
+    let call = |part| format!(".migrate({part:?}, |old: Old| New::from(old))");
+    Vec::from_iter(parts.iter().map(call)).concat()
 }
 
 fn utc_offset(millis: i64) -> String {
@@ -92,6 +118,20 @@ impl Difference {
             current: find(current, name),
         };
         stored.iter().chain(added).map(both).filter(|it| it.stored != it.current).collect()
+    }
+
+    /// The places in which `current` cannot read a `part` that was written as `stored`.
+    pub(super) fn of_shapes(stored: &Shape, current: &Shape, part: &str) -> Vec<Self> {
+        let difference = |Mismatch { place, stored, current, .. }| Self {
+            name: place,
+            stored: Some(stored),
+            current: Some(current),
+        };
+        current.mismatches(stored, part).into_iter().map(difference).collect()
+    }
+
+    pub(super) fn list(differences: &[Self]) -> String {
+        Vec::from_iter(differences.iter().map(Self::to_string)).join("; ")
     }
 }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::de::{DeserializeOwned, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use transom_aggregate::{DistinctSketch, Moments, QuantileSketch, Sum};
-use transom_checkpoint::{Durable, Snapshots};
+use transom_checkpoint::{Durable, SnapshotError, Snapshots};
 use transom_core::{AggregateFunction, TimeWindow};
 use transom_operator::durable::Shape;
 use transom_operator::{Collected, Emitter, Operator, WindowContext, WindowFunction, Windows};
@@ -57,7 +57,12 @@ impl<A: Default + Clone> AggregateFunction<u8> for Keeps<A> {
 fn refusal(mut old: impl Durable, new: impl Durable) -> String {
     let bytes = Snapshots::default().to_vec(&mut old).unwrap();
     let error = Snapshots::default().restore(new, [&bytes[..]]).err().expect("it is refused");
-    error.to_string().replace("the snapshot is of another job: ", "")
+    let (SnapshotError::OtherJob(differences) | SnapshotError::OtherShape { differences, .. }) =
+        error
+    else {
+        panic!("{error}");
+    };
+    Vec::from_iter(differences.iter().map(ToString::to_string)).join("; ")
 }
 
 #[test]

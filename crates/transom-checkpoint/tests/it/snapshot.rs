@@ -264,7 +264,7 @@ fn waiting_elements_of_another_type_are_refused() -> Result<(), Box<dyn std::err
     let bytes = Snapshots::default().to_vec(&mut windows().aggregate::<i32, _>(Sum).build()?)?;
     let restored =
         Snapshots::default().restore(windows().aggregate::<u32, _>(Sum).build()?, [&bytes[..]]);
-    assert!(matches!(restored, Err(SnapshotError::OtherJob(_))));
+    assert!(matches!(restored, Err(SnapshotError::OtherShape { .. })));
     Ok(())
 }
 

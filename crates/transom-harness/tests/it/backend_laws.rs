@@ -1,4 +1,7 @@
-use transom_harness::{BackendLaws, Law};
+use transom_checkpoint::Snapshots;
+use transom_core::TimeWindow;
+use transom_harness::{BackendLaws, Driver, Law, Step};
+use transom_operator::{Collected, Operator, Windows};
 use transom_state::{HeapBackend, TreeBackend};
 use transom_state_redb::DiskOptions;
 
@@ -54,4 +57,23 @@ fn a_report_shows_keys_as_the_backend_gets_them() {
     assert!(violation.input[0].contains(r#""""#), "{violation}");
     let evidence = r#"afterwards, in ForEach: `for_each` should visit [""], not []"#;
     assert_eq!(violation.evidence, evidence);
+}
+
+#[test]
+fn state_migrates_onto_the_disk_backend() {
+    let disk = || DiskOptions::default().memory(1000);
+    let old = Windows::tumbling(10).key_by(|it: &u8| *it).reduce(|a: u8, b: &u8| a + b);
+    let mut old = old.build_with(disk().open().unwrap()).unwrap();
+    old.push_batch(&Vec::from_iter(0..200), |_| 0, &mut Collected::default()).unwrap();
+    let snapshot = Snapshots::default().to_vec(&mut old).unwrap();
+
+    let snapshots =
+        Snapshots::default().migrate("accumulator", |sum: Option<u8>| sum.map(i64::from));
+    let new =
+        Windows::tumbling(10).key_by(|it: &i64| (it % 1000) as u8).reduce(|a: i64, b: &i64| a + b);
+    let new = snapshots.restore(new.build_with(disk().open().unwrap()).unwrap(), [&snapshot[..]]);
+    Driver::new(new.unwrap())
+        .run((1000..1200).map(|value| Step::Element(value, 1)))
+        .finish()
+        .assert_fired((0..200).map(|key| (key, TimeWindow::new(0, 10), 1000 + 2 * i64::from(key))));
 }

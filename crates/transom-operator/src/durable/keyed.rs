@@ -11,7 +11,7 @@ use transom_state::kind::StateKind;
 use transom_state::{Backend, KeyedState, Lifetime};
 use transom_trigger::MetricGroup;
 
-use super::{Durable, Progress, Shape, decode, save_rows};
+use super::{Durable, Migration, Progress, RowMigrator, Shape, decode, save_rows};
 use crate::{Counters, Error};
 
 /// The parts of the state are `key`, `namespace` and `state`. A time to live may change its length
@@ -85,5 +85,12 @@ where
             lifetime.wake(stored)
         });
         loaded.map_err(Error::backend)
+    }
+
+    /// With or without a time to live, a row begins with its namespaces and their states.
+    fn migrate_row(&self, row: &[u8], migrations: &[&Migration]) -> Result<Vec<u8>, Error> {
+        let mut row = RowMigrator::new(row, migrations);
+        row.sequence(|entry| entry.copy::<N>().and_then(|_| entry.part::<Kind::State>("state")))?;
+        Ok(row.finish())
     }
 }
