@@ -7,7 +7,8 @@ use super::{Difference, SnapshotError, Snapshots};
 
 /// Whether `part` can be migrated. Keys, windows and namespaces decide where state is stored.
 pub(super) fn can_migrate(part: &str) -> bool {
-    !matches!(part, "key" | "window" | "namespace")
+    // In a chain, the name of a later stage's part starts with "stage N".
+    !matches!(part.rsplit(' ').next(), Some("key" | "window" | "namespace"))
 }
 
 impl Snapshots {

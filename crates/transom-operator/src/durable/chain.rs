@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use transom_core::{Timestamp, ZoneRules};
 
-use super::{Durable, Progress, Shape};
+use super::{Durable, Migration, Progress, Shape};
 use crate::chain::Chain;
 use crate::{Error, Operator};
 
@@ -18,10 +18,14 @@ impl<A: Operator + Durable, B: Operator + Durable, F> Chain<A, B, F> {
         1 + self.first.progress().later_stages.len()
     }
 
+    fn prefix_of_second(&self) -> String {
+        format!("stage {} ", self.stages_in_first() + 1)
+    }
+
     /// The named parts of both operators, with the stage's number before each name of the second.
     fn parts<T>(&self, of: impl Fn(&dyn Durable) -> Vec<(String, T)>) -> Vec<(String, T)> {
-        let stage = self.stages_in_first() + 1;
-        let number = |(name, part)| (format!("stage {stage} {name}"), part);
+        let prefix = self.prefix_of_second();
+        let number = |(name, part)| (format!("{prefix}{name}"), part);
         of(&self.first).into_iter().chain(of(&self.second).into_iter().map(number)).collect()
     }
 }
@@ -77,11 +81,32 @@ impl<A: Operator + Durable, B: Operator + Durable, F> Durable for Chain<A, B, F>
         }
     }
 
+    fn migrate_row(&self, row: &[u8], migrations: &[&Migration]) -> Result<Vec<u8>, Error> {
+        let (&tag, row) = row.split_first().ok_or_else(no_stage)?;
+        let row = if tag == FIRST {
+            self.first.migrate_row(row, migrations)?
+        } else {
+            let prefix = self.prefix_of_second();
+            let own = migrations.iter().filter_map(|&migration| {
+                let part = migration.part.strip_prefix(&prefix)?.to_owned();
+                let mut own = migration.clone();
+                own.part = part;
+                Some(own)
+            });
+            self.second.migrate_row(row, &Vec::from_iter(&Vec::from_iter(own)))?
+        };
+        Ok([tag].into_iter().chain(row).collect())
+    }
+
     fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error> {
         match row {
             [FIRST, row @ ..] => self.first.load_row(key, row),
             [SECOND, row @ ..] => self.second.load_row(key, row),
-            _ => Err(Error::Encoding("a row belongs to no stage of the chain".into())),
+            _ => Err(no_stage()),
         }
     }
+}
+
+fn no_stage() -> Error {
+    Error::Encoding("a row belongs to no stage of the chain".into())
 }

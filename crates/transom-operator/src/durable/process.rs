@@ -10,7 +10,7 @@ use transom_core::{Timestamp, ZoneRules};
 use transom_state::Backend;
 use transom_trigger::MetricGroup;
 
-use super::{Durable, Progress, Shape, decode, save_rows};
+use super::{Durable, Migration, Progress, RowMigrator, Shape, decode, save_rows};
 use crate::Error;
 use crate::key::KeySelector;
 use crate::process::{ProcessFunction, ProcessOperator, ProcessRow};
@@ -55,6 +55,15 @@ where
     fn resume(&mut self, progress: &Progress) {
         progress.add_to(&mut self.caller.env, &mut self.caller.counters);
         self.caller.release_output();
+    }
+
+    fn migrate_row(&self, row: &[u8], migrations: &[&Migration]) -> Result<Vec<u8>, Error> {
+        let mut row = RowMigrator::new(row, migrations);
+        let has_state: bool = row.copy()?;
+        if has_state {
+            row.part::<F::State>("key state")?;
+        }
+        Ok(row.finish())
     }
 
     fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error> {

@@ -123,3 +123,52 @@ fn assert_same<T: PartialEq + Debug>(script: &[Step], got: &[T], expected: &[T])
         assert_eq!(got, expected, "at the last step of {:?}", &script[..=number]);
     }
 }
+
+#[test]
+fn a_process_functions_state_is_migrated_in_any_stage_of_a_chain() {
+    use std::marker::PhantomData;
+
+    use transom::process::{Process, ProcessContext, ProcessFunction};
+
+    /// Emits each key's running total, which it keeps as an `S`.
+    struct Total<S>(PhantomData<S>);
+
+    impl<S: Copy + Default + From<u32> + Into<i64> + std::ops::AddAssign> ProcessFunction<()>
+        for Total<S>
+    {
+        type Element = u32;
+        type State = S;
+        type Output = i64;
+
+        fn on_element(
+            &mut self,
+            element: &u32,
+            total: &mut Option<S>,
+            ctx: &mut ProcessContext<(), i64>,
+        ) {
+            let total = total.get_or_insert_default();
+            *total += S::from(*element);
+            ctx.emit(&(*total).into());
+        }
+    }
+
+    macro_rules! totals_of_totals {
+        ($first:ty, $second:ty) => {
+            Process::new(Total::<$first>(PhantomData)).key_by(|_: &u32| ()).build().unwrap().then(
+                Process::new(Total::<$second>(PhantomData)).key_by(|_: &u32| ()).build().unwrap(),
+                |total| *total.value as u32,
+            )
+        };
+    }
+    let mut old = totals_of_totals!(u32, u32);
+    old.push_batch(&[1, 2], |_| 0, &mut Collected::default()).unwrap();
+    let snapshot = Snapshots::default().to_vec(&mut old).unwrap();
+
+    let snapshots = Snapshots::default()
+        .migrate("key state", |total: u32| i64::from(total) * 10)
+        .migrate("stage 2 key state", |total: u32| i64::from(total) * 1000);
+    let mut new = snapshots.restore(totals_of_totals!(i64, i64), [&snapshot[..]]).unwrap();
+    let mut out = Collected::default();
+    new.push(5, 0, &mut out).unwrap();
+    assert_eq!(out.firings[0].value, (1 + 3) * 1000 + (3 * 10 + 5));
+}
