@@ -48,6 +48,8 @@ pub(crate) struct QueryOutput<'a> {
     process: usize,
     writing: Writing,
     monitor: Arc<dyn Monitor>,
+    /// What the monitor was last told.
+    progress: Progress,
     gate: StartGate,
     pub(crate) ledger: Option<Ledger>,
     files: OutputFiles,
@@ -115,6 +117,7 @@ impl<'a> QueryOutput<'a> {
             process,
             writing,
             monitor,
+            progress: Progress::default(),
             gate: opener.gate,
             ledger: None,
             files,
@@ -126,6 +129,26 @@ impl<'a> QueryOutput<'a> {
             has_new_results: false,
             shared_files: Vec::new(),
         })
+    }
+
+    /// Lets others see the side files and the counts so far. It comes before any flush of the
+    /// results, which may block for long.
+    fn publish(&mut self) -> Result<(), Error> {
+        if self.writing.is_stream {
+            let side_files = self.bad_rows.iter_mut().chain(&mut self.late_rows);
+            side_files.into_iter().try_for_each(|side| side.writer.flush())?;
+            // A stream's files replace the old ones once the job has proved to work.
+            if !self.gate.is_open()
+                && self.ledger.as_ref().map_or(self.has_written, Ledger::has_started)
+            {
+                self.gate.open()?;
+            }
+        }
+        if let Some(ledger) = &self.ledger {
+            self.progress.counts = ledger.account.counts;
+            self.monitor.progress(&self.progress);
+        }
+        Ok(())
     }
 
     /// After an interrupt without checkpoints, lets the rows so far replace the old files. No later
@@ -213,33 +236,19 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
         watermark: Timestamp,
         held_back_by: Option<usize>,
     ) -> Result<(), Error> {
-        if self.writing.is_stream {
-            let side_files = self.bad_rows.iter_mut().chain(&mut self.late_rows);
-            side_files.into_iter().try_for_each(|side| side.writer.flush())?;
-            // A stream's files replace the old ones once the job has proved to work.
-            if !self.gate.is_open()
-                && self.ledger.as_ref().map_or(self.has_written, Ledger::has_started)
-            {
-                self.gate.open()?;
-            }
-        }
+        let watermark =
+            Some(watermark).filter(|time| ![Timestamp::MIN, Timestamp::MAX].contains(time));
+        (self.progress.watermark, self.progress.held_back_by) = (watermark, held_back_by);
+        self.publish()?;
         if std::mem::take(&mut self.has_new_results) && self.writing.flushes_early {
             self.results.as_mut().map_or(Ok(()), ResultWriter::flush)?;
-        }
-        if let Some(ledger) = &self.ledger {
-            let watermark =
-                Some(watermark).filter(|time| ![Timestamp::MIN, Timestamp::MAX].contains(time));
-            self.monitor.progress(&Progress {
-                counts: ledger.account.counts,
-                watermark,
-                held_back_by,
-            });
         }
         Ok(())
     }
 
     /// Until the job has started or has written a row, the files stay as the last checkpoint left them.
     fn save(&mut self, reports: &[Report]) -> Result<Saved, Error> {
+        self.publish()?;
         let mut written = Vec::new();
         if self.has_written || self.gate.is_open() {
             self.gate.open()?;
