@@ -68,7 +68,7 @@ impl<'a, P: Pipeline> MessageBuilder<'a, P> {
             pipeline.copy_for_leader(&mut metadata, &Vec::from_iter(suspects))
         });
         let (copy, first_worker) = (copy.transpose()?, self.topology.first_worker());
-        let inputs = self.inputs(time);
+        let (row_by_row, inputs) = (self.options.row_by_row, self.inputs(time));
         inputs[0].content.event = copy.and_then(event);
         inputs[first_worker].content.event = event(metadata);
 
@@ -79,13 +79,20 @@ impl<'a, P: Pipeline> MessageBuilder<'a, P> {
         {
             let rows = &order[start as usize..end as usize];
             let single = |(index, &row): (u32, &u32)| Some((index, singles[row as usize]?));
-            let singles = match singles.is_empty() {
-                true => Vec::new(),
-                false => (0..).zip(rows).filter_map(single).collect(),
-            };
+            let mut own = Vec::with_capacity(if row_by_row { rows.len() } else { 0 });
+            if !singles.is_empty() {
+                own.extend((0..).zip(rows).filter_map(single));
+            }
             content.rows = (start < end).then(|| {
                 let (batch, order) = (Arc::clone(&batch), Some(Arc::clone(&order)));
-                WorkerRows { process, batch, order, range: start..end, first_position, singles }
+                WorkerRows {
+                    process,
+                    batch,
+                    order,
+                    range: start..end,
+                    first_position,
+                    singles: own,
+                }
             });
         }
         for (workers, selection) in selections {

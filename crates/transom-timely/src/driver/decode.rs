@@ -163,11 +163,13 @@ fn sort_by_worker(
     if workers == 1 && rejected.is_empty() {
         return ((0..rows).collect(), vec![0, rows]);
     }
-    let mut owners = owners(batch, workers);
-    // The rejected rows are sorted after those of the last worker, and then cut off.
-    rejected.iter().for_each(|&row| owners[row] = workers as u32);
     let mut starts = vec![0; workers + 2];
-    owners.iter().for_each(|&owner| starts[owner as usize + 1] += 1);
+    let mut owners = owners(batch, &mut starts[1..=workers]);
+    // The rejected rows are sorted after those of the last worker, and then cut off.
+    for &row in rejected {
+        starts[std::mem::replace(&mut owners[row], workers as u32) as usize + 1] -= 1;
+        starts[workers + 1] += 1;
+    }
     (1..starts.len()).for_each(|worker| starts[worker] += starts[worker - 1]);
     let (mut order, mut next) = (vec![0; owners.len()], starts.clone());
     for (row, &owner) in (0..).zip(&owners) {
@@ -179,8 +181,8 @@ fn sort_by_worker(
     (order, starts)
 }
 
-/// The worker of each row.
-fn owners(batch: &impl RowBatch, workers: usize) -> Vec<u32> {
+/// The worker of each row. It adds each worker's number of rows to that worker's entry in `counts`.
+fn owners(batch: &impl RowBatch, counts: &mut [u32]) -> Vec<u32> {
     let rows = batch.times().len();
     let mut owners = Vec::with_capacity(rows);
     // Hashing bytes that were written a moment ago would stall, so keys are encoded in runs.
@@ -192,7 +194,9 @@ fn owners(batch: &impl RowBatch, workers: usize) -> Vec<u32> {
         }
         let mut start = 0;
         owners.extend(ends.drain(..).map(|end| {
-            worker_of(&encoded[std::mem::replace(&mut start, end)..end], workers) as u32
+            let worker = worker_of(&encoded[std::mem::replace(&mut start, end)..end], counts.len());
+            counts[worker] += 1;
+            worker as u32
         }));
         encoded.clear();
     }

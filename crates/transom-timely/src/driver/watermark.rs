@@ -97,7 +97,11 @@ impl WatermarkGenerator {
         // The job's watermark may have moved on while the partition was idle.
         self.floor = self.floor.max(watermark);
         let (times, mut singles) = (batch.times(), Vec::new());
-        if !options.has_watermark() && !options.row_by_row {
+        if !options.has_watermark() {
+            // A rejected row goes to no worker, so its entry is never looked at.
+            let single = |row| Some(Single { row, watermark, is_admitted: true });
+            singles
+                .extend((0..if options.row_by_row { times.len() as u32 } else { 0 }).map(single));
             return singles;
         }
         let mut rejected = rejected.iter().peekable();
