@@ -3,6 +3,8 @@
 use num_bigint::{BigInt, Sign};
 use smallvec::SmallVec;
 
+const LOW_53_BITS: i64 = (1 << 53) - 1;
+
 /// An exact sum of floats: a fixed-point number that grows to cover the magnitudes it has seen.
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -27,9 +29,17 @@ impl ExactFloat {
     #[inline]
     pub(crate) fn add_square(&mut self, value: f64) {
         if let Some((mantissa, exponent)) = decompose(value) {
-            let square = i128::from(mantissa).pow(2);
-            self.add_scaled(square as i64 & ((1 << 53) - 1), 2 * exponent);
-            self.add_scaled((square >> 53) as i64, 2 * exponent + 53);
+            self.add_product(mantissa, mantissa, 2 * exponent);
+        }
+    }
+
+    /// Adds `value` times `factor`, which must be positive.
+    #[inline]
+    pub(crate) fn add_multiple(&mut self, value: f64, mut factor: u128) {
+        let Some((mantissa, mut exponent)) = decompose(value) else { return self.add(value) };
+        while factor > 0 {
+            self.add_product(mantissa, factor as i64 & LOW_53_BITS, exponent);
+            (factor, exponent) = (factor >> 53, exponent + 53);
         }
     }
 
@@ -42,9 +52,9 @@ impl ExactFloat {
     }
 
     /// The nearest `f64` to the sum divided by `divisor`.
-    pub(crate) fn divided_by(&self, divisor: u64) -> f64 {
+    pub(crate) fn divided_by(&self, divisor: u128) -> f64 {
         match (self.to_integer(), self.infinite) {
-            (Some((integer, exponent)), _) => nearest(integer, exponent, divisor.into()),
+            (Some((integer, exponent)), _) => nearest(integer, exponent, divisor),
             (None, [true, false]) => f64::INFINITY,
             (None, [false, true]) => f64::NEG_INFINITY,
             (None, _) => f64::NAN,
@@ -59,6 +69,14 @@ impl ExactFloat {
 
     fn add_infinite(&mut self, [positive, negative]: [bool; 2]) {
         self.infinite = [self.infinite[0] | positive, self.infinite[1] | negative];
+    }
+
+    /// Adds `a * b * 2^exponent`. Each factor has at most 53 bits.
+    #[inline]
+    fn add_product(&mut self, a: i64, b: i64, exponent: i32) {
+        let product = i128::from(a) * i128::from(b);
+        self.add_scaled(product as i64 & LOW_53_BITS, exponent);
+        self.add_scaled((product >> 53) as i64, exponent + 53);
     }
 
     #[inline]

@@ -2,6 +2,8 @@
 
 use transom_core::{AccumulatorSize, AggregateFunction, MergeAggregate, OrderFree};
 
+use crate::InOrder;
+
 /// Adapts an aggregate to your elements. To use it on an aggregate of your own, write `impl Project
 /// for Yours {}`.
 pub trait Project: Sized {
@@ -24,7 +26,36 @@ pub trait Project: Sized {
     fn filter<T, F: Fn(&T) -> bool>(self, keep: F) -> Filter<Self, F> {
         Filter(self, keep)
     }
+
+    /// Aggregates the inputs in the order of `rank_of`, usually their event time, whatever order
+    /// they arrive and merge in. Inputs of equal rank keep their order of arrival.
+    ///
+    /// The result merges even if this aggregate does not, because its accumulator is the inputs
+    /// themselves. To keep only a part of each element, follow this call with [`of`](Self::of).
+    ///
+    /// ```
+    /// use transom_aggregate::{AggregateFunction, Collect, Project};
+    ///
+    /// type Click = (i64, &'static str);
+    /// let path = Collect.of(|click: &Click| click.1).in_order(|click: &Click| click.0);
+    /// let clicks = path.accumulate(&[(9, "/cart"), (5, "/home")]);
+    /// assert_eq!(path.get_result(&clicks), ["/home", "/cart"]);
+    /// ```
+    fn in_order<V, Rank: Ord, R: Fn(&V) -> Rank>(self, rank_of: R) -> InOrder<Self, R> {
+        InOrder { aggregate: self, rank_of }
+    }
 }
+
+/// Implements [`Project`] for tuples of aggregates, of each length up to that of the list.
+macro_rules! project_tuples {
+    ($last:ident) => {};
+    ($first:ident, $($rest:ident),+) => {
+        impl<$first: Project, $($rest: Project),+> Project for ($first, $($rest),+) {}
+        project_tuples!($($rest),+);
+    };
+}
+
+project_tuples!(A, B, C, D, E, F, G, H);
 
 /// Declares a wrapper that differs from the aggregate `A` of `$V` only in how it adds an element.
 macro_rules! projection {

@@ -23,6 +23,12 @@ pub trait Summable {
     fn mean(total: &Self::Total, count: u64) -> f64;
 }
 
+/// A [`Summable`] number that can also be taken from a total, as [`Increase`](crate::Increase) needs.
+pub trait Subtractable: Summable {
+    /// Subtracts this number from `total`, which may become negative.
+    fn subtract_from(&self, total: &mut Self::Total);
+}
+
 /// A sum of integers that does not fit into 64 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the sum {sum} does not fit into 64 bits")]
@@ -58,6 +64,13 @@ macro_rules! summable_integers {
                 *total as f64 / count as f64
             }
         }
+
+        impl Subtractable for $int {
+            #[inline]
+            fn subtract_from(&self, total: &mut i128) {
+                *total -= *self as i128;
+            }
+        }
     )+};
 }
 
@@ -84,7 +97,14 @@ macro_rules! summable_floats {
             }
 
             fn mean(total: &ExactFloat, count: u64) -> f64 {
-                total.divided_by(count)
+                total.divided_by(count.into())
+            }
+        }
+
+        impl Subtractable for $float {
+            #[inline]
+            fn subtract_from(&self, total: &mut ExactFloat) {
+                (-self).add_to(total);
             }
         }
     )+};

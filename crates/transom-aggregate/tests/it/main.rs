@@ -63,6 +63,38 @@ fn ties_go_to_the_first_or_last_to_arrive() {
 }
 
 #[test]
+fn a_funnel_takes_one_step_for_each_element() {
+    assert_eq!(of(Funnel, &[0b111_u64, 0b100, 0b011]), 2);
+    assert_eq!(of(Funnel, &[u64::MAX; 70]), 64);
+    assert_eq!(of(Funnel, &[[true, true]; 3]), 2);
+}
+
+#[test]
+fn an_increase_is_exact_and_skips_nan() {
+    assert_eq!(of(Increase, &[0u8; 0]), None);
+    assert_eq!(of(Increase, &[7u8]), Some(Ok(0)));
+    assert_eq!(of(Increase, &[u64::MAX - 2, u64::MAX, 1]), Some(Ok(3)));
+    assert_eq!(of(Increase, &[f64::NAN, 1e300, f64::NAN, 0.25, 0.75]), Some(0.75));
+}
+
+#[test]
+fn a_time_average_is_rounded_once() {
+    assert_eq!(of(TimeAverage, &[(0, 0.1), (3, 0.1), (7, 0.1), (10, 9.0)]), Some(0.1));
+    assert_eq!(of(TimeAverage, &[(i128::MIN, -0.1), (1, -0.1), (i128::MAX, 0.0)]), Some(-0.1));
+    assert_eq!(of(TimeAverage, &[(5, 1), (5, 2)]), Some(2.0));
+    assert_eq!(of(TimeAverage, &[(0, f64::NAN), (0, 1.0), (2, f64::NAN)]), Some(1.0));
+    assert_eq!(of(TimeAverage, &[(0, 1), (2, 9), (1, 3), (4, 0)]), Some(2.0));
+    assert_eq!(of(Span, &[0, i64::MAX, i64::MIN]), Some(u64::MAX));
+}
+
+#[test]
+fn inputs_that_are_nearly_in_order_need_no_sort() {
+    let ordered = Collect.in_order(|time: &u32| *time);
+    let inputs = ordered.accumulate(&Vec::from_iter((0..1024).map(|time| time ^ 15)));
+    assert!(inputs.into_iter().eq(0..1024));
+}
+
+#[test]
 fn projections_pick_and_skip() {
     type Row = (String, Option<u8>);
     let rows = [("a".into(), Some(1)), ("a".into(), None), ("b".into(), Some(3))];
@@ -83,6 +115,8 @@ fn wrappers_are_order_free_only_if_all_that_they_wrap_is() {
     assert!(order_free((Count, Sum.of(same), Last::by(same, same).without_ties())));
     assert!(!order_free((Count, Collect.of(same))));
     assert!(!order_free(Last::by(same, same)));
+    assert!(!order_free(Collect.in_order(same)));
+    assert!(order_free(Increase.in_order(same).without_ties()));
 }
 
 proptest! {

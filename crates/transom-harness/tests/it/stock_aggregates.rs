@@ -53,3 +53,40 @@ fn sketches() {
     lawful!(ApproxDistinct, any::<u64>());
     lawful!(Quantile::new(0.9).unwrap(), floats());
 }
+
+/// A time and a value.
+type Reading = (i32, u8);
+
+fn sorted(readings: &[Reading]) -> Vec<Reading> {
+    let mut sorted = readings.to_vec();
+    sorted.sort_by_key(|reading| reading.0);
+    sorted
+}
+
+#[test]
+fn aggregates_in_time_order() {
+    let (time, value) = (|it: &Reading| it.0, |it: &Reading| it.1);
+    let steps = |it: &Reading| u64::from(it.1 % 16);
+    let all = (Collect, Funnel.of(steps), Increase.of(value), TimeAverage, Span.of(time));
+    lawful!(all.in_order(time), (-40..40, any::<u8>()), move |readings| {
+        let readings = sorted(readings);
+        let mut rest = readings.iter();
+        let reached = (0..4).take_while(|step| rest.any(|it| steps(it) & 1 << step != 0)).count();
+        let pairs = || readings.iter().zip(&readings[1..]);
+        let growth = pairs().map(|(a, b)| u64::from(b.1.checked_sub(a.1).unwrap_or(b.1))).sum();
+        let area: i32 = pairs().map(|(a, b)| (b.0 - a.0) * i32::from(a.1)).sum();
+        let (first, last) = (readings[0], readings[readings.len() - 1]);
+        let span = last.0.abs_diff(first.0);
+        let mean = if span == 0 { last.1.into() } else { f64::from(area) / f64::from(span) };
+        (readings, reached as u64, Some(Ok(growth)), Some(mean), Some(span))
+    });
+    lawful!(Collect.in_order(|it: &Reading| *it).without_ties(), (-40..40, any::<u8>()));
+    lawful!(Span, any::<i64>());
+}
+
+#[test]
+fn aggregates_in_order_of_arrival() {
+    let all =
+        (Funnel.of(|it: &Reading| [it.1 < 9; 3]), Increase.of(|it: &Reading| it.1), TimeAverage);
+    AggregateLaws::without_merge(all, any::<Reading>()).with_serde().longest(1000).assert();
+}

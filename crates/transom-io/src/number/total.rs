@@ -2,7 +2,7 @@ use std::fmt;
 
 use num_bigint::BigInt;
 use serde::{Deserialize, Serialize};
-use transom_aggregate::Summable;
+use transom_aggregate::{Subtractable, Summable};
 
 use super::{Number, Units};
 
@@ -55,6 +55,17 @@ impl Summable for Number {
     #[inline]
     fn mean(total: &Total, count: u64) -> f64 {
         total.divided_by(count)
+    }
+}
+
+impl Subtractable for Number {
+    #[inline]
+    fn subtract_from(&self, total: &mut Total) {
+        let (units, scale) = self.parts();
+        total.add(&match units.checked_neg() {
+            Some(negated) => Number::new(negated, scale).into(),
+            None => Total::big(-BigInt::from(units), scale),
+        });
     }
 }
 
