@@ -137,7 +137,8 @@ pub trait MergingAssigner<T>: WindowAssigner<T> {
 ///
 /// Cutting time at every start and end of a window gives *slices*, and each window is a run of
 /// slices. Windows and slices are numbered in time order, within ±2^62, and no window ends before
-/// an earlier one.
+/// an earlier one. Numbers may be left unused between windows that share no slice. An unused window
+/// number must repeat the window before it, and have only slices that are unused.
 pub trait SlicingAssigner<T>: WindowAssigner<T> {
     /// The number of the slice that holds `time`. If this is `None`, the element is added to each
     /// of its windows separately.

@@ -18,7 +18,9 @@
 
 mod cells;
 mod period;
+mod slides;
 mod sliding;
+mod steps;
 mod tumbling;
 mod zone;
 

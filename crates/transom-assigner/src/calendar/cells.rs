@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use transom_core::{TimeWindow, Timestamp};
+use jiff::tz::TimeZone;
+use transom_core::{ConfigError, IntoMillis, TimeWindow, Timestamp};
 
-use super::period::Length;
+use super::period::{Length, check_length};
 use super::zone::Zone;
 
 /// The calendar reaches 36 million years either side of 1970. A time beyond that joins the
@@ -38,6 +39,56 @@ pub(super) struct Cut {
 }
 
 impl Cells {
+    pub(super) fn new(zone: TimeZone, length: Length) -> Self {
+        Self { zone: Zone::new(zone, 0), length }
+    }
+
+    pub(super) fn with_offset(&self, offset: impl IntoMillis) -> Result<Self, ConfigError> {
+        let shift = check_length("offset", offset.into_millis("offset")?)?;
+        Ok(Self { zone: self.zone.with_shift(shift), length: self.length })
+    }
+
+    pub(super) fn with_month_offset(&self, offset: i64) -> Result<Self, ConfigError> {
+        let Length::Months { months, .. } = self.length else {
+            let bounds = "a fixed length, unless the windows start by months or years";
+            return Err(ConfigError::OutOfBounds { setting: "offset", bounds });
+        };
+        let length = Length::Months { months, phase: offset.rem_euclid(months) };
+        Ok(Self { zone: self.zone.clone(), length })
+    }
+
+    /// Cells of `length`, which divides that of these cells, counted from where these start.
+    pub(super) fn divided_into(&self, length: Length) -> Self {
+        match (self.length, length) {
+            (Length::Months { phase, .. }, Length::Months { months, .. }) => {
+                let length = Length::Months { months, phase: phase % months };
+                Self { zone: self.zone.clone(), length }
+            }
+            _ => {
+                Self { zone: self.zone.shifted_by(self.length.floor(0) - length.floor(0)), length }
+            }
+        }
+    }
+
+    /// The cell that holds `time`.
+    #[inline]
+    pub(super) fn cell_at(&self, time: Timestamp) -> TimeWindow {
+        let start = self.cut_before(time);
+        TimeWindow::new(start.time, self.cut_after(start).time)
+    }
+
+    /// The length and the number of some equal cells that follow one another from `start`. There is
+    /// at least one, which is cut short if it reaches outside `start..end`.
+    pub(super) fn equal_cells(&self, start: Timestamp, end: Timestamp) -> (i64, i64) {
+        let (cut, stretch) = (self.cut_before(start), self.zone.stretch_at(start));
+        let length = self.cut_after(cut).time.min(end) - start;
+        if self.length.fixed() == Some(length) && cut.reading == start + stretch.offset {
+            (length, ((end.min(stretch.end - 1) - start) / length).max(1))
+        } else {
+            (length, 1)
+        }
+    }
+
     /// The last cut at or before `time`.
     #[inline]
     pub(super) fn cut_before(&self, mut time: Timestamp) -> Cut {

@@ -44,8 +44,8 @@ impl Period {
             Self::Millis(n) => Length::Clock(n),
             Self::Days(n) => Length::Days { millis: n.saturating_mul(DAY), phase: 0 },
             Self::Weeks(n) => Length::Days { millis: n.saturating_mul(7 * DAY), phase: -3 * DAY },
-            Self::Months(n) => Length::Months(n),
-            Self::Years(n) => Length::Months(n.saturating_mul(12)),
+            Self::Months(n) => Length::Months { months: n, phase: 0 },
+            Self::Years(n) => Length::Months { months: n.saturating_mul(12), phase: 0 },
         };
         check_length(setting, length.longest()).map(|_| length)
     }
@@ -57,11 +57,12 @@ pub(super) fn check_length(setting: &'static str, millis: i64) -> Result<i64, Co
 }
 
 /// A [`Period`] that has been checked. It does arithmetic on readings of the local clock.
+/// A `phase` is the distance from 1970-01-01 to a multiple, in the unit of the other field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Length {
     Clock(i64),
     Days { millis: i64, phase: i64 },
-    Months(i64),
+    Months { months: i64, phase: i64 },
 }
 
 impl Length {
@@ -69,14 +70,14 @@ impl Length {
     pub(super) fn fixed(self) -> Option<i64> {
         match self {
             Self::Clock(millis) | Self::Days { millis, .. } => Some(millis),
-            Self::Months(_) => None,
+            Self::Months { .. } => None,
         }
     }
 
     pub(super) fn longest(self) -> i64 {
         match self {
             Self::Clock(millis) | Self::Days { millis, .. } => millis,
-            Self::Months(months) => months.saturating_mul(31 * DAY),
+            Self::Months { months, .. } => months.saturating_mul(31 * DAY),
         }
     }
 
@@ -86,9 +87,9 @@ impl Length {
         match self {
             Self::Clock(millis) => reading - reading.rem_euclid(millis),
             Self::Days { millis, phase } => reading - (reading - phase).rem_euclid(millis),
-            Self::Months(months) => {
+            Self::Months { months, phase } => {
                 let (month, _) = month_of(reading);
-                month_start(month - month.rem_euclid(months))
+                month_start(month - (month - phase).rem_euclid(months))
             }
         }
     }
@@ -99,7 +100,7 @@ impl Length {
     pub(super) fn after(self, reading: i64) -> i64 {
         match self {
             Self::Clock(millis) | Self::Days { millis, .. } => reading + millis,
-            Self::Months(months) => {
+            Self::Months { months, .. } => {
                 let (month, day) = month_of(reading);
                 let last_day = month_start(month + months + 1) - DAY;
                 last_day.min(month_start(month + months) + day * DAY) + reading.rem_euclid(DAY)
@@ -128,7 +129,8 @@ impl fmt::Display for Length {
             Self::Clock(millis) => write!(f, "{millis} ms"),
             Self::Days { millis, phase: 0 } => write!(f, "{} days", millis / DAY),
             Self::Days { millis, .. } => write!(f, "{} weeks", millis / (7 * DAY)),
-            Self::Months(months) => write!(f, "{months} months"),
+            Self::Months { months, phase: 0 } => write!(f, "{months} months"),
+            Self::Months { months, phase } => write!(f, "{months} months (offset {phase} months)"),
         }
     }
 }

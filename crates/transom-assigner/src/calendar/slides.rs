@@ -1,29 +1,19 @@
+//! Sliding windows on a calendar.
+
 use std::ops::RangeInclusive;
 
-use jiff::tz::TimeZone;
-use transom_core::{ConfigError, IntoMillis, TimeWindow, Timestamp, ZoneRules};
-use transom_trigger::EventTimeTrigger;
+use transom_core::{ConfigError, TimeWindow, Timestamp, ZoneRules};
 
 use super::cells::{Cells, Cut, HORIZON, window, within_horizon};
-use super::period::{DAY, Length, Period, check_length};
-use super::zone::Zone;
-use crate::{RegularAssigner, SlicingAssigner, Sliding, WindowAssigner, kind};
+use super::period::{DAY, Length};
+use crate::{SlicingAssigner, Sliding};
 
 /// A time at which zones have the offsets that most data has: January 2030. Stored slices are
 /// numbered by the offset at this time.
 const USUAL_TIME: Timestamp = 21_915 * DAY;
 
-/// Sliding windows in a time zone. A window starts wherever a tumbling
-/// [`Calendar`](super::Calendar) window with the length of the slide would start.
-///
-/// If size and slide are both [`Period::Millis`], a window spans as many whole slides as fit into
-/// its size, plus the remainder. Otherwise it ends when the local clock first reads its start plus
-/// its size.
-///
-/// The windows are sliced, with two exceptions: months and years, and the time around a change of
-/// the clock that moves the windows.
 #[derive(Clone, Debug)]
-pub struct SlidingCalendar {
+pub(super) struct Slides {
     starts: Cells,
     size: Length,
     /// The same windows on a plain grid, if neither length is in months or years.
@@ -34,26 +24,22 @@ pub struct SlidingCalendar {
     usual_offset: Option<i64>,
 }
 
-impl SlidingCalendar {
-    /// Windows of `size`, one starting every `slide`.
-    pub fn new(size: Period, slide: Period, zone: TimeZone) -> Result<Self, ConfigError> {
-        let starts = Cells { zone: Zone::new(zone, 0), length: slide.checked("slide")? };
-        Self::of(starts, size.checked("size")?)
-    }
-
-    /// Shifts the windows later on the local clock.
-    pub fn with_offset(self, offset: impl IntoMillis) -> Result<Self, ConfigError> {
-        let shift = check_length("offset", offset.into_millis("offset")?)?;
-        Self::of(Cells { zone: self.starts.zone.with_shift(shift), ..self.starts }, self.size)
-    }
-
-    fn of(starts: Cells, size: Length) -> Result<Self, ConfigError> {
+impl Slides {
+    pub(super) fn new(starts: Cells, size: Length) -> Result<Self, ConfigError> {
         let on_the_clock = matches!((size, starts.length), (Length::Clock(_), Length::Clock(_)));
         let usual_offset = on_the_clock.then(|| starts.zone.stretch_at(USUAL_TIME).offset);
         let phase = starts.length.floor(0) - usual_offset.unwrap_or(0);
         let grid = Sliding::new(size.longest(), starts.length.longest())?.with_offset(phase)?;
         let grid = size.fixed().and(starts.length.fixed()).map(|_| grid);
         Ok(Self { starts, size, grid, usual_offset })
+    }
+
+    pub(super) fn starts(&self) -> &Cells {
+        &self.starts
+    }
+
+    pub(super) fn with_starts(&self, starts: Cells) -> Result<Self, ConfigError> {
+        Self::new(starts, self.size)
     }
 
     fn end_of(&self, start: Cut) -> Timestamp {
@@ -71,7 +57,7 @@ impl SlidingCalendar {
     }
 
     /// Calls `each` with the windows that hold `time`, newest first.
-    fn holding(&self, time: Timestamp, mut each: impl FnMut(TimeWindow)) {
+    pub(super) fn holding(&self, time: Timestamp, mut each: impl FnMut(TimeWindow)) {
         let time = within_horizon(time);
         let mut start = self.starts.cut_before(time);
         // A window can end before one that started earlier: by up to a day if a short month cuts it
@@ -91,38 +77,22 @@ impl SlidingCalendar {
             start = self.starts.cut_before(start.time - 1);
         }
     }
-}
 
-impl<T> WindowAssigner<T> for SlidingCalendar {
-    type Window = TimeWindow;
-    type Kind = kind::Overlapping;
-    type DefaultTrigger = EventTimeTrigger;
-
-    fn assign_windows(&self, _: &T, time: Timestamp, assign: impl FnMut(TimeWindow)) {
-        self.holding(time, assign);
-    }
-
-    fn default_trigger(&self) -> EventTimeTrigger {
-        EventTimeTrigger
-    }
-
-    fn describe(&self) -> String {
+    pub(super) fn describe(&self) -> String {
         format!("SlidingCalendar({} every {})", self.size, self.starts)
     }
 
-    fn zone_rules(&self) -> Option<ZoneRules> {
+    pub(super) fn zone_rules(&self) -> ZoneRules {
         let rules = self.starts.zone.rules();
-        Some(match self.usual_offset {
+        match self.usual_offset {
             Some(_) => rules.with_grid(USUAL_TIME, self.starts.length.longest()),
             None => rules,
-        })
+        }
     }
-}
 
-impl<T> SlicingAssigner<T> for SlidingCalendar {
     /// `time` has a slice only if all windows that hold it lie on the grid.
     #[inline]
-    fn slice_at(&self, time: Timestamp) -> Option<i64> {
+    pub(super) fn slice_at(&self, time: Timestamp) -> Option<i64> {
         let (size, slide) = (self.size.fixed()?, self.starts.length.fixed()?);
         let zone = &self.starts.zone;
         if time.unsigned_abs() > HORIZON.unsigned_abs() / 2 {
@@ -148,17 +118,17 @@ impl<T> SlicingAssigner<T> for SlidingCalendar {
     }
 
     #[inline]
-    fn windows_of(&self, slice: i64) -> RangeInclusive<i64> {
+    pub(super) fn windows_of(&self, slice: i64) -> RangeInclusive<i64> {
         self.grid().windows_of(slice)
     }
 
     #[inline]
-    fn slices_of(&self, window: i64) -> RangeInclusive<i64> {
+    pub(super) fn slices_of(&self, window: i64) -> RangeInclusive<i64> {
         self.grid().slices_of(window)
     }
 
     #[inline]
-    fn window(&self, number: i64) -> TimeWindow {
+    pub(super) fn window(&self, number: i64) -> TimeWindow {
         let window = self.grid().window(number);
         let time_of = |reading| self.starts.zone.first_time_of(reading);
         match self.usual_offset {
@@ -166,15 +136,13 @@ impl<T> SlicingAssigner<T> for SlidingCalendar {
             None => TimeWindow::new(time_of(window.start), time_of(window.end)),
         }
     }
-}
 
-impl RegularAssigner for SlidingCalendar {
-    fn next_windows(&self, time: Timestamp, each: impl FnMut(TimeWindow)) {
+    pub(super) fn next_windows(&self, time: Timestamp, each: impl FnMut(TimeWindow)) {
         let mut windows = Vec::new();
-        match SlicingAssigner::<()>::slice_at(self, time) {
+        match self.slice_at(time) {
             Some(slice) => {
                 let numbers = self.grid().windows_of(slice);
-                let mut all = numbers.map(|number| SlicingAssigner::<()>::window(self, number));
+                let mut all = numbers.map(|number| self.window(number));
                 windows.extend(all.next());
                 let end = windows.first().map(|first| first.end);
                 windows.extend(all.take_while(|window| Some(window.end) == end));

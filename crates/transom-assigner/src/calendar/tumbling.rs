@@ -5,8 +5,7 @@ use transom_core::{ConfigError, IntoMillis, TimeWindow, Timestamp, ZoneRules};
 use transom_trigger::EventTimeTrigger;
 
 use super::cells::{Cells, window, within_horizon};
-use super::period::{Period, check_length};
-use super::zone::Zone;
+use super::period::Period;
 use crate::{RegularAssigner, WindowAssigner, kind};
 
 /// Tumbling windows in a time zone: its days, weeks, months or years, or a length on its clock.
@@ -20,13 +19,18 @@ pub struct Calendar {
 impl Calendar {
     /// Windows of `size`, back to back.
     pub fn tumbling(size: Period, zone: TimeZone) -> Result<Self, ConfigError> {
-        Ok(Self::of(Cells { zone: Zone::new(zone, 0), length: size.checked("size")? }))
+        Ok(Self::of(Cells::new(zone, size.checked("size")?)))
     }
 
     /// Shifts the windows later on the local clock: days with an offset of 6 hours start at 06:00.
     pub fn with_offset(self, offset: impl IntoMillis) -> Result<Self, ConfigError> {
-        let shift = check_length("offset", offset.into_millis("offset")?)?;
-        Ok(Self::of(Cells { zone: self.cells.zone.with_shift(shift), ..self.cells }))
+        self.cells.with_offset(offset).map(Self::of)
+    }
+
+    /// Shifts windows of months or years later by whole months, or earlier if `months` is negative:
+    /// years with an offset of 3 start in April. [`with_offset`](Self::with_offset) adds to this.
+    pub fn with_month_offset(self, months: i64) -> Result<Self, ConfigError> {
+        self.cells.with_month_offset(months).map(Self::of)
     }
 
     fn of(cells: Cells) -> Self {
@@ -44,8 +48,8 @@ impl Calendar {
     }
 
     fn work_out(&self, time: Timestamp) -> TimeWindow {
-        let start = self.cells.cut_before(within_horizon(time));
-        let window = window(start.time, self.cells.cut_after(start).time);
+        let cell = self.cells.cell_at(within_horizon(time));
+        let window = window(cell.start, cell.end);
         self.recent.set([window, self.recent.get()[0]]);
         window
     }

@@ -56,6 +56,10 @@ impl Zone {
         Self::new(self.zone.clone(), shift)
     }
 
+    pub(super) fn shifted_by(&self, more: i64) -> Self {
+        self.with_shift(self.shift + more)
+    }
+
     #[inline]
     pub(super) fn stretch_at(&self, time: Timestamp) -> Stretch {
         let recent = self.recent.get();

@@ -1,8 +1,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use transom_assigner::SlicingAssigner;
 use transom_assigner::calendar::Period::{self, Days, Millis, Months, Weeks, Years};
 use transom_assigner::calendar::{Calendar, SlidingCalendar, TimeZone, jiff};
+use transom_assigner::{Cumulating, SlicingAssigner, WindowAssigner};
 use transom_core::TimeWindow;
 
 use crate::{check_capabilities, windows};
@@ -57,6 +57,59 @@ fn an_offset_is_on_the_local_clock() {
 }
 
 #[test]
+fn an_offset_in_months_gives_fiscal_years_and_quarters() {
+    let (london, time) = (|| zone("Europe/London"), at("2024-03-15T00:00Z"));
+    let between = |start, end| TimeWindow::new(at(start), at(end));
+    let years = Calendar::tumbling(Years(1), london()).unwrap();
+    let describe = WindowAssigner::<()>::describe;
+    assert_eq!(describe(&years), "Calendar(12 months in Europe/London, offset 0 ms)");
+    let fiscal = between("2023-04-01T00:00+01", "2024-04-01T00:00+01");
+    for months in [3, -9, 15] {
+        let shifted = years.clone().with_month_offset(months).unwrap();
+        assert_eq!(shifted.window_at(time), fiscal);
+        assert_ne!(describe(&shifted), describe(&years));
+    }
+    let tax_years = years.with_month_offset(3).unwrap().with_offset(5 * 24 * HOUR).unwrap();
+    assert_eq!(tax_years.window_at(time), between("2023-04-06T00:00+01", "2024-04-06T00:00+01"));
+
+    let halves = SlidingCalendar::new(Months(6), Months(3), london()).unwrap();
+    let expected = [
+        between("2024-02-01T00:00Z", "2024-08-01T00:00+01"),
+        between("2023-11-01T00:00Z", "2024-05-01T00:00+01"),
+    ];
+    assert_eq!(windows(&halves.with_month_offset(1).unwrap(), time), expected);
+
+    let to_date = SlidingCalendar::cumulating(Years(1), Months(3), london()).unwrap();
+    let expected = [
+        between("2023-08-01T00:00+01", "2024-05-01T00:00+01"),
+        between("2023-08-01T00:00+01", "2024-08-01T00:00+01"),
+    ];
+    assert_eq!(windows(&to_date.with_month_offset(7).unwrap(), time), expected);
+    assert!(Calendar::tumbling(Days(1), london()).unwrap().with_month_offset(1).is_err());
+}
+
+#[test]
+fn a_period_has_as_many_steps_as_its_clock_shows() {
+    #[rustfmt::skip]
+    let cases = [
+        ("Europe/Berlin", Days(1), Millis(HOUR), "2024-03-31T00:00+01", 23),
+        ("Europe/Berlin", Days(1), Millis(HOUR), "2024-10-27T00:00+02", 25),
+        ("Europe/Berlin", Months(1), Days(1), "2024-02-01T00:00+01", 29),
+        ("Europe/Berlin", Months(1), Millis(HOUR), "2024-03-01T00:00+01", 31 * 24 - 1),
+        ("Europe/Berlin", Years(1), Months(1), "2024-01-01T00:00+01", 12),
+        ("Europe/Berlin", Weeks(2), Days(2), "2024-01-15T00:00+01", 7),
+        ("Europe/Berlin", Weeks(1), Millis(7 * HOUR), "2024-01-08T00:00+01", 24),
+        ("Pacific/Apia", Months(1), Days(1), "2011-12-01T00:00-10", 30),
+    ];
+    for (name, size, step, start, steps) in cases {
+        let cumulating = SlidingCalendar::cumulating(size, step, zone(name)).unwrap();
+        let all = windows(&cumulating, at(start));
+        assert!(all.iter().all(|window| window.start == at(start)), "{size:?} {step:?} {start}");
+        assert_eq!(all.len(), steps, "{size:?} {step:?} {start}");
+    }
+}
+
+#[test]
 fn a_sliding_day_ends_at_the_same_time_of_day() {
     let days = SlidingCalendar::new(Days(1), Millis(HOUR), zone("America/New_York")).unwrap();
     let holding = windows(&days, at("2024-03-10T12:30-04"));
@@ -76,6 +129,11 @@ fn bad_lengths_are_refused() {
         assert!(Calendar::tumbling(size, TimeZone::UTC).is_err(), "{size:?}");
     }
     assert!(SlidingCalendar::new(Years(1), Millis(1), TimeZone::UTC).is_err());
+    let steps = [Millis(1), Millis(7 * HOUR), Days(2), Weeks(1), Months(5), Years(2)];
+    for (size, step) in steps.into_iter().flat_map(|step| [(Years(1), step), (Days(31), step)]) {
+        assert!(SlidingCalendar::cumulating(size, step, TimeZone::UTC).is_err(), "{step:?}");
+    }
+    assert!(SlidingCalendar::cumulating(Days(31), Months(1), TimeZone::UTC).is_err());
 }
 
 /// A zone, and a time within two days of an awkward change of its clock.
@@ -105,6 +163,22 @@ fn period() -> impl Strategy<Value = Period> {
     prop_oneof![minutes.prop_map(|minutes| Millis(minutes * MINUTE)), longer]
 }
 
+/// A size, and a step whose multiples from 1970 include the size's.
+fn size_and_step() -> impl Strategy<Value = (Period, Period)> {
+    prop::sample::select(vec![
+        (Millis(HOUR), Millis(20 * MINUTE)),
+        (Millis(3 * HOUR), Millis(45 * MINUTE)),
+        (Days(1), Millis(30 * MINUTE)),
+        (Days(1), Millis(HOUR)),
+        (Days(2), Millis(2 * HOUR)),
+        (Days(1), Days(1)),
+        (Weeks(1), Days(1)),
+        (Months(1), Millis(12 * HOUR)),
+        (Months(2), Days(1)),
+        (Years(1), Months(3)),
+    ])
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
@@ -132,9 +206,40 @@ proptest! {
     }
 
     #[test]
+    fn cumulating_windows_end_where_tumbling_steps_do(
+        (zone, time) in awkward_time(), (size, step) in size_and_step(), offset in -2..3i64,
+    ) {
+        let offset = offset * 20 * MINUTE;
+        let tumbling = |length| Calendar::tumbling(length, zone.clone())?.with_offset(offset);
+        let (period, steps) = (tumbling(size)?.window_at(time), tumbling(step)?);
+        let (mut expected, mut end) = (Vec::new(), time);
+        while end < period.end {
+            end = steps.window_at(end).end.min(period.end);
+            expected.push(TimeWindow::new(period.start, end));
+        }
+        let cumulating = SlidingCalendar::cumulating(size, step, zone)?.with_offset(offset)?;
+        prop_assert_eq!(windows(&cumulating, time), expected);
+        prop_assert!(SlicingAssigner::<()>::slice_at(&cumulating, time).is_some());
+        check_capabilities(&cumulating, time);
+    }
+
+    #[test]
+    fn cumulating_in_utc_is_the_plain_assigner(
+        time in -99..99i64, step in 1..4i64, steps in 1..5i64, offset in -9..9i64,
+    ) {
+        let calendar = SlidingCalendar::cumulating(Millis(step * steps), Millis(step), TimeZone::UTC)?;
+        let (calendar, plain) = (calendar.with_offset(offset)?, Cumulating::new(step * steps, step)?);
+        prop_assert_eq!(windows(&calendar, time), windows(&plain.with_offset(offset)?, time));
+        check_capabilities(&calendar, time);
+    }
+
+    #[test]
     fn no_time_is_too_far(time in prop_oneof![any::<i64>(), Just(i64::MIN), Just(i64::MAX - 1), -1i64 << 49..1 << 49], size in period()) {
         let zone = zone("America/New_York");
         prop_assert!(Calendar::tumbling(size, zone.clone())?.window_at(time).contains(time));
-        check_capabilities(&SlidingCalendar::new(size, size, zone)?, time);
+        check_capabilities(&SlidingCalendar::new(size, size, zone.clone())?, time);
+        let cumulating = SlidingCalendar::cumulating(size, Millis(15 * MINUTE), zone)?;
+        prop_assert!(windows(&cumulating, time).iter().all(|window| window.contains(time)));
+        check_capabilities(&cumulating, time);
     }
 }

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use transom::aggregate::{Distinct, Sum};
+use transom::assigner::WindowAssigner;
+use transom::assigner::calendar::{Period, SlidingCalendar, TimeZone};
 use transom::checkpoint::Snapshots;
 use transom::prelude::*;
 use transom::trigger::CountTrigger;
@@ -27,12 +29,21 @@ fn scripts() -> impl Strategy<Value = Script> {
 
 /// The last result of each window, and the values and times of the elements that were not late.
 fn stream(job: &dyn Fn() -> Job, script: &Script) -> (Results, Vec<(i64, Timestamp)>) {
+    stream_at(|time| time, job, script)
+}
+
+/// As [`stream`], with each time of the script turned into `at(time)`.
+fn stream_at(
+    at: impl Fn(i64) -> Timestamp,
+    job: &dyn Fn() -> Job,
+    script: &Script,
+) -> (Results, Vec<(i64, Timestamp)>) {
     let (mut live, mut out, mut taken, mut now) = (job(), Collected::default(), Vec::new(), -70);
     for &(value, pause, behind, restores) in script {
         now += pause;
-        live.push(value, now - behind, &mut out).unwrap();
-        taken.extend(out.late.pop().is_none().then_some((value, now - behind)));
-        live.advance_watermark(now - 11, &mut out).unwrap();
+        live.push(value, at(now - behind), &mut out).unwrap();
+        taken.extend(out.late.pop().is_none().then_some((value, at(now - behind))));
+        live.advance_watermark(at(now - 11), &mut out).unwrap();
         if restores {
             let (snapshots, counters) = (Snapshots::default(), live.counters());
             live = snapshots.restore(job(), [&snapshots.to_vec(&mut live).unwrap()[..]]).unwrap();
@@ -43,7 +54,7 @@ fn stream(job: &dyn Fn() -> Job, script: &Script) -> (Results, Vec<(i64, Timesta
     live.lookup(&(), &mut open).unwrap();
     assert_eq!(open.firings.len() as u64, live.counters().open_windows);
 
-    live.advance_watermark(now + 200, &mut out).unwrap();
+    live.advance_watermark(at(now + 200), &mut out).unwrap();
     assert_eq!((live.counters().open_windows, live.count_keys().unwrap()), (0, 0));
     let results = Results::from_iter(out.firings.iter().map(|it| (it.window, it.value)));
     assert!(open.firings.iter().all(|it| results[&it.window] == it.value));
@@ -109,6 +120,26 @@ proptest! {
 
         let sums = windows().aggregate::<i64, _>(Sum).apply(|_, _, it| (it.unwrap(), 0));
         prop_assert_eq!(stream(boxed!(sums.clone()), &script).0, without_distinct(results));
+    }
+
+    #[test]
+    fn cumulating_calendar_windows_give_the_batch_answer(
+        script in scripts(),
+        // The clock goes forward on 2024-03-31, and back on 2024-10-27.
+        change in prop::sample::select(vec![1_711_846_800_000, 1_729_990_800_000]),
+        (quarters, lateness) in (1..5i64, 0..4i64),
+    ) {
+        const QUARTER: i64 = 900_000;
+        let (zone, step) = (TimeZone::get("Europe/Berlin")?, Period::Millis(quarters * QUARTER));
+        let days = SlidingCalendar::cumulating(Period::Days(1), step, zone)?;
+        let windows = Windows::new(days.clone()).all_or_nothing().allowed_lateness(lateness * QUARTER);
+        let both = windows.aggregate::<i64, _>((Sum, Distinct)).apply(|_, _, it| (it.0.unwrap(), it.1));
+        let (results, taken) = stream_at(|time| change + time * QUARTER, boxed!(both.clone()), &script);
+        let mut all = BTreeSet::new();
+        for &(_, time) in &taken {
+            days.assign_windows(&(), time, |window| all.extend([window]));
+        }
+        prop_assert_eq!(&results, &batch(&taken, all.into_iter()));
     }
 }
 
