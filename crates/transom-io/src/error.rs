@@ -2,7 +2,7 @@ use std::io;
 
 use arrow_schema::ArrowError;
 
-use crate::{ColumnType, Hint};
+use crate::{ColumnType, Hint, nearest_name};
 
 /// Why an input cannot be read, or an output written. A message about a file starts with its name.
 #[derive(Debug, thiserror::Error)]
@@ -27,7 +27,10 @@ pub enum Error {
         hint: Option<Hint>,
     },
     /// A selected column is not there.
-    #[error("{file}: there is no column {}; the columns are {}", quoted(.column), list(.columns))]
+    #[error(
+        "{file}: there is no column {}{}; the columns are {}",
+        quoted(.column), suggestion(.column, .columns), list(.columns)
+    )]
     UnknownColumn {
         /// The file.
         file: String,
@@ -57,6 +60,11 @@ pub enum Error {
         /// The value, as text.
         value: String,
     },
+}
+
+fn suggestion(column: &str, columns: &[String]) -> String {
+    let nearest = nearest_name(column, columns.iter().map(String::as_str));
+    nearest.map(|name| format!(" (did you mean {}?)", quoted(name))).unwrap_or_default()
 }
 
 fn in_words(column_type: ColumnType) -> String {

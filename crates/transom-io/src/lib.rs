@@ -6,6 +6,7 @@ mod hint;
 mod input;
 #[cfg(feature = "kafka")]
 pub mod kafka;
+mod nearest;
 mod number;
 mod output;
 mod position;
@@ -21,6 +22,7 @@ pub use input::{
     BadRow, Chunk, ChunkMetadata, FileFingerprint, Follower, Format, Input, InputMetadata,
     Location, LogPosition, ReadOptions, Reader, Selection, is_rotation,
 };
+pub use nearest::nearest_name;
 pub use number::{DecimalMark, Number, NumberError, Total};
 pub use output::{
     Cell, Column, Destination, Encoder, FlushedPosition, FormulaGuard, OutputFormat, Plot,
