@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::hash::Hash;
 
 use transom_core::{TimeDomain, Timestamp};
-use transom_state::{Backend, HeapBackend, KeyRef, StateRow, Wake};
+use transom_state::{Backend, Change, HeapBackend, KeyRef, Scope, StateRow, Wake};
 
 use crate::{DiskBackend, DiskError, DiskOptions, Stored};
 
@@ -66,6 +66,21 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for AnyB
 
     fn for_each(&mut self, visit: impl FnMut(&K, &R)) -> Result<(), DiskError> {
         forward!(self.for_each(visit))
+    }
+
+    fn changed_share(&self) -> Option<f64> {
+        match self {
+            Self::Heap(heap) => heap.changed_share(),
+            Self::Disk(disk) => disk.changed_share(),
+        }
+    }
+
+    fn take_changes(
+        &mut self,
+        scope: Scope,
+        visit: impl FnMut(&K, Change<'_, R>),
+    ) -> Result<(), DiskError> {
+        forward!(self.take_changes(scope, visit))
     }
 
     #[inline]

@@ -51,6 +51,37 @@ impl<K: Borrow<Q>, Q: Hash + Eq + ToOwned<Owned = K> + ?Sized> KeyRef<K> for Q {
 /// is.
 pub type Wake = PerDomain<Option<Timestamp>>;
 
+/// Which keys [`Backend::take_changes`] visits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Every key that has state.
+    All,
+    /// The keys that may have changed since the last call.
+    Changed,
+}
+
+/// What has become of a key, as [`Backend::take_changes`] reports it.
+#[derive(Debug)]
+pub enum Change<'a, R> {
+    /// The key has no state. This is ignored if the same call also gives a row for the key.
+    Removed,
+    /// The key's row.
+    Row(&'a R),
+    /// The key's row, where the backend keeps it in memory. Its contents stay the same, but a long
+    /// row then records which of its windows change, and later checkpoints write only those.
+    InPlace(&'a mut R),
+}
+
+/// What the owner of a backend remembers of the checkpoint for which it last took the changes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LastSave {
+    /// The number that identifies that snapshot.
+    pub mark: Option<u64>,
+    /// Whether some rows record their own changes, so that a changed key may cost far less than its
+    /// row.
+    pub has_long_rows: bool,
+}
+
 /// Stores a row `R` for each key `K`, and the time at which each key is next due.
 ///
 /// Timers are part of a row. The backend keeps only a *wake time* for each key and domain: the
@@ -112,6 +143,29 @@ pub trait Backend<K, R: StateRow> {
     fn count_keys(&mut self) -> Result<u64, Self::Error> {
         let mut keys = 0;
         self.for_each(|_, _| keys += 1).map(|()| keys)
+    }
+
+    /// About what share of the keys, from 0 to 1, has changed since the last call of
+    /// [`take_changes`](Self::take_changes).
+    ///
+    /// `None`, the default, means that the backend has no record of that, so the next checkpoint
+    /// writes all rows. A backend may drop its record at any time.
+    fn changed_share(&self) -> Option<f64> {
+        None
+    }
+
+    /// Calls `visit` with the keys in `scope`, and starts a new record of changes. Keep no record
+    /// before the first call, so that a job without checkpoints pays nothing for it.
+    ///
+    /// [`Scope::Changed`] is asked for only while [`changed_share`](Self::changed_share) is `Some`.
+    /// It must report each key that was written or removed since the last call, and may report
+    /// others too.
+    fn take_changes(
+        &mut self,
+        _scope: Scope,
+        mut visit: impl FnMut(&K, Change<'_, R>),
+    ) -> Result<(), Self::Error> {
+        self.for_each(|key, row| visit(key, Change::Row(row)))
     }
 
     /// Removes each wake time in `domain` that is at or before `until`, in time order, and calls

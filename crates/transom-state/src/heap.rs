@@ -1,3 +1,4 @@
+mod changes;
 mod look_ahead;
 mod sweep;
 mod timing_wheel;
@@ -11,9 +12,10 @@ use std::{mem, ptr};
 use hashbrown::{DefaultHashBuilder, HashTable};
 use transom_core::{PerDomain, TimeDomain, Timestamp};
 
+use self::changes::Changes;
 use self::timing_wheel::{Slot, TimingWheel};
 use self::wake_times::UNARMED;
-use crate::{Access, Backend, KeyRef, StateRow, Wake, prefetch, prefetch_address};
+use crate::{Access, Backend, Change, KeyRef, Scope, StateRow, Wake, prefetch, prefetch_address};
 
 /// How many keys of a batch are looked up in the index before the first row is changed.
 const CHUNK: usize = 512;
@@ -42,6 +44,7 @@ pub struct HeapBackend<K, R> {
     main_domain: Option<TimeDomain>,
     /// Each slot's wake time in the other domain.
     other_armed: Vec<Timestamp>,
+    changes: Changes<K>,
     scratch: Vec<Slot>,
 }
 
@@ -67,6 +70,7 @@ impl<K, R> Default for HeapBackend<K, R> {
             wheels: PerDomain::default(),
             main_domain: None,
             other_armed: Vec::new(),
+            changes: Changes::default(),
             scratch: Vec::new(),
         }
     }
@@ -92,13 +96,14 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
 
     #[inline(never)]
     fn insert(&mut self, hash: u64, key: K) -> Slot {
-        let Self { index, hasher, slots, free, other_armed, .. } = self;
+        let Self { index, hasher, slots, free, other_armed, changes, .. } = self;
         let slot = if let Some(slot) = free.pop() {
             if let Some(&soon) = free.get(free.len().wrapping_sub(16)) {
                 prefetch(slots.as_ptr().wrapping_add(soon as usize));
             }
             let entry = &mut slots[slot as usize];
-            (entry.key, entry.armed) = (key, UNARMED);
+            changes.evict(slot, mem::replace(&mut entry.key, key));
+            entry.armed = UNARMED;
             other_armed.get_mut(slot as usize).into_iter().for_each(|armed| *armed = UNARMED);
             entry.row = R::default();
             slot
@@ -117,6 +122,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
 
     #[inline(always)]
     fn change(&mut self, slot: Slot, change: impl FnOnce(&K, &mut R) -> Wake) {
+        self.changes.mark(slot);
         let Entry { key, row, .. } = &mut self.slots[slot as usize];
         let wake = change(key, row);
         if let Some(time) = wake.event {
@@ -202,6 +208,24 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
                 self.change(slot, &mut change);
             }
         }
+        Ok(())
+    }
+
+    fn for_each(&mut self, mut visit: impl FnMut(&K, &R)) -> Result<(), Infallible> {
+        self.slots.iter().filter(|it| !it.row.is_empty()).for_each(|it| visit(&it.key, &it.row));
+        Ok(())
+    }
+
+    fn changed_share(&self) -> Option<f64> {
+        self.changes.share_of(self.slots.len())
+    }
+
+    fn take_changes(
+        &mut self,
+        scope: Scope,
+        visit: impl FnMut(&K, Change<'_, R>),
+    ) -> Result<(), Infallible> {
+        self.visit_changes(scope, visit);
         Ok(())
     }
 

@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use crate::kind::{MergingKind, StateKind};
-use crate::{Backend, Forever, HeapBackend, KeyRef, Lifetime, Row};
+use crate::{Backend, Forever, HeapBackend, KeyRef, LastSave, Lifetime, Row};
 
 /// State of one [kind](crate::kind) for each key `K` and namespace `N`, kept in a backend `B`.
 ///
@@ -25,6 +25,7 @@ pub struct KeyedState<
     pub(crate) backend: B,
     pub(crate) lifetime: L,
     writes: u64,
+    last_save: LastSave,
     rows: PhantomData<fn(K, N)>,
 }
 
@@ -44,7 +45,14 @@ impl<K, N, Kind: StateKind, B> KeyedState<K, N, Kind, B> {
 impl<K, N, Kind: StateKind, B, L> KeyedState<K, N, Kind, B, L> {
     /// State of this `kind` in `backend`, which stays for `lifetime`.
     pub fn with_lifetime(kind: Kind, backend: B, lifetime: L) -> Self {
-        Self { kind, backend, lifetime, writes: 0, rows: PhantomData }
+        Self {
+            kind,
+            backend,
+            lifetime,
+            writes: 0,
+            last_save: LastSave::default(),
+            rows: PhantomData,
+        }
     }
 
     /// The kind, the lifetime and the number of writes, for a snapshot.
@@ -57,6 +65,12 @@ impl<K, N, Kind: StateKind, B, L> KeyedState<K, N, Kind, B, L> {
     #[doc(hidden)]
     pub fn parts_mut(&mut self) -> (&mut B, &mut L, &mut u64) {
         (&mut self.backend, &mut self.lifetime, &mut self.writes)
+    }
+
+    /// The backend, and the snapshot since which it has recorded changes.
+    #[doc(hidden)]
+    pub fn tracking(&mut self) -> (&mut B, &mut LastSave) {
+        (&mut self.backend, &mut self.last_save)
     }
 }
 

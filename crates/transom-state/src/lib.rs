@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod backend;
+#[cfg(feature = "serde")]
+mod fields;
 mod heap;
 mod key_groups;
 mod keyed;
@@ -11,8 +13,11 @@ mod row;
 mod tree;
 
 #[doc(hidden)]
-pub use backend::Access;
-pub use backend::{Backend, KeyRef, StateRow, Wake};
+pub use backend::{Access, LastSave};
+pub use backend::{Backend, Change, KeyRef, Scope, StateRow, Wake};
+#[cfg(feature = "serde")]
+#[doc(hidden)]
+pub use fields::{FieldVisitor, Fields};
 pub use heap::HeapBackend;
 pub use key_groups::KeyGroups;
 pub use keyed::KeyedState;

@@ -103,6 +103,23 @@ impl<N: Ord, S> StateRow for ExpiringRow<N, S> {
     }
 }
 
+#[cfg(feature = "serde")]
+impl<N, S> crate::Fields for ExpiringRow<N, S>
+where
+    N: Ord + Clone + serde::Serialize + serde::de::DeserializeOwned,
+    S: serde::Serialize + serde::de::DeserializeOwned,
+{
+    fn is_long(&self) -> bool {
+        self.states.is_long() || self.written.is_long() || self.by_time.is_long()
+    }
+
+    fn visit_fields(&mut self, visitor: &mut impl crate::FieldVisitor) {
+        visitor.list(&mut self.states);
+        visitor.list(&mut self.written);
+        visitor.list(&mut self.by_time);
+    }
+}
+
 impl<N: Ord + Clone, S> Lifetime<N, S> for Ttl {
     type Row = ExpiringRow<N, S>;
 

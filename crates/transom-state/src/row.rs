@@ -3,12 +3,14 @@ mod search;
 mod shortcuts;
 #[cfg(feature = "serde")]
 mod stored;
+mod tracked;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::{Bound, RangeBounds};
 use std::{mem, ptr};
 
 use self::search::search;
+use self::tracked::TrackedRow;
 use crate::{Access, StateRow, prefetch};
 
 /// The most entries that an insertion or removal may shift before the row becomes a tree.
@@ -33,9 +35,11 @@ enum Storage<N, S, Cache> {
     Few(VecDeque<(N, S)>, Cache),
     /// At least two entries.
     Many(BTreeMap<N, S>, Cache),
+    /// Another storage, and a record of its changes. Only jobs with checkpoints have such rows.
+    Tracked(Box<TrackedRow<N, S, Cache>>),
 }
 
-use Storage::{Empty, Few, Many, One};
+use Storage::{Empty, Few, Many, One, Tracked};
 
 impl<N, S> Row<N, S> {
     /// An empty row.
@@ -59,7 +63,7 @@ impl<N, S, Cache> StateRow for Row<N, S, Cache> {
 
     #[inline(always)]
     fn prefetch(&self, access: Access) {
-        if let Few(few, _) = &self.0 {
+        if let Few(few, _) = self.entries() {
             // With each end comes the place after it, where the next namespace is or will be.
             let end = if access == Access::Wake { 0 } else { few.len() - 1 };
             prefetch(ptr::from_ref(&few[end]).cast::<[(N, S); 2]>());
@@ -71,8 +75,8 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
     /// How many namespaces have state.
     #[inline]
     pub fn len(&self) -> usize {
-        match &self.0 {
-            Empty => 0,
+        match self.entries() {
+            Empty | Tracked(_) => 0,
             One(..) => 1,
             Few(few, _) => few.len(),
             Many(many, _) => many.len(),
@@ -88,8 +92,8 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
     /// The state of `namespace`.
     #[inline]
     pub fn get(&self, namespace: &N) -> Option<&S> {
-        match &self.0 {
-            Empty => None,
+        match self.entries() {
+            Empty | Tracked(_) => None,
             One(only, state) => (only == namespace).then_some(state),
             Few(few, _) => search(few, namespace).ok().map(|at| &few[at].1),
             Many(many, _) => many.get(namespace),
@@ -104,6 +108,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
             One(only, state) => (only == namespace).then_some(state),
             Few(few, _) => search(few, namespace).ok().map(|at| &mut few[at].1),
             Many(many, _) => many.get_mut(namespace),
+            Tracked(tracked) => tracked.get_mut(namespace),
         }
     }
 
@@ -121,7 +126,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
 
     fn search_or_insert(&mut self, namespace: N, create: impl FnOnce() -> S) -> &mut S {
         let position = match &self.0 {
-            Empty | Many(..) => Err(0),
+            Empty | Many(..) | Tracked(_) => Err(0),
             One(only, _) => Err(usize::from(*only < namespace)),
             Few(few, _) => search(few, &namespace),
         };
@@ -132,6 +137,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
             (Few(few, _), Ok(at)) => &mut few[at].1,
             (Few(few, _), Err(at)) => few_insert(few, at, namespace, create()),
             (Many(many, _), _) => many.entry(namespace).or_insert_with(create),
+            (Tracked(tracked), _) => tracked.get_or_insert_with(namespace, create),
             (Empty | One(..), _) => unreachable!("the row has room for several"),
         }
     }
@@ -169,7 +175,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
                 Some(state)
             }
             Empty | One(..) => None,
-            Few(..) | Many(..) => self.remove_one_of_several(namespace),
+            Few(..) | Many(..) | Tracked(_) => self.remove_one_of_several(namespace),
         }
     }
 
@@ -189,6 +195,13 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
             Many(many, _) => {
                 (many.remove(namespace)?, if many.len() == 1 { many.pop_first() } else { None })
             }
+            Tracked(tracked) => {
+                let removed = tracked.remove(namespace);
+                if tracked.row.is_empty() {
+                    self.0 = Empty;
+                }
+                return removed;
+            }
         };
         if let Some((only, state)) = last {
             self.0 = One(only, state);
@@ -199,8 +212,8 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
     /// The first namespace and its state.
     #[inline]
     pub fn first(&self) -> Option<(&N, &S)> {
-        match &self.0 {
-            Empty => None,
+        match self.entries() {
+            Empty | Tracked(_) => None,
             One(only, state) => Some((only, state)),
             Few(few, _) => few.front().map(|(namespace, state)| (namespace, state)),
             Many(many, _) => many.first_key_value(),
@@ -210,8 +223,9 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
     /// The last namespace and its state.
     #[inline]
     pub fn last(&self) -> Option<(&N, &S)> {
-        match &self.0 {
-            Empty | One(..) => self.first(),
+        match self.entries() {
+            Empty | Tracked(_) => None,
+            One(only, state) => Some((only, state)),
             Few(few, _) => few.back().map(|(namespace, state)| (namespace, state)),
             Many(many, _) => many.last_key_value(),
         }
@@ -220,8 +234,8 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
     /// Calls `visit` with each namespace and its state, in order.
     #[inline]
     pub fn for_each<'a>(&'a self, mut visit: impl FnMut(&'a N, &'a S)) {
-        match &self.0 {
-            Empty => {}
+        match self.entries() {
+            Empty | Tracked(_) => {}
             One(only, state) => visit(only, state),
             Few(few, _) => few.iter().for_each(|(namespace, state)| visit(namespace, state)),
             Many(many, _) => many.iter().for_each(|(namespace, state)| visit(namespace, state)),
@@ -240,8 +254,8 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         range: B,
     ) -> impl DoubleEndedIterator<Item = (&N, &S)> + use<'_, N, S, Cache, B> {
         let (mut one, mut few, mut many) = (None, Default::default(), Default::default());
-        match &self.0 {
-            Empty => {}
+        match self.entries() {
+            Empty | Tracked(_) => {}
             One(only, state) => one = range.contains(only).then_some((only, state)),
             Few(all, _) => {
                 let position = |bound: Bound<&N>, is_end: bool| match bound {

@@ -1,6 +1,8 @@
 //! The contract of a state backend. The checks use a backend as the operator does: they keep each
 //! key's timers themselves, and give the backend only wake times.
 
+mod changes;
+
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -35,7 +37,7 @@ impl<B: Backend<String, TestRow>, MakeBackend: Fn() -> B> BackendLaws<MakeBacken
     pub fn check(&self) -> Result<(), Violation> {
         for (keys, longest, divisor) in [(3, 4, 1), (8, 40, 1), (3000, 12, 64)] {
             let search = self.search.with_fewer_cases(divisor);
-            for law in [Law::Rows, Law::MergeNamespaces, Law::Wakes] {
+            for law in [Law::Rows, Law::MergeNamespaces, Law::Wakes, Law::Changes] {
                 let test = |calls: &Vec<Call>| self.run(calls).map(drop);
                 search.run_and_classify(law, calls(law, keys, longest), test, |calls| {
                     law_of(calls)
@@ -53,7 +55,14 @@ impl<B: Backend<String, TestRow>, MakeBackend: Fn() -> B> BackendLaws<MakeBacken
             [Call::Batch(keys, Change::Add(0, 0)), Call::Batch(keys, Change::Clear)]
         });
         let once = Search { cases: 1, ..self.search.clone() };
-        once.run(Law::EmptyRowsGo, Just(Vec::<()>::new()), |_| self.check_empty_rows(waves.clone()))
+        once.run(Law::EmptyRowsGo, Just(Vec::<()>::new()), |_| {
+            self.check_empty_rows(waves.clone())
+        })?;
+        // A key's removal must still be reported when its room has gone to other keys.
+        let takes =
+            |(index, call)| [call].into_iter().chain((index % 5 == 0).then_some(Call::TakeChanges));
+        let calls = Vec::from_iter(waves.take(16).enumerate().flat_map(takes));
+        once.run(Law::Changes, Just(calls), |calls| self.run(calls).map(drop))
     }
 
     /// Returns the keys in the order of their visits.
@@ -97,6 +106,7 @@ enum Call {
     Batch(Keys, Change),
     UpdateAll(Change),
     ForEach,
+    TakeChanges,
     WakeDue(TimeDomain, Timestamp),
 }
 
@@ -139,10 +149,12 @@ fn law_of(calls: &[Call]) -> Law {
             Call::Update(_, change) | Call::Batch(_, change) | Call::UpdateAll(change) => {
                 Some(change)
             }
-            Call::Get(_) | Call::ForEach | Call::WakeDue(..) => None,
+            Call::Get(_) | Call::ForEach | Call::TakeChanges | Call::WakeDue(..) => None,
         })
     };
-    if calls.iter().any(|call| matches!(call, Call::WakeDue(..)))
+    if calls.iter().any(|call| matches!(call, Call::TakeChanges)) {
+        Law::Changes
+    } else if calls.iter().any(|call| matches!(call, Call::WakeDue(..)))
         || changes().any(|change| matches!(change, Change::SetTimer(..)))
     {
         Law::Wakes
@@ -155,7 +167,8 @@ fn law_of(calls: &[Call]) -> Law {
 
 /// A strategy for calls that exercise `law` and the simpler laws.
 fn calls(law: Law, keys: u32, longest: usize) -> impl Strategy<Value = Vec<Call>> {
-    let (merges, wakes) = (u32::from(law != Law::Rows), u32::from(law == Law::Wakes));
+    let (merges, takes) = (u32::from(law != Law::Rows), u32::from(law == Law::Changes));
+    let wakes = u32::from(law == Law::Wakes) + takes;
     let domain = || prop::sample::select(&TimeDomain::ALL);
     let extremes = &[Timestamp::MIN, Timestamp::MAX];
     let time =
@@ -173,6 +186,7 @@ fn calls(law: Law, keys: u32, longest: usize) -> impl Strategy<Value = Vec<Call>
     let call = prop_oneof![
         1 => one().prop_map(Call::Get),
         1 => Just(Call::ForEach),
+        4 * takes => Just(Call::TakeChanges),
         3 => (one(), change.clone()).prop_map(|(key, change)| Call::Update(key, change)),
         3 => (range, change.clone()).prop_map(|(keys, change)| Call::Batch(keys, change)),
         1 => change.prop_map(Call::UpdateAll),
@@ -195,6 +209,8 @@ fn key(number: u32) -> String {
 struct Expected {
     keys: BTreeMap<String, ExpectedRow>,
     visits: Vec<String>,
+    /// The rows as `take_changes` has reported them, once it has been called.
+    taken: Option<changes::Rows>,
     /// The first fault seen within a callback.
     fault: Option<String>,
 }
@@ -245,6 +261,7 @@ impl Expected {
                 self.visited("`for_each`", before, &asked, true);
                 result
             }
+            Call::TakeChanges => self.take_changes(backend),
             &Call::WakeDue(domain, until) => self.wake_due(backend, domain, until),
         };
         result.map_err(|error| format!("the backend failed: {error}"))?;

@@ -76,6 +76,8 @@ laws! {
         "Sessions that meet lose or double their contents.";
     Wakes: "A backend wakes each key by its earliest wake time, in time order, and `next_wake` is never later than that.",
         "Windows fire late, out of order or never.";
+    Changes: "`take_changes` reports each key that was written or removed since its last call.",
+        "A job that resumes from a checkpoint has outdated windows, or windows that had closed.";
     RepeatableOrder: "A backend visits keys in the same order whenever it gets the same calls.",
         "Two runs of one job give their results in different orders.";
     EmptyRowsGo: "A backend removes empty rows before they accumulate.",

@@ -31,6 +31,7 @@ fn so_does_one_that_is_built_differently() {
 fn each_flaw_breaks_its_law() {
     let flaws = [
         (Flaw::EvictsWithoutWritingBack, Law::Rows),
+        (Flaw::ForgetsRemovedKeys, Law::Changes),
         (Flaw::HidesARowFromForEach, Law::Rows),
         (Flaw::KeepsEmptyRows, Law::EmptyRowsGo),
         (Flaw::KeepsTheFirstHint, Law::Wakes),

@@ -6,11 +6,12 @@ use std::convert::Infallible;
 use std::hash::Hash;
 
 use transom_core::{TimeDomain, Timestamp};
-use transom_state::{Backend, KeyRef, StateRow, TreeBackend, Wake};
+use transom_state::{Backend, Change, KeyRef, Scope, StateRow, TreeBackend, Wake};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flaw {
     EvictsWithoutWritingBack,
+    ForgetsRemovedKeys,
     HidesARowFromForEach,
     IsFullAtFourKeys,
     KeepsEmptyRows,
@@ -83,6 +84,18 @@ impl<K: Ord + Hash + Clone, R: StateRow> Backend<K, R> for FlawedBackend<K, R> {
                 visit(key, row);
             }
         })
+    }
+
+    fn changed_share(&self) -> Option<f64> {
+        (self.flaw == Flaw::ForgetsRemovedKeys).then_some(1.0)
+    }
+
+    fn take_changes(
+        &mut self,
+        _: Scope,
+        mut visit: impl FnMut(&K, Change<'_, R>),
+    ) -> Result<(), Infallible> {
+        self.sound.for_each(|key, row| visit(key, Change::Row(row)))
     }
 
     fn wake_due(

@@ -17,8 +17,11 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
 
     /// Calls `keep` with each row that is not empty and its wake times, and frees all rows except
     /// those for which it returns true. With this, the backend can be the cache of a slower one.
+    ///
+    /// It drops the record of [changes](crate::Backend::take_changes).
     pub fn retain(&mut self, mut keep: impl FnMut(&K, &R, Wake) -> bool) {
         let earliest = PerDomain::from_fn(|domain| self.wheels[domain].earliest());
+        self.changes = Default::default();
         let mut kept = 0;
         for slot in (0..=Slot::MAX).take(self.slots.len()) {
             let wake_times = Wake::from_fn(|domain| self.wake_time(slot, domain, earliest[domain]));

@@ -3,7 +3,7 @@
 use std::ops::Bound;
 
 use super::Row;
-use super::Storage::{Empty, Few, Many, One};
+use super::Storage::{Empty, Few, Many, One, Tracked};
 use super::search::search;
 
 impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
@@ -13,8 +13,8 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn run_around(&self, pivot: &N, mut accept: impl FnMut(&N) -> bool) -> Option<(&N, usize)> {
-        match &self.0 {
-            Empty => None,
+        match self.entries() {
+            Empty | Tracked(_) => None,
             One(only, _) => accept(only).then_some((only, 1)),
             Few(few, _) => {
                 let split = search(few, pivot).map_or_else(|at| at, |at| at + 1);
@@ -50,7 +50,9 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
             let (name, state) = match &mut self.0 {
                 One(only, state) => (only, state),
                 Few(few, _) => few.get_mut(at).map(|(name, state)| (name, state))?,
-                Empty | Many(..) => unreachable!("such rows have no position to rename"),
+                Empty | Many(..) | Tracked(_) => {
+                    unreachable!("such rows have no position to rename")
+                }
             };
             *name = target;
             return Some(state);
@@ -67,7 +69,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
                 few.get(at.wrapping_sub(1)).is_none_or(|(before, _)| before < target)
                     && few.get(at + 1).is_none_or(|(after, _)| target < after)
             }),
-            Empty | Many(..) => None,
+            Empty | Many(..) | Tracked(_) => None,
         }
     }
 
@@ -77,6 +79,10 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         sources: &[N],
         mut merge: impl FnMut(&mut S, S),
     ) -> Option<&mut S> {
+        if let Tracked(_) = self.0 {
+            let Tracked(tracked) = &mut self.0 else { unreachable!() };
+            return tracked.merge_namespaces(target, sources, merge);
+        }
         let mut folded =
             sources.iter().filter_map(|source| self.remove(source)).reduce(|mut into, from| {
                 merge(&mut into, from);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use super::Row;
-use super::Storage::{Empty, Few, Many, One};
+use super::Storage::{Empty, Few, Many, One, Tracked};
 use super::search::search_back;
 
 #[doc(hidden)]
@@ -17,6 +17,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
         match &mut self.0 {
             Empty | One(..) => None,
             Few(_, cache) | Many(_, cache) => Some(cache),
+            Tracked(tracked) => tracked.cache(),
         }
     }
 
@@ -60,6 +61,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
                 fits(namespace).then_some((namespace, state))
             }
             Many(many, _) => many.iter_mut().rev().take(2).find(|(namespace, _)| fits(namespace)),
+            Tracked(tracked) => tracked.recent_mut(fits),
         }
     }
 
@@ -72,6 +74,7 @@ impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {
             Few(few, _) => few.back_mut().map(|(name, state)| (name, state))?,
             Empty => return None,
             Many(many, _) => return rename_last_of_many(many, rename),
+            Tracked(tracked) => return tracked.rename_last(rename),
         };
         let new = rename(name)?;
         debug_assert!(*name <= new);
@@ -105,6 +108,7 @@ impl<S> Row<i64, S> {
                 Some(&mut few[at].1)
             }
             Many(many, _) => many.get_mut(&number),
+            Tracked(tracked) => tracked.get_numbered_mut(number),
         }
     }
 }

@@ -10,15 +10,22 @@ enum Step {
     Remove(u16),
     RenameLast(u16),
     Merge(u16, Vec<u16>),
+    Append(u16),
+    AppendToRecent,
+    /// Applies the recorded changes to a copy, and starts a new record.
+    Save,
 }
 
 /// A row of `filled` even namespaces, and steps among them. Long rows become trees.
 fn scripts() -> impl Strategy<Value = (u16, Vec<Step>)> {
-    prop_oneof![0..4u16, Just(200)].prop_flat_map(|filled| {
+    prop_oneof![0..4u16, 30..36u16, Just(200)].prop_flat_map(|filled| {
         let name = move || 0..2 * filled + 3;
         let step = prop_oneof![
             name().prop_map(Step::Insert),
             name().prop_map(Step::Remove),
+            name().prop_map(Step::Append),
+            Just(Step::AppendToRecent),
+            Just(Step::Save),
             (0..3u16).prop_map(Step::RenameLast),
             (name(), prop::collection::vec(name(), 0..4)).prop_map(|(t, s)| Step::Merge(t, s)),
         ];
@@ -31,9 +38,30 @@ proptest! {
 
     #[test]
     fn a_row_is_a_sorted_map((filled, steps) in scripts(), pivot in 0..300u16, reach in 0..6u16) {
-        let (mut row, mut model) = (Row::new(), BTreeMap::new());
-        for step in (0..filled).map(|n| Step::Insert(2 * n)).chain(steps) {
+        let (mut row, mut model) = (Row::<u16, Vec<u16>>::new(), BTreeMap::new());
+        let mut saved = BTreeMap::new();
+        for step in (0..filled).map(|n| Step::Insert(2 * n)).chain(steps).chain([Step::Save]) {
             match step {
+                Step::Append(n) => {
+                    row.get_mut(&n).into_iter().chain(model.get_mut(&n)).for_each(|it| it.push(n));
+                }
+                Step::AppendToRecent => {
+                    if let Some((&n, state)) = row.recent_mut(|n| n % 2 == 0) {
+                        state.push(n);
+                        model.entry(n).or_default().push(n);
+                    }
+                }
+                Step::Save => {
+                    match row.changes() {
+                        Some(changes) => changes.for_each(|(&n, state)| {
+                            saved.remove(&n);
+                            saved.extend(state.map(|state| (n, Vec::clone(state))));
+                        }),
+                        None => saved.clone_from(&model),
+                    }
+                    prop_assert_eq!(&saved, &model);
+                    row.record_changes();
+                }
                 Step::Insert(n) => prop_assert_eq!(row.insert(n, vec![n]), model.insert(n, vec![n])),
                 Step::Remove(n) => prop_assert_eq!(row.remove(&n), model.remove(&n)),
                 Step::RenameLast(by) => {
@@ -66,4 +94,25 @@ proptest! {
         let run = model.range(near.clone()).next().map(|(n, _)| (n, model.range(near.clone()).count()));
         prop_assert_eq!(row.run_around(&pivot, |n| near.contains(n)), run);
     }
+}
+
+#[test]
+fn a_long_row_reports_only_its_changes_and_keeps_a_bounded_record() {
+    let mut row = Row::new();
+    (0..100).for_each(|n| _ = row.insert(1000 * n, 'a'));
+    assert!(row.changes().is_none());
+    row.record_changes();
+    for _ in 0..1000 {
+        [7000, 3000, 9000, 100_000].into_iter().for_each(|n| _ = row.insert(n, 'b'));
+    }
+    row.remove(&0);
+    let changes = Vec::from_iter(row.changes().unwrap().map(|(&n, state)| (n, state.copied())));
+    let b = Some('b');
+    assert_eq!(changes, [(0, None), (3000, b), (7000, b), (9000, b), (100_000, b)]);
+
+    for n in 1..1000 {
+        row.insert(n, 'c');
+        row.remove(&n);
+    }
+    assert!(row.changes().is_none());
 }
