@@ -6,6 +6,7 @@ mod ci;
 mod compare;
 mod conformance;
 mod examples;
+mod kafka;
 mod layers;
 mod live;
 mod soak;
@@ -41,6 +42,8 @@ enum Task {
     BenchBackends(bench_backends::Options),
     /// Kill the command 200 times, on both backends and on gzip too, and check what it wrote
     Soak(soak::Options),
+    /// Run the tests that need a real Kafka broker; needs Java 17 and Maven
+    Kafka(kafka::Options),
     /// Hold Transom against real Flink on fresh random scenarios; needs Java 17 and pip
     Conformance(conformance::Options),
 }
@@ -54,6 +57,7 @@ fn main() -> anyhow::Result<()> {
         Task::Ci => ci::run(&sh),
         Task::Conformance(options) => conformance::run(&sh, &options),
         Task::Examples => examples::check(&sh),
+        Task::Kafka(options) => kafka::run(&sh, &options),
         Task::Live { what } => live::run(&sh, &what),
         Task::Layers => layers::check(&sh),
         Task::Soak(options) => soak::run(&sh, &options),

@@ -1,5 +1,7 @@
 //! Each test starts librdkafka's mock cluster, which speaks the protocol on loopback.
 
+mod broker;
+
 use std::thread;
 use std::time::Duration;
 
