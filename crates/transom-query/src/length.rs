@@ -10,7 +10,7 @@ use crate::error::Invalid;
 const DAY: i64 = 86_400_000;
 
 /// The size or step of a window. Days and longer follow the calendar. It parses from text such as
-/// `500ms`, `1h30m`, `1d`, `1w`, `1mo` or `1y`.
+/// `500ms`, `1h30m`, `1d`, `1w`, `1mo` or `1y`. Units may have capitals, but `1M` is refused as ambiguous.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Length {
     /// A fixed length.
@@ -69,9 +69,7 @@ impl FromStr for Length {
 
 impl Length {
     fn parse(text: &str) -> Result<Self, String> {
-        let span: Span = text.parse().map_err(
-            |_| "write a number and its unit, as in 500ms, 10s, 5m, 1h30m, 1d, 1w, 1mo or 1y",
-        )?;
+        let span = text.parse().or_else(|_| parse_in_any_case(text))?;
         let months = i64::from(span.get_years()) * 12 + i64::from(span.get_months());
         let (weeks, days) = (i64::from(span.get_weeks()), i64::from(span.get_days()));
         let clock = SignedDuration::try_from(span.years(0).months(0).weeks(0).days(0));
@@ -87,6 +85,24 @@ impl Length {
             (_, 0, 0, 0) => Ok(Self::Months(months)),
             _ => Err("months and years cannot be mixed with shorter units".to_owned()),
         }
+    }
+}
+
+/// Reads units with capitals, unless other tools give them another meaning than the small letters.
+fn parse_in_any_case(text: &str) -> Result<Span, &'static str> {
+    let usage = "write a number and its unit, as in 500ms, 10s, 5m, 1h30m, 1d, 1w, 1mo or 1y";
+    let span: Span = text.to_ascii_lowercase().parse().map_err(|_| usage)?;
+    let has_unit = |unit| text.split(|c: char| !c.is_alphabetic()).any(|it| it == unit);
+    // Months do not mix with hours or seconds, so `1H30M` is clear.
+    let is_on_clock = span.get_hours() != 0 || span.get_seconds() != 0;
+    if has_unit("M") && !is_on_clock {
+        Err(
+            "M means minutes in some tools and months in others; write m for minutes, or mo for months",
+        )
+    } else if has_unit("MS") && !is_on_clock {
+        Err("MS means months in pandas; write ms for milliseconds, or mo for months")
+    } else {
+        Ok(span)
     }
 }
 
@@ -125,11 +141,18 @@ mod tests {
             ("1w2d", Length::Days(9)),
             ("2w", Length::Weeks(2)),
             ("1y6mo", Length::Months(18)),
+            ("1H30M", Length::Millis(5_400_000)),
+            ("5Min", Length::Millis(300_000)),
+            ("1D", Length::Days(1)),
+            ("1Y6MO", Length::Months(18)),
+            ("P1M", Length::Months(1)),
         ];
         for (text, length) in cases {
             assert_eq!(Length::parse(text), Ok(length), "{text}");
         }
-        for text in ["", "10", "1M", "1us", "1mo1d", "99999999999999999999h", "1x"] {
+        for text in
+            ["", "10", "1M", "1MS", "1Y6M", "1D5M", "1us", "1mo1d", "99999999999999999999h", "1x"]
+        {
             assert!(text.parse::<Length>().is_err(), "{text}");
         }
         assert!(millis("1mo").is_none());
