@@ -123,7 +123,7 @@ enum FormatWriter {
     Lines {
         header: Vec<u8>,
     },
-    Table(table::Table),
+    Table(Box<table::Table>),
     Typed(Box<typed::Writer>),
 }
 
@@ -131,7 +131,10 @@ impl RowWriter {
     /// A writer for the rows of `encoder` and its clones.
     pub fn new(encoder: &Encoder, destination: Destination) -> Self {
         let format = match encoder.format() {
-            OutputFormat::Table => FormatWriter::Table(table::Table::new(encoder.columns())),
+            OutputFormat::Table => {
+                let width = destination.terminal_width;
+                FormatWriter::Table(Box::new(table::Table::new(encoder.columns(), width)))
+            }
             format if format.is_typed() => {
                 FormatWriter::Typed(Box::new(typed::Writer::new(format, encoder.columns())))
             }

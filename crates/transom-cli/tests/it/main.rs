@@ -23,6 +23,8 @@ mod safe_outputs;
 mod scenarios;
 mod stamps;
 mod streams;
+#[cfg(target_os = "linux")]
+mod terminal;
 mod types;
 mod windows;
 #[cfg(unix)]

@@ -9,6 +9,7 @@ use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
+use terminal_size::terminal_size_of;
 
 use self::growing::GrowingFile;
 pub use self::growing::{FlushedPosition, StartGate};
@@ -22,6 +23,8 @@ use crate::{Error, FilePosition};
 pub struct Destination {
     name: String,
     out: BufWriter<Target>,
+    /// The columns of the terminal, if this is standard output and that is one.
+    pub(super) terminal_width: Option<usize>,
 }
 
 enum Target {
@@ -39,7 +42,10 @@ impl Target {
 impl Destination {
     /// Standard output.
     pub fn stdout() -> Self {
-        Self::new("standard output".to_owned(), Target::stream(route::stdout()))
+        Self {
+            terminal_width: terminal_size_of(io::stdout()).map(|(width, _)| width.0.into()),
+            ..Self::new("standard output".to_owned(), Target::stream(route::stdout()))
+        }
     }
 
     /// A file that is replaced atomically at [`commit`](Self::commit). It inherits the permissions
@@ -80,7 +86,7 @@ impl Destination {
     }
 
     fn new(name: String, target: Target) -> Self {
-        Self { name, out: BufWriter::with_capacity(256 << 10, target) }
+        Self { name, out: BufWriter::with_capacity(256 << 10, target), terminal_width: None }
     }
 
     /// Whether `path` leads to a regular file, or to a name where one would be made.

@@ -1,73 +1,75 @@
 //! Aligned columns. They are printed a page at a time, so that an endless stream can be shown.
 
+mod fit;
+
 use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
+use self::fit::{Layout, Measure, SPACING};
 use super::{Column, framed_cells};
 
 const PAGE: usize = 10_000;
 
 pub(super) struct Table {
-    columns: Vec<Column>,
-    /// The column widths. They only grow, and the header is printed again when they do.
-    widths: Vec<usize>,
-    needs_header: bool,
+    names: Vec<String>,
+    measure: Measure,
+    /// The layout of the last page. The header is printed again when it changes.
+    layout: Option<Layout>,
     page: Vec<Vec<String>>,
 }
 
 impl Table {
-    pub(super) fn new(columns: &[Column]) -> Self {
-        let shown = |column: &Column| Column { name: printable(&column.name), ..*column };
-        let columns: Vec<_> = columns.iter().map(shown).collect();
-        let widths = columns.iter().map(|column| column.name.width()).collect();
-        Self { columns, widths, needs_header: true, page: Vec::new() }
+    /// A table that is at most `terminal_width` wide, or else as wide as its cells.
+    pub(super) fn new(columns: &[Column], terminal_width: Option<usize>) -> Self {
+        let names = Vec::from_iter(columns.iter().map(|column| printable(&column.name)));
+        let measure = Measure::new(columns, &names, terminal_width);
+        Self { names, measure, layout: None, page: Vec::new() }
     }
 
     pub(super) fn push(&mut self, row: &[u8], out: &mut impl Write) -> io::Result<()> {
         let row: Vec<_> =
             framed_cells(row).map(|cell| printable(&String::from_utf8_lossy(cell))).collect();
-        for (width, cell) in self.widths.iter_mut().zip(&row) {
-            self.needs_header |= cell.width() > *width;
-            *width = cell.width().max(*width);
-        }
+        self.measure.add(&row);
         self.page.push(row);
         if self.page.len() == PAGE { self.print(out) } else { Ok(()) }
     }
 
     pub(super) fn print(&mut self, out: &mut impl Write) -> io::Result<()> {
-        if !self.page.is_empty() {
-            self.print_header(out)?;
+        if self.page.is_empty() {
+            return Ok(());
         }
-        std::mem::take(&mut self.page).iter().try_for_each(|row| self.print_line(row, out))
+        let page = std::mem::take(&mut self.page);
+        let Some(layout) = self.measure.layout() else {
+            return page.iter().try_for_each(|row| self.print_record(row, out));
+        };
+        if self.layout.as_ref() != Some(&layout) {
+            self.print_header(&layout, out)?;
+        }
+        let layout = self.layout.insert(layout);
+        page.iter().try_for_each(|row| writeln!(out, "{}", layout.line(row)))
     }
 
     pub(super) fn finish(mut self, out: &mut impl Write) -> io::Result<()> {
-        self.print_header(out)?;
-        self.print(out)
+        match self.measure.layout() {
+            _ if self.measure.has_rows() => self.print(out),
+            Some(layout) => self.print_header(&layout, out),
+            None => self.print_record(&vec![String::new(); self.names.len()], out),
+        }
     }
 
-    fn print_header(&mut self, out: &mut impl Write) -> io::Result<()> {
-        if std::mem::take(&mut self.needs_header) {
-            let names: Vec<_> = self.columns.iter().map(|column| column.name.clone()).collect();
-            let rules: Vec<_> = self.widths.iter().map(|&width| "─".repeat(width)).collect();
-            self.print_line(&names, out)?;
-            self.print_line(&rules, out)?;
-        }
-        Ok(())
+    fn print_header(&self, layout: &Layout, out: &mut impl Write) -> io::Result<()> {
+        writeln!(out, "{}\n{}", layout.line(&self.names), layout.rule())
     }
 
-    fn print_line(&self, cells: &[String], out: &mut impl Write) -> io::Result<()> {
-        let mut line = String::new();
-        for ((cell, column), width) in cells.iter().zip(&self.columns).zip(&self.widths) {
-            let padding = " ".repeat(width.saturating_sub(cell.width()));
-            if column.column_type.is_number() {
-                line.extend([&padding, cell, "  "]);
-            } else {
-                line.extend([cell, &padding, "  "]);
-            }
-        }
-        writeln!(out, "{}", line.trim_end())
+    /// Prints a row that is too wide for any layout, with each cell whole on a line of its own.
+    fn print_record(&self, row: &[String], out: &mut impl Write) -> io::Result<()> {
+        let width = self.names.iter().map(|name| name.width()).max().unwrap_or(0);
+        writeln!(out, "{}", "─".repeat(width))?;
+        self.names.iter().zip(row).try_for_each(|(name, cell)| {
+            let padding = " ".repeat(width - name.width());
+            writeln!(out, "{}", [name, &padding, SPACING, cell].concat().trim_end())
+        })
     }
 }
 
