@@ -25,6 +25,8 @@ pub(crate) struct Resolved {
 pub(crate) struct Reporting {
     pub(crate) is_quiet: bool,
     pub(crate) results_go_to_terminal: bool,
+    /// An input that may never end, in a job that has no result before its inputs have ended.
+    pub(crate) awaited_pipe: Option<Location>,
     pub(crate) status_every: Option<Duration>,
     pub(crate) metrics: Option<SocketAddr>,
     pub(crate) zone: TimeZone,
@@ -73,6 +75,7 @@ pub(crate) fn resolve(
     let reporting = Reporting {
         is_quiet: args.quiet,
         results_go_to_terminal: writing.is_terminal(),
+        awaited_pipe: awaited_pipe(&spec, &inputs).filter(|_| peers.process.unwrap_or(0) == 0),
         status_every: live.status_every.map(|millis| Duration::from_millis(millis.get())),
         metrics: live.metrics,
         zone: spec.reading.zone(),
@@ -99,6 +102,14 @@ pub(crate) fn resolve(
         options,
         reporting,
     })
+}
+
+fn awaited_pipe(spec: &QuerySpec, inputs: &[Location]) -> Option<Location> {
+    let has_early_results = spec.max_delay.is_some()
+        || spec.processing_time
+        || matches!(spec.windows, WindowSpec::Count(_));
+    let is_pipe = |input: &&Location| input.size().is_none() && !is_topic(input.path());
+    inputs.iter().find(is_pipe).filter(|_| !has_early_results).cloned()
 }
 
 /// Where `paths` lead. Without any, the input is standard input, unless that is a terminal.

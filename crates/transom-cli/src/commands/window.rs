@@ -15,6 +15,7 @@ pub(crate) fn run(windows: WindowSpec, firings: Firings, args: JobArgs) -> Resul
     let (query, is_quiet) = (Query::new(spec)?, reporting.is_quiet);
     keep_freed_memory();
     let reporter = Arc::new(Reporter::new(reporting));
+    reporter.hint_at_max_delay()?;
     let outcome = query.run(inputs, output, &options, Arc::clone(&reporter) as _);
     reporter.finish();
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -19,12 +20,19 @@ use crate::terminal::tell;
 
 /// How often the rate is measured, and the line on a terminal drawn.
 const REFRESH: Duration = Duration::from_secs(1);
+/// How long a job waits for the end of a pipe before it says so.
+const SLOW_PIPE_PATIENCE: Duration = Duration::from_secs(3);
+/// A pipe that has given so many bytes by then is more likely a file than a live log.
+const FAST_PIPE_BYTES: u64 = 16 << 20;
+const FAST_PIPE_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Reporter {
     options: Reporting,
     pub(crate) signal: Signal,
     /// Process 0 has one once the run has started.
     screen: OnceLock<Arc<Screen>>,
+    /// Whether the run has come to its results, or to its end.
+    has_results: AtomicBool,
 }
 
 /// What is shown while the job runs. On a terminal, a stream has a line and any other job a bar.
@@ -47,11 +55,41 @@ impl Screen {
 
 impl Reporter {
     pub(crate) fn new(options: Reporting) -> Self {
-        Self { options, signal: Signal::new(), screen: OnceLock::new() }
+        Self { options, signal: Signal::new(), screen: OnceLock::new(), has_results: false.into() }
+    }
+
+    /// Says once why nothing comes out, if the job is kept waiting for the end of a pipe. This does
+    /// not wait for the run to start, because a silent pipe holds that up too.
+    pub(crate) fn hint_at_max_delay(self: &Arc<Self>) -> Result<(), Error> {
+        let Some(pipe) = self.options.awaited_pipe.clone().filter(|_| !self.options.is_quiet)
+        else {
+            return Ok(());
+        };
+        let reporter = Arc::clone(self);
+        spawn(move || {
+            thread::sleep(SLOW_PIPE_PATIENCE);
+            let bytes = reporter.screen.get().map_or(0, |it| it.status.gauges.bytes_read());
+            if bytes >= FAST_PIPE_BYTES {
+                thread::sleep(FAST_PIPE_PATIENCE - SLOW_PIPE_PATIENCE);
+            }
+            if !reporter.has_results.load(Ordering::Relaxed) {
+                reporter.tell(&format_args!(
+                    "results will come when {pipe} ends; to get them as time passes, add --max-delay, as in --max-delay 10s"
+                ));
+            }
+        })
+    }
+
+    fn tell(&self, message: &impl Display) {
+        match self.screen.get() {
+            Some(screen) => screen.tell(message),
+            None => tell(message),
+        }
     }
 
     /// Leaves the terminal to the summary.
     pub(crate) fn finish(&self) {
+        self.has_results.store(true, Ordering::Relaxed);
         if let Some(screen) = self.screen.get() {
             screen.line.iter().for_each(|line| line.hide(true));
             screen.bar.iter().for_each(Bar::clear);
@@ -90,12 +128,15 @@ impl Reporter {
 
 /// Calls `work` on a thread of its own, until the process ends.
 fn repeat(every: Duration, mut work: impl FnMut() + Send + 'static) -> Result<(), Error> {
-    let run = move || {
+    spawn(move || {
         loop {
             thread::sleep(every);
             work();
         }
-    };
+    })
+}
+
+fn spawn(run: impl FnOnce() + Send + 'static) -> Result<(), Error> {
     let started = thread::Builder::new().name("status".to_owned()).spawn(run);
     started.map(drop).map_err(|source| Error::io("status", source))
 }
@@ -129,10 +170,7 @@ impl Monitor for Reporter {
             Notice::RowsInQuotes(_) => format!("warning: {notice}; if they are, add --no-quotes"),
             _ => format!("warning: {notice}"),
         };
-        match self.screen.get() {
-            Some(screen) => screen.tell(&message),
-            None => tell(&message),
-        }
+        self.tell(&message);
     }
 
     fn progress(&self, progress: &Progress) {
@@ -149,6 +187,7 @@ impl Monitor for Reporter {
 
     /// On a terminal, the results take the place of the bar.
     fn before_results(&self) {
+        self.has_results.store(true, Ordering::Relaxed);
         if let Some(screen) = self.screen.get().filter(|_| self.options.results_go_to_terminal) {
             screen.line.iter().for_each(|line| line.hide(false));
             screen.bar.iter().for_each(Bar::clear);

@@ -35,3 +35,15 @@ fn a_port_that_is_taken_is_an_error() {
         .run(&format!("tumble 1s in --metrics {}", job.address))
         .says(1, &["--metrics 127.0.0.1:"]);
 }
+
+#[test]
+fn a_job_that_waits_for_the_end_of_a_pipe_says_so_and_goes_on() {
+    let folder = Folder::new();
+    let mut job = Job::start(&folder, "tumble 10s");
+    job.says(
+        "results will come when standard input ends; to get them as time passes, add --max-delay",
+    );
+    job.send(&events("1,a,1"));
+    assert_eq!(job.end(), Some(0));
+    assert_eq!(job.row(), "00,10,1");
+}
