@@ -61,6 +61,13 @@ pub(crate) fn with_advice(message: impl Display, hint: Option<Hint>) -> String {
     let advice = match hint {
         Hint::TimeColumn => "name the time column with --time",
         Hint::TimeColumnOrRecordTime => "name the time field with --time, or use --record-time",
+        Hint::TimeOfDay => {
+            "give --time twice, for the date and the time of day, or once for the date alone"
+        }
+        Hint::Year => "give the year of the first row with --year",
+        Hint::LogFormat => {
+            "give the server's format string with --log-format, or a pattern with --regex"
+        }
         Hint::TimePattern => "give its pattern with --time-format",
         Hint::DateOrder => "say which with --time-format, such as '%d/%m/%Y %H:%M' or '%m/%d/%Y'",
         Hint::TimeUnit => "for a count since 1970, give --time-unit s, ms, us or ns",

@@ -37,4 +37,12 @@ pub enum Hint {
     TextOutput,
     /// Give the user and the password as properties of the Kafka client.
     KafkaProperties,
+    /// Set [`ReadOptions::year`](crate::ReadOptions::year).
+    Year,
+    /// Describe the lines of a web server's log with [`Format::Log`](crate::Format::Log), and those
+    /// of any other with [`Format::Regex`](crate::Format::Regex).
+    LogFormat,
+    /// Name the time column, and [`Selection::time_of_day`](crate::Selection::time_of_day) unless
+    /// the date alone is meant.
+    TimeOfDay,
 }

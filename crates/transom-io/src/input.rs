@@ -8,17 +8,21 @@ mod arrow;
 mod bytes;
 mod columnar;
 mod compare;
+mod context;
 mod csv;
 mod file;
 mod follow;
+mod foreign;
 mod frame;
 mod grid;
 mod header;
 mod json;
+mod kinds;
 mod log;
 mod metadata;
 mod options;
 mod parquet;
+mod partitions;
 mod plan;
 mod reader;
 #[cfg(feature = "kafka")]
@@ -36,16 +40,19 @@ use arrow_array::RecordBatchReader;
 use self::bytes::Opened;
 pub use self::file::FileFingerprint;
 pub use self::follow::{Follower, LogPosition, is_rotation};
+pub use self::log::{LogFormat, LogFormatError};
 pub use self::metadata::{BadRow, ChunkMetadata, InputMetadata};
 pub(crate) use self::options::same_name;
 pub use self::options::{Format, Location, ReadOptions, Selection};
-use self::plan::DecodePlan;
+use self::plan::{DecodePlan, join_times};
 pub use self::reader::{Chunk, Reader};
 #[cfg(feature = "kafka")]
 pub(crate) use self::records::{Chunker, Records};
+pub use self::time_column::TimeColumns;
 use crate::batch::Texts;
 use crate::error::quoted;
-use crate::{DecimalMark, Error, Schema};
+use crate::number::Notation;
+use crate::{Error, Hint, Schema, TimeError, TimeRules};
 
 /// An input whose format has been inferred from its first rows. For a regular file, it holds no
 /// file handle and no rows, so a job can keep thousands. The file is opened again when it is
@@ -89,11 +96,13 @@ fn open_columnar(
     options: &ReadOptions,
     progress: &Arc<AtomicU64>,
 ) -> Result<Box<dyn columnar::Source>, Error> {
-    if let Format::Parquet = format {
-        return Ok(Box::new(parquet::Source::open(location, opened, options, progress)?));
-    }
-    let batches = arrow::open(location, opened, options.keep_positions, progress)?;
-    Ok(Box::new(arrow::Source::new(&location.to_string(), batches, options)?))
+    let source: Box<dyn columnar::Source> = if let Format::Parquet = format {
+        Box::new(parquet::Source::open(location, opened, options, progress)?)
+    } else {
+        let batches = arrow::open(location, opened, options.keep_positions, progress)?;
+        Box::new(arrow::Source::new(&location.to_string(), batches, options)?)
+    };
+    Ok(columnar::with_partitions(source, location))
 }
 
 fn check_timed(file: &str, options: &ReadOptions) -> Result<(), Error> {
@@ -156,6 +165,7 @@ impl Input {
     ) -> Result<Self, Error> {
         let file = location.to_string();
         let opened = bytes::open(location, Arc::clone(progress)).map_err(Error::io(&file))?;
+        foreign::check(&file, &opened.magic)?;
         let compression = opened.compression;
         let options =
             &ReadOptions { live: options.live && location.size().is_none(), ..options.clone() };
@@ -216,7 +226,8 @@ impl Input {
             .fold(format, |format, compression| format!("{format}, {compression}"))
     }
 
-    /// The names of the columns. For JSON, they are those of the first rows.
+    /// The names of the columns. For JSON and logfmt, they are those of the first rows. The
+    /// `name=value` folders in the input's path come last.
     pub fn columns(&self) -> &[String] {
         match &self.source {
             Source::Text(source) => &source.columns,
@@ -241,10 +252,10 @@ impl Input {
         Ok(self.sample_all()?.into_iter().map(example).collect())
     }
 
-    /// Selects another time column.
+    /// Selects another time column, and perhaps one for the time of day.
     #[must_use]
-    pub fn with_time(mut self, column: String) -> Self {
-        self.selection.time = Some(column);
+    pub fn with_time(mut self, (time, time_of_day): TimeColumns) -> Self {
+        (self.selection.time, self.selection.time_of_day) = (Some(time), time_of_day);
         self
     }
 
@@ -263,7 +274,8 @@ impl Input {
         }
     }
 
-    /// The index of the column `name`. JSON needs no index, because its rows name their fields.
+    /// The index of the column `name`. JSON and logfmt need no index, because their rows name their
+    /// fields.
     fn find(&self, name: &str, is_time: bool) -> Result<usize, Error> {
         let columns = self.columns();
         let matching = |same: fn(&str, &str) -> bool| -> Vec<usize> {
@@ -271,7 +283,7 @@ impl Input {
         };
         let exact = Some(matching(|a, b| a == b)).filter(|found| !found.is_empty());
         let is_open = match &self.source {
-            Source::Text(source) if source.is_json() => {
+            Source::Text(source) if source.has_open_columns() => {
                 !is_time
                     || self.options.without_time
                     || self.options.keep_originals
@@ -282,6 +294,11 @@ impl Input {
         match exact.unwrap_or_else(|| matching(same_name))[..] {
             [only] => Ok(only),
             _ if is_open => Ok(0),
+            [] if let Source::Text(source) = &self.source
+                && let Some(field) = source.column_by_alias(name) =>
+            {
+                Ok(field)
+            }
             [] => Err(Error::UnknownColumn {
                 file: self.file.clone(),
                 column: name.to_owned(),
@@ -303,28 +320,55 @@ impl Input {
         }
     }
 
+    /// The first cells of one of the columns of `plan`.
+    fn sample_of(&self, plan: &DecodePlan, column: usize) -> Result<Texts, Error> {
+        let sample = self.sample(&plan.names[column..=column], &plan.fields[column..=column]);
+        Ok(sample?.pop().unwrap_or_default())
+    }
+
+    /// Infers how the times of `plan` are written.
+    fn settle_times(&self, plan: &DecodePlan) -> Result<TimeRules, Error> {
+        let (mut rules, mut times) =
+            (self.options.times.clone(), self.sample_of(plan, DecodePlan::TIME)?);
+        if let Some(time_of_day) = plan.time_of_day {
+            times = join_times(times.cells(), self.sample_of(plan, time_of_day)?.cells());
+        }
+        if let Source::Text(source) = &self.source {
+            rules = source.time_rules(rules, plan.fields[DecodePlan::TIME]);
+            let needs_year = self.options.year.is_none() && !self.options.without_time;
+            let first = times.cells().iter().find(|time| !time.is_empty()).unwrap_or_default();
+            if needs_year && rules.parser().parse(first) == Err(TimeError::NoYear) {
+                let reason = format!("its times have no year, as in {}", quoted(first));
+                return Err(Error::hinted(&self.file, reason, Hint::Year));
+            }
+        }
+        Ok(rules.settle(times.cells().iter()))
+    }
+
     fn into_reader_with(self, amend: impl FnOnce(&mut InputMetadata)) -> Result<Reader, Error> {
-        let time = self.selection.time.clone().map_or_else(|| self.pick_time(), Ok)?;
-        let mut plan = DecodePlan::new(time, &self.selection, &self.options);
-        let fields =
-            plan.names.iter().enumerate().map(|(i, name)| self.find(name, i == DecodePlan::TIME));
-        plan.fields = fields.collect::<Result<_, _>>()?;
-        let sample = |column: usize| {
-            let sample = self.sample(&plan.names[column..=column], &plan.fields[column..=column]);
-            Ok::<_, Error>(sample?.pop().unwrap_or_default())
+        let time = match self.selection.time.clone() {
+            Some(time) => (time, self.selection.time_of_day.clone()),
+            None => self.pick_time()?,
         };
-        let times = self.options.times.clone().settle(sample(DecodePlan::TIME)?.cells().iter());
+        let mut plan = DecodePlan::new(time, &self.selection, &self.options);
+        let is_time = |column| column == DecodePlan::TIME || Some(column) == plan.time_of_day;
+        let fields = plan.names.iter().enumerate().map(|(i, name)| self.find(name, is_time(i)));
+        plan.fields = fields.collect::<Result<_, _>>()?;
+        plan.times = self.settle_times(&plan)?;
         let has_semicolons =
             matches!(&self.source, Source::Text(source) if source.has_semicolons());
-        let mut numbers = plan.numbers.clone();
-        for (column, mark) in numbers.iter_mut().filter(|(_, mark)| *mark == DecimalMark::Unknown) {
-            *mark = DecimalMark::seen_in(sample(*column)?.cells().iter(), has_semicolons);
+        for index in 0..plan.numbers.len() {
+            let (column, given) = plan.numbers[index];
+            let sample = self.sample_of(&plan, column)?;
+            let notation = Notation::seen_in(sample.cells().iter(), given, has_semicolons);
+            (plan.numbers[index].1, plan.currencies[column]) = (notation.mark, notation.currency);
         }
-        (plan.times, plan.numbers) = (times, numbers);
+        let signs = plan.names.iter().cloned().zip(plan.currencies.iter().cloned());
         let mut origin = InputMetadata {
             file: self.file.clone(),
             columns: self.columns().to_vec(),
             selected: plan.names.clone(),
+            currencies: signs.filter(|(_, sign)| !sign.is_empty()).collect(),
             ..InputMetadata::default()
         };
         match &self.source {

@@ -20,13 +20,14 @@ pub use error::Error;
 pub use hint::Hint;
 pub use input::{
     BadRow, Chunk, ChunkMetadata, FileFingerprint, Follower, Format, Input, InputMetadata,
-    Location, LogPosition, ReadOptions, Reader, Selection, is_rotation,
+    Location, LogFormat, LogFormatError, LogPosition, ReadOptions, Reader, Selection, TimeColumns,
+    is_rotation,
 };
 pub use nearest::nearest_name;
 pub use number::{DecimalMark, Number, NumberError, Total};
 pub use output::{
-    Cell, Column, Destination, Encoder, FlushedPosition, FormulaGuard, OutputFormat, Plot,
-    PlotRecorder, RecordBatchBuilder, RowWriter, SideState, SideWriter, StartGate, printable,
+    Cell, Column, Compression, Destination, Encoder, FlushedPosition, FormulaGuard, OutputFormat,
+    Plot, PlotRecorder, RecordBatchBuilder, RowWriter, SideState, SideWriter, StartGate, printable,
 };
 pub use position::FilePosition;
 pub use schema::{ColumnType, Schema};

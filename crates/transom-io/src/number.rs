@@ -1,10 +1,12 @@
 //! Decimal numbers exactly as they were written, and sums of them that never round.
 
+mod amount;
 mod parse;
 mod total;
 
 use std::cmp::Ordering;
 
+pub(crate) use amount::{AmountError, Notation};
 pub(crate) use parse::short_integer;
 pub use parse::{DecimalMark, NumberError};
 use serde::{Deserialize, Serialize};

@@ -15,7 +15,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 use transom_core::Timestamp;
 
-pub use self::destination::{Destination, FlushedPosition, StartGate};
+pub use self::destination::{Compression, Destination, FlushedPosition, StartGate};
 pub use self::encoder::Encoder;
 pub(crate) use self::encoder::write_csv_text;
 pub use self::plot::{Plot, PlotRecorder};

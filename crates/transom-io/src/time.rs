@@ -1,6 +1,7 @@
 //! Parses and formats times. jiff provides calendars and zones, and this module caches its results
 //! to keep it off the hot path.
 
+mod abbreviation;
 mod clock;
 mod epoch;
 mod forms;
@@ -9,16 +10,18 @@ mod pattern;
 mod shape;
 mod stamp;
 mod write;
+mod year;
 
 use std::ops::RangeInclusive;
 
 pub use epoch::TimeUnit;
 use jiff::civil::{Date, date};
 pub use parse::{TimeError, TimeParser, TimeRules};
-pub(crate) use shape::{has_clock, resembles_time};
+pub(crate) use shape::{has_clock, is_time_of_day, resembles_time};
 pub use stamp::Stamp;
 use transom_core::Timestamp;
 pub use write::TimeWriter;
+pub(crate) use year::{LogDate, yearless_date};
 
 pub(crate) const DAY: i64 = 86_400_000;
 /// The Gregorian calendar repeats after this many days.

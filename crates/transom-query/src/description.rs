@@ -107,11 +107,14 @@ impl Description {
 
     fn add_reading(&mut self, reading: &Reading) {
         self.add("--time", reading.time.as_ref());
+        self.add("the second --time", reading.time_of_day.as_ref());
+        self.add("--year", reading.year);
         self.add("--tz", reading.zone().iana_name().filter(|name| *name != "UTC"));
         self.add("--time-format", reading.time_format.as_ref());
         self.add("--time-unit", reading.time_unit);
         self.add("--format", reading.format);
         self.add("--regex", reading.regex.as_ref());
+        self.add("--log-format", reading.log_format.as_ref());
         self.add("--separator", reading.separator.map(u8::escape_ascii));
         self.flag("--no-quotes", reading.no_quotes);
         self.flag("--quotes", reading.quotes);
@@ -125,11 +128,14 @@ impl Description {
         let separator = |text: &str| (0..=u8::MAX).find(|it| it.escape_ascii().to_string() == text);
         Some(Reading {
             time: self.get("--time").map(str::to_owned),
+            time_of_day: self.get("the second --time").map(str::to_owned),
+            year: self.parse("--year", |text| text.parse().ok())?,
             tz: self.parse("--tz", |name| TimeZone::get(name).ok())?,
             time_format: self.get("--time-format").map(str::to_owned),
             time_unit: self.parse("--time-unit", |text| text.parse().ok())?,
             format: self.parse("--format", |text| text.parse().ok())?,
             regex: self.parse("--regex", |text| Regex::new(text).ok())?,
+            log_format: self.parse("--log-format", |text| text.parse().ok())?,
             separator: self.parse("--separator", separator)?,
             no_quotes: self.get("--no-quotes").is_some(),
             quotes: self.get("--quotes").is_some(),

@@ -174,6 +174,10 @@ pub enum Invalid {
     InputIsOutput(String),
     /// This file is named for two outputs.
     OutputTwice(PathBuf),
+    /// This input is a folder, which cannot be followed.
+    FollowsFolder(String),
+    /// A job with checkpoints would write this path inside a folder that it reads.
+    InsideInput(PathBuf),
     /// Standard input is named twice.
     StdinTwice,
     /// The index of the process is not below this number of hosts.
@@ -238,6 +242,14 @@ impl Invalid {
                 format!("{input} is an input, so it cannot also be an output")
             }
             Self::OutputTwice(path) => format!("{} is named for two outputs", path.display()),
+            Self::FollowsFolder(folder) => format!(
+                "{folder} is a folder, and {} would miss the files that are added to it; name its files",
+                name("follow")
+            ),
+            Self::InsideInput(path) => format!(
+                "{} is inside a folder that is an input, so a resumed job would read it",
+                path.display()
+            ),
             Self::StdinTwice => "standard input can be read only once".to_owned(),
             Self::NoSuchProcess(hosts) => {
                 let last = hosts.saturating_sub(1);

@@ -42,6 +42,7 @@ pub use reading::{DecimalMark, Format, Reading, TimeUnit};
 pub use recovery::{CheckpointInfo, InputProgress, OutputProgress};
 pub use spec::{Emit, Fill, Firings, Grid, QuerySpec, WindowSpec};
 pub use transom::Timestamp;
+pub use transom_io::LogFormat;
 pub use transom_io::{Hint, Location, OutputFormat};
 pub use transom_io::{arrow_array, arrow_schema};
 pub use transom_timely::BoxError;

@@ -14,7 +14,7 @@ const PROCESS: &str = "{process}";
 
 /// An input of a run. Each has a watermark of its own.
 pub enum Input {
-    /// A file, a pipe, or a topic as the path `kafka://HOST:PORT/TOPIC`.
+    /// A file, a folder of files, a pipe, or a topic as the path `kafka://HOST:PORT/TOPIC`.
     Location(Location),
     /// Arrow record batches.
     Batches(Box<dyn RecordBatchReader + Send>),

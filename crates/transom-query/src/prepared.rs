@@ -25,8 +25,8 @@ pub(crate) struct PreparedQuery {
 
 impl PreparedQuery {
     pub(crate) fn new(spec: QuerySpec) -> Result<Self, Error> {
-        let (time, keys) = (spec.reading.time.clone(), spec.keys.clone());
-        let mut selection = Selection { time, keys, ..Selection::default() };
+        let mut selection =
+            spec.reading.select(Selection { keys: spec.keys.clone(), ..Selection::default() });
         let aggregates = Aggregates::new(&spec.aggregates, &mut selection);
         Ok(Self { watermarks: Watermarks::of(&spec)?, spec, selection, aggregates })
     }

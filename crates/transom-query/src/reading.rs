@@ -4,13 +4,17 @@ use encoding_rs::Encoding;
 use jiff::tz::TimeZone;
 use regex::bytes::Regex;
 use strum::{Display, EnumString, VariantNames};
-use transom_io::{ReadOptions, TimeRules};
+use transom_io::{LogFormat, ReadOptions, Selection, TimeRules};
 
 /// How inputs are written. Whatever is left open is settled by an input's first rows.
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
     /// The column with each row's time. The default is the only one that holds times.
     pub time: Option<String>,
+    /// The column with each row's time of day, if `time` names one that has only the date.
+    pub time_of_day: Option<String>,
+    /// The year of each input's first row, for times that have none, as in syslog.
+    pub year: Option<i16>,
     /// The zone of the windows, of the output, and of times without an offset. The default is UTC.
     pub tz: Option<TimeZone>,
     /// The strftime pattern of the times.
@@ -21,6 +25,8 @@ pub struct Reading {
     pub format: Option<Format>,
     /// A pattern whose named groups are the columns of each line.
     pub regex: Option<Regex>,
+    /// The format string with which nginx or Apache wrote the lines.
+    pub log_format: Option<LogFormat>,
     /// What separates the cells of CSV.
     pub separator: Option<u8>,
     /// Whether quotes in CSV are plain text.
@@ -53,6 +59,13 @@ pub enum Format {
     Arrow,
     /// The logs of Apache and nginx.
     AccessLog,
+    /// Lines of `key=value` pairs.
+    Logfmt,
+    /// syslog.
+    Syslog,
+    /// A log with a `#Fields` line, as IIS, CloudFront and Zeek write.
+    #[strum(to_string = "w3c", serialize = "zeek")]
+    W3c,
 }
 
 /// What a time that is a number counts.
@@ -86,6 +99,11 @@ impl Reading {
         self.tz.clone().unwrap_or(TimeZone::UTC)
     }
 
+    /// The columns of `others`, with the time as it is named here.
+    pub fn select(&self, others: Selection) -> Selection {
+        Selection { time: self.time.clone(), time_of_day: self.time_of_day.clone(), ..others }
+    }
+
     /// The same as options of `transom-io`.
     pub fn options(&self) -> ReadOptions {
         let format = self.format.map(|format| match format {
@@ -94,7 +112,11 @@ impl Reading {
             Format::Parquet => transom_io::Format::Parquet,
             Format::Arrow => transom_io::Format::Arrow,
             Format::AccessLog => transom_io::Format::AccessLog,
+            Format::Logfmt => transom_io::Format::Logfmt,
+            Format::Syslog => transom_io::Format::Syslog,
+            Format::W3c => transom_io::Format::NamedFields,
         });
+        let format = self.log_format.clone().map(transom_io::Format::Log).or(format);
         let unit = self.time_unit.map(|unit| match unit {
             TimeUnit::S => transom_io::TimeUnit::Seconds,
             TimeUnit::Ms => transom_io::TimeUnit::Millis,
@@ -108,6 +130,7 @@ impl Reading {
             trust_quotes: self.quotes,
             encoding: self.encoding,
             times: TimeRules::new(self.zone(), self.time_format.clone(), unit),
+            year: self.year,
             decimal_mark: match self.decimal_mark {
                 None => transom_io::DecimalMark::Unknown,
                 Some(DecimalMark::Point) => transom_io::DecimalMark::Point,

@@ -13,7 +13,7 @@ use crate::monitor::Monitor;
 use crate::options::{Input, Output, RunOptions};
 use crate::outcome::{Ending, Outcome};
 use crate::prepared::PreparedQuery;
-use crate::{hosts, validate};
+use crate::{hosts, source, validate};
 
 pub(crate) fn run(
     query: &PreparedQuery,
@@ -23,6 +23,7 @@ pub(crate) fn run(
     monitor: Arc<dyn Monitor>,
 ) -> Result<Outcome, Error> {
     validate::check_settings(&query.spec, &inputs, &output, options)?;
+    let inputs = source::folder::expand(inputs, output.path(), options)?;
     validate::check_outputs(&inputs, &output, options)?;
     let job = Description::of(&query.spec, options, inputs.len(), output.format());
     let cluster = hosts::join(query, job.clone(), &inputs, output.path(), options)?;

@@ -3,6 +3,7 @@
 mod ahead;
 mod batches;
 mod file;
+pub(crate) mod folder;
 mod follow;
 #[cfg_attr(not(feature = "kafka"), path = "source/no_kafka.rs")]
 pub(crate) mod kafka;

@@ -40,7 +40,7 @@ impl Grid {
 
 #[derive(Debug, Args)]
 pub(crate) struct JobArgs {
-    /// Files, also packed with gzip or zstd; kafka://HOST:PORT/TOPIC; - or nothing for standard input
+    /// Files, also packed with gzip or zstd; folders; kafka://HOST:PORT/TOPIC; - or nothing for standard input
     #[arg(value_name = "INPUT")]
     pub(crate) inputs: Vec<PathBuf>,
 

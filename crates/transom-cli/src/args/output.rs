@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use transom_io::Compression;
 use transom_query::{OutputFormat, is_topic};
 
 use crate::error::Error;
@@ -12,7 +13,7 @@ use crate::error::Error;
 #[command(next_help_heading = "Output")]
 pub(crate) struct Writing {
     /// Write to this file, which appears whole or not at all, or to kafka://HOST:PORT/TOPIC. With
-    /// {process} in the name, each process writes its own
+    /// {process} in the name, each process writes its own. A .gz or .zst file is compressed
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
     /// The format [default: by extension, else a table on a terminal and CSV in a pipe]
@@ -97,7 +98,7 @@ impl Writing {
                 Some(_) => Error::usage("the records of a topic are JSON; leave out --to"),
             };
         }
-        match (self.path().and_then(Promise::of), self.to) {
+        match (self.path().map(Compression::inner_name).and_then(Promise::of), self.to) {
             (Some(Promise::Other(extension)), _) => Error::usage(format!(
                 "the output cannot be a .{extension} file; write CSV, and pipe it on"
             )),
@@ -125,7 +126,7 @@ pub(crate) fn check_side_file(path: &Path, inputs: &[PathBuf]) -> Result<(), Err
             None | Some(Promise::Other(_) | Promise::Rows(To::Jsonl | To::Table))
         )
     };
-    match Promise::of(path) {
+    match Promise::of(Compression::inner_name(path)) {
         None | Some(Promise::Rows(To::Csv | To::Tsv | To::Table)) => Ok(()),
         Some(Promise::Rows(To::Jsonl)) if !inputs.iter().any(is_table) => Ok(()),
         Some(_) => Error::usage(format!(

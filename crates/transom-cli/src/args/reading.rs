@@ -4,15 +4,16 @@ use clap::Args;
 use encoding_rs::Encoding;
 use jiff::tz::TimeZone;
 use regex::bytes::Regex;
-use transom_query::{DecimalMark, Format, TimeUnit};
+use transom_query::{DecimalMark, Format, LogFormat, TimeUnit};
 
 use super::values::choice;
+use crate::error::Error;
 
 #[derive(Clone, Debug, Args)]
 pub(crate) struct Reading {
-    /// The column with each row's time [default: the one that holds written-out times]
+    /// The column with each row's time; twice for a date and a time of day [default: the one that holds written-out times]
     #[arg(short, long, value_name = "COLUMN", help_heading = "Columns")]
-    pub(crate) time: Option<String>,
+    time: Vec<String>,
 
     /// The IANA zone of the windows, of the output, and of input times without an offset [default: UTC]
     #[arg(long, value_name = "ZONE", value_parser = zone, help_heading = "Time")]
@@ -23,13 +24,19 @@ pub(crate) struct Reading {
     /// What times that are numbers count [default: by their size]
     #[arg(long, value_name = "UNIT", value_parser = choice::<TimeUnit>(&[]), conflicts_with = "time_format", help_heading = "Time")]
     time_unit: Option<TimeUnit>,
+    /// The year of each input's first row, for times that have none, as in syslog
+    #[arg(long, value_parser = clap::value_parser!(i16).range(1000..=9999), conflicts_with_all = ["time_format", "time_unit"], help_heading = "Time")]
+    year: Option<i16>,
 
     /// The format [default: by extension or content]
-    #[arg(long, value_parser = choice::<Format>(&["json", "ndjson", "arrows", "feather", "ipc"]), help_heading = "Input")]
+    #[arg(long, value_parser = choice::<Format>(&["json", "ndjson", "arrows", "feather", "ipc", "zeek"]), help_heading = "Input")]
     format: Option<Format>,
     /// Take the columns from the named groups of a pattern, such as '(?<time>\S+) (?<user>\S+)'
     #[arg(long, value_name = "PATTERN", value_parser = regex, conflicts_with = "format", help_heading = "Input")]
     regex: Option<Regex>,
+    /// Take the columns from the format string of nginx or Apache, such as '$remote_addr [$time_local] "$request"'
+    #[arg(long, value_name = "STRING", allow_hyphen_values = true, conflicts_with_all = ["format", "regex"], help_heading = "Input")]
+    log_format: Option<LogFormat>,
     /// What separates the cells of CSV [default: a comma, semicolon, tab or |, by the header]
     #[arg(long, value_name = "CHAR", value_parser = separator, help_heading = "Input")]
     separator: Option<u8>,
@@ -51,14 +58,16 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    pub(crate) fn resolve(&self) -> transom_query::Reading {
+    pub(crate) fn resolve(&self) -> Result<transom_query::Reading, Error> {
         let Self {
             time,
             tz,
             time_format,
             time_unit,
+            year,
             format,
             regex,
+            log_format,
             separator,
             no_quotes,
             quotes,
@@ -66,20 +75,26 @@ impl Reading {
             decimal_mark,
             nulls,
         } = self.clone();
-        transom_query::Reading {
-            time,
+        if time.len() > 2 {
+            return Error::usage("give --time once, or twice for a date and a time of day");
+        }
+        Ok(transom_query::Reading {
+            time: time.first().cloned(),
+            time_of_day: time.get(1).cloned(),
             tz,
             time_format,
             time_unit,
+            year,
             format,
             regex,
+            log_format,
             separator,
             no_quotes,
             quotes,
             encoding,
             decimal_mark,
             nulls,
-        }
+        })
     }
 }
 

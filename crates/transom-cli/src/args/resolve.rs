@@ -63,7 +63,7 @@ pub(crate) fn resolve(
     let spec = QuerySpec {
         keys,
         aggregates,
-        reading: reading.resolve(),
+        reading: reading.resolve()?,
         max_delay: streaming.max_delay,
         firings: firings.resolve(),
         processing_time: live.processing_time,

@@ -10,7 +10,7 @@ use super::state::Backend;
 
 #[derive(Debug, Args)]
 pub(crate) struct InspectArgs {
-    /// A file, or a folder of checkpoints; - or nothing for standard input
+    /// A file, or a folder of files or of checkpoints; - or nothing for standard input
     pub(crate) input: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) reading: Reading,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use indicatif::HumanBytes;
 use jiff::tz::TimeZone;
-use transom_io::TimeWriter;
+use transom_io::{Location, TimeWriter};
 use transom_query::{CheckpointInfo, InputProgress, OutputProgress};
 
 use crate::error::Error;
@@ -13,10 +13,22 @@ use crate::report::summary;
 /// Lines of the report: a heading, which is empty if the line continues a list, and a text.
 pub(crate) type Facts = Vec<(&'static str, String)>;
 
+/// Whether `folder` has files with rows, and no trace of a checkpoint.
+pub(crate) fn has_only_rows(folder: &Location) -> bool {
+    let is_part = |file: &Location| {
+        let name = file.path().strip_prefix(folder.path()).map(Path::to_string_lossy);
+        name.is_ok_and(|name| name.starts_with("checkpoint-"))
+    };
+    // The error of a folder that cannot be listed is reported when it is listed for its rows.
+    folder.files().map_or(true, |files| {
+        !files.iter().any(is_part) && files.iter().any(|file| file.size() > Some(0))
+    })
+}
+
 /// What the latest checkpoint holds. The job may be running.
 pub(crate) fn facts(folder: &Path, zone: &TimeZone) -> Result<Facts, Error> {
     let Some(info) = CheckpointInfo::latest_in(folder)? else {
-        let reason = "this is a folder, and holds no checkpoint";
+        let reason = "this is a folder, and holds no checkpoint and no rows";
         return Err(Error::BadInput(format!("{}: {reason}", folder.display())));
     };
     let about = format!("checkpoint {}, format version {}", info.number, info.version);

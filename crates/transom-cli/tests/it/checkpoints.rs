@@ -211,7 +211,7 @@ fn inspect_shows_what_a_checkpoint_holds() {
     ] {
         assert!(shown.contains(phrase), "{phrase:?} is not in {shown}");
     }
-    folder().run("inspect .").says(1, &["holds no checkpoint"]);
+    Folder::with("").run("inspect .").says(1, &["holds no checkpoint"]);
 }
 
 #[test]

@@ -88,7 +88,7 @@ fn rows_are_not_taken_for_a_title_or_a_header() {
             "--regex",
         ),
         ("2025-03-26 09:00:01 INFO started\n", "", "--regex"),
-        ("Mar 26 09:00:01 web1 cron: started\n", "", "--regex"),
+        ("Mar 26 09:00:01 web1 cron: started\n", "", "--year"),
         ("E 0326 it failed\n  at call(a, b)\n", "", "--regex"),
         ("t,k\n2026-01-01,a\nt,k,v\n2026-01-02,a,1\n", "-k k", "line 3 has 3 cells"),
         ("k,t\na,2026-01-01\nk,t,v\na,2026-01-02,1\n", "", "line 3 has 3 cells"),

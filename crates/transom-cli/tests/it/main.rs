@@ -12,6 +12,7 @@ mod hosts;
 #[cfg(unix)]
 mod kills;
 mod live;
+mod ordinary;
 mod outputs;
 mod parquet;
 mod plots;

@@ -63,9 +63,9 @@ fn odd_columns_are_exact_or_refused() {
 }
 
 #[test]
-fn a_time_of_day_is_no_number_and_its_date_is_not_picked_without_it() {
+fn a_time_of_day_is_no_number_and_is_joined_to_its_date() {
     let folder = Folder::with(fixture("rare.parquet"));
-    folder.run("tumble 1h in").says(1, &["\"day\" holds dates, and another column times of day"]);
+    assert_eq!(folder.run("tumble 1h in").rows()[0], "2024-03-10T14:00:00,2024-03-10T15:00:00,1");
     assert!(folder.run("tumble 1d in -t day -k clock").rows()[0].starts_with("14:05:07.123,2024"));
 }
 

@@ -201,12 +201,14 @@ fn a_name_that_promises_another_format_is_refused() {
         "--plot p.PDF",
         "--plot p.csv",
         "-o out.xls",
-        "-o out.CSV.GZ",
+        "-o out.CSV.XZ",
+        "-o out.csv.gz --to jsonl",
+        "--plot p.svg.gz",
         "-o out.svg",
         "-o out.parquet --to csv",
         "-o out.csv --to jsonl",
         "--late late.parquet",
-        "--bad-rows bad.csv.gz",
+        "--bad-rows bad.parquet.gz",
         "--bad-rows bad.jsonl",
     ] {
         folder.run(&format!("tumble 1s in.csv {option}")).says(2, &[]);

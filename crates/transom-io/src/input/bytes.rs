@@ -1,9 +1,11 @@
 //! Opens a location as a stream of decompressed bytes.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read, Seek};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use flate2::bufread::GzDecoder;
 
 use super::Location;
 use super::file::{Changed, WholeFileReader};
@@ -13,6 +15,9 @@ pub(super) type Stream = Box<dyn Read + Send>;
 /// The first bytes of an Arrow IPC file, and those of each message in a stream.
 pub(super) const ARROW_FILE: &[u8] = b"ARROW1\0\0";
 pub(super) const ARROW_STREAM: &[u8] = &[0xff; 4];
+
+/// The longest window that `zstd --long` writes. A frame takes only the memory that it fills.
+const ZSTD_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };
 
 /// An open input, decompressed.
 pub(super) struct Opened {
@@ -38,11 +43,11 @@ pub(super) fn open(location: &Location, taken: Arc<AtomicU64>) -> io::Result<Ope
     let (magic, stream) = peek(Box::new(CountingReader { inner, taken }))?;
     let buffered = |stream| BufReader::with_capacity(128 << 10, stream);
     let (compression, inner): (_, Stream) = match magic[..] {
-        [0x1f, 0x8b, ..] => {
-            ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(buffered(stream))))
-        }
+        [0x1f, 0x8b, ..] => ("gzip", Box::new(Gzip(Some(GzDecoder::new(buffered(stream)))))),
         [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-            ("zstd", Box::new(zstd::Decoder::with_buffer(buffered(stream))?))
+            let mut decoder = zstd::Decoder::with_buffer(buffered(stream))?;
+            decoder.window_log_max(ZSTD_WINDOW_LOG)?;
+            ("zstd", Box::new(decoder))
         }
         _ => return Ok(Opened { stream, magic, compression: None }),
     };
@@ -93,6 +98,27 @@ impl Read for CountingReader {
         let length = self.inner.read(buffer)?;
         self.taken.fetch_add(length as u64, Ordering::Relaxed);
         Ok(length)
+    }
+}
+
+/// The members of a gzip file. Zeros may follow a member, where a writer has filled a block.
+struct Gzip(Option<GzDecoder<BufReader<Stream>>>);
+
+impl Read for Gzip {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let length = member.read(buffer)?;
+            if length > 0 || buffer.is_empty() {
+                return Ok(length);
+            }
+            let rest = member.get_mut().fill_buf()?;
+            match rest.iter().take_while(|&&byte| byte == 0).count() {
+                _ if rest.is_empty() => self.0 = None,
+                0 => self.0 = self.0.take().map(|member| GzDecoder::new(member.into_inner())),
+                zeros => member.get_mut().consume(zeros),
+            }
+        }
+        Ok(0)
     }
 }
 

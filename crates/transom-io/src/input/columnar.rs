@@ -5,12 +5,15 @@ mod column;
 mod file;
 mod guard;
 mod part;
+mod partitioned;
 
 pub(super) use self::column::{Column, signed, write_decimal, write_uuid};
 pub(super) use self::file::Seekable;
 pub(super) use self::guard::guarded;
 use self::part::write_csv_line;
 pub(super) use self::part::{Part, Rows};
+pub(super) use self::partitioned::with_partitions;
+use super::partitions::Partitions;
 use super::plan::DecodePlan;
 use super::{InputMetadata, ReadOptions};
 use crate::batch::Texts;
@@ -33,6 +36,8 @@ pub(super) struct Fields {
     /// The indexes of the columns that can be read: those with one value a row and a supported
     /// type.
     pub(super) readable: Vec<usize>,
+    /// The last columns, which come from the input's path.
+    pub(super) partitions: Partitions,
 }
 
 impl Fields {

@@ -273,7 +273,8 @@ impl Follower {
 
     /// Moves the segment `index` past `chunk`.
     fn advance(&mut self, index: usize, chunk: Chunk) -> Step {
-        let (state, text) = (&mut self.segments[index].state, chunk.text());
+        let (Segment { state, reader, .. }, text) = (&mut self.segments[index], chunk.text());
+        state.last_date = reader.as_mut().and_then(Reader::log_date).copied();
         state.end = chunk.end;
         let last_lines = &text[text.len().saturating_sub(LAST_LINE)..];
         if let Some(line) = whole_lines(last_lines).rfind(|line| !line.trim_ascii().is_empty()) {

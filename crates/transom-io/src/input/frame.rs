@@ -7,6 +7,7 @@ use memchr::{memchr, memchr_iter, memrchr};
 use parking_lot::Mutex;
 
 use super::bytes::Stream;
+use super::context::Context;
 use super::csv::Dialect;
 use crate::FilePosition;
 
@@ -26,6 +27,15 @@ pub(super) struct Piece {
     pub(super) buffer: Vec<u8>,
     pub(super) length: usize,
     pub(super) kind: PieceKind,
+    /// What the lines before it have told.
+    pub(super) context: Context,
+}
+
+impl Piece {
+    /// A piece of the complete records in `buffer`.
+    pub(super) fn of_records(buffer: Vec<u8>, context: Context) -> Self {
+        Self { length: buffer.len(), buffer, kind: PieceKind::Records, context }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,6 +75,8 @@ pub(super) struct Framer {
     pub(super) position: Option<FilePosition>,
     /// How many lines come before the pending bytes, if they are counted.
     pub(super) lines: Option<u64>,
+    /// What the lines before the pending bytes have told.
+    pub(super) context: Context,
 }
 
 impl Framer {
@@ -81,6 +93,7 @@ impl Framer {
             quoting: None,
             position: None,
             lines: None,
+            context: Context::default(),
         }
     }
 
@@ -108,6 +121,7 @@ impl Framer {
         let bytes = &self.buffer[..length];
         self.position.iter_mut().for_each(|position| position.pass(bytes));
         self.lines.iter_mut().for_each(|it| *it += memchr_iter(self.newline, bytes).count() as u64);
+        self.context.pass(bytes, self.newline);
     }
 
     /// Skips to `offset`, where a piece ended in an earlier run. It reads nothing beyond `offset`,
@@ -219,10 +233,11 @@ impl Framer {
     pub(super) fn held_lines(&self) -> Option<Piece> {
         let rest = &self.pending()[memchr(self.newline, self.pending())? + 1..];
         let length = memrchr(self.newline, &rest[..rest.len().min(PIECE)])? + 1;
-        Some(Piece { buffer: rest[..length].to_vec(), length, kind: PieceKind::Records })
+        Some(Piece::of_records(rest[..length].to_vec(), self.context.clone()))
     }
 
     fn cut(&mut self, mut length: usize, kind: PieceKind) -> Piece {
+        let context = self.context.clone();
         self.pass(length);
         let rest = &self.buffer[length..self.filled];
         let mut next = if self.ended { None } else { BUFFER_POOL.lock().pop() }.unwrap_or_default();
@@ -236,6 +251,6 @@ impl Framer {
             buffer.insert(length, self.newline);
             length += 1;
         }
-        Piece { buffer, length, kind }
+        Piece { buffer, length, kind, context }
     }
 }

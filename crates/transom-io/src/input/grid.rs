@@ -1,5 +1,7 @@
 //! The result of splitting a piece in any text format: the spans of its records and their cells.
 
+use std::sync::Arc;
+
 use crate::batch::Span;
 use crate::{BadRow, Hint};
 
@@ -13,10 +15,12 @@ pub(super) struct Grid {
     /// The unescaped text of cells that had escapes. Their spans are numbered as if this text were
     /// appended to the piece.
     pub(super) unescaped: Vec<u8>,
-    /// For each column, whether any record had it. Only JSON records can lack a column.
+    /// For each column, whether any record had it. Only JSON and logfmt records can lack a column.
     pub(super) seen: Vec<bool>,
     /// The records with a quoted cell whose lines look like rows.
     pub(super) suspect_quotes: Vec<usize>,
+    /// The records whose fields are not those of the input's header, and the line that names theirs.
+    pub(super) other_headers: Vec<(usize, Arc<[u8]>)>,
     piece_length: usize,
 }
 
@@ -30,6 +34,7 @@ impl Grid {
             unescaped: Vec::new(),
             seen: vec![true; columns],
             suspect_quotes: Vec::new(),
+            other_headers: Vec::new(),
             piece_length,
         }
     }

@@ -2,6 +2,7 @@
 //! header.
 
 use std::cmp::Reverse;
+use std::ops::RangeInclusive;
 
 use memchr::memchr_iter;
 
@@ -45,6 +46,12 @@ impl Line {
         !name.is_empty() && self.cells.iter().any(|cell| same_name(cell.trim(), name))
     }
 
+    /// How many cells the rows below this header may have. A separator may end the header alone.
+    fn widths(&self) -> RangeInclusive<usize> {
+        let unnamed = self.cells.iter().rev().take_while(|cell| cell.is_empty()).count();
+        self.cells.len() - unnamed..=self.cells.len()
+    }
+
     fn filled_cells(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
@@ -66,7 +73,7 @@ pub(super) fn find(
         let rank = |i: usize| {
             let (line, below) = (&lines[i], &lines[i + 1..]);
             let named = |name: &&str| line.has_name(name);
-            let is_row = |row: &Line| row.is_data && row.cells.len() == line.cells.len();
+            let is_row = |row: &Line| row.is_data && line.widths().contains(&row.cells.len());
             (
                 selection.names().filter(named).count(),
                 below.iter().take(5).any(is_row),
@@ -78,9 +85,12 @@ pub(super) fn find(
         };
         let best = (0..lines.len()).max_by_key(|&i| rank(i))?;
         let i = first_version(&lines, best);
+        let (names, widths) = (&lines[i].cells, lines[i].widths());
+        let rows = lines[i + 1..].iter().map(|row| row.cells.len());
+        let width = rows.filter(|width| widths.contains(width)).max().unwrap_or(names.len());
         let header = Header {
             dialect,
-            names: lines[i].cells.iter().map(|name| name.trim().to_owned()).collect(),
+            names: names[..width].iter().map(|name| name.trim().to_owned()).collect(),
             span: lines[i].span,
             title_lines: i,
             objection: objection(&lines, i, head, newline, selection),
@@ -161,7 +171,8 @@ fn row_in_title<'a>(above: &'a [Line], header: &Line, below: &[Line]) -> Option<
 
 fn is_time(text: &str, options: &ReadOptions) -> bool {
     let time = options.times.parser().parse(text.as_bytes());
-    matches!(time, Ok(_) | Err(TimeError::DayOrMonth | TimeError::DateOrCount(_)))
+    matches!(time, Ok(_) | Err(TimeError::DateOrCount(_)))
+        || options.times.is_written_time(text.as_bytes())
 }
 
 /// Whether `cells` look like an event: they start with a time, or they have a time together with a

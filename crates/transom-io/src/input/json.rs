@@ -6,6 +6,7 @@
 
 mod lines;
 mod shape;
+mod wrapper;
 
 use memchr::memchr;
 use serde::de::IgnoredAny;
@@ -14,6 +15,7 @@ use wide::u8x16;
 pub(super) use self::lines::OnePerLine;
 pub(super) use self::shape::field_names;
 use self::shape::{Field, Shapes};
+pub(super) use self::wrapper::Wrapper;
 use super::grid::Grid;
 use crate::batch::Span;
 

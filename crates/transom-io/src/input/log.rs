@@ -1,9 +1,16 @@
-//! Formats with one record on each line: access logs, and lines that a regular expression splits.
+//! Formats with one record on each line: the logs of servers and programs, and lines that a regular
+//! expression splits.
 
 pub(super) mod access;
+pub(super) mod fields;
+pub(super) mod format;
+pub(super) mod logfmt;
+mod template;
 
+use memchr::memchr2;
 use regex::bytes::Regex;
 
+pub use self::format::{LogFormat, LogFormatError};
 use super::grid::{Grid, lines};
 use crate::Hint;
 use crate::batch::Span;
@@ -32,5 +39,18 @@ pub(super) fn split_regex(
             Span::new(record.start() + start, record.start() + end)
         };
         grid.push(record, fields.iter().map(cell));
+    }
+}
+
+/// The position of the first quote in `text` that no backslash escapes.
+#[inline]
+fn closing_quote(text: &[u8]) -> Option<usize> {
+    let mut at = 0;
+    loop {
+        at += memchr2(b'"', b'\\', text.get(at..)?)?;
+        if text[at] == b'"' {
+            return Some(at);
+        }
+        at += 2;
     }
 }

@@ -30,6 +30,8 @@ pub struct InputMetadata {
     pub header: Vec<u8>,
     /// The separator of the original rows, if they are delimited text.
     pub separator: Option<u8>,
+    /// The selected columns whose first numbers have a currency sign, each with that sign.
+    pub currencies: Vec<(String, String)>,
 }
 
 /// A row that cannot be used.
@@ -71,8 +73,8 @@ pub struct ChunkMetadata {
     /// If the previous chunk ended in a row that is too long: more bytes of that row. This chunk
     /// then has no rows.
     pub overflow: Vec<u8>,
-    /// For each of [`InputMetadata::selected`], whether any row had that column. Only JSON rows can lack
-    /// one.
+    /// For each of [`InputMetadata::selected`], whether any row had that column. Only rows of JSON and
+    /// logfmt can lack one.
     pub seen: Vec<bool>,
     /// The positions of valid records with a quoted cell whose lines look like rows.
     pub suspect_quotes: Vec<u64>,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs::Encoding;
 use regex::bytes::Regex;
 
-use crate::{DecimalMark, TimeRules};
+use crate::{DecimalMark, LogFormat, TimeRules};
 
 /// Where an input comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,7 +61,7 @@ impl fmt::Display for Location {
 pub enum Format {
     /// Delimited text with a header.
     Csv,
-    /// JSON objects: one a line, one after another, or in an array.
+    /// JSON objects: one a line, one after another, or in an array, which may be inside an object.
     Json,
     /// Apache Parquet.
     Parquet,
@@ -69,6 +69,14 @@ pub enum Format {
     Arrow,
     /// The common and combined logs of Apache and nginx.
     AccessLog,
+    /// The log of nginx or Apache with this format string.
+    Log(LogFormat),
+    /// Lines of `key=value` pairs.
+    Logfmt,
+    /// syslog, with times in the old form or in RFC 3339.
+    Syslog,
+    /// A log that names its fields in a `#Fields` line, as IIS, CloudFront and Zeek do.
+    NamedFields,
     /// Lines whose columns are the named groups of a pattern.
     Regex(Regex),
 }
@@ -96,6 +104,10 @@ pub struct ReadOptions {
     pub encoding: Option<&'static Encoding>,
     /// How to read times.
     pub times: TimeRules,
+    /// The year of the first row, for text whose times have none, as `Mar 26 09:00:01` of syslog.
+    /// A later date is in the same year or the next, unless it is at most a month before the
+    /// previous one.
+    pub year: Option<i16>,
     /// How to read fractions.
     pub decimal_mark: DecimalMark,
     /// Texts that count as an empty cell.
@@ -119,6 +131,8 @@ pub struct ReadOptions {
 pub struct Selection {
     /// The time column. `None` picks the only column that holds times other than plain numbers.
     pub time: Option<String>,
+    /// The column with the time of day, if `time` names one that has only the date.
+    pub time_of_day: Option<String>,
     /// The columns that make up the key.
     pub keys: Vec<String>,
     /// The columns to read as numbers. A typed boolean is 0 or 1.
@@ -136,7 +150,7 @@ pub struct Selection {
 impl Selection {
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         let others = self.keys.iter().chain(&self.numbers).chain(&self.texts);
-        self.time.iter().chain(others).map(String::as_str)
+        self.time.iter().chain(&self.time_of_day).chain(others).map(String::as_str)
     }
 }
 

@@ -3,6 +3,7 @@
 mod column;
 mod dictionary;
 mod file;
+mod footer;
 mod pages;
 mod part;
 mod types;

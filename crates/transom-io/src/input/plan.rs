@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use transom_core::Timestamp;
 
+use super::time_column::TimeColumns;
 use super::{BadRow, ChunkMetadata, InputMetadata, ReadOptions, Selection};
-use crate::batch::{Cells, Numbers, Span};
+use crate::batch::{Cells, Numbers, Span, Texts};
 use crate::error::quoted;
-use crate::number::short_integer;
+use crate::number::{AmountError, short_integer};
 use crate::{ColumnType, DecimalMark, Hint, Number, Stamp, TimeError, TimeParser, TimeRules};
 
 /// How to decode the selected columns of one input. A *column* here is an index into `names`, which
@@ -19,6 +20,10 @@ pub(super) struct DecodePlan {
     /// For each column, its index among the input's fields.
     pub(super) fields: Vec<usize>,
     pub(super) times: TimeRules,
+    /// The column with the time of day, if the time column has only the date.
+    pub(super) time_of_day: Option<usize>,
+    /// For each column, the currency sign that its numbers may have. It is empty for none.
+    pub(super) currencies: Vec<String>,
     pub(super) keys: Vec<usize>,
     pub(super) numbers: Vec<(usize, DecimalMark)>,
     pub(super) texts: Vec<usize>,
@@ -33,7 +38,11 @@ pub(super) struct DecodePlan {
 impl DecodePlan {
     pub(super) const TIME: usize = 0;
 
-    pub(super) fn new(time: String, selection: &Selection, options: &ReadOptions) -> Self {
+    pub(super) fn new(
+        (time, time_of_day): TimeColumns,
+        selection: &Selection,
+        options: &ReadOptions,
+    ) -> Self {
         let mut names = vec![time];
         let mut column = |name: &String| {
             names.iter().position(|known| known == name).unwrap_or_else(|| {
@@ -49,6 +58,8 @@ impl DecodePlan {
                 .map(|name| (column(name), options.decimal_mark))
                 .collect(),
             texts: selection.texts.iter().map(&mut column).collect(),
+            time_of_day: time_of_day.as_ref().map(&mut column),
+            currencies: vec![String::new(); names.len()],
             names,
             origin: Arc::default(),
             fields: Vec::new(),
@@ -79,6 +90,20 @@ impl DecodePlan {
             nulls.for_each(|span| *span = Span::default());
         }
     }
+}
+
+/// Each of the `dates`, with a space and its time of day.
+pub(super) fn join_times(dates: Cells<'_>, times_of_day: Cells<'_>) -> Texts {
+    let mut times = Texts::with_capacity(dates.spans.len());
+    for (date, time) in dates.iter().zip(times_of_day.iter()) {
+        // Spreadsheets and databases write a date as its midnight.
+        let date = [b" 00:00:00", b"T00:00:00"]
+            .iter()
+            .find_map(|it| date.strip_suffix(*it))
+            .unwrap_or(date);
+        times.push_with(|out| [date, b" ", time].iter().for_each(|it| out.extend_from_slice(it)));
+    }
+    times
 }
 
 /// The `times` and the `nanos` of a batch.
@@ -146,6 +171,18 @@ impl<'a> Converter<'a> {
         }
     }
 
+    /// Reads times whose dates and times of day are in two columns.
+    pub(super) fn joined_times(&mut self, dates: Cells<'_>, times_of_day: Cells<'_>) -> Times {
+        let column = self.plan.time_of_day.unwrap_or(DecodePlan::TIME);
+        for (row, cell) in times_of_day.iter().enumerate() {
+            // Without this, the row would be at midnight.
+            if cell.trim_ascii().is_empty() {
+                self.mark_bad(row, column, cell, TimeError::Missing, None);
+            }
+        }
+        self.times(join_times(dates, times_of_day).cells())
+    }
+
     fn parse_times<const NANOS: bool>(&mut self, cells: Cells<'_>) -> Times {
         self.times_by::<NANOS, _, _>(
             cells.iter(),
@@ -171,13 +208,31 @@ impl<'a> Converter<'a> {
             let cell = span.of(cells.bytes);
             let number = match cell.trim_ascii() {
                 [] => None,
-                text => Number::parse(text, mark)
-                    .map_err(|why| self.mark_bad(row, column, cell, why, why.hint()))
-                    .ok(),
+                text => {
+                    Number::parse(text, mark).ok().or_else(|| self.amount(row, column, text, mark))
+                }
             };
             numbers.set(row, number);
         }
         numbers
+    }
+
+    /// Reads a cell that is not a plain number as an amount of money, or else marks its row as bad.
+    #[inline(never)]
+    fn amount(
+        &mut self,
+        row: usize,
+        column: usize,
+        cell: &[u8],
+        mark: DecimalMark,
+    ) -> Option<Number> {
+        let hint = |why: &AmountError| match why {
+            AmountError::Number(why) => why.hint(),
+            _ => None,
+        };
+        Number::parse_amount(cell, mark, &self.plan.currencies[column])
+            .map_err(|why| self.mark_bad(row, column, cell, &why, hint(&why)))
+            .ok()
     }
 
     /// Makes the metadata of a chunk that covers `positions` positions. `position_of` is called once

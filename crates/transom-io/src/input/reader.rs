@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use super::amend::Amendments;
-use super::frame::{Piece, PieceKind};
+use super::frame::Piece;
 use super::plan::DecodePlan;
 use super::{
     ChunkMetadata, Input, InputMetadata, Location, ReadOptions, Selection, Source, columnar, text,
 };
+use crate::time::LogDate;
 use crate::{Batch, Error, FilePosition};
 
 /// On a live input, a quote counts as never closed once this many good rows wait behind it.
@@ -96,7 +97,7 @@ impl Reader {
     /// A chunk of text without rows.
     pub(super) fn empty_chunk(&self) -> Option<Chunk> {
         let Source::Text(text) = &self.source else { return None };
-        let piece = Piece { buffer: Vec::new(), length: 0, kind: PieceKind::Records };
+        let piece = Piece::of_records(Vec::new(), Default::default());
         Some(self.chunk(Content::Text(text.part(piece)), self.start()))
     }
 
@@ -105,6 +106,14 @@ impl Reader {
     pub(super) fn count_lines_from(&mut self, lines: u64) {
         if let Source::Text(text) = &mut self.source {
             text.framer.lines = Some(lines);
+        }
+    }
+
+    /// The date of the rows so far, if their times are given a year.
+    pub(super) fn log_date(&mut self) -> Option<&mut LogDate> {
+        match &mut self.source {
+            Source::Text(text) => text.framer.context.date.as_mut(),
+            Source::Columnar(_) => None,
         }
     }
 

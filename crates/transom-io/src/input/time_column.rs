@@ -7,16 +7,23 @@ use std::sync::Arc;
 
 use transom_core::Timestamp;
 
-use super::{Input, Source};
+use super::{Input, Source, same_name};
 use crate::batch::Texts;
 use crate::error::{list, quoted};
-use crate::time::resembles_time;
+use crate::time::{is_time_of_day, resembles_time};
 use crate::{ColumnType, Error, Hint};
 
 /// How many values of a column are looked at.
 const VALUES: usize = 20;
 /// The years 2000 to 2099.
 const THIS_CENTURY: Range<Timestamp> = 946_684_800_000..4_102_444_800_000;
+
+/// Parts of the names of columns that have a time of day, and of those that have a duration.
+const TIME_OF_DAY: &str = "time clock hour zeit heure hora tijd klo czas время 时间 時間 時刻";
+const DURATION: &str = "duration elapsed taken spent total response wait idle lap run talk hold";
+
+/// The column with the time, and the one with the time of day if the first has only the date.
+pub type TimeColumns = (String, Option<String>);
 
 /// A column, and its cells in the first rows.
 struct Sample<'a> {
@@ -59,16 +66,17 @@ impl Input {
     }
 
     /// The time column to use if none is named. If the choice is not clear, the error says why.
-    pub fn pick_time(&self) -> Result<String, Error> {
+    pub fn pick_time(&self) -> Result<TimeColumns, Error> {
         if let Some(closed) = &self.closed {
             return self.reopen(closed, &Arc::default())?.pick_time();
         }
-        let first_column = || Ok(self.columns().first().cloned().unwrap_or_default());
+        let first_column = || Ok((self.columns().first().cloned().unwrap_or_default(), None));
         match &self.source {
-            Source::Text(source) if self.options.without_time || !source.has_rows() => {
-                return first_column();
+            Source::Text(_) if self.options.without_time => return first_column(),
+            Source::Text(source) if let [time, rest @ ..] = source.time_columns() => {
+                return Ok(((*time).to_owned(), rest.first().map(|&name| name.to_owned())));
             }
-            Source::Text(source) if source.is_access_log() => return Ok("time".to_owned()),
+            Source::Text(source) if !source.has_rows() => return first_column(),
             Source::Columnar(source) if source.is_empty() => return first_column(),
             _ => {}
         }
@@ -79,11 +87,18 @@ impl Input {
             candidates.extend(others.filter(|other| self.is_alternative(other, only)));
         }
         let reason = match candidates[..] {
-            [only] if has_separate_time_of_day(only, &samples) => format!(
-                "{} holds dates, and another column times of day; join them, or go by the date alone",
-                quoted(only.name)
-            ),
-            [only] => return Ok(only.name.clone()),
+            [only] => match times_of_day(only, &samples)[..] {
+                [] => return Ok((only.name.clone(), None)),
+                [other] if other.mostly(is_time_of_day) && is_name_of_time_of_day(other.name) => {
+                    return Ok((only.name.clone(), Some(other.name.clone())));
+                }
+                ref others => {
+                    let names: Vec<_> = others.iter().map(|it| it.name.clone()).collect();
+                    let (dates, names) = (quoted(only.name), list(&names));
+                    let reason = format!("{dates} holds dates, and {names} may hold times of day");
+                    return Err(Error::hinted(&self.file, reason, Hint::TimeOfDay));
+                }
+            },
             [] => {
                 format!(
                     "no column holds written-out times; the columns are {}",
@@ -99,15 +114,24 @@ impl Input {
     }
 
     fn samples(&self) -> Result<Vec<Sample<'_>>, Error> {
-        let columns = self.columns().iter().zip(self.sample_all()?);
+        // A partition is too coarse to be the time, unless the user says so.
+        let partitions = match &self.source {
+            Source::Text(source) => &source.partitions,
+            Source::Columnar(source) => &source.fields().partitions,
+        };
+        let own = &self.columns()[..self.columns().len() - partitions.columns().len()];
+        let columns = own.iter().zip(self.sample_all()?);
         Ok(columns.map(|(name, cells)| Sample { name, cells }).collect())
     }
 
     fn holding_times<'a>(&self, samples: &'a [Sample<'a>]) -> Vec<&'a Sample<'a>> {
         let (schema, times) = (self.schema(), &self.options.times);
-        let is_log = matches!(&self.source, Source::Text(source) if source.is_access_log());
+        let fixed = match &self.source {
+            Source::Text(source) => source.time_columns().first(),
+            Source::Columnar(_) => None,
+        };
         let holds_times = |sample: &&Sample<'_>| match schema.type_of(sample.name) {
-            _ if is_log => sample.name == "time",
+            _ if let Some(fixed) = fixed => same_name(sample.name, fixed),
             ColumnType::Date | ColumnType::Timestamp { .. } if !times.has_pattern() => true,
             _ => sample.mostly(|cell| times.is_written_time(cell)),
         };
@@ -141,10 +165,16 @@ fn is_name_of_time(name: &str) -> bool {
         || name.ends_with("At")
 }
 
-/// Whether `column` has plain dates, beside a column that may be their times of day.
-fn has_separate_time_of_day(column: &Sample<'_>, all: &[Sample<'_>]) -> bool {
+fn is_name_of_time_of_day(name: &str) -> bool {
+    let has_any = |parts: &str| parts.split(' ').any(|part| name.to_lowercase().contains(part));
+    has_any(TIME_OF_DAY) && !has_any(DURATION)
+}
+
+/// If `column` has plain dates, the columns that may be their times of day.
+fn times_of_day<'a>(column: &Sample<'_>, all: &'a [Sample<'a>]) -> Vec<&'a Sample<'a>> {
     let is_clock = |cell: &[u8]| {
         matches!(cell, [b'0'..=b'9', b':', _, _, ..] | [b'0'..=b'2', b'0'..=b'9', b':', _, _, ..])
     };
-    !column.mostly(|cell| cell.contains(&b':')) && all.iter().any(|other| other.mostly(is_clock))
+    let has_dates = !column.mostly(|cell| cell.contains(&b':'));
+    all.iter().filter(|other| has_dates && other.mostly(is_clock)).collect()
 }

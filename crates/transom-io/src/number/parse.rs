@@ -51,7 +51,7 @@ impl NumberError {
 impl DecimalMark {
     /// Infers the mark from the first `cells` of a column. Set `comma_is_likely` for a file whose
     /// separator is the semicolon.
-    pub(crate) fn seen_in<'a>(
+    pub(super) fn seen_in<'a>(
         cells: impl Iterator<Item = &'a [u8]>,
         comma_is_likely: bool,
     ) -> Self {

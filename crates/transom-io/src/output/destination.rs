@@ -1,6 +1,7 @@
 //! Where the bytes of an output go: a stream, a file that is replaced at the end, or one that grows.
 
 mod growing;
+mod packing;
 mod replacement;
 mod route;
 
@@ -13,16 +14,19 @@ use terminal_size::terminal_size_of;
 
 use self::growing::GrowingFile;
 pub use self::growing::{FlushedPosition, StartGate};
+pub use self::packing::Compression;
+use self::packing::Packer;
 use self::route::Route;
 use crate::{Error, FilePosition};
 
 /// Where output goes.
 ///
 /// Only a regular file is ever replaced. A device, a named pipe or an open descriptor such as
-/// `/dev/stdout` is written to as it is, whichever constructor is given its path.
+/// `/dev/stdout` is written to as it is, whichever constructor is given its path. A path whose
+/// extension names a [`Compression`] is written with it.
 pub struct Destination {
     name: String,
-    out: BufWriter<Target>,
+    out: BufWriter<Packer<Target>>,
     /// The columns of the terminal, if this is standard output and that is one.
     pub(super) terminal_width: Option<usize>,
 }
@@ -44,7 +48,7 @@ impl Destination {
     pub fn stdout() -> Self {
         Self {
             terminal_width: terminal_size_of(io::stdout()).map(|(width, _)| width.0.into()),
-            ..Self::new("standard output".to_owned(), Target::stream(route::stdout()))
+            ..Self::new("standard output".to_owned(), Target::stream(route::stdout()), None)
         }
     }
 
@@ -72,7 +76,7 @@ impl Destination {
 
     #[cfg(feature = "kafka")]
     pub(crate) fn direct(name: String, out: Box<dyn Write + Send>) -> Self {
-        Self::new(name, Target::stream(out))
+        Self::new(name, Target::stream(out), None)
     }
 
     fn open(path: &Path, regular: impl FnOnce(&Path) -> io::Result<Target>) -> Result<Self, Error> {
@@ -82,11 +86,12 @@ impl Destination {
             Route::Stream(stream) => stream.open().map(Target::stream),
         });
         let target = target.map_err(Error::io(&name))?;
-        Ok(Self::new(name, target))
+        Ok(Self::new(name, target, Compression::of(path)))
     }
 
-    fn new(name: String, target: Target) -> Self {
-        Self { name, out: BufWriter::with_capacity(256 << 10, target), terminal_width: None }
+    fn new(name: String, target: Target, compression: Option<Compression>) -> Self {
+        let out = BufWriter::with_capacity(256 << 10, Packer::new(target, compression));
+        Self { name, out, terminal_width: None }
     }
 
     /// Whether `path` leads to a regular file, or to a name where one would be made.
@@ -108,7 +113,7 @@ impl Destination {
 
     /// If this is a pipe and its reader goes away, discards the rest instead of failing.
     pub fn ignore_broken_pipe(&mut self) {
-        if let Target::Stream { ignores_broken_pipe, .. } = self.out.get_mut() {
+        if let Target::Stream { ignores_broken_pipe, .. } = &mut self.out.get_mut().out {
             *ignores_broken_pipe = true;
         }
     }
@@ -117,7 +122,7 @@ impl Destination {
     /// old contents even if its gate is still closed.
     pub fn flush_position(&mut self) -> Result<Option<FlushedPosition>, Error> {
         self.flush().map_err(self.error())?;
-        match self.out.get_ref() {
+        match &self.out.get_ref().out {
             Target::Growing(file) => file.flush_position().map_err(self.error()),
             _ => Ok(None),
         }
@@ -125,7 +130,7 @@ impl Destination {
 
     /// Whether this destination appends to what an earlier run wrote.
     pub(super) fn is_continued(&self) -> bool {
-        matches!(self.out.get_ref(), Target::Growing(file) if file.is_continued())
+        matches!(&self.out.get_ref().out, Target::Growing(file) if file.is_continued())
     }
 
     /// Puts this destination's name on an I/O error.
@@ -136,7 +141,10 @@ impl Destination {
     /// Flushes, and moves a replacement file into place.
     pub fn commit(mut self) -> Result<(), Error> {
         self.flush().map_err(self.error())?;
-        match self.out.into_parts().0 {
+        if !self.is_continued() {
+            self.out.get_mut().ensure_frame().map_err(self.error())?;
+        }
+        match self.out.into_parts().0.out {
             Target::Stream { .. } => Ok(()),
             Target::Replacement(file) => file.commit(),
             Target::Growing(file) => file.start(),

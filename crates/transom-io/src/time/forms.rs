@@ -9,7 +9,7 @@ use jiff::tz::{Offset, TimeZone};
 use super::{Stamp, midnight};
 
 /// The date patterns in which the order of day and month is unambiguous.
-pub(super) const DATES: [&str; 13] = [
+pub(super) const DATES: [&str; 15] = [
     "%Y-%m-%d",
     "%d/%b/%Y",
     "%Y/%m/%d",
@@ -23,6 +23,8 @@ pub(super) const DATES: [&str; 13] = [
     "%d %B %Y",
     "%B %d, %Y",
     "%A, %B %d, %Y",
+    "%a %b %d %Y",
+    "%a %d %b %Y",
 ];
 pub(super) const DAY_FIRST: [&str; 2] = ["%d/%m/%Y", "%d-%m-%Y"];
 pub(super) const MONTH_FIRST: [&str; 2] = ["%m/%d/%Y", "%m-%d-%Y"];
@@ -33,6 +35,8 @@ pub(super) enum Zone {
     /// [`TimeRules`](super::TimeRules).
     Offset(Option<i64>),
     Named(TimeZone),
+    /// A name that the zone of the [`TimeRules`](super::TimeRules) must have at that time.
+    Abbreviation(Vec<u8>),
 }
 
 impl Zone {

@@ -5,7 +5,9 @@ use transom_core::Timestamp;
 
 use super::forms::{DATES, DAY_FIRST, MONTH_FIRST, Zone, millis, parse_date, parse_standard};
 use super::pattern::Pattern;
-use super::{EPOCH, Stamp, TimeUnit, WRITABLE, clock, epoch, midnight};
+use super::{
+    EPOCH, Stamp, TimeUnit, WRITABLE, abbreviation, clock, epoch, midnight, yearless_date,
+};
 use crate::{DecimalMark, Hint, Number};
 
 /// Why a text is not a time.
@@ -32,9 +34,15 @@ pub enum TimeError {
     /// The time is not in the years 0 to 9999.
     #[error("is outside the years 0 to 9999")]
     OutOfRange,
-    /// The pattern has this abbreviation of a zone, and no zone was given.
+    /// The time or its pattern has this abbreviation of a zone, and no zone was given.
     #[error("has the abbreviation {0}, which may stand for several zones")]
     UnknownZone(Box<str>),
+    /// The zone that was given does not have this abbreviation at that time.
+    #[error("has the abbreviation {0}, which the zone that was given does not use at that time")]
+    OtherZone(Box<str>),
+    /// The text has a month and a day, as in syslog, and no year.
+    #[error("has no year")]
+    NoYear,
 }
 
 impl TimeError {
@@ -46,7 +54,8 @@ impl TimeError {
             Self::DayOrMonth => Some(Hint::DateOrder),
             Self::UnknownUnit | Self::OutOfRange => Some(Hint::TimeUnit),
             Self::DateOrCount(pattern) => Some(Hint::TimePatternOrUnit((*pattern).to_owned())),
-            Self::UnknownZone(_) => Some(Hint::TimeZone),
+            Self::UnknownZone(_) | Self::OtherZone(_) => Some(Hint::TimeZone),
+            Self::NoYear => Some(Hint::Year),
         }
     }
 }
@@ -111,6 +120,17 @@ impl TimeRules {
         }
     }
 
+    /// The same rules for a log that writes UTC without saying so.
+    pub(crate) fn in_utc(self) -> Self {
+        Self { zone: TimeZone::UTC, ..self }
+    }
+
+    /// The same rules with `pattern`, unless they have a pattern or a unit already.
+    pub(crate) fn or_pattern(self, pattern: &str) -> Self {
+        let given = self.unit.is_none().then(|| Pattern::new(pattern.to_owned()));
+        Self { pattern: self.pattern.or(given), ..self }
+    }
+
     pub(crate) fn has_pattern(&self) -> bool {
         self.pattern.is_some()
     }
@@ -120,7 +140,10 @@ impl TimeRules {
         let is_number = || Number::parse(text, DecimalMark::Point).is_ok();
         text.iter().any(u8::is_ascii_digit)
             && (self.pattern.is_some() || !is_number())
-            && matches!(self.parser().parse(text), Ok(_) | Err(TimeError::DayOrMonth))
+            && self.parser().parse(text).err().is_none_or(|error| {
+                use TimeError::{DayOrMonth, NoYear, OtherZone, UnknownZone};
+                matches!(error, DayOrMonth | NoYear | OtherZone(_) | UnknownZone(_))
+            })
     }
 }
 
@@ -213,8 +236,21 @@ impl TimeParser<'_> {
             Zone::Named(zone) => {
                 Some(millis(self.choose(offsets_at(&zone, local.millis.div_euclid(1000)))))
             }
+            Zone::Abbreviation(name) => return self.resolve_by_name(local, &name),
         };
         self.resolve(local, offset)
+    }
+
+    /// Converts a `local` time to an instant by the IANA name or the abbreviation of its zone.
+    fn resolve_by_name(&mut self, local: Stamp, name: &[u8]) -> Result<Stamp, TimeError> {
+        if name.contains(&b'/') {
+            let zone = str::from_utf8(name).ok().and_then(|name| TimeZone::get(name).ok());
+            return self.resolve_in(local, Zone::Named(zone.ok_or(TimeError::Malformed)?));
+        }
+        let zone = &self.rules.zone;
+        let offsets = offsets_at(zone, local.millis.div_euclid(1000));
+        let offset = abbreviation::offset_called(name, zone, local.millis, offsets)?;
+        self.resolve(local, Some(millis(offset)))
     }
 
     #[inline]
@@ -266,11 +302,8 @@ impl TimeParser<'_> {
             let (local, clock) = pattern.read(text, &self.rules.zone)?;
             return self.resolve_in(local, clock);
         }
-        if !self.other_date.0.is_empty()
-            && let Some(rest) = text.strip_prefix(self.other_date.0.as_slice())
-            && let Some((time, offset)) = clock::parse(rest)
-        {
-            return self.resolve(time + self.other_date.1, offset);
+        if let Some((local, offset)) = self.on_last_date(text) {
+            return self.resolve(local, offset);
         }
         if !text.contains(&b':')
             && let Ok(count) = Number::parse(text, DecimalMark::Unknown)
@@ -280,22 +313,55 @@ impl TimeParser<'_> {
                 None => self.count::<NANOS>(count),
             };
         }
-        if let Some((date, length)) =
-            parse_date(self.rules.proven_dates, text).or_else(|| parse_date(&DATES, text))
-            && let Some((time, offset)) = clock::parse(&text[length..])
+        self.parse_rare(text)
+    }
+
+    /// Parses the first time of a date, and the times that have the name of a zone or the year last.
+    #[inline(never)]
+    fn parse_rare(&mut self, text: &[u8]) -> Result<Stamp, TimeError> {
+        let rewritten = abbreviation::rewrite(text);
+        let usual = rewritten.as_deref().unwrap_or(text);
+        let (time, name) = abbreviation::split_name(usual).unzip();
+        // RFC 2822 fixes the offsets of `EST` and the other abbreviations of the United States.
+        if name.is_some_and(|_| !matches!(text.get(4), Some(b'-')))
+            && let Some((local, clock)) = parse_standard(text)
         {
-            self.other_date.0.clear();
-            self.other_date.0.extend_from_slice(&text[..length]);
-            self.other_date.1 = midnight(date);
-            return self.resolve(time + self.other_date.1, offset);
+            return self.resolve_in(local, clock);
+        }
+        let time = time.unwrap_or(usual);
+        match (self.on_last_date(time).or_else(|| self.on_new_date(time)), name) {
+            (Some((local, None)), Some(name)) => return self.resolve_by_name(local, name),
+            (Some((local, offset)), _) => return self.resolve(local, offset),
+            (None, _) => {}
         }
         if let Some((local, clock)) = parse_standard(text) {
             return self.resolve_in(local, clock);
         }
         match parse_date(&DAY_FIRST, text).or(parse_date(&MONTH_FIRST, text)) {
             Some(_) => Err(TimeError::DayOrMonth),
+            None if yearless_date(text).is_some_and(|at| clock::parse(&text[at..]).is_some()) => {
+                Err(TimeError::NoYear)
+            }
             None => Err(TimeError::Malformed),
         }
+    }
+
+    /// The local time and the offset of `text`, if it starts with the date of the previous time.
+    #[inline(always)]
+    fn on_last_date(&self, text: &[u8]) -> Option<(Stamp, Option<i64>)> {
+        let (date, midnight) = Some(&self.other_date).filter(|(date, _)| !date.is_empty())?;
+        let (time, offset) = clock::parse(text.strip_prefix(date.as_slice())?)?;
+        Some((time + *midnight, offset))
+    }
+
+    /// The local time and the offset of `text`, whose date is then remembered.
+    fn on_new_date(&mut self, text: &[u8]) -> Option<(Stamp, Option<i64>)> {
+        let (date, length) =
+            parse_date(self.rules.proven_dates, text).or_else(|| parse_date(&DATES, text))?;
+        self.other_date.0.clear();
+        self.other_date.0.extend_from_slice(&text[..length]);
+        self.other_date.1 = midnight(date);
+        self.on_last_date(text)
     }
 }
 

@@ -13,6 +13,8 @@ use super::{Stamp, TimeError, clock};
 pub(super) struct Pattern {
     text: String,
     zone: LiteralZone,
+    /// Where `text` had a `%Z`, which jiff does not parse.
+    abbreviation: Option<usize>,
     /// The runs of digits whose length must be checked, each with its offset in the pattern.
     checks: Vec<(usize, Digits)>,
 }
@@ -110,7 +112,12 @@ impl LiteralZone {
 }
 
 impl Pattern {
-    pub(super) fn new(text: String) -> Self {
+    pub(super) fn new(mut text: String) -> Self {
+        let abbreviation =
+            Directive::all(&text).iter().find(|it| it.letter == 'Z').map(|it| it.start);
+        if let Some(at) = abbreviation.filter(|&at| text[at..].starts_with("%Z")) {
+            text.replace_range(at..at + 2, "");
+        }
         let directives = Directive::all(&text);
         let are_packed = |a: &Directive<'_>, b: &Directive<'_>| {
             a.literal.is_empty() && a.fixed_width().and(b.fixed_width()).is_some()
@@ -123,12 +130,27 @@ impl Pattern {
             Some((run[0].start, digits))
         };
         let checks = directives.chunk_by(are_packed).filter_map(check).collect();
-        Self { zone: LiteralZone::of(&directives), checks, text }
+        Self { zone: LiteralZone::of(&directives), abbreviation, checks, text }
     }
 
     /// Parses `text` into a local time and the zone that the text gives. `zone` is the default for
     /// times without an offset.
     pub(super) fn read(&self, text: &[u8], zone: &TimeZone) -> Result<(Stamp, Zone), TimeError> {
+        let Some(at) = self.abbreviation else { return self.read_fields(text, zone) };
+        let (_, start) = BrokenDownTime::parse_prefix(&self.text[..at], text).map_err(mismatch)?;
+        let length = text[start..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
+        let (name, rest) = text[start..].split_at(length);
+        match self.read_fields(&[&text[..start], rest].concat(), zone)? {
+            _ if name.is_empty() => Err(mismatch("%Z is the abbreviation of a zone")),
+            (local, Zone::Offset(None)) => {
+                let utc = clock::offset(name).map(|offset| Zone::Offset(Some(offset)));
+                Ok((local, utc.unwrap_or_else(|| Zone::Abbreviation(name.to_vec()))))
+            }
+            with_offset => Ok(with_offset),
+        }
+    }
+
+    fn read_fields(&self, text: &[u8], zone: &TimeZone) -> Result<(Stamp, Zone), TimeError> {
         let mut fields = BrokenDownTime::parse(&self.text, text).map_err(mismatch)?;
         self.check_digits(text, &mut fields)?;
         if let Some(instant) = fields.timestamp() {

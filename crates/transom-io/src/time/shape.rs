@@ -10,6 +10,12 @@ pub(crate) fn has_clock(text: &[u8]) -> bool {
     })
 }
 
+/// Whether `text` is a time of day and nothing else, except perhaps for a zone.
+pub(crate) fn is_time_of_day(text: &[u8]) -> bool {
+    let time = super::abbreviation::split_name(text).map_or(text, |(time, _)| time);
+    super::clock::parse(&[b" ", time].concat()).is_some()
+}
+
 /// Whether `text` has a date, as `26.03.25 09:00`, `26-Mar-25` and `Mar 26 09:00:01` do, and little
 /// else.
 pub(crate) fn resembles_time(text: &[u8]) -> bool {
@@ -34,6 +40,13 @@ fn is_date(word: &[u8]) -> bool {
 }
 
 fn is_month(word: &[u8]) -> bool {
+    month_of(word).is_some()
+}
+
+/// The month, from 0, whose English abbreviation `word` starts with.
+#[inline]
+pub(super) fn month_of(word: &[u8]) -> Option<usize> {
     const MONTHS: &[u8] = b"janfebmaraprmayjunjulaugsepoctnovdec";
-    word.get(..3).is_some_and(|start| MONTHS.chunks(3).any(|it| it.eq_ignore_ascii_case(start)))
+    let start = word.first_chunk::<3>()?.map(|byte| byte.to_ascii_lowercase());
+    MONTHS.as_chunks().0.iter().position(|month| *month == start)
 }

@@ -28,6 +28,15 @@ fn many_forms_name_one_instant() {
         "Sun, 10 Mar 2024 14:05:00 GMT",
         "10 Mar 2024 09:05 EST",
         "March 10, 2024 2:05 PM",
+        "2024-03-10 15:05:00.0 +0100 CET",
+        "2024-03-10 11:05:00 -0300 -03 m=+0.000012",
+        "2024-03-10 15:05:00 Europe/Berlin",
+        "Sun Mar 10 14:05:00 2024",
+        "Sun Mar 10 14:05:00.000001 2024",
+        "Sun Mar 10 02:05:00 PM UTC 2024",
+        "Sun Mar 10 15:05:00 +0100 2024",
+        "Sun Mar 10 15:05:00 2024 +0100",
+        "Sun Mar 10 2024 15:05:00 GMT+0100 (Central European Standard Time)",
         "1710079500",
         "1710079500000",
         "1710079500000999",
@@ -44,8 +53,9 @@ fn near_misses_are_refused() {
         "2023-02-29",
         "2024-03-10 24:00",
         "2024-03-10 13:05 PM",
-        "2024-03-10 14:05 CET",
-        "10 Mar 2024 14:05 CET",
+        "Mon Mar 10 14:05:00 2024",
+        "2024-03-10 14:05 Europe/Atlantis",
+        "2024-03-10 SALE",
         "2024-03-10T14:05:00Zx",
         "10.03.24",
         "10/03/24",
@@ -58,6 +68,36 @@ fn near_misses_are_refused() {
     for text in ["0", "1500", "45361.5", "-1710079500", "17100795000"] {
         assert_eq!(read(&[text]), Err(TimeError::UnknownUnit), "{text}");
     }
+}
+
+#[test]
+fn an_abbreviation_must_be_the_one_that_the_zone_has_at_that_time() {
+    let read_in = |zone: &str, pattern: Option<&str>, text: &str| {
+        let rules = TimeRules::new(TimeZone::get(zone).unwrap(), pattern.map(Into::into), None);
+        let mut parser = rules.parser();
+        let time = parser.parse(text.as_bytes());
+        assert_eq!(parser.repeated, 0);
+        time.map(|time| TimeWriter::new(&TimeZone::UTC).format(time)[5..16].to_owned())
+    };
+    for (zone, pattern, text, time) in [
+        ("America/New_York", None, "2025-11-02 01:30:00 EDT", "11-02T05:30"),
+        ("America/New_York", None, "2025-11-02 01:30:00 EST", "11-02T06:30"),
+        ("America/New_York", None, "Sun Nov  2 01:30:00 EST 2025", "11-02T06:30"),
+        ("Asia/Shanghai", None, "2025-03-26T09:00:00.5 CST", "03-26T01:00"),
+        ("Asia/Shanghai", None, "26 Mar 2025 09:00 CST", "03-26T15:00"),
+        ("Europe/Berlin", None, "26.10.2025 02:30 CET", "10-26T01:30"),
+        ("Europe/Berlin", Some("%d/%m/%y %R %Z"), "26/10/25 02:30 CEST", "10-26T00:30"),
+        ("Europe/Berlin", Some("%d/%m %R %Z %Y"), "26/10 02:30 UTC 2025", "10-26T02:30"),
+    ] {
+        assert_eq!(read_in(zone, pattern, text).as_deref(), Ok(time), "{text}");
+    }
+    for text in ["2025-07-01 09:00 CET", "2025-07-01 09:00 EDT"] {
+        let name = || text[17..].into();
+        assert_eq!(read_in("Europe/Berlin", None, text), Err(TimeError::OtherZone(name())));
+        assert_eq!(read(&[text]), Err(TimeError::UnknownZone(name())));
+    }
+    assert_eq!(read(&["10 Mar 2024 14:05 CET"]), Err(TimeError::UnknownZone("CET".into())));
+    assert_eq!(read(&["Mar 10 14:05:00"]), Err(TimeError::NoYear));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use transom_io::{Location, ReadOptions, Reader, Selection};
+use transom_io::{Location, ReadOptions, Reader};
 
 use super::stored::Stored;
 use crate::error::{Doubt, Error};
@@ -19,7 +19,7 @@ pub(crate) fn doubt(
 ) -> Result<Option<Doubt>, Error> {
     let Some(earlier) = last.account.job.reading() else { return Ok(Some(Doubt::UnknownSettings)) };
     let open = |input: &Location, reading: &Reading| {
-        let selection = Selection { time: reading.time.clone(), ..query.selection.clone() };
+        let selection = reading.select(query.selection.clone());
         let options = ReadOptions { without_time: query.spec.processing_time, ..reading.options() };
         Reader::open(input, &options, &selection, &Arc::default())
     };

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use transom_io::{Destination, FilePosition, FormulaGuard, SideWriter, StartGate};
+use transom_io::{Compression, Destination, FilePosition, FormulaGuard, SideWriter, StartGate};
 
 use crate::error::Error;
 use crate::output_files::{End, SideAccount};
@@ -36,7 +36,7 @@ impl Opener {
         account: &mut SideAccount,
         raw: bool,
     ) -> Result<SideWriter, Error> {
-        let is_for_spreadsheets = path
+        let is_for_spreadsheets = Compression::inner_name(path)
             .extension()
             .is_some_and(|it| it.eq_ignore_ascii_case("csv") || it.eq_ignore_ascii_case("tsv"));
         let guard = match (raw, is_for_spreadsheets) {

@@ -1,9 +1,10 @@
 //! Process 0's running account of where each row of the input went.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use transom_io::ChunkMetadata;
+use transom_io::{ChunkMetadata, InputMetadata};
 use transom_timely::driver::ChunkInfo;
 
 use crate::account::{Account, Counts, Fields};
@@ -28,6 +29,8 @@ pub(crate) struct Ledger {
     first_row_at: Option<Instant>,
     last_drop_at: Option<Instant>,
     has_warned_of_quotes: bool,
+    /// For each column with a currency sign: that sign, and the first input that had it in this run.
+    currencies: HashMap<String, (String, String)>,
 }
 
 /// What the ledger needs to know of its run.
@@ -51,6 +54,7 @@ impl Ledger {
             first_row_at,
             last_drop_at,
             has_warned_of_quotes: false,
+            currencies: HashMap::new(),
         }
     }
 
@@ -60,6 +64,7 @@ impl Ledger {
         chunk: ChunkInfo,
         metadata: &ChunkMetadata,
     ) -> Result<(), Error> {
+        self.check_currencies(&metadata.origin)?;
         let (origin, Account { inputs, counts, fields, .. }) =
             (&metadata.origin, &mut self.account);
         let input = &mut inputs[chunk.partition];
@@ -104,6 +109,20 @@ impl Ledger {
             && let Some(error) = self.missing_field()
         {
             self.monitor.notice(&Notice::MissingField(error));
+        }
+        Ok(())
+    }
+
+    /// Refuses an input whose amounts are in another currency than those of an earlier one.
+    fn check_currencies(&mut self, origin: &InputMetadata) -> Result<(), Error> {
+        for (column, sign) in &origin.currencies {
+            let entry = self.currencies.entry(column.clone());
+            let (first, file) = entry.or_insert_with(|| (sign.clone(), origin.file.clone()));
+            if first != sign {
+                let reason =
+                    format!("column {column:?} is in {sign}, and in {file} it is in {first}");
+                return Err(Error::unreadable(&origin.file, &reason));
+            }
         }
         Ok(())
     }

@@ -41,6 +41,10 @@ impl Part {
         self.0.read(field)
     }
 
+    pub(super) fn read_nanos(&self, field: usize) -> Result<Option<Vec<u32>>, Error> {
+        self.0.read_nanos(field)
+    }
+
     /// The time of each row, from the `column` that was read for it.
     fn times(
         &self,
@@ -48,11 +52,15 @@ impl Part {
         plan: &DecodePlan,
         converter: &mut Converter<'_>,
     ) -> Result<Times, Error> {
+        if let Some(time_of_day) = plan.time_of_day {
+            let times_of_day = self.read(plan.fields[time_of_day])?.into_texts();
+            return Ok(converter.joined_times(column.into_texts().cells(), times_of_day.cells()));
+        }
         if !plan.nanos {
             return Ok(times::<false>(column, converter));
         }
         let (times, nanos) = times::<true>(column, converter);
-        Ok((times, self.0.read_nanos(plan.fields[DecodePlan::TIME])?.unwrap_or(nanos)))
+        Ok((times, self.read_nanos(plan.fields[DecodePlan::TIME])?.unwrap_or(nanos)))
     }
 
     pub(in crate::input) fn decode(

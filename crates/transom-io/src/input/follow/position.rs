@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::tail::has_row;
 use crate::FilePosition;
 use crate::input::file::{FileId, Version};
+use crate::time::LogDate;
 
 /// How far a [`Follower`](super::Follower) has read each file of its log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,11 +23,12 @@ pub struct LogPosition {
 
 impl LogPosition {
     /// The position from which a plain [`Reader`](crate::Reader) of the log's latest file can continue.
-    /// There is none if that file has not been read, lacks its own header, or an older file has
-    /// unread rows.
+    /// There is none if that file has not been read, lacks its own header or year, or an older file
+    /// has unread rows.
     pub fn position_in_latest_file(&self) -> Option<FilePosition> {
         let (latest, older) = self.segments.split_last()?;
-        latest.end.filter(|_| latest.preamble.is_empty() && older.iter().all(|it| it.is_drained))
+        let stands_alone = latest.preamble.is_empty() && latest.inherited_date.is_none();
+        latest.end.filter(|_| stands_alone && older.iter().all(|it| it.is_drained))
     }
 
     /// Notes that the segment `index` has been read up to `end`.
@@ -66,6 +68,10 @@ pub(super) struct SegmentState {
     pub(super) end: Option<FilePosition>,
     /// The last line that was read. A new file that contains it is an edited copy.
     pub(super) last_line: Arc<[u8]>,
+    /// If times are given a year: the date at which the segments before this one ended.
+    pub(super) inherited_date: Option<LogDate>,
+    /// If times are given a year: the date at the end of the last chunk.
+    pub(super) last_date: Option<LogDate>,
 }
 
 /// How a segment's file was rotated.

@@ -241,7 +241,11 @@ impl Follower {
             let Some(index) = void.or_else(|| self.segments.iter().position(is_done)) else {
                 break;
             };
-            let SegmentState { id, version, head, header, .. } = self.segments.remove(index).state;
+            let SegmentState { id, version, head, header, last_date, .. } =
+                self.segments.remove(index).state;
+            if let Some(next) = self.segments.get_mut(index) {
+                next.state.last_date = next.state.last_date.or(last_date);
+            }
             if let Some(next) = self.segments.get_mut(index).filter(|it| it.state.header.is_empty())
             {
                 next.state.header = header;

@@ -155,6 +155,9 @@ impl Segment {
         self.offset = Arc::default();
         let tail = Tail { bytes, offset: Arc::clone(&self.offset), is_final };
         let mut reader = parser.reader(Cursor::new(preamble.to_vec()).chain(tail))?;
+        if let Some((date, inherited)) = reader.log_date().zip(self.state.inherited_date) {
+            *date = inherited;
+        }
         let origin = Arc::clone(reader.origin());
         let inherited_lines = whole_lines(preamble).count() as u64;
         let own_lines = origin.header_lines.saturating_sub(inherited_lines);

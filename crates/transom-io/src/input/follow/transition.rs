@@ -44,7 +44,9 @@ impl Follower {
             return Ok(step);
         }
         let preamble = self.preamble(index, &candidate.head);
+        let date = self.segments[..=index].iter().rev().find_map(|it| it.state.last_date);
         let segment = &mut self.segments[index];
+        segment.state.inherited_date = date;
         let first_chunk = segment.open(&self.parser, &preamble, is_final).and_then(|mut reader| {
             let chunk = next_chunk(&mut reader, &mut segment.stalled_at, now)?;
             Ok(chunk.map(|chunk| (reader, chunk)))

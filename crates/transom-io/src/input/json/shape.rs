@@ -128,8 +128,14 @@ impl Literal {
 }
 
 /// The dotted names of the fields of a line, or none if it is not valid.
-pub(in crate::input) fn field_names(line: &[u8]) -> impl Iterator<Item = String> {
+pub(in crate::input) fn field_names(line: &[u8]) -> impl Iterator<Item = String> + use<> {
     leaves(line).unwrap_or_default().into_iter().map(|leaf| leaf.path)
+}
+
+/// The dotted names of the fields of an object with their values, or none if it is not valid.
+pub(super) fn fields(object: &[u8]) -> Vec<(String, &[u8])> {
+    let leaves = leaves(object).unwrap_or_default().into_iter();
+    leaves.map(|leaf| (leaf.path, leaf.span.of(object))).collect()
 }
 
 struct Leaf {

@@ -7,8 +7,9 @@
 //! A server can be configured to write other fields. A line with extra fields before or between
 //! these is a bad row, because its cells would land in the wrong columns.
 
-use memchr::{memchr_iter, memchr2, memrchr};
+use memchr::{memchr_iter, memrchr};
 
+use super::closing_quote;
 use crate::Hint;
 use crate::batch::Span;
 use crate::input::grid::{Grid, lines};
@@ -40,7 +41,7 @@ pub(in crate::input) fn split(bytes: &[u8], newline: u8, fields: &[usize], grid:
             Err(why) => grid.mark_bad(
                 record,
                 format!("is not in the common or combined log format{why}"),
-                Some(Hint::Regex),
+                Some(Hint::LogFormat),
             ),
         }
     }
@@ -90,16 +91,21 @@ fn cells(line: &[u8]) -> Result<[&[u8]; 11], &'static str> {
     };
     let [bytes, referrer, agent] = size_and_headers(tail)
         .ok_or(": after its status, it has other fields than a size, a referrer and an agent")?;
-    // A request that is not HTTP has no method, and its whole text counts as the path.
-    let (method, path) = match word(request) {
-        (all, []) => (none, all),
+    let (method, path) = method_and_path(request);
+    let cells = [client, user, time, method, path, status, bytes, referrer, agent, vhost, port];
+    Ok(cells.map(|cell| if cell == b"-" { none } else { cell }))
+}
+
+/// A request that is not HTTP has no method, and its whole text counts as the path.
+#[inline]
+pub(super) fn method_and_path(request: &[u8]) -> (&[u8], &[u8]) {
+    match word(request) {
+        (all, []) => (&all[..0], all),
         (method, rest) => match rest.iter().rposition(|&byte| byte == b' ') {
             Some(at) if rest[at..].starts_with(b" HTTP/") => (method, &rest[..at]),
             _ => (method, rest),
         },
-    };
-    let cells = [client, user, time, method, path, status, bytes, referrer, agent, vhost, port];
-    Ok(cells.map(|cell| if cell == b"-" { none } else { cell }))
+    }
 }
 
 #[inline]
@@ -177,14 +183,9 @@ fn word(text: &[u8]) -> (&[u8], &[u8]) {
 /// The quoted field that `text` starts with, and what follows the space after it.
 #[inline]
 fn quoted(text: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (text, mut at) = (text.strip_prefix(b"\"")?, 0);
-    loop {
-        at += memchr2(b'"', b'\\', text.get(at..)?)?;
-        if text[at] == b'"' {
-            let rest = &text[at + 1..];
-            let ends_field = rest.first().is_none_or(u8::is_ascii_whitespace);
-            return ends_field.then(|| (&text[..at], rest.trim_ascii_start()));
-        }
-        at += 2;
-    }
+    let text = text.strip_prefix(b"\"")?;
+    let close = closing_quote(text)?;
+    let rest = &text[close + 1..];
+    let ends_field = rest.first().is_none_or(u8::is_ascii_whitespace);
+    ends_field.then(|| (&text[..close], rest.trim_ascii_start()))
 }

@@ -8,7 +8,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaD
 use parquet::schema::types::ColumnDescPtr;
 
 use super::pages::Pages;
-use super::types;
+use super::{footer, types};
 use crate::input::columnar::{Fields, Seekable, guarded};
 use crate::input::file::{Changed, FileId, Version};
 use crate::{Error, FilePosition};
@@ -27,16 +27,18 @@ impl ParquetFile {
         let file = File::open(&seekable.path).map_err(Error::io(&name))?;
         let identity = identify(&file).map_err(Error::io(&name))?;
         let read_footer = || {
-            let mut footer = ParquetMetaDataReader::new();
-            footer.try_parse(&file)?;
-            let (length, metadata) = (footer.metadata_size().unwrap_or(0), footer.finish()?);
+            let mut reader = ParquetMetaDataReader::new();
+            let (metadata, length) = match reader.try_parse(&file) {
+                Ok(()) => (reader.finish()?, reader.metadata_size().unwrap_or(0)),
+                Err(error) => footer::without_private_fields(&file).ok_or(error)?,
+            };
             let rows = metadata.row_groups().iter().map(|group| i128::from(group.num_rows()));
             if rows.sum::<i128>() < metadata.file_metadata().num_rows().into() {
                 return Err(ParquetError::General("its row groups lack some rows".to_owned()));
             }
             Ok((is_concatenated(&file, &metadata, length as u64)?, metadata))
         };
-        match decode(&name, read_footer)? {
+        match decode(&name, &file, read_footer)? {
             (true, _) => Err(Error::unreadable(
                 &name,
                 "this is several Parquet files joined end to end; name each as an input",
@@ -61,9 +63,21 @@ impl ParquetFile {
         let group = self.metadata.row_group(group);
         let chunk = group.column(field);
         self.with_file(|file| {
-            let pages = || Pages::new(file, chunk, group.num_rows() as usize);
-            decode(&self.name, || read(&chunk.column_descr_ptr(), &pages))
+            let pages = || Pages::new(file, &self.corrected(chunk)?, group.num_rows() as usize);
+            decode(&self.name, file, || read(&chunk.column_descr_ptr(), &pages))
         })
+    }
+
+    /// The place of a column chunk, without the mistakes that some writers make in it.
+    fn corrected(&self, chunk: &ColumnChunkMetaData) -> Result<ColumnChunkMetaData, ParquetError> {
+        /// The longest header of a dictionary page.
+        const HEADER: i64 = 100;
+        let is_short = self.metadata.file_metadata().created_by().is_some_and(omits_header);
+        let size = chunk.compressed_size().saturating_add(if is_short { HEADER } else { 0 });
+        // An offset of 0 stands for no dictionary.
+        let dictionary = chunk.dictionary_page_offset().filter(|&offset| offset > 0);
+        let builder = chunk.clone().into_builder().set_dictionary_page_offset(dictionary);
+        builder.set_total_compressed_size(size).build()
     }
 
     /// Calls `read` with the open file. Fails if the file has changed since its footer was read.
@@ -114,11 +128,27 @@ fn identify(file: &File) -> io::Result<(FileId, Version)> {
     file.metadata().map(|metadata| (FileId::of(&metadata), Version::of(&metadata)))
 }
 
-/// Runs a step of the decoder, and turns its errors and panics into an error about the input
-/// `name`.
-fn decode<T>(name: &str, step: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, Error> {
+/// Whether `writer` leaves the header of a dictionary page out of the size of its column chunk, as
+/// parquet-mr did before version 1.2.9.
+fn omits_header(writer: &str) -> bool {
+    let Some(rest) = writer.strip_prefix("parquet-mr") else { return false };
+    let version = rest.strip_prefix(" version ").unwrap_or_default().split(['.', ' ', '-']);
+    version.map_while(|part| part.parse::<u32>().ok()).lt([1, 2, 9])
+}
+
+/// Runs a step of the decoder on `file`, and turns its errors and panics into an error about the
+/// input `name`.
+fn decode<T>(
+    name: &str,
+    file: &File,
+    step: impl FnOnce() -> Result<T, ParquetError>,
+) -> Result<T, Error> {
     guarded(step).map_err(ParquetError::General).flatten().map_err(|error| {
-        Error::unreadable(name, format!("this is not Parquet, or is cut off or damaged ({error})"))
+        let reason = match footer::is_encrypted(file) {
+            true => "this is encrypted Parquet, which is not read; decrypt it first".to_owned(),
+            false => format!("this is not Parquet, or is cut off or damaged ({error})"),
+        };
+        Error::unreadable(name, reason)
     })
 }
 

@@ -150,7 +150,7 @@ fn skip_deltas(bytes: &mut &[u8], max_values: usize) -> Option<()> {
     Some(())
 }
 
-fn varint(bytes: &mut &[u8]) -> Option<u64> {
+pub(super) fn varint(bytes: &mut &[u8]) -> Option<u64> {
     let last = bytes.iter().take(10).position(|byte| byte & 0x80 == 0)?;
     let digits = bytes.split_off(..=last)?;
     Some(digits.iter().rfold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)))

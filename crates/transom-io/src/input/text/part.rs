@@ -2,11 +2,13 @@
 
 use memchr::memchr_iter;
 
-use super::{NOT_UTF8, Syntax, TOO_LONG};
+use super::syntax::Syntax;
+use super::{NOT_UTF8, TOO_LONG};
 use crate::batch::{Cells, Span, Texts, join_keys};
 use crate::input::frame::{MAX_RECORD, Piece, PieceKind};
 use crate::input::grid::Grid;
 use crate::input::metadata::Originals;
+use crate::input::partitions::Partitions;
 use crate::input::plan::{Converter, DecodePlan};
 use crate::{BadRow, Batch, ChunkMetadata, Hint};
 
@@ -19,6 +21,7 @@ pub(in crate::input) struct Part {
     pub(super) piece: Piece,
     pub(super) syntax: Syntax,
     pub(super) newline: u8,
+    pub(super) partitions: Partitions,
 }
 
 impl Part {
@@ -36,7 +39,9 @@ impl Part {
             }
             return grid;
         }
-        let mut grid = self.syntax.split(bytes, self.newline, &plan.names, &plan.fields);
+        let mut grid = self.partitions.complete(&plan.names, &plan.fields, |columns| {
+            self.syntax.split(bytes, self.newline, &self.piece.context, columns)
+        });
         if bytes.len() > MAX_RECORD || simdutf8::basic::from_utf8(bytes).is_err() {
             let fault = |(row, record): (usize, &Span)| match record.of(bytes) {
                 record if record.len() > MAX_RECORD => Some(BadRow::new(row, TOO_LONG, None)),
@@ -70,8 +75,16 @@ impl Part {
     }
 
     pub(in crate::input) fn decode(mut self, plan: &DecodePlan) -> (Batch, ChunkMetadata) {
-        let Grid { records, mut columns, faults, unescaped, seen, suspect_quotes, .. } =
-            self.split(plan);
+        let Grid {
+            records,
+            mut columns,
+            faults,
+            unescaped,
+            seen,
+            suspect_quotes,
+            other_headers,
+            ..
+        } = self.split(plan);
         let length = self.piece.length;
         if !unescaped.is_empty() {
             self.piece.buffer.truncate(length);
@@ -81,7 +94,13 @@ impl Part {
         columns.iter_mut().for_each(|spans| plan.clear_nulls(bytes, spans));
         let cells = |column: usize| Cells { bytes, spans: &columns[column] };
         let mut converter = Converter::new(plan, faults);
-        let (times, nanos) = converter.times(cells(DecodePlan::TIME));
+        let with_years =
+            self.piece.context.with_years(cells(DecodePlan::TIME), &records, self.newline);
+        let times = with_years.as_ref().map_or(cells(DecodePlan::TIME), Texts::cells);
+        let (times, nanos) = match plan.time_of_day {
+            Some(time_of_day) => converter.joined_times(times, cells(time_of_day)),
+            None => converter.times(times),
+        };
         let batch = Batch {
             times,
             nanos,
@@ -114,15 +133,23 @@ impl Part {
             metadata.overflow = bytes[..length].to_vec();
         } else if plan.keep_originals {
             let spans = records.iter().map(|row| Span::new(row.start(), row.end() + 1)).collect();
-            metadata.originals = Originals::Kept(Texts { bytes: bytes[..length].to_vec(), spans });
+            let mut rows = Texts { bytes: bytes[..length].to_vec(), spans };
+            // A row with other fields comes between its own header and the usual one.
+            for (row, header) in other_headers {
+                let (start, line) = (rows.bytes.len(), rows.spans[row].of(bytes));
+                rows.bytes
+                    .extend([&header, &[self.newline][..], line, &plan.origin.header].concat());
+                rows.spans[row] = Span::new(start, rows.bytes.len());
+            }
+            metadata.originals = Originals::Kept(rows);
         }
         (batch, metadata)
     }
 
     #[cfg(feature = "kafka")]
     pub(in crate::input) fn json_lines(lines: Vec<u8>) -> Self {
-        let piece = Piece { length: lines.len(), buffer: lines, kind: PieceKind::Records };
-        Self { piece, syntax: Syntax::Json, newline: b'\n' }
+        let piece = Piece::of_records(lines, Default::default());
+        Self { piece, syntax: Syntax::Json, newline: b'\n', partitions: Partitions::default() }
     }
 
     pub(in crate::input) fn bytes(&self) -> &[u8] {
@@ -146,10 +173,12 @@ impl Part {
     /// Splits off and returns the records before `row`.
     pub(in crate::input) fn split_to(&mut self, plan: &DecodePlan, row: usize) -> Self {
         let length = self.split(plan).records[row].start();
-        let rest = self.piece.buffer[length..self.piece.length].to_vec();
-        self.piece.length = rest.len();
-        let buffer = std::mem::replace(&mut self.piece.buffer, rest);
-        let piece = Piece { buffer, length, kind: PieceKind::Records };
-        Self { piece, syntax: self.syntax.clone(), newline: self.newline }
+        let (front, rest) = self.bytes().split_at(length);
+        let front = Piece::of_records(front.to_vec(), self.piece.context.clone());
+        let mut rest = Piece::of_records(rest.to_vec(), self.piece.context.clone());
+        rest.context.pass(&front.buffer, self.newline);
+        self.piece = rest;
+        let (syntax, partitions) = (self.syntax.clone(), self.partitions.clone());
+        Self { piece: front, syntax, newline: self.newline, partitions }
     }
 }
