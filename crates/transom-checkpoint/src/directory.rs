@@ -2,12 +2,15 @@
 //! the moment that its manifest is renamed into place.
 
 mod background;
+mod chain;
 mod checkpoint;
+mod commit;
 mod draft;
 mod error;
 #[cfg(test)]
 mod faults;
 mod files;
+mod merges;
 mod private;
 mod shared;
 
@@ -16,17 +19,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use background::BackgroundCommits;
+use chain::Chain;
 pub use checkpoint::Checkpoint;
-use checkpoint::Manifest;
+use commit::Committer;
+use draft::Bases;
 pub use draft::{Draft, Part};
 use error::AtPath;
 pub use error::CheckpointError;
 use files::{Disk, FileSystem};
+use merges::Merges;
+use parking_lot::Mutex;
 use serde::Serialize;
-pub use shared::{SharedDir, SyncedPart};
+pub use shared::{PartRequest, RemotePart, SharedDir};
 
 const MANIFEST: &str = "manifest";
-const UNCOMMITTED_MANIFEST: &str = "manifest-draft";
 const LOCK: &str = "lock";
 
 /// A marker file that exists from the first commit on, so that a directory that has lost all its
@@ -46,7 +52,7 @@ const HAS_COMMITTED: &str = "committed";
 /// operator.push(1, 0, &mut Collected::default())?;
 ///
 /// let mut state = dir.begin().create("state")?;
-/// Snapshots::default().write(&mut operator, &mut state)?;
+/// Snapshots::default().save(&mut operator, &mut state)?;
 /// let input_offset = 1u64;
 /// dir.commit(vec![state], &input_offset)?;
 ///
@@ -60,7 +66,10 @@ const HAS_COMMITTED: &str = "committed";
 pub struct CheckpointDir {
     storage: Storage,
     keep: usize,
+    incremental_from: u64,
     next_number: u64,
+    /// It is dropped before the lock.
+    merges: Arc<Mutex<Merges>>,
     _lock: Option<File>,
 }
 
@@ -109,10 +118,16 @@ impl Storage {
         }
     }
 
-    /// Removes the unwanted checkpoints. Manifests are removed first, so that a crash leaves no
+    /// The parts of the newest checkpoint, by its manifest alone.
+    fn latest_parts(&self) -> Result<Vec<Chain>, CheckpointError> {
+        let Some(number) = self.numbers()?.pop() else { return Ok(Vec::new()) };
+        Ok(Checkpoint::unverified(self, number)?.manifest.parts)
+    }
+
+    /// Removes the unwanted files. Manifests are removed first, so that a crash leaves no
     /// manifest without its parts.
-    fn remove(&self, is_unwanted: impl Fn(u64) -> bool) -> Result<(), CheckpointError> {
-        let unwanted = self.list()?.into_iter().filter(|&(number, _)| is_unwanted(number));
+    fn remove(&self, is_unwanted: impl Fn(&(u64, String)) -> bool) -> Result<(), CheckpointError> {
+        let unwanted = self.list()?.into_iter().filter(is_unwanted);
         let (manifests, parts): (Vec<_>, Vec<_>) = unwanted.partition(|(_, name)| name == MANIFEST);
         for files in [manifests, parts].iter().filter(|files| !files.is_empty()) {
             for (number, name) in files {
@@ -166,13 +181,27 @@ impl CheckpointDir {
         // If a job died just after renaming a manifest, that rename is not durable yet.
         storage.sync()?;
         let next_number = storage.numbers()?.pop().unwrap_or(0).saturating_add(1);
-        Ok(Self { storage, keep: 3, next_number, _lock })
+        Ok(Self {
+            storage,
+            keep: 3,
+            incremental_from: 64 << 10,
+            next_number,
+            merges: Arc::default(),
+            _lock,
+        })
     }
 
     /// Keeps this many checkpoints, and at least one.
     #[must_use]
     pub fn keep(self, count: usize) -> Self {
         Self { keep: count.max(1), ..self }
+    }
+
+    /// Lets a part hold [only changes](crate::Snapshots::save) once the state has this many bytes.
+    /// The default is 64 KiB. With `u64::MAX`, no checkpoint shares a file with another.
+    #[must_use]
+    pub fn incremental_from(self, bytes: u64) -> Self {
+        Self { incremental_from: bytes, ..self }
     }
 
     /// The numbers of the committed checkpoints, oldest first.
@@ -215,14 +244,34 @@ impl CheckpointDir {
             self.storage.sync()?;
         }
         self.next_number = number.saturating_add(1);
-        self.storage.remove(|other| other > number)
+        self.merges = Arc::default();
+        self.storage.remove(|file| file.0 > number)
     }
 
     /// Starts the next checkpoint. If it is never committed, a later commit removes its files.
     pub fn begin(&mut self) -> Draft {
-        let number = self.next_number;
+        // After an error all parts are written whole, and the commit reports it if it lasts.
+        let (number, bases) = (self.next_number, self.bases().unwrap_or_default());
         self.next_number = number.saturating_add(1);
-        Draft::new(self.storage.clone(), number)
+        Draft { storage: self.storage.clone(), number, bases: Arc::new(bases) }
+    }
+
+    /// The parts of the latest checkpoint to which the next may add changes.
+    fn bases(&self) -> Result<Bases, CheckpointError> {
+        let (parts, files) = (self.storage.latest_parts()?, self.storage.list()?);
+        // A commit that is in progress has the lock, and sees to the merges itself.
+        let mut merges = self.merges.try_lock();
+        let bases = parts.into_iter().filter(|part| {
+            part.can_grow
+                && part.bytes() >= self.incremental_from
+                && part.file_names().all(|file| files.binary_search(&file).is_ok())
+                && merges.as_mut().is_none_or(|merges| merges.can_extend(part))
+        });
+        Ok(bases.filter_map(|part| Some((part.name, part.id?))).collect())
+    }
+
+    fn committer(&self) -> Committer {
+        Committer { storage: self.storage.clone(), keep: self.keep, merges: self.merges.clone() }
     }
 
     /// Commits `parts`, which must all belong to one draft, as the latest checkpoint, and removes
@@ -232,6 +281,9 @@ impl CheckpointDir {
     /// After an error or a crash, the latest checkpoint is either the previous one or this one, and
     /// is intact.
     ///
+    /// If a part has come to consist of many files, they are merged on a background thread. A commit
+    /// waits for that only if it has fallen far behind.
+    ///
     /// # Panics
     /// If there are no parts, or they are of several drafts.
     pub fn commit(
@@ -239,7 +291,7 @@ impl CheckpointDir {
         parts: Vec<Part>,
         position: &impl Serialize,
     ) -> Result<u64, CheckpointError> {
-        commit(&self.storage, self.keep, parts, encode(&self.storage, position)?)
+        self.committer().commit(parts, encode(&self.storage, position)?)
     }
 }
 
@@ -247,32 +299,4 @@ fn encode(storage: &Storage, position: &impl Serialize) -> Result<Vec<u8>, Check
     let encoded =
         postcard::to_allocvec(position).map_err(|it| std::io::Error::other(it.to_string()));
     encoded.at("encode the position for", &storage.path)
-}
-
-fn commit(
-    storage: &Storage,
-    keep: usize,
-    parts: Vec<Part>,
-    position: Vec<u8>,
-) -> Result<u64, CheckpointError> {
-    let number = parts.first().expect("a checkpoint has at least one part").number();
-    assert!(parts.iter().all(|part| part.number() == number), "the parts are of several drafts");
-    let parts = parts.into_iter().map(Part::finish).collect::<Result<_, _>>()?;
-
-    let mut manifest =
-        Draft::new(storage.clone(), number).create_unchecked(UNCOMMITTED_MANIFEST)?;
-    let (draft, committed) =
-        (storage.path_of(number, UNCOMMITTED_MANIFEST), storage.path_of(number, MANIFEST));
-    Manifest { number, parts, position }.write(&mut manifest).at("write", &draft)?;
-    manifest.finish()?;
-    // The parts' directory entries must be durable before the manifest that refers to them.
-    storage.sync()?;
-    storage.files.rename(&draft, &committed).at("rename", &draft)?;
-    storage.sync()?;
-
-    let marker = storage.path.join(HAS_COMMITTED);
-    storage.files.create(&marker).at("create", &marker)?;
-    let kept = Vec::from_iter(storage.numbers()?.into_iter().rev().take(keep));
-    storage.remove(|other| other < number && !kept.contains(&other))?;
-    Ok(number)
 }

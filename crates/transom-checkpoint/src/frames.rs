@@ -1,6 +1,6 @@
 //! The outer layer of a snapshot and of a manifest: a signature, a version, and checksummed frames.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -46,6 +46,10 @@ impl<W: Write> FrameWriter<W> {
         Ok(Self { out, checksum: FORMAT_VERSION })
     }
 
+    pub(crate) fn get_mut(&mut self) -> &mut W {
+        &mut self.out
+    }
+
     pub(crate) fn write(&mut self, frame: Frame<'_>) -> io::Result<()> {
         let (tag, payload) = match frame {
             Frame::Header(payload) => (HEADER, payload),
@@ -61,8 +65,17 @@ impl<W: Write> FrameWriter<W> {
     }
 }
 
+/// Where a frame starts, and the checksum that its own continues.
+#[derive(Clone, Copy)]
+pub(crate) struct Bookmark {
+    offset: u64,
+    checksum: u32,
+}
+
 pub(crate) struct FrameReader<R> {
     input: R,
+    /// How many bytes of `input` come before the next one to be read.
+    offset: u64,
     version: u32,
     checksum: u32,
     payload: Vec<u8>,
@@ -70,7 +83,7 @@ pub(crate) struct FrameReader<R> {
 
 impl<R: Read> FrameReader<R> {
     pub(crate) fn new(input: R) -> Result<Self, SnapshotError> {
-        let mut reader = Self { input, version: 0, checksum: 0, payload: Vec::new() };
+        let mut reader = Self { input, offset: 0, version: 0, checksum: 0, payload: Vec::new() };
         if reader.read()? != SIGNATURE {
             return Err(SnapshotError::Corrupt("its signature is wrong"));
         }
@@ -101,6 +114,7 @@ impl<R: Read> FrameReader<R> {
         // allocation.
         self.payload.clear();
         (&mut self.input).take(u64::from_le_bytes(len)).read_to_end(&mut self.payload)?;
+        self.offset += self.payload.len() as u64;
         self.checksum = checksum(self.checksum, &[&tag, &len, &self.payload]);
         if u32::from_le_bytes(self.read()?) != self.checksum {
             return Err(SnapshotError::Corrupt("a checksum is wrong"));
@@ -121,6 +135,24 @@ impl<R: Read> FrameReader<R> {
             ErrorKind::UnexpectedEof => SnapshotError::Corrupt("it is cut off"),
             _ => error.into(),
         })?;
+        self.offset += N as u64;
         Ok(bytes)
+    }
+}
+
+impl<R: Read + Seek> FrameReader<R> {
+    /// The place of the next frame.
+    pub(crate) fn bookmark(&self) -> Bookmark {
+        Bookmark { offset: self.offset, checksum: self.checksum }
+    }
+
+    /// Reads the frame at `bookmark` again.
+    pub(crate) fn payload_at(&mut self, bookmark: Bookmark) -> Result<&[u8], SnapshotError> {
+        if bookmark.offset != self.offset {
+            self.input.seek(SeekFrom::Start(bookmark.offset))?;
+        }
+        Bookmark { offset: self.offset, checksum: self.checksum } = bookmark;
+        self.next()?;
+        Ok(&self.payload)
     }
 }

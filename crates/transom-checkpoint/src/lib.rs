@@ -5,8 +5,8 @@ mod frames;
 mod snapshot;
 
 pub use directory::{
-    BackgroundCommits, Checkpoint, CheckpointDir, CheckpointError, Draft, Part, SharedDir,
-    SyncedPart,
+    BackgroundCommits, Checkpoint, CheckpointDir, CheckpointError, Draft, Part, PartRequest,
+    RemotePart, SharedDir,
 };
 pub use frames::FORMAT_VERSION;
 pub use snapshot::{Difference, SnapshotError, SnapshotHeader, Snapshots};

@@ -1,27 +1,29 @@
-//! Writing an operator's state as a snapshot, and restoring one or several.
+//! The settings for an operator's snapshots, and restoring one or several.
 
 mod check;
 mod error;
 mod header;
+mod merge;
 mod migrate;
+mod record;
+mod write;
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::ops::Range;
 
 pub use error::{Difference, SnapshotError};
 use header::Header;
+pub(crate) use header::Link;
 pub use header::SnapshotHeader;
+pub(crate) use merge::Merged;
+use record::{STRAY_EDIT, join, take, take_record};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use transom_core::ZoneRules;
-use transom_operator::durable::{Durable, Migration};
+use transom_operator::durable::{Durable, Migration, Record, RecordKind};
 use transom_state::KeyGroups;
 
-use crate::frames::{Frame, FrameReader, FrameWriter, encode};
-
-/// The total size of the write buffers of all key groups. It does not depend on the size of the
-/// state.
-const BUFFERED_BYTES: usize = 2 << 20;
+use crate::frames::{Frame, FrameReader};
 
 /// Writes and restores the snapshots of one operator. It knows which key groups the operator owns,
 /// and holds any labels that describe the job.
@@ -125,59 +127,6 @@ impl Snapshots {
         self
     }
 
-    /// Writes a snapshot of `operator`, in large pieces. It does not flush `out`.
-    pub fn write(&self, operator: &mut impl Durable, out: impl Write) -> Result<(), SnapshotError> {
-        let fields = SnapshotHeader {
-            job: self.labelled(operator.describe_job()),
-            key_groups: self.key_groups.count(),
-            groups: self.groups.clone(),
-            progress: operator.progress(),
-        };
-        let header = Header {
-            later_stages: fields.progress.later_stages.clone(),
-            fields,
-            shapes: operator.shapes(),
-            zone_rules: self.zone_rules(operator),
-        };
-        let mut frames = FrameWriter::new(out)?;
-        frames.write(Frame::Header(&encode(&header, Vec::new())))?;
-
-        let mut blocks = vec![Vec::new(); self.groups.len()];
-        let full = BUFFERED_BYTES / blocks.len().max(1);
-        let mut add = |key: &[u8], row: &[u8]| {
-            let group = self.key_groups.group_of(key);
-            let block = blocks.get_mut(group.wrapping_sub(self.groups.start) as usize);
-            let block = block.ok_or(SnapshotError::ForeignKey { group })?;
-            for bytes in [key, row] {
-                *block = encode(&bytes.len(), std::mem::take(block));
-                block.extend_from_slice(bytes);
-            }
-            if block.len() >= full {
-                frames.write(Frame::Rows(group, block))?;
-                block.clear();
-            }
-            Ok::<_, SnapshotError>(())
-        };
-        let mut added = Ok(());
-        operator.save_rows(&mut |key, row| {
-            if added.is_ok() {
-                added = add(key, row);
-            }
-        })?;
-        added?;
-
-        for (group, block) in self.groups.clone().zip(&blocks).filter(|it| !it.1.is_empty()) {
-            frames.write(Frame::Rows(group, block))?;
-        }
-        Ok(frames.write(Frame::End)?)
-    }
-
-    /// Like [`write`](Self::write), into a `Vec`.
-    pub fn to_vec(&self, operator: &mut impl Durable) -> Result<Vec<u8>, SnapshotError> {
-        let mut bytes = Vec::new();
-        self.write(operator, &mut bytes).map(|()| bytes)
-    }
-
     /// Fills a newly built `operator` with its key groups from `snapshots`, which may have been
     /// written by any number of workers, on any backend.
     ///
@@ -217,11 +166,16 @@ impl Snapshots {
             }
             operator.resume(&progress);
         }
-        for ((Header { fields, .. }, mut frames), migrations) in
-            headers.iter().zip(readers).zip(plans)
-        {
-            if fields.groups.start < self.groups.end && self.groups.start < fields.groups.end {
-                self.load(&mut operator, &mut frames, &migrations)?;
+        for ((header, frames), migrations) in headers.iter().zip(readers).zip(plans) {
+            let Header { fields: SnapshotHeader { groups, .. }, link, .. } = header;
+            if groups.end <= self.groups.start || self.groups.end <= groups.start {
+                continue;
+            }
+            let split = self.load(&mut operator, (header, frames), &migrations)?;
+            // The operator now holds exactly this snapshot, so the next may be the changes to it.
+            if let Some(link) = link.filter(|_| *groups == self.groups && migrations.is_empty()) {
+                let split = Vec::from_iter(split.iter().map(|(stage, key)| (*stage, &key[..])));
+                operator.resume_changes(self.mark_of(link.id), &split)?;
             }
         }
         self.check_zone_rules(&mut operator, &headers)?;
@@ -241,30 +195,42 @@ impl Snapshots {
         operator.zone_rules().or_else(|| self.zone_rules.clone())
     }
 
+    /// Loads this operator's rows of one snapshot. Returns the stage and key of each row that was
+    /// stored in pieces.
     fn load(
         &self,
         operator: &mut impl Durable,
-        frames: &mut FrameReader<impl Read>,
+        (header, mut frames): (&Header, FrameReader<impl Read>),
         migrations: &[&Migration],
-    ) -> Result<(), SnapshotError> {
+    ) -> Result<Vec<(u32, Vec<u8>)>, SnapshotError> {
+        let mut load_row = |key: &[u8], row: &[u8]| match migrations {
+            [] => operator.load_row(key, row),
+            _ => operator.load_row(key, &operator.migrate_row(row, migrations)?),
+        };
+        let mut split = Vec::new();
         loop {
-            match frames.next()? {
-                Frame::Rows(group, mut rows) if self.groups.contains(&group) => {
-                    while !rows.is_empty() {
-                        let taken = postcard::take_from_bytes(rows);
-                        let ((key, row), rest) =
-                            taken.map_err(|_| SnapshotError::Corrupt("a row is cut off"))?;
-                        if migrations.is_empty() {
-                            operator.load_row(key, row)?;
-                        } else {
-                            operator.load_row(key, &operator.migrate_row(row, migrations)?)?;
-                        }
-                        rows = rest;
-                    }
-                }
-                Frame::Rows(..) => {}
+            let mut rows = match frames.next()? {
+                Frame::Rows(group, rows) if self.groups.contains(&group) => rows,
+                Frame::Rows(..) => continue,
                 Frame::Header(_) => return Err(SnapshotError::Corrupt("it has two headers")),
-                Frame::End => return Ok(()),
+                Frame::End => return Ok(split),
+            };
+            while !rows.is_empty() {
+                if header.link.is_none() {
+                    let (key, row) = take(&mut rows)?;
+                    load_row(key, row)?;
+                    continue;
+                }
+                let Record { key, stage, kind, body } = take_record(&mut rows)?;
+                match kind {
+                    RecordKind::Whole => load_row(key, body)?,
+                    RecordKind::Split => {
+                        load_row(key, &join(body)?)?;
+                        split.push((stage, key.to_vec()));
+                    }
+                    RecordKind::Edit => return Err(STRAY_EDIT),
+                    RecordKind::Removed => {}
+                }
             }
         }
     }

@@ -4,6 +4,8 @@
 //! programs call.
 
 mod chain;
+mod changes;
+mod encoder;
 mod keyed;
 mod migration;
 mod process;
@@ -13,6 +15,9 @@ use std::borrow::Cow;
 use std::hash::Hash;
 use std::ops::RangeInclusive;
 
+#[doc(hidden)]
+pub use changes::{EachRecord, Piece, Record, RecordKind, Recorded};
+use encoder::Encoder;
 pub use migration::Migration;
 pub(crate) use migration::RowMigrator;
 use serde::de::DeserializeOwned;
@@ -20,7 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use shape::{Mismatch, Shape};
 use transom_assigner::WindowAssigner;
 use transom_core::{PerDomain, TimeDomain, Timestamp, ZoneRules, type_label};
-use transom_state::{Backend, StateRow};
+use transom_state::{Backend, Fields, Scope, StateRow};
 use transom_trigger::{Environment, MetricGroup, Trigger};
 
 use crate::boxed::Erased;
@@ -75,6 +80,28 @@ pub trait Durable {
     /// takes. The `migrations` of one part are applied in order. By default this fails.
     fn migrate_row(&self, _row: &[u8], _migrations: &[&Migration]) -> Result<Vec<u8>, Error> {
         Err(Error::Encoding("this operator cannot migrate its state".into()))
+    }
+
+    /// The operator's record of changes. Without one, which is the default, it is saved whole.
+    #[doc(hidden)]
+    fn recorded(&mut self) -> Option<Recorded> {
+        None
+    }
+
+    /// Calls `each` for the keys in `scope`, and starts a new record, under `mark`.
+    /// [`Scope::Changed`] needs a [record](Self::recorded).
+    #[doc(hidden)]
+    fn save_changes(&mut self, _: Scope, _mark: u64, each: EachRecord<'_>) -> Result<(), Error> {
+        self.save_rows(&mut |key, body| {
+            each(Record { key, stage: 0, kind: RecordKind::Whole, body })
+        })
+    }
+
+    /// Starts a record in an operator that has just been restored from the snapshot with this
+    /// `mark`. `split` has the stage and key of each of its records that was [`RecordKind::Split`].
+    #[doc(hidden)]
+    fn resume_changes(&mut self, _mark: u64, _split: &[(u32, &[u8])]) -> Result<(), Error> {
+        Ok(())
     }
 
     /// [`Operator::boxed`] for an operator that is to stay `Durable`.
@@ -146,7 +173,7 @@ impl<P, B> Durable for WindowOperator<P, B>
 where
     P: Plan<Key: Hash + Eq + Clone + Serialize + DeserializeOwned>,
     B: Backend<P::Key, KeyRow<P>>,
-    KeyRow<P>: Serialize + DeserializeOwned + StoredRow<P>,
+    KeyRow<P>: Serialize + DeserializeOwned + StoredRow<P> + Fields,
 {
     fn describe_job(&self) -> Vec<(String, String)> {
         let Self { assigner, rules, .. } = self;
@@ -200,6 +227,18 @@ where
         save_rows(&mut self.backend, each)
     }
 
+    fn recorded(&mut self) -> Option<Recorded> {
+        changes::recorded((&mut self.backend, &mut self.rules.last_save))
+    }
+
+    fn save_changes(&mut self, scope: Scope, mark: u64, each: EachRecord<'_>) -> Result<(), Error> {
+        changes::save((&mut self.backend, &mut self.rules.last_save), scope, mark, each)
+    }
+
+    fn resume_changes(&mut self, mark: u64, split: &[(u32, &[u8])]) -> Result<(), Error> {
+        changes::resume((&mut self.backend, &mut self.rules.last_save), mark, split)
+    }
+
     fn resume(&mut self, progress: &Progress) {
         progress.add_to(&mut self.rules.env, &mut self.rules.counters);
     }
@@ -230,24 +269,14 @@ where
     K: Serialize + DeserializeOwned,
     R: StateRow + Serialize + DeserializeOwned,
 {
-    let (mut buffer, mut rows) = (Ok(Vec::new()), 0u64);
+    let mut encoder = Encoder::default();
     let saved = backend.for_each(|key, row| {
-        buffer = std::mem::replace(&mut buffer, Ok(Vec::new())).and_then(|mut bytes| {
-            bytes.clear();
-            let bytes = postcard::to_extend(key, bytes).map_err(encoding)?;
-            let key_len = bytes.len();
-            let bytes = postcard::to_extend(row, bytes).map_err(encoding)?;
-            // Some types encode but cannot be decoded. Better to learn that now than after a crash.
-            if rows < 256 || rows.is_multiple_of(64) {
-                decode::<(K, R)>(&bytes)?;
-            }
-            rows += 1;
-            each(&bytes[..key_len], &bytes[key_len..]);
-            Ok(bytes)
-        });
+        if let Some((key, row)) = encoder.pair(key, row) {
+            each(key, row);
+        }
     });
     saved.map_err(Error::backend)?;
-    buffer.map(drop)
+    encoder.finish()
 }
 
 fn encoding(error: postcard::Error) -> Error {
@@ -287,6 +316,23 @@ macro_rules! forward_rows {
 
         fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {
             self.$field.save_rows(each)
+        }
+
+        fn recorded(&mut self) -> Option<Recorded> {
+            self.$field.recorded()
+        }
+
+        fn save_changes(
+            &mut self,
+            scope: Scope,
+            mark: u64,
+            each: EachRecord<'_>,
+        ) -> Result<(), Error> {
+            self.$field.save_changes(scope, mark, each)
+        }
+
+        fn resume_changes(&mut self, mark: u64, split: &[(u32, &[u8])]) -> Result<(), Error> {
+            self.$field.resume_changes(mark, split)
         }
 
         fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error> {

@@ -2,6 +2,8 @@
 //! says how an element finds its windows in the key's row.
 
 mod all_or_nothing;
+#[cfg(feature = "serde")]
+mod fields;
 mod filled;
 mod holds;
 mod layout;

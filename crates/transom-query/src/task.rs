@@ -1,10 +1,9 @@
 //! One worker's part of a query: its operator, and the encoding of what that fires.
 
-use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use transom::checkpoint::{Durable, Snapshots};
+use transom::checkpoint::{Durable, Part, Snapshots};
 use transom::prelude::*;
 use transom_io::{Cell, Chunk, Encoder, PlotRecorder, key_parts};
 use transom_timely::RunError;
@@ -182,8 +181,8 @@ where
         self.call(out, |operator, sink| operator.advance_watermark(watermark, sink)).map(drop)
     }
 
-    fn save(&mut self, out: &mut dyn Write) -> Result<Report, Error> {
-        self.snapshots.write(&mut self.operator, out).map_err(RunError::from)?;
+    fn save(&mut self, part: &mut Part) -> Result<Report, Error> {
+        self.snapshots.save(&mut self.operator, part).map_err(RunError::from)?;
         Ok(self.report())
     }
 

@@ -68,7 +68,8 @@ pub enum Change<'a, R> {
     /// The key's row.
     Row(&'a R),
     /// The key's row, where the backend keeps it in memory. Its contents stay the same, but a long
-    /// row then records which of its windows change, and later checkpoints write only those.
+    /// row then records which of its windows change, and later checkpoints write only those. From
+    /// then on, that value must not be given as a [`Row`](Self::Row).
     InPlace(&'a mut R),
 }
 

@@ -59,7 +59,7 @@ pub enum ServiceError {
 /// The sink is flushed before each checkpoint. So each element counts exactly once, and each result
 /// is delivered at least once: after a failure, those since the last checkpoint come again.
 ///
-/// A snapshot is encoded and handed to the operating system on the service's task. Only the wait for
+/// What has changed since the last checkpoint is encoded and handed to the operating system on the service's task. Only the wait for
 /// the disk is on another thread.
 #[derive(Debug)]
 #[must_use]
@@ -215,7 +215,7 @@ impl Checkpoints {
         position: &impl Serialize,
     ) -> Result<(), ServiceError> {
         let mut part = self.commits.begin().create(PART)?;
-        self.snapshots.write(operator, &mut part)?;
+        self.snapshots.save(operator, &mut part)?;
         Ok(self.commits.commit(vec![part], position, || Ok(()))?)
     }
 

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::{AtPath, CheckpointDir, CheckpointError, Draft, Part, commit, encode};
+use super::draft::Written;
+use super::{AtPath, CheckpointDir, CheckpointError, Draft, Part, encode};
+use crate::snapshot::Link;
 
 /// Commits checkpoints on a background thread, one at a time, so that a job need not wait for the
 /// disk. Dropping this value waits for the commit in progress.
@@ -14,19 +16,38 @@ use super::{AtPath, CheckpointDir, CheckpointError, Draft, Part, commit, encode}
 pub struct BackgroundCommits {
     dir: CheckpointDir,
     in_progress: Option<JoinHandle<Result<(), CheckpointError>>>,
+    /// The snapshots of the last commit that was started.
+    snapshots: Vec<Pending>,
     last: Arc<Mutex<Option<(u64, Instant)>>>,
+}
+
+/// A snapshot to which the next checkpoint may add changes before its commit has ended.
+#[derive(Debug)]
+struct Pending {
+    name: String,
+    link: Link,
 }
 
 impl BackgroundCommits {
     /// Commits to `dir`.
     pub fn new(dir: CheckpointDir) -> Self {
-        Self { dir, in_progress: None, last: Arc::default() }
+        Self { dir, in_progress: None, snapshots: Vec::new(), last: Arc::default() }
     }
 
     /// Starts the next checkpoint, as [`CheckpointDir::begin`] does. The previous commit may still
-    /// be in progress.
+    /// be in progress. If it then fails, so may the commit of this checkpoint.
     pub fn begin(&mut self) -> Draft {
-        self.dir.begin()
+        let is_busy = self.in_progress.as_ref().is_some_and(|thread| !thread.is_finished());
+        let mut draft = self.dir.begin();
+        if is_busy {
+            let can_grow = |Pending { name, link }: &&Pending| {
+                let latest = draft.bases.get(name);
+                link.base.is_none_or(|base| latest == Some(&base) || latest == Some(&link.id))
+            };
+            let bases = self.snapshots.iter().filter(can_grow);
+            draft.bases = Arc::new(bases.map(|it| (it.name.clone(), it.link.id)).collect());
+        }
+        draft
     }
 
     /// Waits for the commit in progress, and starts [`CheckpointDir::commit`] of `parts`. The
@@ -38,11 +59,17 @@ impl BackgroundCommits {
         sync_outputs: impl FnOnce() -> Result<(), CheckpointError> + Send + 'static,
     ) -> Result<(), CheckpointError> {
         self.wait()?;
-        let (storage, keep, last) = (self.dir.storage.clone(), self.dir.keep, self.last.clone());
-        let position = encode(&storage, position)?;
+        let (committer, last) = (self.dir.committer(), self.last.clone());
+        let position = encode(&committer.storage, position)?;
+        let pending = |Written { name, contents, link, .. }: &Written| {
+            let is_large =
+                |link: &Link| link.base.is_some() || contents.len >= self.dir.incremental_from;
+            Some(Pending { name: name.clone(), link: link.filter(is_large)? })
+        };
+        self.snapshots = parts.iter().filter_map(|part| pending(&part.written)).collect();
         let thread = thread::Builder::new().name("checkpoint".into()).spawn(move || {
             sync_outputs()?;
-            let number = commit(&storage, keep, parts, position)?;
+            let number = committer.commit(parts, position)?;
             *last.lock() = Some((number, Instant::now()));
             Ok(())
         });

@@ -4,7 +4,9 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::chain::{Chain, ChainFile, Fingerprint};
 use super::draft::is_valid_name;
+use super::files::OldFile;
 use super::{AtPath, CheckpointError, MANIFEST, Storage};
 use crate::SnapshotError;
 use crate::frames::{Frame, FrameReader, FrameWriter};
@@ -14,39 +16,14 @@ use crate::frames::{Frame, FrameReader, FrameWriter};
 pub struct Checkpoint {
     storage: Storage,
     version: u32,
-    manifest: Manifest,
+    pub(super) manifest: Manifest,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Manifest {
     pub(super) number: u64,
-    pub(super) parts: Vec<PartEntry>,
+    pub(super) parts: Vec<Chain>,
     pub(super) position: Vec<u8>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct PartEntry {
-    pub(super) name: String,
-    pub(super) contents: Fingerprint,
-}
-
-/// A writer that keeps only the length and CRC-32 of its input.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Fingerprint {
-    len: u64,
-    checksum: u32,
-}
-
-impl Write for Fingerprint {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.len += bytes.len() as u64;
-        self.checksum = crate::frames::checksum(self.checksum, &[bytes]);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 impl Manifest {
@@ -59,8 +36,19 @@ impl Manifest {
     /// Returns the format version and the manifest.
     fn read(input: impl Read) -> Result<(u32, Self), SnapshotError> {
         let mut frames = FrameReader::new(input)?;
-        match (frames.header()?, frames.next()?) {
-            (manifest, Frame::End) => Ok((frames.version(), manifest)),
+        let manifest = match frames.version() {
+            1 => {
+                let (number, parts, position): (_, Vec<_>, _) = frames.header()?;
+                let chain = |(name, contents)| {
+                    let files = vec![ChainFile { number, is_merged: false, contents }];
+                    Chain { name, id: None, can_grow: false, files }
+                };
+                Self { number, parts: parts.into_iter().map(chain).collect(), position }
+            }
+            _ => frames.header()?,
+        };
+        match frames.next()? {
+            Frame::End => Ok((frames.version(), manifest)),
             _ => Err(SnapshotError::Corrupt("it is no manifest")),
         }
     }
@@ -74,11 +62,25 @@ impl Checkpoint {
     }
 
     pub(super) fn load(storage: &Storage, number: u64) -> Result<Self, CheckpointError> {
+        let checkpoint = Self::unverified(storage, number)?;
+        for part in &checkpoint.manifest.parts {
+            for ((number, name), file) in part.file_names().zip(&part.files) {
+                let (path, mut found) = (storage.path_of(number, &name), Fingerprint::default());
+                io::copy(&mut open(storage, &path)?, &mut found).at("read", &path)?;
+                if found != file.contents {
+                    return Err(CheckpointError::damaged(&path, "it is not as it was written"));
+                }
+            }
+        }
+        Ok(checkpoint)
+    }
+
+    /// Reads only the manifest.
+    pub(super) fn unverified(storage: &Storage, number: u64) -> Result<Self, CheckpointError> {
+        let is_valid = |part: &Chain| is_valid_name(&part.name) && !part.files.is_empty();
         let path = storage.path_of(number, MANIFEST);
         let (version, manifest) = match Manifest::read(open(storage, &path)?) {
-            Ok((version, it))
-                if it.number == number && it.parts.iter().all(|part| is_valid_name(&part.name)) =>
-            {
+            Ok((version, it)) if it.number == number && it.parts.iter().all(is_valid) => {
                 (version, it)
             }
             Err(SnapshotError::Io(error)) => return Err(error).at("read", &path),
@@ -90,13 +92,6 @@ impl Checkpoint {
             }
             _ => return Err(CheckpointError::damaged(&path, "it is another checkpoint's")),
         };
-        for part in &manifest.parts {
-            let (path, mut found) = (storage.path_of(number, &part.name), Fingerprint::default());
-            io::copy(&mut open(storage, &path)?, &mut found).at("read", &path)?;
-            if found != part.contents {
-                return Err(CheckpointError::damaged(&path, "it is not as it was written"));
-            }
-        }
         Ok(Self { storage: storage.clone(), version, manifest })
     }
 
@@ -111,17 +106,21 @@ impl Checkpoint {
         self.version
     }
 
-    /// The name and size in bytes of each part.
+    /// The name of each part, and the size in bytes of all its files.
     pub fn parts(&self) -> impl Iterator<Item = (&str, u64)> {
-        self.manifest.parts.iter().map(|part| (part.name.as_str(), part.contents.len))
+        self.manifest.parts.iter().map(|part| (part.name.as_str(), part.bytes()))
     }
 
-    /// Opens one part for reading.
+    /// The size in bytes of each file that the part with this `name` consists of. The first is a
+    /// whole snapshot, and each later one holds changes. This checkpoint has written the last.
+    pub fn file_sizes(&self, name: &str) -> Result<Vec<u64>, CheckpointError> {
+        Ok(self.part(name)?.files.iter().map(|file| file.contents.len).collect())
+    }
+
+    /// Opens one part for reading. A part of several files is merged as it is read, so finish
+    /// reading before later commits remove this checkpoint.
     pub fn open(&self, name: &str) -> Result<impl Read + Send + use<>, CheckpointError> {
-        if self.parts().all(|part| part.0 != name) {
-            return Err(self.foreign());
-        }
-        open(&self.storage, &self.storage.path_of(self.number(), name))
+        self.part(name)?.open(&self.storage)
     }
 
     /// Decodes the position that the checkpoint was committed with.
@@ -132,19 +131,22 @@ impl Checkpoint {
         }
     }
 
+    fn part(&self, name: &str) -> Result<&Chain, CheckpointError> {
+        self.manifest.parts.iter().find(|part| part.name == name).ok_or_else(|| self.foreign())
+    }
+
     fn foreign(&self) -> CheckpointError {
         CheckpointError::Foreign { path: self.storage.path_of(self.number(), MANIFEST) }
     }
 }
 
-pub(super) fn open(
-    storage: &Storage,
-    path: &Path,
-) -> Result<BufReader<Box<dyn Read + Send>>, CheckpointError> {
+pub(super) type OpenFile = BufReader<Box<dyn OldFile>>;
+
+pub(super) fn open(storage: &Storage, path: &Path) -> Result<OpenFile, CheckpointError> {
     match storage.files.open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             Err(CheckpointError::damaged(path, "it is missing"))
         }
-        file => Ok(BufReader::with_capacity(1 << 16, file.at("open", path)?)),
+        file => Ok(BufReader::with_capacity(1 << 14, file.at("open", path)?)),
     }
 }

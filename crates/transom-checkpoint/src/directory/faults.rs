@@ -8,8 +8,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::files::{FileSystem, NewFile};
+use transom_state::ValueState;
+
+use super::files::{FileSystem, NewFile, OldFile};
 use super::{CheckpointDir, Storage};
+use crate::Snapshots;
 
 #[derive(Clone, Debug, Default)]
 struct Faulty(Arc<Mutex<State>>);
@@ -100,7 +103,7 @@ impl FileSystem for Faulty {
         Ok(Box::new(FaultyFile(self.clone(), file)))
     }
 
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Read + Send>> {
+    fn open(&self, path: &Path) -> io::Result<Box<dyn OldFile>> {
         let state = self.0.lock();
         Ok(Box::new(Cursor::new(state.files[state.file_at(path)?].0.clone())))
     }
@@ -189,4 +192,96 @@ fn no_failure_or_loss_of_power_harms_the_last_checkpoint() {
             }
         }
     }
+}
+
+/// Key 0 has a long row, and the others have short ones.
+type Values = ValueState<u8, u8, u8>;
+
+fn contents(values: &mut Values) -> BTreeMap<(u8, u8), u8> {
+    let mut all = BTreeMap::new();
+    let Ok(()) =
+        values.for_each(|&key, &namespace, &value| _ = all.insert((key, namespace), value));
+    all
+}
+
+/// Sets and removes some values. Three rounds change more than the state holds, which starts a merge.
+fn change(values: &mut Values, round: u8) {
+    for at in (0..120).filter(|at| round == 1 || (at + round) % 3 == 0) {
+        for (key, namespace) in [(0, at), (at, 200)] {
+            let Ok(()) = match (at + round) % 5 {
+                0 => values.clear(&key, &namespace).map(drop),
+                _ => values.update(&key, namespace, round).map(drop),
+            };
+        }
+    }
+}
+
+fn values_after(rounds: u8) -> Values {
+    let mut values = Values::default();
+    (1..=rounds).for_each(|round| change(&mut values, round));
+    values
+}
+
+/// Takes the checkpoint of `round`, and lets any merge end, so that the steps are always the same.
+fn save(
+    dir: &mut CheckpointDir,
+    values: &mut Values,
+    round: u8,
+) -> Result<u64, Box<dyn std::error::Error>> {
+    change(values, round);
+    let mut part = dir.begin().create("state")?;
+    Snapshots::default().save(values, &mut part)?;
+    let committed = dir.commit(vec![part], &round);
+    dir.merges.lock().wait();
+    Ok(committed?)
+}
+
+/// The latest checkpoint's round and state. Asserts that every checkpoint has its round's state.
+fn restore(files: &Faulty) -> (u8, Values) {
+    let dir = open(files);
+    let restore = |number| {
+        let checkpoint = dir.load(number).unwrap();
+        let (round, part) = (checkpoint.position().unwrap(), checkpoint.open("state").unwrap());
+        let mut values = Snapshots::default().restore(Values::default(), [part]).unwrap();
+        assert_eq!(contents(&mut values), contents(&mut values_after(round)), "round {round}");
+        (round, values)
+    };
+    Vec::from_iter(dir.numbers().unwrap().into_iter().map(restore)).pop().unwrap_or_default()
+}
+
+#[test]
+fn no_failure_or_loss_of_power_harms_a_chain_or_its_merge() {
+    let (mut has_changes, mut has_merged) = (false, false);
+    for (earlier, seed) in (1..7).flat_map(|earlier| (0..4).map(move |seed| (earlier, seed))) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        for failing_step in 0.. {
+            let (files, mut values) = (Faulty::default(), Values::default());
+            let mut dir = open(&files).incremental_from(0);
+            (1..=earlier).for_each(|round| _ = save(&mut dir, &mut values, round).unwrap());
+            files.0.lock().fails_in = Some(failing_step);
+            let is_committed = save(&mut dir, &mut values, earlier + 1).is_ok();
+            let has_failed = files.0.lock().fails_in.take().is_none();
+            assert!(is_committed || has_failed);
+
+            // The job either goes on, or loses power and resumes.
+            let mut round = earlier + 1;
+            if seed > 0 {
+                drop(dir);
+                files.0.lock().lose_power(&mut random);
+                (round, values) = restore(&files);
+                assert!((earlier + u8::from(is_committed)..=earlier + 1).contains(&round));
+                dir = open(&files).incremental_from(0);
+            }
+            let number = save(&mut dir, &mut values, round + 1).unwrap();
+            let chain = &dir.load(number).unwrap().manifest.parts[0].files;
+            has_changes |= chain.len() > 2;
+            has_merged |= chain[0].is_merged;
+            files.0.lock().lose_power(&mut random);
+            assert_eq!(restore(&files).0, round + 1, "step {failing_step}, seed {seed}");
+            if !has_failed {
+                break;
+            }
+        }
+    }
+    assert!(has_changes && has_merged);
 }

@@ -3,18 +3,22 @@
 
 use std::fmt::Debug;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
 pub(super) trait FileSystem: Debug + Send + Sync {
     fn create(&self, path: &Path) -> io::Result<Box<dyn NewFile>>;
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Read + Send>>;
+    fn open(&self, path: &Path) -> io::Result<Box<dyn OldFile>>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove(&self, path: &Path) -> io::Result<()>;
     fn list(&self, directory: &Path) -> io::Result<Vec<String>>;
     /// Makes the creations, renames and removals in `directory` durable.
     fn sync_directory(&self, directory: &Path) -> io::Result<()>;
 }
+
+pub(super) trait OldFile: Read + Seek + Send {}
+
+impl<File: Read + Seek + Send> OldFile for File {}
 
 pub(super) trait NewFile: Write + Debug + Send {
     /// Makes the bytes written so far durable.
@@ -29,7 +33,7 @@ impl FileSystem for Disk {
         Ok(Box::new(super::private::create_file(path)?))
     }
 
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Read + Send>> {
+    fn open(&self, path: &Path) -> io::Result<Box<dyn OldFile>> {
         Ok(Box::new(File::open(path)?))
     }
 

@@ -1,22 +1,36 @@
-//! A checkpoint directory as the other processes of a job see it, when they share its disk.
+//! Parts that other processes write: to the directory if they share its disk, and otherwise to
+//! memory.
 
 use std::hash::{BuildHasher, RandomState};
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::{self, PartEntry};
-use super::{AtPath, CheckpointDir, CheckpointError, Draft, LOCK, Part, Storage};
+use super::draft::{Target, Written, is_valid_name};
+use super::{AtPath, Checkpoint, CheckpointDir, CheckpointError, Draft, LOCK, Part, Storage};
 
 /// A [`CheckpointDir`] that one process has locked, for any process to write and read parts in.
 /// Only the owner commits.
 #[derive(Clone, Debug)]
 pub struct SharedDir(Storage);
 
-/// A part that is on disk. The owner of the directory [adopts](Draft::adopt) it.
+/// All that another process needs to know to write one part of a [`Draft`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PartRequest {
+    number: u64,
+    name: String,
+    base: Option<u64>,
+}
+
+/// A finished part on its way to the owner of the directory, who [adopts](Draft::adopt) it.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct SyncedPart(pub(super) PartEntry);
+pub struct RemotePart {
+    written: Written,
+    /// `None` if the part is in the directory already.
+    #[serde(with = "serde_bytes")]
+    bytes: Option<Vec<u8>>,
+}
 
 impl CheckpointDir {
     /// This directory, and a token with which other processes can [find](SharedDir::find) it.
@@ -35,31 +49,83 @@ impl SharedDir {
         is_same.then(|| Self(Storage::on_disk(path)))
     }
 
-    /// The draft with this `number`, which the owner has begun.
-    pub fn draft(&self, number: u64) -> Draft {
-        Draft::new(self.0.clone(), number)
-    }
-
-    /// Waits until `part` and its name are on disk.
-    pub fn sync(&self, part: Part) -> Result<SyncedPart, CheckpointError> {
-        let entry = part.finish()?;
-        self.0.sync().map(|()| SyncedPart(entry))
-    }
-
     /// Reads a part of the checkpoint with this `number`, which the owner has checked.
     pub fn open(
         &self,
         number: u64,
         name: &str,
     ) -> Result<impl Read + Send + use<>, CheckpointError> {
-        checkpoint::open(&self.0, &self.0.path_of(number, name))
+        Checkpoint::unverified(&self.0, number)?.open(name)
+    }
+}
+
+impl Draft {
+    /// Asks for the part with this `name`, in a form that can be sent to another process.
+    pub fn request(&self, name: &str) -> PartRequest {
+        let base = self.bases.get(name).copied();
+        PartRequest { number: self.number, name: name.to_owned(), base }
+    }
+
+    /// Takes a part that another process has written, and writes it to the directory if that
+    /// process could not.
+    pub fn adopt(
+        &self,
+        RemotePart { written, bytes }: RemotePart,
+    ) -> Result<Part, CheckpointError> {
+        let path = self.storage.path_of(self.number, &written.name);
+        if written.number != self.number {
+            return Err(CheckpointError::damaged(&path, "it is another checkpoint's"));
+        }
+        let mut part = match bytes {
+            Some(bytes) => {
+                let mut part = self.create(&written.name)?;
+                part.write_all(&bytes).at("adopt", &path).map(|()| part)?
+            }
+            None => Part::new(self.number, &written.name, path, Target::Synced),
+        };
+        part.written = written;
+        Ok(part)
+    }
+}
+
+impl PartRequest {
+    /// Creates the part in `directory`, or without one in memory. Unless this is the process that
+    /// commits, [hand it over](Part::hand_over) when it is written.
+    pub fn create(&self, directory: Option<&SharedDir>) -> Result<Part, CheckpointError> {
+        self.create_in(directory.map(|it| &it.0))
+    }
+
+    pub(super) fn create_in(&self, storage: Option<&Storage>) -> Result<Part, CheckpointError> {
+        let Self { number, ref name, base } = *self;
+        let path = storage.map_or_else(|| name.into(), |it| it.path_of(number, name));
+        let mut part = match storage {
+            _ if !is_valid_name(name) => {
+                return Err(io::ErrorKind::InvalidFilename.into()).at("create", &path);
+            }
+            Some(storage) => Part::create(storage, number, name)?,
+            None => Part::new(number, name, path, Target::Memory(Vec::new())),
+        };
+        part.base = base;
+        Ok(part)
+    }
+}
+
+impl Part {
+    /// Finishes a part of another process's draft. If it is in the directory, this waits until it and
+    /// its name are on disk.
+    pub fn hand_over(mut self) -> Result<RemotePart, CheckpointError> {
+        self.sync()?;
+        let bytes = match self.target {
+            Target::File(_, storage) => storage.sync().map(|()| None)?,
+            Target::Memory(bytes) => Some(bytes),
+            Target::Synced => None,
+        };
+        Ok(RemotePart { written: self.written, bytes })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
-
     use super::*;
 
     #[test]
@@ -71,13 +137,15 @@ mod tests {
         assert!(SharedDir::find(other.path(), token).is_none());
 
         let (shared, draft) = (SharedDir::find(path.path(), token).unwrap(), owner.begin());
-        let mut part = shared.draft(draft.number()).create("theirs").unwrap();
-        part.write_all(b"state").unwrap();
-        let number = owner.commit(vec![draft.adopt(shared.sync(part).unwrap())], &()).unwrap();
-        assert!(owner.latest().unwrap().unwrap().parts().eq([("theirs", 5)]));
-        assert_eq!(
-            std::io::read_to_string(shared.open(number, "theirs").unwrap()).unwrap(),
-            "state"
-        );
+        let parts = [("near", Some(&shared)), ("far", None)].map(|(name, directory)| {
+            let mut part = draft.request(name).create(directory).unwrap();
+            part.write_all(name.as_bytes()).unwrap();
+            draft.adopt(part.hand_over().unwrap()).unwrap()
+        });
+        let number = owner.commit(parts.into(), &()).unwrap();
+        assert!(owner.latest().unwrap().unwrap().parts().eq([("near", 4), ("far", 3)]));
+        for name in ["near", "far"] {
+            assert_eq!(io::read_to_string(shared.open(number, name).unwrap()).unwrap(), name);
+        }
     }
 }

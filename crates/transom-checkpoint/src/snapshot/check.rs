@@ -63,7 +63,10 @@ impl Snapshots {
     /// groups. `headers` are in order of their first group.
     pub(super) fn check_coverage(&self, headers: &[Header]) -> Result<(), SnapshotError> {
         let (mut watermark, mut covered_to, mut needed) = (None, 0, self.groups.clone());
-        for Header { fields, .. } in headers {
+        for Header { fields, link, .. } in headers {
+            if link.is_some_and(|link| link.base.is_some()) {
+                return Err(SnapshotError::OnlyChanges);
+            }
             if *watermark.get_or_insert(fields.progress.now.event) != fields.progress.now.event {
                 return Err(SnapshotError::Mismatched("their watermarks differ"));
             }

@@ -67,6 +67,9 @@ pub enum SnapshotError {
     /// Several snapshots were given that were not taken together.
     #[error("the snapshots do not belong together: {0}")]
     Mismatched(&'static str),
+    /// A file of a checkpoint was read by itself, and holds only the changes since the one before.
+    #[error("the snapshot holds only changes; read it with `Checkpoint::open`")]
+    OnlyChanges,
     /// None of the snapshots holds one of the operator's key groups.
     #[error("no snapshot holds key group {group}")]
     MissingGroup {
@@ -82,6 +85,15 @@ pub enum SnapshotError {
     /// The operator to restore into has already taken elements.
     #[error("a snapshot can be restored only into a newly built operator")]
     OperatorInUse,
+}
+
+impl From<SnapshotError> for io::Error {
+    fn from(error: SnapshotError) -> Self {
+        match error {
+            SnapshotError::Io(error) => error,
+            other => Self::new(io::ErrorKind::InvalidData, other),
+        }
+    }
 }
 
 fn calls_to_migrate(parts: &[String]) -> String {

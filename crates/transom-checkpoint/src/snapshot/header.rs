@@ -41,14 +41,25 @@ pub(super) struct Header {
     pub(super) zone_rules: Option<ZoneRules>,
     /// The [`Progress::later_stages`] of `fields`, which does not store them itself.
     pub(super) later_stages: Vec<Progress>,
+    /// A snapshot with a link has records in its frames, and one without has keys and rows.
+    pub(super) link: Option<Link>,
+}
+
+/// A snapshot's place in a chain.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Link {
+    /// A random number that identifies the state after this snapshot.
+    pub(crate) id: u64,
+    /// If it holds only changes, the ID of the snapshot before it.
+    pub(crate) base: Option<u64>,
 }
 
 impl Header {
     pub(super) fn read(frames: &mut FrameReader<impl Read>) -> Result<Self, SnapshotError> {
         match frames.version() {
             1 => {
-                let (shapes, zone_rules, later_stages) = Default::default();
-                Ok(Self { fields: frames.header()?, shapes, zone_rules, later_stages })
+                let (shapes, zone_rules, later_stages, link) = Default::default();
+                Ok(Self { fields: frames.header()?, shapes, zone_rules, later_stages, link })
             }
             _ => frames.header(),
         }

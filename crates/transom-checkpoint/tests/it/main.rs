@@ -1,6 +1,7 @@
 //! Snapshots and checkpoints, as their users take and restore them.
 
 mod directory;
+mod incremental;
 mod migration;
 #[cfg(unix)]
 mod privacy;

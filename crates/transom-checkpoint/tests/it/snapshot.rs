@@ -10,14 +10,14 @@ use transom_trigger::{
     AllOf, AtWatermark, ContinuousEventTimeTrigger, CountOrTimeout, CountTrigger,
 };
 
-type Event = (u8, i64);
-type Job = BoxedDurable<Event, u8, TimeWindow, i64>;
-type Out = Collected<Event, u8, TimeWindow, i64>;
+pub(crate) type Event = (u8, i64);
+pub(crate) type Job = BoxedDurable<Event, u8, TimeWindow, i64>;
+pub(crate) type Out = Collected<Event, u8, TimeWindow, i64>;
 
 const JOBS: usize = 9;
 
 /// Together these jobs cover each layout and each kind of state.
-fn job(number: usize) -> Result<Job, ConfigError> {
+pub(crate) fn job(number: usize) -> Result<Job, ConfigError> {
     macro_rules! sums {
         ($windows:expr $(, $method:ident)*) => {
             $windows

@@ -37,10 +37,15 @@ pub(crate) fn facts(folder: &Path, zone: &TimeZone) -> Result<Facts, Error> {
     if info.is_finished {
         facts.push(("state", "the job has finished".to_owned()));
     } else {
-        let (windows, workers) = (info.open_windows, info.part_sizes.len());
-        let bytes = HumanBytes(info.part_sizes.iter().sum());
+        let (windows, workers) = (info.open_windows, info.file_sizes.len());
+        let bytes = HumanBytes(info.file_sizes.iter().flatten().sum());
         facts
             .push(("state", format!("open windows: {windows}; size: {bytes}; workers: {workers}")));
+        let files = info.file_sizes.iter().map(Vec::len).sum::<usize>();
+        if files > workers {
+            let own = HumanBytes(info.file_sizes.iter().filter_map(|sizes| sizes.last()).sum());
+            facts.push(("", format!("in {files} files, of which this checkpoint wrote {own}")));
+        }
         let watermark = info.watermark.map(|time| TimeWriter::new(zone).format(time));
         facts.push(("watermark", watermark.unwrap_or("it has not moved".to_owned())));
     }

@@ -79,6 +79,8 @@ where
             holds: Holds::default(),
             counters: Counters::default(),
             sliced_windows: 0,
+            #[cfg(feature = "serde")]
+            last_save: Default::default(),
         };
         Ok((key, assigner, rules))
     }

@@ -4,7 +4,9 @@
 use std::ops::RangeInclusive;
 
 use transom_core::{Timestamp, ZoneRules};
+use transom_state::Scope;
 
+use super::changes::{EachRecord, Piece, Record, RecordKind, Recorded};
 use super::{Durable, Migration, Progress, Shape};
 use crate::chain::Chain;
 use crate::{Error, Operator};
@@ -70,6 +72,36 @@ impl<A: Operator + Durable, B: Operator + Durable, F> Durable for Chain<A, B, F>
         };
         self.first.save_rows(&mut |key, row| save(FIRST, key, row))?;
         self.second.save_rows(&mut |key, row| save(SECOND, key, row))
+    }
+
+    fn recorded(&mut self) -> Option<Recorded> {
+        let (first, second) = (self.first.recorded()?, self.second.recorded()?);
+        let is_small = first.is_small || second.is_small;
+        (first.since == second.since).then_some(Recorded { is_small, ..first })
+    }
+
+    fn save_changes(&mut self, scope: Scope, mark: u64, each: EachRecord<'_>) -> Result<(), Error> {
+        let (mut tagged, stages) = (Vec::new(), self.stages_in_first() as u32);
+        let mut save = |tag, earlier_stages, record: Record<'_>| {
+            tagged.clear();
+            match record.kind {
+                RecordKind::Whole => tagged.push(tag),
+                RecordKind::Split | RecordKind::Edit => Piece::Bytes(&[tag]).write(&mut tagged),
+                RecordKind::Removed => {}
+            }
+            tagged.extend_from_slice(record.body);
+            each(Record { stage: earlier_stages + record.stage, body: &tagged, ..record });
+        };
+        self.first.save_changes(scope, mark, &mut |record| save(FIRST, 0, record))?;
+        self.second.save_changes(scope, mark, &mut |record| save(SECOND, stages, record))
+    }
+
+    fn resume_changes(&mut self, mark: u64, split: &[(u32, &[u8])]) -> Result<(), Error> {
+        let stages = self.stages_in_first() as u32;
+        let (first, mut second): (Vec<_>, Vec<_>) = split.iter().partition(|it| it.0 < stages);
+        second.iter_mut().for_each(|(stage, _): &mut (u32, _)| *stage -= stages);
+        self.first.resume_changes(mark, &first)?;
+        self.second.resume_changes(mark, &second)
     }
 
     fn resume(&mut self, progress: &Progress) {

@@ -8,9 +8,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use transom_core::{PerDomain, Timestamp, ZoneRules};
 use transom_state::kind::StateKind;
-use transom_state::{Backend, KeyedState, Lifetime};
+use transom_state::{Backend, Fields, KeyedState, Lifetime, Scope};
 use transom_trigger::MetricGroup;
 
+use super::changes::{self, EachRecord, Recorded};
 use super::{Durable, Migration, Progress, RowMigrator, Shape, decode, save_rows};
 use crate::{Counters, Error};
 
@@ -21,7 +22,7 @@ where
     K: Hash + Eq + Clone + Serialize + DeserializeOwned,
     N: DeserializeOwned,
     Kind: StateKind<State: DeserializeOwned>,
-    L: Lifetime<N, Kind::State, Row: Serialize + DeserializeOwned>,
+    L: Lifetime<N, Kind::State, Row: Fields + Serialize + DeserializeOwned>,
     B: Backend<K, L::Row>,
 {
     fn describe_job(&self) -> Vec<(String, String)> {
@@ -69,6 +70,18 @@ where
 
     fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {
         save_rows(self.parts_mut().0, each)
+    }
+
+    fn recorded(&mut self) -> Option<Recorded> {
+        changes::recorded(self.tracking())
+    }
+
+    fn save_changes(&mut self, scope: Scope, mark: u64, each: EachRecord<'_>) -> Result<(), Error> {
+        changes::save(self.tracking(), scope, mark, each)
+    }
+
+    fn resume_changes(&mut self, mark: u64, split: &[(u32, &[u8])]) -> Result<(), Error> {
+        changes::resume(self.tracking(), mark, split)
     }
 
     fn resume(&mut self, progress: &Progress) {

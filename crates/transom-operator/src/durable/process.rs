@@ -7,13 +7,25 @@ use std::ops::RangeInclusive;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use transom_core::{Timestamp, ZoneRules};
-use transom_state::Backend;
+use transom_state::{Backend, FieldVisitor, Fields, Scope};
 use transom_trigger::MetricGroup;
 
+use super::changes::{self, EachRecord, Recorded};
 use super::{Durable, Migration, Progress, RowMigrator, Shape, decode, save_rows};
 use crate::Error;
 use crate::key::KeySelector;
 use crate::process::{ProcessFunction, ProcessOperator, ProcessRow};
+
+/// A function's state is opaque, so its row is always written whole.
+impl<S: Serialize + DeserializeOwned> Fields for ProcessRow<S> {
+    fn is_long(&self) -> bool {
+        false
+    }
+
+    fn visit_fields(&mut self, visitor: &mut impl FieldVisitor) {
+        visitor.value(self);
+    }
+}
 
 impl<K, F, Selector, B> Durable for ProcessOperator<K, F, Selector, B>
 where
@@ -50,6 +62,18 @@ where
 
     fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {
         save_rows(&mut self.backend, each)
+    }
+
+    fn recorded(&mut self) -> Option<Recorded> {
+        changes::recorded((&mut self.backend, &mut self.last_save))
+    }
+
+    fn save_changes(&mut self, scope: Scope, mark: u64, each: EachRecord<'_>) -> Result<(), Error> {
+        changes::save((&mut self.backend, &mut self.last_save), scope, mark, each)
+    }
+
+    fn resume_changes(&mut self, mark: u64, split: &[(u32, &[u8])]) -> Result<(), Error> {
+        changes::resume((&mut self.backend, &mut self.last_save), mark, split)
     }
 
     fn resume(&mut self, progress: &Progress) {

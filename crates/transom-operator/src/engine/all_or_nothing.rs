@@ -19,7 +19,7 @@ pub struct ClosedSessions<Inner> {
     pub(super) inner: Inner,
     /// No closed session of the key ends after this time. It is [`Timestamp::MIN`] if no session is
     /// remembered.
-    end: Timestamp,
+    pub(super) end: Timestamp,
 }
 
 impl<Inner: Default> Default for ClosedSessions<Inner> {

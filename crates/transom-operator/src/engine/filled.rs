@@ -19,7 +19,7 @@ pub struct Activity<Inner> {
     /// Disjoint spans of time. Each window that overlaps one of them is filled.
     pub(super) spans: Row<TimeWindow, ()>,
     /// Filling is done for the windows that end by this time.
-    filled_to: Timestamp,
+    pub(super) filled_to: Timestamp,
 }
 
 impl<Inner: Default> Default for Activity<Inner> {

@@ -18,9 +18,9 @@ use crate::contents::MergingContents;
 pub struct Waiting<T> {
     /// Sorted by timestamp, then by order of arrival.
     pub(super) elements: Row<(Timestamp, u64), T>,
-    arrivals: u64,
+    pub(super) arrivals: u64,
     /// The time of the last element that sealed a window.
-    sealed_at: Option<Timestamp>,
+    pub(super) sealed_at: Option<Timestamp>,
 }
 
 impl<T> Default for Waiting<T> {

@@ -42,6 +42,8 @@ pub struct Rules<P: Parts> {
     pub(crate) counters: Counters,
     /// The number of open windows that have no pane yet. Each also counts as one timer.
     pub(crate) sliced_windows: u64,
+    #[cfg(feature = "serde")]
+    pub(crate) last_save: transom_state::LastSave,
 }
 
 /// An element on its way into the windows of its key.

@@ -28,7 +28,7 @@ pub struct Slices<S> {
     /// there are no slices.
     pub(super) next_window: i64,
     /// The slices that are not in `recent`. They are all older.
-    stored: Row<i64, S>,
+    pub(super) stored: Row<i64, S>,
     partials: Partials<S>,
 }
 
@@ -176,7 +176,7 @@ impl<S> Slices<S> {
 
     /// Moves the slices up to `last` from `recent` to `stored`, the older first.
     #[inline(always)]
-    fn store_up_to(&mut self, last: i64) {
+    pub(super) fn store_up_to(&mut self, last: i64) {
         let Some(newest) = self.newest() else { return };
         for slice in [newest - 1, newest].into_iter().filter(|&slice| slice <= last) {
             if let Some((_, contents)) = self.recent[parity(slice)].take() {

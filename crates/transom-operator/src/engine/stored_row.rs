@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use transom_assigner::SlicingAssigner;
 use transom_core::{Timestamp, Window};
+use transom_state::Fields;
 use transom_trigger::Timers;
 
 use super::all_or_nothing::ClosedSessions;
@@ -91,7 +92,7 @@ fn bounds(window: &impl Window, each: &mut impl FnMut(Timestamp)) {
 }
 
 /// What a layout stores besides the panes, for the assigner `A` and elements `T`.
-pub trait StoredLayout<A, T> {
+pub trait StoredLayout<A, T>: Fields {
     /// The shape of the elements, if the layout stores any.
     fn element_shape() -> Option<Shape> {
         None
@@ -112,7 +113,7 @@ impl<A, T> StoredLayout<A, T> for () {
     }
 }
 
-impl<A: SlicingAssigner<T>, T, S: DeserializeOwned> StoredLayout<A, T> for Slices<S> {
+impl<A: SlicingAssigner<T>, T, S: Serialize + DeserializeOwned> StoredLayout<A, T> for Slices<S> {
     fn times(&self, assigner: &A, each: &mut impl FnMut(Timestamp)) {
         for (slice, _) in self.range(i64::MIN..=i64::MAX) {
             let (first, last) = assigner.windows_of(slice).into_inner();
@@ -126,7 +127,7 @@ impl<A: SlicingAssigner<T>, T, S: DeserializeOwned> StoredLayout<A, T> for Slice
     }
 }
 
-impl<A, T, S: DeserializeOwned> StoredLayout<A, T> for RollingSlices<S> {
+impl<A, T, S: Serialize + DeserializeOwned> StoredLayout<A, T> for RollingSlices<S> {
     fn times(&self, _: &A, each: &mut impl FnMut(Timestamp)) {
         self.0.range(i64::MIN..=i64::MAX).for_each(|(time, _)| each(time));
     }
@@ -140,7 +141,7 @@ fn migrate_slices<S: DeserializeOwned>(row: &mut RowMigrator<'_>) -> Result<(), 
     row.sequence(|slice| slice.copy::<i64>().and_then(|_| slice.part::<S>(ACCUMULATOR)))
 }
 
-impl<A, T: DeserializeOwned> StoredLayout<A, T> for Waiting<T> {
+impl<A, T: Serialize + DeserializeOwned> StoredLayout<A, T> for Waiting<T> {
     fn element_shape() -> Option<Shape> {
         Some(Shape::of::<T>())
     }

@@ -15,6 +15,8 @@ pub struct ProcessOperator<K, F, Selector, B> {
     key: Selector,
     pub(crate) caller: Caller<F>,
     pub(crate) backend: B,
+    #[cfg(feature = "serde")]
+    pub(crate) last_save: transom_state::LastSave,
     keys: PhantomData<fn() -> K>,
 }
 
@@ -159,7 +161,14 @@ where
         let (env, counters) = Default::default();
         let caller =
             Caller { function, env, counters, refuses_late, output_watermark: Timestamp::MIN };
-        Self { key, caller, backend, keys: PhantomData }
+        Self {
+            key,
+            caller,
+            backend,
+            #[cfg(feature = "serde")]
+            last_save: Default::default(),
+            keys: PhantomData,
+        }
     }
 
     /// The function's state for `key`.

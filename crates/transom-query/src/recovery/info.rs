@@ -25,8 +25,9 @@ pub struct CheckpointInfo {
     pub is_finished: bool,
     /// How many windows are open.
     pub open_windows: u64,
-    /// The size of each worker's part.
-    pub part_sizes: Vec<u64>,
+    /// For each worker, the size of each of its files: a whole snapshot, and then changes to it. This
+    /// checkpoint has written the last.
+    pub file_sizes: Vec<Vec<u64>>,
     /// The watermark, if it has moved.
     pub watermark: Option<Timestamp>,
     /// The name of each partition of the inputs, and how far it has been read.
@@ -66,11 +67,11 @@ impl CheckpointInfo {
     pub fn latest_in(directory: &Path) -> Result<Option<Self>, Error> {
         let Some(checkpoint) = Checkpoint::latest_in(directory)? else { return Ok(None) };
         let Stored { checkpoint, position, account, files } = Stored::read(checkpoint)?;
-        let (mut open_windows, mut part_sizes) = (0, Vec::new());
-        for (name, size) in checkpoint.parts().filter(|_| !position.is_finished()) {
+        let (mut open_windows, mut file_sizes) = (0, Vec::new());
+        for (name, _) in checkpoint.parts().filter(|_| !position.is_finished()) {
             let header = SnapshotHeader::read(checkpoint.open(name)?).map_err(RunError::from)?;
             open_windows += header.progress.counters.open_windows;
-            part_sizes.push(size);
+            file_sizes.push(checkpoint.file_sizes(name)?);
         }
         let input = |(partition, InputAccount { name, lines, offset })| match (offset, lines) {
             _ if position.has_ended(partition) => (name, InputProgress::Ended),
@@ -88,7 +89,7 @@ impl CheckpointInfo {
             settings: account.job.0,
             is_finished: position.is_finished(),
             open_windows,
-            part_sizes,
+            file_sizes,
             watermark: Some(position.watermark()).filter(|&time| time > Timestamp::MIN),
             inputs: account.inputs.into_iter().enumerate().map(input).collect(),
             outputs: files.iter().map(|files| files.ends().map(output)).collect(),

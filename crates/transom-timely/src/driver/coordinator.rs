@@ -5,13 +5,10 @@
 //! each output when all before the barrier has been written. The coordinator commits the manifest.
 
 use std::collections::VecDeque;
-use std::io::Write;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use transom_checkpoint::{
-    BackgroundCommits, Checkpoint, CheckpointDir, CheckpointError, Draft, SnapshotError,
-};
+use transom_checkpoint::{BackgroundCommits, Checkpoint, CheckpointDir, CheckpointError, Draft};
 
 use super::message::{Message, Port, SinkEvent, WorkItem};
 use super::moment::Moment;
@@ -107,7 +104,8 @@ impl Coordinator {
         let barrier = |worker| {
             let has_sink = worker % topology.threads == 0;
             let event = has_sink.then(|| Box::new(SinkEvent::Barrier));
-            let content = WorkItem { rows: None, checkpoint: Some(draft.number()), event };
+            let checkpoint = Some(Box::new(draft.request(&part_name(worker))));
+            let content = WorkItem { rows: None, checkpoint, event };
             Message { worker, time, content }
         };
         port.send(&mut (0..topology.workers()).map(barrier).collect());
@@ -128,14 +126,9 @@ impl Coordinator {
         let draft = self.drafts.pop_front().unwrap_or_else(|| self.commits.begin());
         let part = |snapshot| match snapshot {
             Snapshot::Written(part) => Ok(part),
-            Snapshot::Synced(part) => Ok(draft.adopt(part)),
-            Snapshot::Sent { worker, bytes } => {
-                let mut part = draft.create(&part_name(worker))?;
-                part.write_all(&bytes).map_err(SnapshotError::from)?;
-                Ok(part)
-            }
+            Snapshot::Remote(part) => draft.adopt(part),
         };
-        let mut parts = snapshots.into_iter().map(part).collect::<Result<Vec<_>, RunError>>()?;
+        let mut parts = snapshots.into_iter().map(part).collect::<Result<Vec<_>, _>>()?;
         if position.is_finished {
             parts.push(draft.create("finished")?);
         }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use timely::container::CapacityContainerBuilder;
 use timely::dataflow::operators::ActivateCapability;
 use timely::dataflow::operators::core::unordered_input::UnorderedHandle;
+use transom_checkpoint::PartRequest;
 use transom_core::Timestamp;
 
 use super::moment::Moment;
@@ -31,8 +32,8 @@ pub(crate) struct Message<T> {
 #[serde(bound = "")]
 pub(crate) struct WorkItem<P: Pipeline> {
     pub(crate) rows: Option<WorkerRows<P::Batch>>,
-    /// The number of the checkpoint that the worker is to save its part of.
-    pub(crate) checkpoint: Option<u64>,
+    /// The part of a checkpoint that the worker is to save.
+    pub(crate) checkpoint: Option<Box<PartRequest>>,
     /// An event that the worker passes on to its own sink.
     pub(crate) event: Option<Box<SinkEvent<P>>>,
 }

@@ -1,6 +1,5 @@
 //! What a front end supplies.
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use transom_checkpoint::Part;
 use transom_core::Timestamp;
 use transom_operator::watermark::Disorder;
 
@@ -146,8 +146,9 @@ pub trait Task<P: Pipeline> {
         out: &mut Results<P::Value>,
     ) -> Result<(), P::Error>;
 
-    /// Writes a snapshot, with the [`TaskState::snapshots`] that this task was made with.
-    fn save(&mut self, _out: &mut dyn Write) -> Result<P::Report, P::Error> {
+    /// [Saves](transom_checkpoint::Snapshots::save) its operator, with the [`TaskState::snapshots`]
+    /// that this task was made with.
+    fn save(&mut self, _part: &mut Part) -> Result<P::Report, P::Error> {
         Err(RunError::NotDurable.into())
     }
 

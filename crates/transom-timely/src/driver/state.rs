@@ -4,7 +4,7 @@ use std::io::Read;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use transom_checkpoint::{Durable, Part, Snapshots, SyncedPart};
+use transom_checkpoint::{Durable, Part, RemotePart, Snapshots};
 
 use crate::RunError;
 use crate::routing::KEY_GROUPS;
@@ -56,14 +56,8 @@ pub(crate) fn part_name(worker: usize) -> String {
 /// A worker's part of a checkpoint, on its way to the coordinator.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Snapshot {
-    /// From a process that cannot reach the checkpoint directory.
-    Sent {
-        worker: usize,
-        #[serde(with = "serde_bytes")]
-        bytes: Vec<u8>,
-    },
-    /// From a process that shares the directory, and has written the part there.
-    Synced(SyncedPart),
+    /// From another process.
+    Remote(RemotePart),
     /// From the coordinator's own process. The commit syncs it in the background.
     #[serde(skip)]
     Written(Part),

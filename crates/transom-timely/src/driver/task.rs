@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use transom_checkpoint::SharedDir;
+use transom_checkpoint::{PartRequest, SharedDir};
 use transom_core::Timestamp;
 
 use super::element::Origin;
 use super::message::{Message, Single, SinkEvent, ToSink, WorkItem, WorkerRows};
 use super::moment::Moment;
-use super::state::{Snapshot, part_name};
+use super::state::Snapshot;
 use super::stop::Stop;
 use super::topology::Topology;
 use super::{Element, LateRow, Pipeline, Results, RowBatch, Task};
@@ -209,21 +209,17 @@ impl<P: Pipeline> TaskLogic<P> {
     }
 }
 
-/// Writes a worker's part of the checkpoint `number`.
+/// Writes a worker's part of a checkpoint.
 fn save<P: Pipeline>(
     task: &mut dyn Task<P>,
-    (worker, topology, directory): (usize, Topology, Option<SharedDir>),
-    number: u64,
+    (process, directory): (usize, Option<SharedDir>),
+    request: &PartRequest,
 ) -> Result<(P::Report, Snapshot), P::Error> {
-    let Some(directory) = directory else {
-        let mut bytes = Vec::new();
-        return Ok((task.save(&mut bytes)?, Snapshot::Sent { worker, bytes }));
-    };
-    let mut part = directory.draft(number).create(&part_name(worker)).map_err(RunError::from)?;
+    let mut part = request.create(directory.as_ref()).map_err(RunError::from)?;
     let report = task.save(&mut part)?;
-    Ok(match topology.process {
+    Ok(match process {
         0 => (report, Snapshot::Written(part)),
-        _ => (report, Snapshot::Synced(directory.sync(part).map_err(RunError::from)?)),
+        _ => (report, Snapshot::Remote(part.hand_over().map_err(RunError::from)?)),
     })
 }
 
@@ -275,10 +271,9 @@ impl<P: Pipeline> Logic for TaskLogic<P> {
             if let Some(rows) = rows {
                 self.push_rows(time, rows, next.map_or(Timestamp::MAX, |next| next.watermark))?;
             }
-            if let Some(number) = *checkpoint {
-                let Context { worker, topology, ref directory, .. } = self.context;
-                let place = (worker, topology, directory.clone());
-                let (report, snapshot) = self.call(time, |task, _| save(task, place, number))?;
+            if let Some(request) = checkpoint {
+                let place = (self.context.topology.process, self.context.directory.clone());
+                let (report, snapshot) = self.call(time, |task, _| save(task, place, request))?;
                 self.send(0, time, ToSink::Report(Box::new((report, Some(snapshot)))));
             }
         }
