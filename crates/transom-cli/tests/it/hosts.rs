@@ -1,6 +1,7 @@
 //! One job in several processes, all on loopback.
 
 mod encryption;
+mod increments;
 mod own_outputs;
 
 use std::fs;
