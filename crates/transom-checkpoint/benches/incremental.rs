@@ -1,7 +1,7 @@
 //! What a checkpoint writes, and how long it stops the job, when 1% of many open windows change.
 //!
-//! `cargo bench --package transom-checkpoint --bench incremental [-- SHAPE]` takes 120 checkpoints of
-//! 10 million windows for each shape, so that merges run beside some of them.
+//! `cargo bench --package transom-checkpoint --bench incremental [-- [SHAPE] [ROUNDS]]` takes
+//! checkpoints of 10 million windows. There are 120 by default, so that merges run beside some.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -41,7 +41,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     // `cargo test` runs this too, without the flag.
     let is_full_size = arguments.iter().any(|it| it == "--bench");
     let (windows, rounds) = if is_full_size { (10_000_000, 120) } else { (10_000, 3) };
-    let only = arguments.iter().find(|it| !it.starts_with('-'));
+    let rounds = arguments.iter().find_map(|it| it.parse().ok()).unwrap_or(rounds).max(1);
+    let only = arguments.iter().find(|it| it.starts_with(char::is_alphabetic));
     println!(
         "| Shape | Keys | Whole, MB | Its pause, ms | Changes | With merges | Pause, ms | Longest | Restore, s |"
     );

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use transom_operator::durable::append;
 
 use crate::SnapshotError;
 
@@ -31,8 +32,8 @@ pub(crate) fn checksum(previous: u32, pieces: &[&[u8]]) -> u32 {
 
 /// Appends one of this crate's own values to `bytes`.
 #[inline]
-pub(crate) fn encode(value: &impl Serialize, bytes: Vec<u8>) -> Vec<u8> {
-    postcard::to_extend(value, bytes).expect("numbers, strings and lists always encode")
+pub(crate) fn encode(value: &impl Serialize, bytes: &mut Vec<u8>) {
+    append(value, bytes).expect("numbers, strings and lists always encode");
 }
 
 pub(crate) struct FrameWriter<W> {
@@ -48,6 +49,12 @@ impl<W: Write> FrameWriter<W> {
 
     pub(crate) fn get_mut(&mut self) -> &mut W {
         &mut self.out
+    }
+
+    pub(crate) fn write_header(&mut self, header: &impl Serialize) -> io::Result<()> {
+        let mut payload = Vec::new();
+        encode(header, &mut payload);
+        self.write(Frame::Header(&payload))
     }
 
     pub(crate) fn write(&mut self, frame: Frame<'_>) -> io::Result<()> {

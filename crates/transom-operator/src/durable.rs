@@ -18,6 +18,8 @@ use std::ops::RangeInclusive;
 #[doc(hidden)]
 pub use changes::{EachRecord, Piece, Record, RecordKind, Recorded};
 use encoder::Encoder;
+#[doc(hidden)]
+pub use encoder::append;
 pub use migration::Migration;
 pub(crate) use migration::RowMigrator;
 use serde::de::DeserializeOwned;

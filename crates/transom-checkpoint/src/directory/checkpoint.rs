@@ -29,7 +29,7 @@ pub(super) struct Manifest {
 impl Manifest {
     pub(super) fn write(&self, out: impl Write) -> io::Result<()> {
         let mut frames = FrameWriter::new(out)?;
-        frames.write(Frame::Header(&crate::frames::encode(self, Vec::new())))?;
+        frames.write_header(self)?;
         frames.write(Frame::End)
     }
 

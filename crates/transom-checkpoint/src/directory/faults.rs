@@ -206,7 +206,7 @@ fn contents(values: &mut Values) -> BTreeMap<(u8, u8), u8> {
 
 /// Sets and removes some values. Three rounds change more than the state holds, which starts a merge.
 fn change(values: &mut Values, round: u8) {
-    for at in (0..120).filter(|at| round == 1 || (at + round) % 3 == 0) {
+    for at in (0..120).filter(|at| round == 1 || (at + round).is_multiple_of(3)) {
         for (key, namespace) in [(0, at), (at, 200)] {
             let Ok(()) = match (at + round) % 5 {
                 0 => values.clear(&key, &namespace).map(drop),

@@ -13,7 +13,7 @@ use transom_operator::durable::{Record, RecordKind};
 use super::SnapshotError;
 use super::header::{Header, Link};
 use super::record::{STRAY_EDIT, combine, take_record, write_record};
-use crate::frames::{Bookmark, Frame, FrameReader, FrameWriter, encode};
+use crate::frames::{Bookmark, Frame, FrameReader, FrameWriter};
 
 /// The size at which a frame of records from the later files is closed.
 const FRAME_BYTES: usize = 64 << 10;
@@ -49,7 +49,7 @@ impl<Open: FnMut(usize) -> io::Result<File>, File: Read + Seek> Merged<Open, Fil
         let mut header = Header::read(&mut FrameReader::new(open(files - 1)?)?)?;
         header.link = Some(Link { base: link.base, ..header.link.ok_or(NOT_A_CHAIN)? });
         let mut out = FrameWriter::new(Vec::new())?;
-        out.write(Frame::Header(&encode(&header, Vec::new())))?;
+        out.write_header(&header)?;
         let (frames, group, given, has_ended) = Default::default();
         Ok(Self { open, files, first, link, frames, group, out, given, has_ended })
     }

@@ -1,8 +1,6 @@
 //! The records of a snapshot in a chain: their encoding, and the joining and editing of long rows.
 //! All of it works on bytes, so it needs no operator.
 
-use std::mem;
-
 use hashbrown::HashMap;
 use serde::Deserialize;
 use transom_operator::durable::{Piece, Record, RecordKind};
@@ -19,14 +17,14 @@ pub(super) const STRAY_EDIT: SnapshotError =
 /// Appends a byte string to `block`.
 #[inline]
 pub(super) fn write_bytes(bytes: &[u8], block: &mut Vec<u8>) {
-    *block = encode(&bytes.len(), mem::take(block));
+    encode(&bytes.len(), block);
     block.extend_from_slice(bytes);
 }
 
 #[inline]
 pub(super) fn write_record(Record { key, stage, kind, body }: Record<'_>, block: &mut Vec<u8>) {
     write_bytes(key, block);
-    *block = encode(&(4 * stage + kind as u32), mem::take(block));
+    encode(&(4 * stage + kind as u32), block);
     write_bytes(body, block);
 }
 
@@ -105,7 +103,7 @@ pub(super) fn join(body: &[u8]) -> Result<Vec<u8>, SnapshotError> {
             Section::Bytes(bytes) => row.extend_from_slice(bytes),
             Section::List(list) if list.is_edit => return Err(STRAY_EDIT),
             Section::List(list) => {
-                row = encode(&list.len, row);
+                encode(&list.len, &mut row);
                 for (name, state) in list.entries() {
                     row.extend_from_slice(name);
                     row.extend_from_slice(state.ok_or(STRAY_EDIT)?);

@@ -10,7 +10,7 @@ use super::header::{Header, Link};
 use super::record::{write_bytes, write_record};
 use super::{SnapshotError, SnapshotHeader, Snapshots};
 use crate::Part;
-use crate::frames::{Frame, FrameWriter, encode};
+use crate::frames::{Frame, FrameWriter};
 
 /// The total size of the write buffers of all key groups. It does not depend on the size of the
 /// state.
@@ -83,7 +83,7 @@ impl Snapshots {
             link,
         };
         let mut frames = FrameWriter::new(out)?;
-        frames.write(Frame::Header(&encode(&header, Vec::new())))?;
+        frames.write_header(&header)?;
         let blocks = vec![Vec::new(); self.groups.len()];
         let full = BUFFERED_BYTES / blocks.len().max(1);
         Ok(Blocks { snapshots: self, frames, blocks, full, result: Ok(()) })

@@ -2,14 +2,13 @@
 
 use std::borrow::Cow;
 use std::hash::Hash;
-use std::mem;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 use transom_state::{Backend, Change, FieldVisitor, Fields, LastSave, Row, Scope, StateRow, Wake};
 
 use super::decode;
-use super::encoder::Encoder;
+use super::encoder::{Encoder, append};
 use crate::Error;
 
 /// An operator's record of what has changed.
@@ -77,7 +76,7 @@ impl Piece<'_> {
     /// Appends the piece to the `body` of a record.
     #[inline]
     pub fn write(self, body: &mut Vec<u8>) {
-        *body = postcard::to_extend(&self, mem::take(body)).expect("bytes always encode");
+        append(&self, body).expect("bytes always encode");
     }
 }
 

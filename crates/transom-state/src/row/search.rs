@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 
+use crate::{prefetch, prefetch_address};
+
 /// Where `namespace` is, or where it would go. Most searches are for one of the newest two.
 #[inline(always)]
 pub(super) fn search<N: Ord, S>(few: &VecDeque<(N, S)>, namespace: &N) -> Result<usize, usize> {
@@ -39,4 +41,33 @@ pub(super) fn search_back<N: Ord, S>(
     let from = entries.len().saturating_sub(reach);
     let found = entries[from..].binary_search_by(|(other, _)| other.cmp(namespace));
     found.map(|at| skipped + from + at).map_err(|at| skipped + from + at)
+}
+
+/// How many searches take their steps in turn.
+const AT_ONCE: usize = 32;
+
+/// The state of each of `namespaces`. In a long deque, each step of a search misses the cache, so
+/// many searches run at once and their misses overlap.
+pub(super) fn search_all<'a, N: Ord, S>(
+    few: &'a VecDeque<(N, S)>,
+    namespaces: &[N],
+) -> Vec<Option<&'a S>> {
+    let mut found = Vec::with_capacity(namespaces.len());
+    for namespaces in namespaces.chunks(AT_ONCE) {
+        let (mut starts, mut len) = ([0; AT_ONCE], few.len());
+        while len > 1 {
+            let half = len / 2;
+            len -= half;
+            for (start, namespace) in starts.iter_mut().zip(namespaces) {
+                *start += usize::from(few[*start + half].0 <= *namespace) * half;
+                prefetch_address(&few[*start + len / 2].0);
+            }
+        }
+        found.extend(starts.into_iter().zip(namespaces).map(|(at, namespace)| {
+            let (other, state) = &few[at];
+            prefetch(state);
+            (other == namespace).then_some(state)
+        }));
+    }
+    found
 }

@@ -7,8 +7,10 @@
 use std::mem;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use super::Storage::{Empty, Tracked};
+use super::Storage::{Empty, Few, Tracked};
+use super::search::search_all;
 use super::{Row, Storage};
+use crate::prefetch;
 
 /// A row of fewer entries is written whole. For such a row, the record would take too large a share
 /// of its memory.
@@ -169,7 +171,11 @@ impl<N: Ord + Clone, S, Cache: Default> Row<N, S, Cache> {
         tracked.log.tidy();
         let TrackedRow { row, log } = &**tracked;
         let new = row.range((Excluded(log.last.as_ref()?), Unbounded));
-        let touched = log.touched.iter().map(|namespace| (namespace, row.get(namespace)));
+        let states = match &row.0 {
+            Few(few, _) => search_all(few, &log.touched),
+            _ => log.touched.iter().map(|it| row.get(it).inspect(|&it| prefetch(it))).collect(),
+        };
+        let touched = log.touched.iter().zip(states);
         Some(touched.chain(new.map(|(namespace, state)| (namespace, Some(state)))))
     }
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use super::{STATE, hosts};
 use crate::{Folder, until};
 
-const JOB: &str = "tumble 1s -t t -k k -a count -a sum(v) -o out";
+const JOB: &str = "tumble 1s --max-delay 1d -t t -k k -a count -a sum(v) -o out";
 
 /// Rows that open 12,000 windows of so many `keys`, and then change a few of them.
 fn rows(keys: u64) -> Vec<String> {
@@ -16,7 +16,7 @@ fn rows(keys: u64) -> Vec<String> {
 
 #[test]
 fn a_killed_job_resumes_from_a_chain_of_changes() {
-    for (keys, peers_state, resume) in [(12, "elsewhere", 2), (12_000, "state", 3)] {
+    for (keys, peers_state, resume) in [(60, "elsewhere", 2), (12_000, "state", 3)] {
         let rows = rows(keys);
         let folder = Folder::with(rows.concat());
         let summary = folder.run(&format!("{JOB} in")).says(0, &[]).err;
