@@ -5,4 +5,4 @@ mod sink;
 mod source;
 
 pub use self::client::{AddressError, Client, Topic};
-pub use self::source::{Partition, Range};
+pub use self::source::{Partition, Range, Start, TopicReader};

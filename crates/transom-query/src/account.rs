@@ -33,10 +33,41 @@ pub(crate) enum SourceOffset {
     /// A followed file as format version 1 stored it, or a file that is followed from now on: the
     /// header or torn row that was read before it, and the end of the last chunk.
     FollowedV1 { preamble: Vec<u8>, end: Option<FilePosition> },
-    /// A partition of a topic: the offset of the next record.
+    /// A partition of a topic as format version 1 stored it: the offset of the next record.
     Record(u64),
     /// A followed file, with its rotations.
     Followed(LogPosition),
+    /// A partition of a topic.
+    Topic(TopicOffset),
+}
+
+/// Which partition of which topic an input is, and where it goes on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct TopicOffset {
+    /// The index of the topic among the job's inputs.
+    pub(crate) input: usize,
+    pub(crate) partition: usize,
+    /// The IDs that tell the topic from any other of its name, as far as its brokers give them.
+    pub(crate) cluster_id: Option<String>,
+    pub(crate) topic_id: Option<String>,
+    /// The offset of the next record.
+    pub(crate) next: u64,
+    /// Whether nothing has been read, and any earliest record will do.
+    pub(crate) is_earliest: bool,
+}
+
+impl TopicOffset {
+    /// How the topic differs from the one that `earlier` is in, if it does.
+    pub(crate) fn change_since(&self, earlier: &Self) -> Option<String> {
+        let differing = |then: &Option<String>, now: &Option<String>| {
+            let (then, now) = then.as_ref().zip(now.as_ref()).filter(|(then, now)| then != now)?;
+            Some(format!("(its ID was {then}, and is {now})"))
+        };
+        let cluster = differing(&earlier.cluster_id, &self.cluster_id);
+        let topic = differing(&earlier.topic_id, &self.topic_id);
+        let cluster = cluster.map(|ids| format!("is on another cluster {ids}"));
+        cluster.or(topic.map(|ids| format!("has been deleted and created again {ids}")))
+    }
 }
 
 impl SourceOffset {
@@ -50,6 +81,17 @@ impl SourceOffset {
                 *self = metadata.log_position.clone().map_or(bytes, Self::Followed);
             }
             Self::Record(next) => *next = metadata.end.map_or(*next, |end| end.offset),
+            Self::Topic(it) => {
+                (it.next, it.is_earliest) = (metadata.end.map_or(it.next, |end| end.offset), false);
+            }
+        }
+    }
+
+    /// In a partition of a topic, the offset of the next record.
+    pub(crate) fn next_record(&self) -> Option<u64> {
+        match *self {
+            Self::Record(next) | Self::Topic(TopicOffset { next, .. }) => Some(next),
+            _ => None,
         }
     }
 }
@@ -80,6 +122,8 @@ pub struct Counts {
     pub skipped_times: u64,
     /// The lines that were skipped above a header.
     pub title_lines: u64,
+    /// The records of topics that were skipped, because they have no value. They are not rows.
+    pub tombstones: u64,
 }
 
 impl Counts {

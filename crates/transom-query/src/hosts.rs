@@ -64,6 +64,7 @@ pub(crate) fn divide(
     options: &RunOptions,
     processes: usize,
     writes_locally: bool,
+    is_live: bool,
 ) -> (Sharing, Vec<(Location, u64)>) {
     let spec = &query.spec;
     let file = |(input, kind): (&Input, &InputKind)| {
@@ -75,6 +76,14 @@ pub(crate) fn divide(
     // output, that leaves little to gain, and only process 0 needs to have the files.
     let is_for_leader = spec.processing_time
         || ((query.is_row_by_row() || spec.max_ahead.is_some()) && !writes_locally);
+    // One file for the bad rows of all processes has them in the order of the input.
+    let keeps_order = options.bad_rows.as_deref().is_some_and(|path| !is_per_process(path));
+    let has_watermark = spec.max_delay.is_some() || spec.max_ahead.is_some();
+    if processes > 1 && kinds.iter().all(|kind| matches!(kind, InputKind::Topic { .. })) {
+        let is_in_order = !is_live && (has_watermark || keeps_order || query.is_row_by_row());
+        let sharing = if is_in_order { Sharing::Partitions } else { Sharing::PartitionsInAnyOrder };
+        return (sharing, Vec::new());
+    }
     let files: Option<Vec<_>> = inputs.iter().zip(kinds).map(file).collect();
     let Some(files) = files.filter(|_| processes > 1 && !is_for_leader) else {
         return (Sharing::Leader, Vec::new());
@@ -83,9 +92,7 @@ pub(crate) fn divide(
     let shares: Vec<u64> = (0..processes).map(share).collect();
     let mean = shares.iter().sum::<u64>() / processes as u64;
     let is_even = shares.iter().all(|&share| share <= mean + mean / 3);
-    // One file for the bad rows of all processes has them in the order of the input.
-    let keeps_order = options.bad_rows.as_deref().is_some_and(|path| !is_per_process(path));
-    let sharing = if spec.max_delay.is_some() || spec.max_ahead.is_some() {
+    let sharing = if has_watermark {
         Sharing::Partitions
     } else if !is_even || query.is_row_by_row() {
         Sharing::Chunks

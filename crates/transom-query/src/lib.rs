@@ -32,7 +32,7 @@ pub use account::Counts;
 pub use aggregate::{AggregateSpec, Function};
 pub use error::{Doubt, Error, Invalid, Refusal};
 pub use length::{Length, show_millis};
-pub use monitor::{Gauges, Monitor, Notice, Progress, Started};
+pub use monitor::{Gauges, InputGauge, Monitor, Notice, Progress, Started};
 pub use options::{
     Backend, CheckpointOptions, HostOptions, Input, KafkaOptions, Output, RunOptions, is_topic,
 };

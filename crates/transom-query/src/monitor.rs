@@ -1,5 +1,6 @@
 //! What a running job tells whoever watches it.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -9,7 +10,7 @@ use parking_lot::Mutex;
 use transom::Timestamp;
 use transom_timely::BoxError;
 
-use crate::account::Counts;
+use crate::account::{Counts, InputAccount};
 use crate::error::Error;
 use crate::length::show_millis;
 
@@ -46,8 +47,6 @@ impl Monitor for () {}
 pub struct Started {
     /// The index of this process.
     pub process: usize,
-    /// The name of each partition of the inputs.
-    pub inputs: Vec<String>,
     /// The bytes of all inputs, if they are files.
     pub size: Option<u64>,
     /// Whether the job may never end, and has results before then.
@@ -70,7 +69,7 @@ pub struct Progress {
     pub counts: Counts,
     /// The watermark, once time has begun.
     pub watermark: Option<Timestamp>,
-    /// The index, among [`Started::inputs`], of the one that holds the watermark back.
+    /// The index, among [`Gauges::inputs`], of the one that holds the watermark back.
     pub held_back_by: Option<usize>,
 }
 
@@ -79,6 +78,20 @@ pub struct Progress {
 pub struct Gauges {
     pub(crate) bytes_read: Arc<AtomicU64>,
     open_windows: Mutex<Vec<Arc<AtomicU64>>>,
+    /// The name of each partition of the inputs, and in a topic its next offset.
+    inputs: Mutex<Vec<(String, Option<u64>)>>,
+    /// The offset at which each partition of a topic ends, by its name.
+    pub(crate) ends: Mutex<HashMap<String, Arc<AtomicU64>>>,
+}
+
+/// A partition of the inputs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct InputGauge {
+    /// Its name.
+    pub name: String,
+    /// In a topic, how many offsets it is behind its end.
+    pub lag: Option<u64>,
 }
 
 impl Gauges {
@@ -90,6 +103,28 @@ impl Gauges {
     /// How many windows are open.
     pub fn open_windows(&self) -> u64 {
         self.open_windows.lock().iter().map(|count| count.load(Ordering::Relaxed)).sum()
+    }
+
+    /// In process 0, each partition of the inputs. Those that topics gain are added at the end.
+    pub fn inputs(&self) -> Vec<InputGauge> {
+        let ends = self.ends.lock();
+        let gauge = |(name, next): &(String, Option<u64>)| {
+            let end = ends.get(name).map(|end| end.load(Ordering::Relaxed));
+            InputGauge {
+                name: name.clone(),
+                lag: end.zip(*next).map(|it| it.0.saturating_sub(it.1)),
+            }
+        };
+        self.inputs.lock().iter().map(gauge).collect()
+    }
+
+    /// Notes where the partition with this `index` stands, which may be the next to be added.
+    pub(crate) fn set_input(&self, index: usize, input: &InputAccount) {
+        let (mut inputs, next) = (self.inputs.lock(), input.offset.next_record());
+        match inputs.get_mut(index) {
+            Some(known) => known.1 = next,
+            None => inputs.push((input.name.clone(), next)),
+        }
     }
 
     /// A count of open windows for one worker to keep.
@@ -127,6 +162,8 @@ pub enum Notice {
     RowsInQuotes(String),
     /// None of a stream's first rows has had a field that the query reads.
     MissingField(transom_io::Error),
+    /// A topic has gained the partition of this name, which is read from now on.
+    NewPartition(String),
     /// A Kafka client has this trouble, and keeps trying.
     Kafka(String),
 }
@@ -152,6 +189,7 @@ impl fmt::Display for Notice {
                 write!(f, "{place} opens a quote that takes in lines which look like rows")
             }
             Self::MissingField(error) => write!(f, "so far in {error}"),
+            Self::NewPartition(name) => write!(f, "{name} is new, and is read from its start"),
             Self::Kafka(trouble) => f.write_str(trouble),
         }
     }

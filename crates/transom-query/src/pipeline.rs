@@ -5,6 +5,7 @@ use transom::Timestamp;
 use transom_io::{Chunk, ChunkMetadata, Plot};
 use transom_timely::driver::{Pipeline, Task, TaskState};
 
+use crate::account::InputAccount;
 use crate::element::QueryBatch;
 use crate::error::Error;
 
@@ -36,6 +37,7 @@ impl Pipeline for QueryPipeline {
     type Metadata = ChunkMetadata;
     type Value = ();
     type Report = Report;
+    type NewPartition = InputAccount;
     type Error = Error;
 
     fn weight(chunk: &Chunk) -> usize {

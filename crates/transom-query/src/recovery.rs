@@ -1,6 +1,7 @@
 //! Finding where a job stood, and putting its inputs back there.
 
 mod info;
+mod inputs;
 mod reread;
 mod stored;
 
@@ -19,7 +20,7 @@ use crate::monitor::{Monitor, Notice};
 use crate::options::{CheckpointOptions, Input, RunOptions};
 use crate::output_files::{End, OutputFiles, can_rewind};
 use crate::prepared::PreparedQuery;
-use crate::source::{InputKind, InputPartition};
+use crate::source::InputKind;
 
 /// A job's directory of checkpoints, locked, and the checkpoint that the job goes on from.
 pub(crate) struct Recovery<'a> {
@@ -109,7 +110,9 @@ impl<'a> Recovery<'a> {
         {
             let is_followed = kinds.get(partition) == Some(&InputKind::Followed);
             let setting = match offset {
-                SourceOffset::Record(_) if stopped_at_end && !options.kafka.stop_at_end => {
+                SourceOffset::Record(_) | SourceOffset::Topic(_)
+                    if stopped_at_end && !options.kafka.stop_at_end =>
+                {
                     "stop-at-end"
                 }
                 &mut SourceOffset::Bytes { end, .. } if is_followed && !was_followed => {
@@ -146,44 +149,6 @@ impl<'a> Recovery<'a> {
             )))),
             None => Ok(()),
         }
-    }
-
-    /// Brings `partitions` to where they stood at the last checkpoint, or refuses them.
-    pub(crate) fn seek_inputs(&self, partitions: &mut [InputPartition]) -> Result<(), Error> {
-        let Some(Stored { account, position, .. }) = &self.last else {
-            return partitions.iter_mut().try_for_each(|partition| self.restore_start(partition));
-        };
-        let (then, now) = (account.inputs.len(), partitions.len());
-        if then != now {
-            let reason = format!("the inputs had {then} partitions, and have {now}");
-            return Err(self.refusal(Refusal::Input(reason)));
-        }
-        for (index, (partition, saved)) in partitions.iter_mut().zip(&account.inputs).enumerate() {
-            let change = partition.chunks.resume(saved, position.has_ended(index))?;
-            change.map_or(Ok(()), |change| Err(self.refusal(change)))?;
-        }
-        Ok(())
-    }
-
-    /// Starts a followed file or a topic where a job that read no row was to start it.
-    fn restore_start(
-        &self,
-        InputPartition { account, chunks }: &mut InputPartition,
-    ) -> Result<(), Error> {
-        let is_same = |saved: &&InputAccount| {
-            saved.name == account.name && !matches!(saved.offset, SourceOffset::Bytes { .. })
-        };
-        let Some(saved) = self.blank.iter().flat_map(|it| &it.account.inputs).find(is_same) else {
-            return Ok(());
-        };
-        match chunks.resume(saved, false)? {
-            None => account.offset = saved.offset.clone(),
-            Some(loss) if matches!(account.offset, SourceOffset::Followed(_)) => {
-                return Err(self.refusal(loss));
-            }
-            Some(_) => {}
-        }
-        Ok(())
     }
 
     /// Drops the checkpoints after the one that is resumed. A blank one stays until later ones

@@ -19,7 +19,7 @@ use transom_timely::driver::{self, ChunkInfo, LateRow, Saved};
 use self::files::Opener;
 pub(crate) use self::ledger::{Ledger, Rules};
 use self::results::ResultWriter;
-use crate::account::Account;
+use crate::account::{Account, InputAccount};
 use crate::error::Error;
 use crate::monitor::{Monitor, Progress};
 use crate::options::{Output, RunOptions, is_per_process, is_topic};
@@ -191,6 +191,10 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
         }
         self.chunk = Some((chunk, metadata));
         Ok(())
+    }
+
+    fn add_partition(&mut self, new: InputAccount) {
+        self.ledger.iter_mut().for_each(|ledger| ledger.add_partition(new.clone()));
     }
 
     fn late(&mut self, LateRow { row, behind }: LateRow) -> Result<(), Error> {

@@ -9,12 +9,15 @@ mod follow;
 pub(crate) mod kafka;
 mod partition;
 
+use transom::Timestamp;
 use transom_io::{Format, Location, OutputFormat, Schema};
-use transom_timely::driver::{Partition, Position};
+use transom_timely::driver::{Discovery, Inputs, Partition, Position};
 
 use self::ahead::Guarded;
 pub(crate) use self::file::File;
+pub(crate) use self::kafka::Topics;
 pub(crate) use self::partition::{InputPartition, Resume, SourceContext};
+use crate::account::InputAccount;
 use crate::error::Error;
 use crate::options::{Input, RunOptions, is_topic};
 use crate::pipeline::QueryPipeline;
@@ -64,18 +67,22 @@ impl InputKind {
     }
 }
 
-/// The partitions of `inputs`, which are of these `kinds`.
+/// The partitions of `inputs`, which are of these `kinds`. Their topics are added to `topics`.
 pub(crate) fn open(
     inputs: Vec<Input>,
     kinds: &[InputKind],
+    topics: &mut Topics,
     context: &SourceContext,
 ) -> Result<Vec<InputPartition>, Error> {
     let mut partitions = Vec::new();
-    for (input, kind) in inputs.into_iter().zip(kinds) {
+    for (index, (input, kind)) in inputs.into_iter().zip(kinds).enumerate() {
         match (input, kind) {
             (Input::Batches(reader), _) => partitions.push(batches::open(reader, context)),
             (Input::Location(it), InputKind::Topic { .. }) => {
-                partitions.extend(kafka::read(it.path(), context)?)
+                topics.connect(index, it.path(), context)?;
+                for account in topics.unopened() {
+                    partitions.push(topics.open(&account)?);
+                }
             }
             (Input::Location(it), InputKind::Followed) => {
                 partitions.push(follow::open(it.path(), context)?)
@@ -114,15 +121,41 @@ pub(crate) fn schemas(
     Ok(schemas)
 }
 
-/// The `partitions` as the driver takes them, going on from `start`.
+/// The `partitions` as the driver takes them, going on from `start`, and those that `topics` gain.
 pub(crate) fn for_driver(
     partitions: Vec<InputPartition>,
+    topics: Topics,
     max_ahead: Option<i64>,
     start: Option<&Position>,
-) -> Result<Vec<Box<dyn Partition<QueryPipeline>>>, Error> {
-    let guard = |(index, InputPartition { chunks, .. })| -> Result<Box<dyn Partition<_>>, Error> {
-        let Some(limit) = max_ahead else { return Ok(chunks) };
-        Ok(Box::new(Guarded::new(chunks, limit, start.and_then(|it| it.newest(index)))?))
-    };
-    partitions.into_iter().enumerate().map(guard).collect()
+) -> Result<Inputs<QueryPipeline>, Error> {
+    let guard = |(index, it)| guarded(it, max_ahead, start.and_then(|start| start.newest(index)));
+    let partitions = partitions.into_iter().enumerate().map(guard).collect::<Result<_, _>>()?;
+    let discovery = topics.may_grow().then(|| Box::new(Growth { topics, max_ahead }) as _);
+    Ok(Inputs { partitions, discovery })
+}
+
+/// `newest` is the latest time that an earlier run let through.
+fn guarded(
+    InputPartition { chunks, .. }: InputPartition,
+    max_ahead: Option<i64>,
+    newest: Option<Timestamp>,
+) -> Result<Box<dyn Partition<QueryPipeline>>, Error> {
+    let Some(limit) = max_ahead else { return Ok(chunks) };
+    Ok(Box::new(Guarded::new(chunks, limit, newest)?))
+}
+
+/// Follows the partitions that topics gain.
+struct Growth {
+    topics: Topics,
+    max_ahead: Option<i64>,
+}
+
+impl Discovery<QueryPipeline> for Growth {
+    fn poll(&mut self) -> Vec<InputAccount> {
+        self.topics.unopened()
+    }
+
+    fn open(&mut self, new: &InputAccount) -> Result<Box<dyn Partition<QueryPipeline>>, Error> {
+        guarded(self.topics.open(new)?, self.max_ahead, None)
+    }
 }

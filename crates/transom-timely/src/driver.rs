@@ -17,7 +17,7 @@
 //! A timestamp starts with a watermark (`moment.rs`). Each source holds a capability at the lowest
 //! watermark of its partitions, so timely's frontier is the job's watermark. The sink's frontier
 //! gives back-pressure: it holds back the sources, and any worker that fires faster than the output
-//! is written.
+//! is written. In a live job, the sources agree on that watermark among themselves (`status.rs`).
 //!
 //! Worker 0 also has a second input, for barriers (`process.rs`). The coordinator sends one to take a
 //! checkpoint. Worker 0 closes that input once all partitions have ended, which ends time.
@@ -40,6 +40,7 @@ mod run;
 mod sink;
 mod source;
 mod state;
+mod status;
 mod stop;
 mod task;
 mod topology;
@@ -50,7 +51,8 @@ pub use coordinator::{Checkpoints, Saved};
 pub use element::{Element, StoredRows};
 pub use live::Live;
 pub use pipeline::{
-    ChunkInfo, Decoded, LateRow, Options, Output, Partition, Pipeline, RowBatch, Task,
+    ChunkInfo, Decoded, Discovery, Inputs, LateRow, Options, Output, Partition, Pipeline, RowBatch,
+    Task,
 };
 pub use position::Position;
 pub use results::Results;

@@ -23,8 +23,11 @@ pub(crate) fn describe(status: &Status, zone: &TimeZone) -> [String; 2] {
     let mut time = progress.watermark.map_or("no watermark yet".to_owned(), |watermark| {
         format!("watermark {}", TimeWriter::new(zone).format(watermark))
     });
-    if let Some(input) = progress.held_back_by.and_then(|index| status.inputs.get(index)) {
-        time += &format!(", held back by {}", printable(input));
+    if let Some(input) = progress
+        .held_back_by
+        .and_then(|index| status.gauges.inputs().into_iter().nth(index).map(|input| input.name))
+    {
+        time += &format!(", held back by {}", printable(&input));
     }
     let checkpoint =
         checkpointed_at.map(|at| format!("; checkpoint {}s ago", at.elapsed().as_secs()));

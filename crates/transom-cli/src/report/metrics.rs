@@ -57,6 +57,11 @@ impl Collector for Status {
             ("rows_late", "Rows that came too late", counts.late),
             ("rows_bad", "Rows that were set aside as bad", counts.bad),
             ("rows_written", "Results written", counts.written),
+            (
+                "tombstones",
+                "Records of topics that were skipped, because they have no value",
+                counts.tombstones,
+            ),
         ];
         for (name, help, count) in counters {
             ConstCounter::new(count).encode(out.encode_descriptor(
@@ -87,11 +92,17 @@ impl Collector for Status {
                 out.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value)?;
             }
         }
+        let inputs = self.gauges.inputs();
         let help = "1 for the input that holds the watermark back";
         let mut family = out.encode_descriptor("holds_watermark", help, None, MetricType::Gauge)?;
-        for (i, input) in self.inputs.iter().enumerate() {
+        for (i, input) in inputs.iter().enumerate() {
             let holds = i64::from(figures.progress.held_back_by == Some(i));
-            family.encode_family(&[("input", input.as_str())])?.encode_gauge(&holds)?;
+            family.encode_family(&[("input", input.name.as_str())])?.encode_gauge(&holds)?;
+        }
+        let help = "How many offsets a partition of a topic is behind its end";
+        let mut family = out.encode_descriptor("lag_records", help, None, MetricType::Gauge)?;
+        for (name, lag) in inputs.iter().filter_map(|it| Some((it.name.as_str(), it.lag?))) {
+            family.encode_family(&[("input", name)])?.encode_gauge(&(lag as i64))?;
         }
         Ok(())
     }

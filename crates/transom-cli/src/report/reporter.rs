@@ -160,8 +160,8 @@ impl Monitor for Reporter {
 
     fn notice(&self, notice: &Notice) {
         let message = match notice {
-            Notice::Resuming { .. } if self.options.is_quiet => return,
-            Notice::Resuming { .. } => notice.to_string(),
+            Notice::Resuming { .. } | Notice::NewPartition(_) if self.options.is_quiet => return,
+            Notice::Resuming { .. } | Notice::NewPartition(_) => notice.to_string(),
             Notice::DroppingLateRows { .. } => {
                 format!(
                     "warning: {notice}; a longer --max-delay keeps them, and --late FILE sets them aside"

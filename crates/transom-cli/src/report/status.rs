@@ -9,7 +9,6 @@ use transom_query::{Gauges, Progress, Started};
 /// The job writes it, and whoever watches reads.
 #[derive(Debug)]
 pub(crate) struct Status {
-    pub(crate) inputs: Vec<String>,
     pub(crate) gauges: Arc<Gauges>,
     pub(crate) figures: Mutex<Figures>,
 }
@@ -25,10 +24,6 @@ impl Status {
     pub(crate) fn new(run: &Started) -> Self {
         let mut figures = Figures::default();
         (figures.progress.counts, figures.progress.held_back_by) = (run.counts, Some(0));
-        Self {
-            inputs: run.inputs.clone(),
-            gauges: Arc::clone(&run.gauges),
-            figures: Mutex::new(figures),
-        }
+        Self { gauges: Arc::clone(&run.gauges), figures: Mutex::new(figures) }
     }
 }

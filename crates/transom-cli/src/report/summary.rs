@@ -35,6 +35,7 @@ pub(crate) fn line(counts: &Counts) -> String {
         "{read} rows read = {windowed} windowed + {late} late + {bad} bad + {between_windows} between windows; {written} rows written"
     );
     let notes = [
+        (counts.tombstones, "tombstones skipped"),
         (counts.title_lines, "lines skipped above the header"),
         (
             counts.repeated_times,

@@ -46,7 +46,7 @@ impl Drop for Process {
 }
 
 impl Folder {
-    fn start(&self, job: &str, hosts: &str, process: usize) -> Process {
+    pub(crate) fn start(&self, job: &str, hosts: &str, process: usize) -> Process {
         let mut command = self.command(&format!("{job} --hosts {hosts} --process {process}"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Process(Some(command.spawn().unwrap()))

@@ -14,6 +14,8 @@ pub(super) struct Amendments {
     pub(super) first_line: Option<u64>,
     /// The position of each row, if the source gives them, as Kafka gives offsets.
     pub(super) positions: Vec<u64>,
+    /// The positions of the records that were skipped because they have no value.
+    pub(super) tombstones: Vec<u64>,
     pub(super) refused: Vec<BadRow>,
     /// For a followed log: its position, and the index of the segment that the chunk is from.
     pub(super) log_position: Option<(LogPosition, Option<usize>)>,
@@ -40,6 +42,7 @@ impl Amendments {
         }
         metadata.log_position =
             self.log_position.map(|(it, index)| it.with_end(index, metadata.end));
+        metadata.tombstones = self.tombstones.len() as u64;
         metadata.first_line = self.positions.first().copied().or(self.first_line);
         if let Some(first) = self.positions.first() {
             let bad_rows = metadata.bad_rows.iter_mut();
@@ -84,6 +87,8 @@ impl Chunk {
         self.amendments.log_position.clone_from(&amendments.log_position);
         self.amendments.positions =
             amendments.positions.split_off(row.min(amendments.positions.len()));
+        let is_later = |at: &mut u64| self.amendments.positions.first().is_some_and(|it| *at > *it);
+        self.amendments.tombstones = amendments.tombstones.extract_if(.., is_later).collect();
         let end =
             self.amendments.positions.first().copied().map(FilePosition::at_record).or(self.start);
         Some(Self {

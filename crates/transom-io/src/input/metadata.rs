@@ -82,6 +82,8 @@ pub struct ChunkMetadata {
     pub repeated_times: u64,
     /// How many local times did not exist, because daylight saving skipped that hour.
     pub skipped_times: u64,
+    /// How many records of a topic were skipped, because they have no value. They are not rows.
+    pub tombstones: u64,
     pub(super) originals: Originals,
 }
 
@@ -108,6 +110,7 @@ impl ChunkMetadata {
             suspect_quotes: Vec::new(),
             repeated_times: 0,
             skipped_times: 0,
+            tombstones: 0,
             originals: Originals::Kept(Texts::default()),
         }
     }

@@ -11,15 +11,22 @@ use super::{BadRow, Chunk, Input, ReadOptions, Selection, text};
 use crate::{Error, FilePosition, Hint};
 
 /// Consecutive records of one partition, joined as JSON Lines.
-#[derive(Default)]
 pub(crate) struct Records {
     lines: Vec<u8>,
     offsets: Vec<u64>,
-    times: Vec<Option<Timestamp>>,
+    /// `None` unless the rows take the times of their records.
+    times: Option<Vec<Option<Timestamp>>>,
+    /// The offsets of the records without a value.
+    tombstones: Vec<u64>,
 }
 
 impl Records {
-    pub(crate) fn push(&mut self, offset: u64, time: Option<Timestamp>, value: &[u8]) {
+    pub(crate) fn push(
+        &mut self,
+        offset: u64,
+        time: impl FnOnce() -> Option<Timestamp>,
+        value: &[u8],
+    ) {
         let start = self.lines.len();
         // An empty line would be skipped, but an empty record must be reported as a bad row.
         self.lines.extend_from_slice(if value.trim_ascii().is_empty() { b"null" } else { value });
@@ -30,11 +37,17 @@ impl Records {
         }
         self.lines.push(b'\n');
         self.offsets.push(offset);
-        self.times.push(time);
+        if let Some(times) = &mut self.times {
+            times.push(time());
+        }
+    }
+
+    pub(crate) fn skip_tombstone(&mut self, offset: u64) {
+        self.tombstones.push(offset);
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.lines.len()
+        self.lines.len() + size_of_val(&self.tombstones[..])
     }
 }
 
@@ -45,6 +58,8 @@ pub(crate) struct Chunker {
     selection: Selection,
     has_record_times: bool,
     plan: Option<Arc<DecodePlan>>,
+    /// The bytes and the rows of the last chunk.
+    last_size: (usize, usize),
 }
 
 impl Chunker {
@@ -57,15 +72,28 @@ impl Chunker {
         let without_time = options.without_time || has_record_times;
         let (options, selection) =
             (ReadOptions { without_time, ..options.clone() }, selection.clone());
-        Self { name, options, selection, has_record_times, plan: None }
+        Self { name, options, selection, has_record_times, plan: None, last_size: (0, 0) }
     }
 
-    pub(crate) fn chunk(&mut self, records: Records) -> Result<Chunk, Error> {
-        let Records { lines, offsets, times } = records;
+    /// Room for the records of a chunk that is like the last.
+    pub(crate) fn records(&self) -> Records {
+        let [bytes, rows] = [self.last_size.0, self.last_size.1].map(|last| last + last / 16);
+        Records {
+            lines: Vec::with_capacity(bytes),
+            offsets: Vec::with_capacity(rows),
+            times: self.has_record_times.then(|| Vec::with_capacity(rows)),
+            tombstones: Vec::new(),
+        }
+    }
+
+    /// The chunk of `records`, after which the partition goes on at the offset `next`.
+    pub(crate) fn chunk(&mut self, records: Records, next: u64) -> Result<Chunk, Error> {
+        let Records { lines, offsets, times, tombstones } = records;
+        self.last_size = (lines.len(), offsets.len());
         let plan = self.plan.clone().map_or_else(|| self.settle(&lines), Ok)?;
-        let end = offsets.last().map(|last| FilePosition::at_record(last + 1));
-        let mut amendments = Amendments { positions: offsets, ..Amendments::default() };
-        if self.has_record_times {
+        let end = Some(FilePosition::at_record(next));
+        let mut amendments = Amendments { positions: offsets, tombstones, ..Amendments::default() };
+        if let Some(times) = times {
             let valid = |time: &Option<_>| time.filter(|time| crate::time::WRITABLE.contains(time));
             let bad = |row| BadRow::new(row, "has no valid record time", Some(Hint::TimeColumn));
             let without_time = (0..times.len()).filter(|&row| valid(&times[row]).is_none());

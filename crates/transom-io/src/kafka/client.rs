@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
-use rdkafka::consumer::ConsumerContext;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext};
@@ -127,6 +127,8 @@ impl Client {
             client: self.clone(),
             topic: topic.clone(),
             warned_at: Mutex::default(),
+            logged: AtomicU64::new(0),
+            topic_ids: Mutex::default(),
             delivered: AtomicU64::new(0),
             undelivered: Mutex::default(),
         };
@@ -138,6 +140,16 @@ impl Client {
             };
             Error::unreadable(&topic.to_string(), self.redact(reason))
         })
+    }
+
+    /// The value of the property `debug` that makes librdkafka log the IDs of topics. Its Rust
+    /// binding has no safe call that gives them.
+    pub(super) fn debug_for_topic_ids(&self) -> String {
+        self.debug().map_or("topic".to_owned(), |own| format!("{own},topic"))
+    }
+
+    fn debug(&self) -> Option<&str> {
+        self.properties.iter().rfind(|(key, _)| key == "debug").map(|(_, value)| value.as_str())
     }
 
     fn redact(&self, text: String) -> String {
@@ -155,6 +167,10 @@ pub(super) struct Context {
     client: Client,
     pub(super) topic: Topic,
     warned_at: Mutex<Option<Instant>>,
+    /// How many messages librdkafka has logged.
+    logged: AtomicU64,
+    /// Each ID that the topic has had, if the client was given [`Client::debug_for_topic_ids`].
+    pub(super) topic_ids: Mutex<Vec<String>>,
     pub(super) delivered: AtomicU64,
     /// Why a record could not be written.
     pub(super) undelivered: Mutex<Option<KafkaError>>,
@@ -200,22 +216,42 @@ pub(super) fn count_partitions(
     }
 }
 
+/// Serves all of `consumer`'s callbacks that are due, and gives `take` what polling returns.
+pub(super) fn serve_events(
+    consumer: &BaseConsumer<Context>,
+    mut take: impl FnMut(Option<KafkaError>),
+) {
+    // A poll that has served a log message returns nothing, though more may be queued.
+    let logged = || consumer.context().logged.load(Ordering::Relaxed);
+    let mut seen = None;
+    while seen.replace(logged()) != seen {
+        std::iter::from_fn(|| consumer.poll(Duration::ZERO)).for_each(|event| take(event.err()));
+    }
+}
+
 impl ClientContext for Context {
-    /// Passes on only the messages that the property `debug` enables. Failures also reach `error`,
+    /// Passes on only the messages that the user's property `debug` enables. Failures also reach `error`,
     /// which reports them.
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        if matches!(level, RDKafkaLogLevel::Debug) {
+        self.logged.fetch_add(1, Ordering::Relaxed);
+        if let Some((_, id)) =
+            message.split_once(" changed id from ").and_then(|it| it.1.split_once(" to "))
+        {
+            // Kafka's tools write an ID in the URL-safe alphabet.
+            let (id, mut ids) = (id.replace('+', "-").replace('/', "_"), self.topic_ids.lock());
+            if !ids.contains(&id) && id.bytes().any(|digit| digit != b'A') {
+                ids.push(id);
+            }
+        }
+        if matches!(level, RDKafkaLogLevel::Debug) && self.client.debug().is_some() {
             (self.client.warn)(self.client.redact(format!("{facility}: {message}")));
         }
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
-        use RDKafkaErrorCode::{AllBrokersDown, AutoOffsetReset, PartitionEOF};
+        use RDKafkaErrorCode::{AllBrokersDown, AutoOffsetReset};
         // These errors repeat an earlier one, or are handled where the partition is polled.
-        if matches!(
-            error.rdkafka_error_code(),
-            Some(AllBrokersDown | AutoOffsetReset | PartitionEOF)
-        ) {
+        if matches!(error.rdkafka_error_code(), Some(AllBrokersDown | AutoOffsetReset)) {
             return;
         }
         let mut warned_at = self.warned_at.lock();

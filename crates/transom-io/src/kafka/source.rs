@@ -1,42 +1,38 @@
 //! Reading a topic. No consumer group takes part: the caller says where each partition starts.
 
+mod partition;
+mod watch;
+
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::base_consumer::PartitionQueue;
+use parking_lot::Mutex;
+use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{Message, Offset, TopicPartitionList};
+use rdkafka::error::KafkaError;
 
-use super::client::{Client, Context, STARTUP_TIMEOUT, Topic, count_partitions};
-use crate::input::{Chunker, Records};
-use crate::{Chunk, Error, ReadOptions, Selection};
+pub use self::partition::Partition;
+use self::watch::{Watch, list_offsets};
+use super::client::{Client, Context, STARTUP_TIMEOUT, Topic, count_partitions, serve_events};
+use crate::input::Chunker;
+use crate::{Error, ReadOptions, Selection};
 
-const CHUNK_BYTES: usize = 256 << 10;
-/// How long a partition waits for a record before it serves callbacks and checks the cluster.
-const POLL: Duration = Duration::from_millis(100);
-/// How long a broker has to answer a request for metadata or offsets while the job runs.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(1);
-/// How often the topic is checked for new partitions.
-const RECOUNT_INTERVAL: Duration = Duration::from_secs(30);
-
-const DEFAULTS: [(&str, &str); 5] = [
-    // librdkafka needs a group ID even to assign partitions by hand. The consumer never joins the
+const DEFAULTS: [(&str, &str); 4] = [
+    // librdkafka needs a group ID even to assign partitions by hand. This consumer never joins the
     // group or commits to it.
     ("group.id", "transom"),
     // Each partition has its own queue, so this limit applies to each.
     ("queued.max.messages.kbytes", "4096"),
     ("fetch.queue.backoff.ms", "10"),
-    // A partition whose queue was full resumes only when the pending fetch for the idle partitions
-    // returns, which takes up to this long.
-    ("fetch.wait.max.ms", "100"),
     ("check.crcs", "true"),
 ];
-const FIXED: [(&str, &str); 3] = [
+pub(super) const FIXED: [(&str, &str); 4] = [
     ("auto.offset.reset", "error"),
     ("enable.auto.commit", "false"),
-    ("enable.partition.eof", "true"),
+    ("enable.auto.offset.store", "false"),
+    // A follower that lags reports its own end, so only a leader's word for the end counts.
+    ("enable.partition.eof", "false"),
 ];
 
 /// Which records of a topic to read, and how.
@@ -53,211 +49,154 @@ pub struct Range {
     pub confirms_silence: bool,
 }
 
-/// One partition of a topic, as an input.
-pub struct Partition {
+/// Where to read a partition from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Start {
+    /// The offset of the next record, such as an earlier [`ChunkMetadata::end`](crate::ChunkMetadata).
+    pub offset: u64,
+    /// Whether any earliest record will do. If not, reading fails if `offset` has expired.
+    pub is_earliest: bool,
+}
+
+/// An open topic.
+///
+/// Unless it [stops at its end](Range::stops_at_end), it is watched for new partitions. No
+/// partition gives a record that was written after a partition which is not open yet had appeared.
+/// So a caller that opens every partition can hold its watermark for the new one in time.
+#[derive(Clone)]
+pub struct TopicReader(Arc<Shared>);
+
+struct Shared {
+    /// It fetches the records. A request for anything else would queue behind its long polls.
+    fetcher: Arc<Fetcher>,
+    watch: Arc<Watch>,
+    /// It is disconnected once the watching thread has closed its connections.
+    watching: Mutex<Option<Receiver<()>>>,
+    range: Range,
+    options: ReadOptions,
+    selection: Selection,
+    cluster_id: Option<String>,
+    /// The first offset and the end that each partition had when the topic was opened.
+    bounds: Vec<[i64; 2]>,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.watch.close();
+        // A thread that waits for a broker which is down is left to end by itself.
+        self.watching.get_mut().as_ref().map(|it| it.recv_timeout(Duration::from_millis(500)));
+    }
+}
+
+struct Fetcher {
     consumer: Arc<BaseConsumer<Context>>,
-    queue: PartitionQueue<Context>,
-    number: i32,
-    name: String,
-    chunker: Chunker,
-    /// The offset after the last record that was read.
-    next: i64,
-    /// The offset to stop before.
-    end: Option<i64>,
-    is_assigned: bool,
-    /// Whether the broker has reported the end, and sent no record since.
-    is_at_end: bool,
-    confirms_silence: bool,
-    is_silent: Arc<AtomicBool>,
-    is_cancelled: Arc<AtomicBool>,
-    /// The number of partitions, and when it was last checked. Only the first partition checks it.
-    counted: Option<(usize, Instant)>,
+    /// Why no partition can go on. It is locked while events are served, so that whoever has served
+    /// them knows of all earlier ones.
+    failure: Mutex<Option<String>>,
+}
+
+impl Fetcher {
+    /// Serves librdkafka's callbacks. Fails after a fatal error, or if the topic has been replaced.
+    fn serve_events(&self) -> Result<(), Error> {
+        let (context, mut failure) = (self.consumer.context(), self.failure.lock());
+        serve_events(&self.consumer, |error| match error {
+            None => *failure = Some("a record came outside its partition's queue".to_owned()),
+            Some(error @ KafkaError::MessageConsumptionFatal(_)) => {
+                *failure = Some(error.to_string())
+            }
+            Some(_) => {}
+        });
+        if context.topic_ids.lock().len() > 1 {
+            return Err(context.fail("the topic has been deleted and created again"));
+        }
+        failure.as_ref().map_or(Ok(()), |reason| Err(context.fail(reason)))
+    }
 }
 
 impl Client {
-    /// The partitions of `topic`, in order. Each can be read on a thread of its own.
+    /// Opens `topic` for reading.
     pub fn read(
         &self,
         topic: &Topic,
         range: Range,
         options: &ReadOptions,
         selection: &Selection,
-    ) -> Result<Vec<Partition>, Error> {
-        let consumer: Arc<BaseConsumer<_>> = Arc::new(self.connect(topic, &DEFAULTS, &FIXED)?);
-        let poll = || while consumer.poll(Duration::from_millis(1)).is_some() {};
-        let count = count_partitions(consumer.client(), STARTUP_TIMEOUT, false, poll)?;
-        let open = |number| {
-            let fail = |why: &dyn std::fmt::Display| {
-                consumer.context().fail(format_args!("partition {number} cannot be read: {why}"))
-            };
-            let bounds = consumer.fetch_watermarks(&topic.name, number, STARTUP_TIMEOUT);
-            let (first, end) = bounds.map_err(|error| fail(&error))?;
-            // The queue is split off before the partition is assigned. It then stays separate, and
-            // no record reaches the consumer's shared queue.
-            let queue = consumer.split_partition_queue(&topic.name, number);
-            let name = format!("{topic} partition {number}");
-            Ok(Partition {
-                consumer: Arc::clone(&consumer),
-                queue: queue.ok_or_else(|| fail(&"it has no queue"))?,
-                number,
-                chunker: Chunker::new(name.clone(), options, selection, range.has_record_times),
-                name,
-                next: if range.starts_at_end { end } else { first },
-                end: range.stops_at_end.then_some(end),
-                is_assigned: false,
-                is_at_end: false,
-                confirms_silence: range.confirms_silence,
-                is_silent: Arc::default(),
-                is_cancelled: Arc::default(),
-                counted: (number == 0 && !range.stops_at_end).then(|| (count, Instant::now())),
-            })
-        };
-        (0..count as i32).map(open).collect()
+    ) -> Result<TopicReader, Error> {
+        // A partition whose queue was full resumes only when the pending fetch for the idle
+        // partitions returns, which takes up to this long.
+        let wait = ("fetch.wait.max.ms", if range.stops_at_end { "10" } else { "100" });
+        let (defaults, debug) = ([&DEFAULTS[..], &[wait]].concat(), self.debug_for_topic_ids());
+        let fixed = [&FIXED[..], &[("debug", debug.as_str())]].concat();
+        let consumer: Arc<BaseConsumer<_>> = Arc::new(self.connect(topic, &defaults, &fixed)?);
+        let fetcher = Arc::new(Fetcher { consumer, failure: Mutex::default() });
+        let client = fetcher.consumer.client();
+        let count =
+            count_partitions(client, STARTUP_TIMEOUT, false, || _ = fetcher.serve_events())?;
+        fetcher.serve_events()?;
+        let cluster_id = client.fetch_cluster_id(Duration::ZERO);
+        let bounds = bounds(&fetcher.consumer, count)?;
+
+        let watch = Arc::new(Watch::new(count, range.confirms_silence));
+        let start_watching =
+            || watch.start(self.connect(topic, &[], &FIXED)?, Arc::clone(&fetcher));
+        let watching = Mutex::new((!range.stops_at_end).then(start_watching).transpose()?);
+        let (options, selection) = (options.clone(), selection.clone());
+        let shared =
+            Shared { fetcher, watch, watching, range, options, selection, cluster_id, bounds };
+        Ok(TopicReader(Arc::new(shared)))
     }
 }
 
-impl Partition {
-    /// The partition's name in messages.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The offset of the next record to read.
-    pub fn offset(&self) -> u64 {
-        self.next as u64
-    }
-
-    /// Starts at `offset`, such as an earlier [`ChunkMetadata::end`](crate::ChunkMetadata). This has no effect
-    /// once reading has begun. If the offset has expired, reading fails.
-    pub fn start_at(&mut self, offset: u64) {
-        if !self.is_assigned {
-            self.next = offset as i64;
+/// The first offset and the end of each of `count` partitions. It waits for leaders to be elected.
+fn bounds(consumer: &BaseConsumer<Context>, count: usize) -> Result<Vec<[i64; 2]>, Error> {
+    let (numbers, start) = (Vec::from_iter(0..count), Instant::now());
+    let list = |which| list_offsets(consumer, &numbers, which, STARTUP_TIMEOUT);
+    loop {
+        match list(Offset::Beginning).and_then(|firsts| Ok((firsts, list(Offset::End)?))) {
+            Ok((firsts, ends)) => {
+                return Ok(firsts.into_iter().zip(ends).map(Into::into).collect());
+            }
+            Err(error) if start.elapsed() >= STARTUP_TIMEOUT => {
+                return Err(consumer.context().fail(format_args!("it cannot be read: {error}")));
+            }
+            Err(_) => std::thread::sleep(Duration::from_millis(100)),
         }
     }
+}
 
-    /// A flag that is set while every record of the partition has been read.
-    pub fn silence(&self) -> Arc<AtomicBool> {
-        Arc::clone(&self.is_silent)
+impl TopicReader {
+    /// The ID of the cluster, if it has one.
+    pub fn cluster_id(&self) -> Option<String> {
+        self.0.cluster_id.clone()
     }
 
-    /// A flag that another thread can set to make [`next_chunk`](Self::next_chunk) stop waiting,
-    /// and fail.
-    pub fn cancellation(&self) -> Arc<AtomicBool> {
-        Arc::clone(&self.is_cancelled)
+    /// The ID that tells the topic from any other of its name. Brokers before Kafka 2.8 give none.
+    pub fn topic_id(&self) -> Option<String> {
+        self.0.fetcher.consumer.context().topic_ids.lock().first().cloned()
     }
 
-    /// Waits for the next records, however long the cluster is down. `None` is the end of the range.
-    pub fn next_chunk(&mut self) -> Result<Option<Chunk>, Error> {
-        let mut records = Records::default();
-        while records.bytes() == 0 {
-            if self.is_done() {
-                return Ok(None);
-            }
-            if self.is_cancelled.load(Ordering::Relaxed) {
-                return Err(Error::cancelled());
-            }
-            self.assign()?;
-            self.check_cluster()?;
-            self.take(&mut records)?;
-            let is_silent = records.bytes() == 0 && self.is_at_end && self.confirm_silence();
-            self.is_silent.store(is_silent, Ordering::Relaxed);
-        }
-        self.chunker.chunk(records).map(Some)
+    /// How many partitions the topic is known to have by now.
+    pub fn partitions(&self) -> usize {
+        self.0.watch.found()
     }
 
-    /// Whether the end of the range has been reached. The last offsets may be transaction markers
-    /// and not records, so the broker's report of the partition's end counts too.
-    fn is_done(&self) -> bool {
-        self.end.is_some_and(|end| self.next == end || self.is_at_end)
+    /// Where the [`Range`] starts in a partition. One that appeared later is read from offset 0.
+    pub fn start_of(&self, number: usize) -> Start {
+        let Some(&[first, end]) = self.0.bounds.get(number) else { return Start::default() };
+        let offset = if self.0.range.starts_at_end { end } else { first };
+        Start { offset: offset as u64, is_earliest: offset < end }
     }
 
-    fn assign(&mut self) -> Result<(), Error> {
-        if !std::mem::replace(&mut self.is_assigned, true) {
-            let (mut list, start) = (TopicPartitionList::new(), Offset::Offset(self.next));
-            list.add_partition_offset(self.topic(), self.number, start)
-                .and_then(|()| self.consumer.incremental_assign(&list))
-                .map_err(|error| Error::unreadable(&self.name, error))?;
-        }
-        Ok(())
+    /// The name of a partition in messages.
+    pub fn name_of(&self, number: usize) -> String {
+        format!("{} partition {number}", self.0.fetcher.consumer.context().topic)
     }
 
-    /// Takes the records that have arrived, and waits a little if there are none.
-    fn take(&mut self, records: &mut Records) -> Result<(), Error> {
-        while records.bytes() < CHUNK_BYTES && !self.is_done() {
-            match self.queue.poll(if records.bytes() == 0 { POLL } else { Duration::ZERO }) {
-                None => break,
-                Some(Ok(record)) if self.end.is_some_and(|end| record.offset() >= end) => {
-                    self.is_at_end = true;
-                }
-                Some(Ok(record)) => {
-                    let value = record.payload().unwrap_or_default();
-                    records.push(record.offset() as u64, record.timestamp().to_millis(), value);
-                    (self.next, self.is_at_end) = (record.offset() + 1, false);
-                }
-                Some(Err(KafkaError::PartitionEOF(_))) => {
-                    self.is_at_end = true;
-                    break;
-                }
-                Some(Err(error)) => return Err(self.explain(&error)),
-            }
-        }
-        Ok(())
-    }
-
-    fn explain(&self, error: &KafkaError) -> Error {
-        let reason = match error.rdkafka_error_code() {
-            Some(RDKafkaErrorCode::AutoOffsetReset | RDKafkaErrorCode::OffsetOutOfRange) => {
-                format!(
-                    "offset {} has expired, or the topic was replaced, so going on would skip rows; \
-                     to accept that, start again without the checkpoint",
-                    self.next
-                )
-            }
-            _ => error.to_string(),
-        };
-        Error::unreadable(&self.name, reason)
-    }
-
-    /// Serves librdkafka's callbacks. Fails on a fatal error, or if the topic has gained
-    /// partitions.
-    fn check_cluster(&mut self) -> Result<(), Error> {
-        let context = self.consumer.context();
-        while let Some(event) = self.consumer.poll(Duration::ZERO) {
-            match event {
-                Ok(_) => return Err(context.fail("a record came outside its partition's queue")),
-                Err(error @ KafkaError::MessageConsumptionFatal(_)) => {
-                    return Err(context.fail(error));
-                }
-                Err(_) => {}
-            }
-        }
-        if let Some((known, when)) = &mut self.counted
-            && when.elapsed() >= RECOUNT_INTERVAL
-        {
-            *when = Instant::now();
-            if count_partitions(self.consumer.client(), REQUEST_TIMEOUT, false, || {})
-                .is_ok_and(|now| now > *known)
-            {
-                return Err(
-                    context.fail("the topic has new partitions, which this run would not read")
-                );
-            }
-        }
-        Ok(())
-    }
-
-    fn confirm_silence(&self) -> bool {
-        // Unlike `next`, the consumer's position also advances past transaction markers.
-        let position = || {
-            let positions = self.consumer.position().ok()?;
-            positions.find_partition(self.topic(), self.number)?.offset().to_raw()
-        };
-        let bounds = || self.consumer.fetch_watermarks(self.topic(), self.number, REQUEST_TIMEOUT);
-        !self.confirms_silence
-            || bounds().is_ok_and(|(_, end)| end <= self.next || Some(end) <= position())
-    }
-
-    fn topic(&self) -> &str {
-        &self.consumer.context().topic.name
+    /// Opens a partition, which can be read on a thread of its own. Nothing is fetched until then.
+    pub fn open(&self, number: usize) -> Partition {
+        let Shared { range, options, selection, .. } = &*self.0;
+        let chunker =
+            Chunker::new(self.name_of(number), options, selection, range.has_record_times);
+        Partition::new(self.clone(), number, chunker)
     }
 }

@@ -50,9 +50,10 @@ enum Status {
 impl Partitions {
     /// `count` partitions, numbered from 0, which have been silent since the clock read `now`.
     pub fn new(count: usize, now: Timestamp) -> Self {
-        let silent = Partition { watermark: Timestamp::MIN, heard_at: now, status: Status::Active };
-        let partitions = vec![silent; count];
-        Self { partitions, idle_after: None, quiet_after: None, watermark: Timestamp::MIN }
+        let (partitions, watermark) = (Vec::with_capacity(count), Timestamp::MIN);
+        let mut this = Self { partitions, idle_after: None, quiet_after: None, watermark };
+        (0..count).for_each(|_| _ = this.add(now));
+        this
     }
 
     /// Ignores a partition once it has been silent for this long, until it is
@@ -66,6 +67,14 @@ impl Partitions {
     /// is then the highest watermark plus the length of the silence.
     pub fn advance_when_quiet(self, silence: impl IntoMillis) -> Result<Self, ConfigError> {
         Ok(Self { quiet_after: Some(silence.positive_millis("quiet time")?), ..self })
+    }
+
+    /// Adds a partition that has been silent since the clock read `now`, and returns its number.
+    /// Until it is heard or idle, it holds the watermark where it is.
+    pub fn add(&mut self, now: Timestamp) -> usize {
+        let silent = Partition { watermark: Timestamp::MIN, heard_at: now, status: Status::Active };
+        self.partitions.push(silent);
+        self.partitions.len() - 1
     }
 
     /// Records that a partition delivered data when the clock read `now`, and has this `watermark`.

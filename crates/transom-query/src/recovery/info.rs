@@ -73,9 +73,12 @@ impl CheckpointInfo {
             open_windows += header.progress.counters.open_windows;
             file_sizes.push(checkpoint.file_sizes(name)?);
         }
-        let input = |(partition, InputAccount { name, lines, offset })| match (offset, lines) {
+        let input = |(partition, InputAccount { name, lines, offset })| match (
+            SourceOffset::next_record(&offset),
+            lines,
+        ) {
             _ if position.has_ended(partition) => (name, InputProgress::Ended),
-            (SourceOffset::Record(next), _) => (name, InputProgress::Offset(next)),
+            (Some(next), _) => (name, InputProgress::Offset(next)),
             (_, lines) => (name, lines.map_or(InputProgress::NotBegun, InputProgress::Line)),
         };
         let output = |end| match end {

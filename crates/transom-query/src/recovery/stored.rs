@@ -72,6 +72,7 @@ impl From<OutputV1> for SavedOutput {
             repeated_times: old.repeated_times,
             skipped_times: old.skipped_times,
             title_lines: old.title_lines,
+            tombstones: 0,
         };
         let [bad_rows, late_rows] =
             [old.bad_rows, old.late_rows].map(|(end, header)| SideAccount::unnamed(end, header));

@@ -27,6 +27,8 @@ pub(crate) struct Brief {
     pub(crate) records_closed_sessions: bool,
     /// The files that the processes share, with their sizes. There are none if process 0 reads all.
     pub(crate) shared_files: Vec<(InputAccount, u64)>,
+    /// The partitions of the topics that the processes share, and where they start.
+    pub(crate) shared_topics: Vec<InputAccount>,
     /// Where the outputs of each process go on.
     pub(crate) output_files: Vec<OutputFiles>,
 }
@@ -50,6 +52,7 @@ impl Context<'_> {
             kafka: &self.options.kafka,
             heeds_silence: spec.idle_after.or(spec.advance_when_quiet).is_some(),
             monitor: &self.monitor,
+            gauges: &self.gauges,
         }
     }
 
@@ -62,9 +65,9 @@ impl Context<'_> {
         counts: Counts,
     ) -> Result<Arc<AtomicBool>, Error> {
         let process = self.options.process();
+        inputs.iter().enumerate().for_each(|(index, input)| self.gauges.set_input(index, input));
         let started = Started {
             process,
-            inputs: inputs.iter().map(|input| input.name.clone()).collect(),
             size,
             is_stream: writing.is_stream,
             counts,

@@ -19,7 +19,7 @@ use crate::pipeline::Report;
 use crate::prepared::PreparedQuery;
 use crate::recovery::{Recovery, changed_output};
 use crate::sink::{Ledger, Rules, Writing};
-use crate::source::{self, InputKind};
+use crate::source::{self, InputKind, Topics};
 use crate::{hosts, validate};
 
 /// Input of fewer bytes is done before more threads would have started.
@@ -51,15 +51,25 @@ pub(crate) fn run(
     );
     let writes_locally = output.path().is_some_and(is_per_process);
     let processes = cluster.map_or(1, Cluster::processes);
-    let (sharing, shared_files) =
-        hosts::divide(query, (&inputs, &kinds), options, processes, writes_locally);
+    let (sharing, shared_files) = hosts::divide(
+        query,
+        (&inputs, &kinds),
+        options,
+        processes,
+        writes_locally,
+        driver_options.live.is_some(),
+    );
 
     let recovery = recover(context, &job, (&inputs, &kinds), &output)?;
     let last = recovery.as_ref().and_then(|recovery| recovery.last.as_ref());
-    let mut partitions = source::open(inputs, &kinds, &context.sources(writing))?;
+    let mut topics = Topics::default();
+    let mut partitions = source::open(inputs, &kinds, &mut topics, &context.sources(writing))?;
     let schemas = source::schemas(&mut partitions, query, output.format())?;
     let columns = query.columns(&schemas, options.plot.is_some())?;
-    recovery.as_ref().map_or(Ok(()), |recovery| recovery.seek_inputs(&mut partitions))?;
+    if let Some(recovery) = &recovery {
+        partitions = recovery.seek_inputs(partitions, &**monitor)?;
+    }
+    let inputs = Vec::from_iter(partitions.iter().map(|it| it.account.clone()));
     let account = match last {
         Some(last) if last.position.is_finished() => {
             return Ok(Outcome {
@@ -67,11 +77,11 @@ pub(crate) fn run(
                 counts: Some(last.account.counts),
             });
         }
-        Some(last) => Account { job, ..last.account.clone() },
-        None => Account::new(job, partitions.iter().map(|it| it.account.clone()).collect()),
+        Some(last) => Account { job, inputs, ..last.account.clone() },
+        None => Account::new(job, inputs),
     };
     let partitions =
-        source::for_driver(partitions, query.spec.max_ahead, last.map(|it| &it.position))?;
+        source::for_driver(partitions, topics, query.spec.max_ahead, last.map(|it| &it.position))?;
     let brief = Brief {
         writing,
         columns,
@@ -82,6 +92,10 @@ pub(crate) fn run(
             .cloned()
             .zip(shared_files.iter().map(|it| it.1))
             .collect(),
+        shared_topics: match sharing != Sharing::Leader && shared_files.is_empty() {
+            true => account.inputs.clone(),
+            false => Vec::new(),
+        },
         output_files: last.map(|last| last.files.clone()).unwrap_or_default(),
     };
 
@@ -92,7 +106,8 @@ pub(crate) fn run(
     let (pipeline, mut sink) = context.open(&brief, output, driver_options.workers.get())?;
     let (keeps_bad_rows, keeps_late_rows) = (options.bad_rows.is_some(), options.late.is_some());
     let rules = Rules { is_stream, keeps_bad_rows, keeps_late_rows, lag: query.watermarks.lag };
-    sink.ledger = Some(Ledger::new(account, rules, Arc::clone(monitor)));
+    sink.ledger =
+        Some(Ledger::new(account, rules, Arc::clone(monitor), Arc::clone(&context.gauges)));
     if sharing == Sharing::Chunks {
         sink.shared_files = shared_files;
     }

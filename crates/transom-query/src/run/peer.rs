@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::options::{Input, Output};
 use crate::outcome::{Ending, Outcome};
 use crate::recovery::changed_output;
-use crate::source::{self, File, InputPartition, Resume};
+use crate::source::{self, File, InputPartition, Resume, Topics};
 use crate::validate;
 
 pub(crate) fn run(
@@ -32,9 +32,18 @@ pub(crate) fn run(
         let directory = directory.unwrap_or("the checkpoints of process 0".as_ref()).to_owned();
         return Err(Error::CannotResume { directory, reason });
     }
-    let partitions = open_shared_files(context, &assignment, &brief, &inputs)?;
-    let start = Some(assignment.position()).filter(|_| !partitions.is_empty());
-    let partitions = source::for_driver(partitions, query.spec.max_ahead, start)?;
+    let (mut partitions, mut topics) =
+        (open_shared_files(context, &assignment, &brief, &inputs)?, Topics::default());
+    if !brief.shared_topics.is_empty() {
+        let sources = context.sources(brief.writing);
+        for (index, location) in inputs.iter().filter_map(Input::location).enumerate() {
+            topics.connect(index, location.path(), &sources)?;
+        }
+        partitions =
+            brief.shared_topics.iter().map(|it| topics.open(it)).collect::<Result<_, _>>()?;
+    }
+    let start = Some(assignment.position());
+    let partitions = source::for_driver(partitions, topics, query.spec.max_ahead, start)?;
     context.announce(brief.writing, &[], None, Counts::default())?;
     let (pipeline, mut sink) = context.open(&brief, output, assignment.options().workers.get())?;
 

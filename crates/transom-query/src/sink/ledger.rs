@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use transom_io::{ChunkMetadata, InputMetadata};
 use transom_timely::driver::ChunkInfo;
 
-use crate::account::{Account, Counts, Fields};
+use crate::account::{Account, Counts, Fields, InputAccount};
 use crate::error::Error;
-use crate::monitor::{Monitor, Notice};
+use crate::monitor::{Gauges, Monitor, Notice};
 use crate::pipeline::Report;
 
 /// A stream warns of a JSON field that so many rows have lacked.
@@ -25,6 +25,7 @@ pub(crate) struct Ledger {
     earlier: Counts,
     rules: Rules,
     monitor: Arc<dyn Monitor>,
+    gauges: Arc<Gauges>,
     /// When this run recorded its first row.
     first_row_at: Option<Instant>,
     last_drop_at: Option<Instant>,
@@ -44,13 +45,19 @@ pub(crate) struct Rules {
 }
 
 impl Ledger {
-    pub(crate) fn new(account: Account, rules: Rules, monitor: Arc<dyn Monitor>) -> Self {
+    pub(crate) fn new(
+        account: Account,
+        rules: Rules,
+        monitor: Arc<dyn Monitor>,
+        gauges: Arc<Gauges>,
+    ) -> Self {
         let (earlier, first_row_at, last_drop_at) = (account.counts, None, None);
         Self {
             account,
             earlier,
             rules,
             monitor,
+            gauges,
             first_row_at,
             last_drop_at,
             has_warned_of_quotes: false,
@@ -69,6 +76,7 @@ impl Ledger {
             (&metadata.origin, &mut self.account);
         let input = &mut inputs[chunk.partition];
         input.offset.pass(metadata);
+        self.gauges.set_input(chunk.partition, input);
         let lines_before = input.lines.unwrap_or_else(|| {
             counts.title_lines += origin.title_lines as u64;
             origin.header_lines
@@ -91,6 +99,7 @@ impl Ledger {
         counts.bad += metadata.bad_rows.len() as u64;
         counts.repeated_times += metadata.repeated_times;
         counts.skipped_times += metadata.skipped_times;
+        counts.tombstones += metadata.tombstones;
         if chunk.rows > 0 {
             self.first_row_at.get_or_insert_with(Instant::now);
             let fields = fields.get_or_insert_with(|| Fields {
@@ -125,6 +134,13 @@ impl Ledger {
             }
         }
         Ok(())
+    }
+
+    /// Accounts for a partition that a topic has gained.
+    pub(crate) fn add_partition(&mut self, new: InputAccount) {
+        self.monitor.notice(&Notice::NewPartition(new.name.clone()));
+        self.gauges.set_input(self.account.inputs.len(), &new);
+        self.account.inputs.push(new);
     }
 
     /// Accounts for a late row of `partition` that was so far `behind` its watermark.

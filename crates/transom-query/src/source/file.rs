@@ -97,7 +97,9 @@ impl Resume for File {
             SourceOffset::FollowedV1 { .. } | SourceOffset::Followed(_) => {
                 return Ok(Some(Refusal::Rotated(location.to_string())));
             }
-            SourceOffset::Record(_) => return changed(format!("is not {}", saved.name)),
+            SourceOffset::Record(_) | SourceOffset::Topic(_) => {
+                return changed(format!("is not {}", saved.name));
+            }
         };
         if end.is_none() && !has_ended {
             return Ok(None);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use transom_io::Destination;
 
 use super::partition::{InputPartition, SourceContext};
+use crate::account::InputAccount;
 use crate::error::{Error, Invalid};
 use crate::monitor::Monitor;
 use crate::options::KafkaOptions;
@@ -14,8 +15,25 @@ pub(crate) fn check(_: &Path) -> Result<(), Error> {
     Err(Invalid::NoKafka.into())
 }
 
-pub(crate) fn read(_: &Path, _: &SourceContext) -> Result<Vec<InputPartition>, Error> {
-    Err(Invalid::NoKafka.into())
+#[derive(Default)]
+pub(crate) struct Topics(());
+
+impl Topics {
+    pub(crate) fn connect(&mut self, _: usize, _: &Path, _: &SourceContext) -> Result<(), Error> {
+        Err(Invalid::NoKafka.into())
+    }
+
+    pub(crate) fn may_grow(&self) -> bool {
+        false
+    }
+
+    pub(crate) fn unopened(&self) -> Vec<InputAccount> {
+        Vec::new()
+    }
+
+    pub(crate) fn open(&mut self, _: &InputAccount) -> Result<InputPartition, Error> {
+        Err(Invalid::NoKafka.into())
+    }
 }
 
 pub(crate) fn write(

@@ -8,7 +8,7 @@ use transom_timely::driver::Partition;
 
 use crate::account::{InputAccount, SourceOffset};
 use crate::error::{Error, Refusal};
-use crate::monitor::Monitor;
+use crate::monitor::{Gauges, Monitor};
 use crate::options::KafkaOptions;
 use crate::pipeline::QueryPipeline;
 
@@ -22,6 +22,7 @@ pub(crate) struct SourceContext<'a> {
     /// Whether silence moves the watermark.
     pub(crate) heeds_silence: bool,
     pub(crate) monitor: &'a Arc<dyn Monitor>,
+    pub(crate) gauges: &'a Arc<Gauges>,
 }
 
 /// A partition that a checkpoint can bring back.

@@ -37,6 +37,14 @@ impl<'a, P: Pipeline> MessageBuilder<'a, P> {
         &mut self.messages[first..]
     }
 
+    /// Tells the sink of every process of a `new` partition.
+    pub(crate) fn add_partition(&mut self, time: Moment, new: &P::NewPartition) {
+        let threads = self.topology.threads;
+        for input in self.inputs(time).iter_mut().step_by(threads) {
+            input.content.event = Some(Box::new(SinkEvent::PartitionAdded(new.clone())));
+        }
+    }
+
     pub(crate) fn end(&mut self, time: Moment, partition: usize) {
         if self.topology.owns(partition) {
             self.inputs(time)[0].content.event =

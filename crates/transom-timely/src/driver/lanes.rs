@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use transom_core::Timestamp;
 
 use super::decode::{ChunkPlace, DecodeQueue, Reply};
+use super::position::SeenTimes;
 use super::reader::{PartitionReader, ReaderThread};
 use super::topology::Topology;
 use super::watermark::WatermarkGenerator;
@@ -19,7 +20,7 @@ use crate::RunError;
 const MIN_REQUESTS: u64 = 2;
 /// How long a live job waits for the partition that is furthest behind, after its last rows, before
 /// the others go on. A fast pipe is empty for moments, in which the others would run far ahead.
-const PATIENCE: Duration = Duration::from_millis(50);
+pub(crate) const PATIENCE: Duration = Duration::from_millis(50);
 
 /// A *lane* is the source's view of a partition that has not ended.
 pub(crate) struct Lane<P: Pipeline> {
@@ -68,6 +69,7 @@ pub(crate) struct Lanes<P: Pipeline> {
     readers: Vec<ReaderThread>,
     queue: Arc<DecodeQueue<P>>,
     options: Options,
+    topology: Topology,
     /// The sum of [`Lane::pending`].
     pending: u64,
     turns: u64,
@@ -86,7 +88,9 @@ impl<P: Pipeline> Lanes<P> {
     ) -> Result<Self, RunError> {
         let newest = start.partitions.iter().filter_map(|state| state.times.newest).max();
         let (lanes, order, readers) = Default::default();
-        let mut this = Self { lanes, order, readers, queue, options, pending: 0, turns: 0, newest };
+        let (pending, turns) = (0, 0);
+        let mut this =
+            Self { lanes, order, readers, queue, options, topology, pending, turns, newest };
         let looks_ahead = options.has_watermark() && partitions.len() > 1;
         // One thread reads all partitions, except those of a live job that may block it.
         let mut groups = vec![Vec::new()];
@@ -100,38 +104,58 @@ impl<P: Pipeline> Lanes<P> {
             if looks_ahead {
                 generator.look_ahead(&partition.first_times());
             }
-            let (silence, handed_over) = (partition.silence(), Arc::default());
-            let reader = if options.live.is_some() && silence.is_some() { groups.len() } else { 0 };
+            let may_block = options.live.is_some() && partition.silence().is_some();
+            let reader = if may_block { groups.len() } else { 0 };
             groups.resize_with(groups.len().max(reader + 1), Vec::new);
-            let next = ChunkPlace {
-                partition: index,
-                weight_before: state.weight_read,
-                ..ChunkPlace::default()
-            };
-            groups[reader].push(PartitionReader {
-                partition,
-                next,
-                handed_over: Arc::clone(&handed_over),
-            });
-            let lane = Lane {
-                generator,
-                next_number: 0,
-                reader,
-                requested: 0,
-                taken: 0,
-                replies: BTreeMap::new(),
-                is_exhausted: false,
-                handed_over,
-                silence,
-                pace: 0,
-                last_taken_at: Instant::now(),
-            };
-            this.insert(index, 0, lane);
+            groups[reader].push(this.open(index, partition, generator, state.weight_read, reader));
         }
-        for group in groups {
-            this.readers.push(ReaderThread::start(group, topology, Arc::clone(&this.queue))?);
-        }
+        groups.into_iter().try_for_each(|group| this.start_reader(group))?;
         Ok(this)
+    }
+
+    /// Starts to read a `partition` that has joined the job at `watermark`.
+    pub(crate) fn add(
+        &mut self,
+        index: usize,
+        partition: Box<dyn Partition<P>>,
+        watermark: Timestamp,
+    ) -> Result<(), RunError> {
+        let generator = WatermarkGenerator::new(&self.options, SeenTimes::default(), watermark);
+        let reader = self.open(index, partition, generator, 0, self.readers.len());
+        self.start_reader(vec![reader])
+    }
+
+    /// Makes the lane of a `partition`, which the thread with the index `reader` is to read.
+    fn open(
+        &mut self,
+        index: usize,
+        partition: Box<dyn Partition<P>>,
+        generator: WatermarkGenerator,
+        weight_before: u64,
+        reader: usize,
+    ) -> PartitionReader<P> {
+        let handed_over = Arc::default();
+        let lane = Lane {
+            generator,
+            next_number: 0,
+            reader,
+            requested: 0,
+            taken: 0,
+            replies: BTreeMap::new(),
+            is_exhausted: false,
+            handed_over: Arc::clone(&handed_over),
+            silence: partition.silence(),
+            pace: 0,
+            last_taken_at: Instant::now(),
+        };
+        self.insert(index, 0, lane);
+        let next = ChunkPlace { partition: index, weight_before, ..ChunkPlace::default() };
+        PartitionReader { partition, next, handed_over }
+    }
+
+    fn start_reader(&mut self, group: Vec<PartitionReader<P>>) -> Result<(), RunError> {
+        self.readers.push(ReaderThread::start(group, self.topology, Arc::clone(&self.queue))?);
+        Ok(())
     }
 
     fn insert(&mut self, partition: usize, last_turn: u64, lane: Lane<P>) {
@@ -156,6 +180,15 @@ impl<P: Pipeline> Lanes<P> {
 
     pub(crate) fn newest(&self) -> Option<Timestamp> {
         self.newest
+    }
+
+    /// Takes note of the `newest` time in another process.
+    pub(crate) fn see_newest(&mut self, newest: Option<Timestamp>) {
+        self.newest = self.newest.max(newest);
+    }
+
+    pub(crate) fn watermark_of(&self, partition: usize) -> Timestamp {
+        self.lanes[&partition].1.generator.watermark()
     }
 
     /// Calls `change` on each lane.

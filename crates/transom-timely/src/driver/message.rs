@@ -76,6 +76,7 @@ pub(crate) struct Single {
 pub(crate) enum SinkEvent<P: Pipeline> {
     Chunk { info: ChunkInfo, metadata: P::Metadata, weight_read: u64, times: SeenTimes },
     Late(LateRow),
+    PartitionAdded(P::NewPartition),
     PartitionEnded(usize),
     Barrier,
 }
@@ -93,16 +94,19 @@ pub(crate) enum ToSink<P: Pipeline> {
     Report(Box<(P::Report, Option<Snapshot>)>),
 }
 
-type Handle<P> = UnorderedHandle<Moment, CapacityContainerBuilder<Vec<Message<WorkItem<P>>>>>;
+type Handle<T> = UnorderedHandle<Moment, CapacityContainerBuilder<Vec<Message<T>>>>;
+
+/// An input of the windows.
+pub(crate) type Port<P> = PortOf<WorkItem<P>>;
 
 /// An input of the dataflow, with the capability that holds back its frontier until it is dropped.
-pub(crate) struct Port<P: Pipeline> {
-    handle: Handle<P>,
+pub(crate) struct PortOf<T: 'static> {
+    handle: Handle<T>,
     capability: ActivateCapability<Moment>,
 }
 
-impl<P: Pipeline> Port<P> {
-    pub(crate) fn new((handle, capability): (Handle<P>, ActivateCapability<Moment>)) -> Self {
+impl<T> PortOf<T> {
+    pub(crate) fn new((handle, capability): (Handle<T>, ActivateCapability<Moment>)) -> Self {
         Self { handle, capability }
     }
 
@@ -117,7 +121,7 @@ impl<P: Pipeline> Port<P> {
         }
     }
 
-    pub(crate) fn send(&mut self, messages: &mut Vec<Message<WorkItem<P>>>) {
+    pub(crate) fn send(&mut self, messages: &mut Vec<Message<T>>) {
         self.handle.activate().session(&self.capability).give_container(messages);
         messages.clear();
     }

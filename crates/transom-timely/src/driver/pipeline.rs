@@ -29,6 +29,8 @@ pub trait Pipeline: Sized + Sync + 'static {
     type Value: Default + Send + 'static;
     /// What a [`Task`] reports at a checkpoint and at the end.
     type Report: Serialize + DeserializeOwned + Send + 'static;
+    /// Describes a partition that a [`Discovery`] has found.
+    type NewPartition: Clone + Serialize + DeserializeOwned + Send + 'static;
     /// What stops the run.
     type Error: From<RunError> + Send + 'static;
 
@@ -102,9 +104,36 @@ pub trait Partition<P: Pipeline>: Send + 'static {
         None
     }
 
-    /// A flag that makes a blocked `read` return. The run sets it when it ends.
+    /// A flag that makes a blocked `read` return. When the run ends, it sets the flag and
+    /// unparks the reading thread.
     fn cancellation(&self) -> Option<Arc<AtomicBool>> {
         None
+    }
+}
+
+/// Finds the partitions that appear while a [live](Options::live) job runs. They get the next
+/// indexes, and start at the job's watermark. A job that has a discovery never ends.
+pub trait Discovery<P: Pipeline> {
+    /// The partitions that have appeared and have not been opened. Only process 0 is asked, and it
+    /// must not block.
+    fn poll(&mut self) -> Vec<P::NewPartition>;
+
+    /// Opens a partition. Every process is asked, once the partition holds the watermark back, and
+    /// only one reads from it.
+    fn open(&mut self, new: &P::NewPartition) -> Result<Box<dyn Partition<P>>, P::Error>;
+}
+
+/// What a run reads.
+pub struct Inputs<P: Pipeline> {
+    /// The partitions. A resumed job has those of its checkpoint first, and may have more.
+    pub partitions: Vec<Box<dyn Partition<P>>>,
+    /// What finds further ones. If the processes share the reading, each must have one.
+    pub discovery: Option<Box<dyn Discovery<P>>>,
+}
+
+impl<P: Pipeline> From<Vec<Box<dyn Partition<P>>>> for Inputs<P> {
+    fn from(partitions: Vec<Box<dyn Partition<P>>>) -> Self {
+        Self { partitions, discovery: None }
     }
 }
 
@@ -163,6 +192,9 @@ pub trait Task<P: Pipeline> {
 pub trait Output<P: Pipeline> {
     /// Takes note of a chunk, before any result that its rows have a part in.
     fn record(&mut self, chunk: ChunkInfo, metadata: P::Metadata) -> Result<(), P::Error>;
+
+    /// Takes note of a partition that has joined the job, before any of its chunks.
+    fn add_partition(&mut self, _new: P::NewPartition) {}
 
     /// Takes note of a late row of the chunk that was recorded last.
     fn late(&mut self, row: LateRow) -> Result<(), P::Error>;

@@ -64,7 +64,7 @@ impl Position {
 
     /// The newest time of a partition, if the job has a watermark and the partition has had rows.
     pub fn newest(&self, partition: usize) -> Option<Timestamp> {
-        self.partitions[partition].times.newest
+        self.partitions.get(partition)?.times.newest
     }
 
     /// How many rows of a partition have been read, the late and the rejected ones too.

@@ -18,12 +18,12 @@ use super::live::LiveClock;
 use super::message::{Message, Port, ToSink};
 use super::moment::Moment;
 use super::sink::Sink;
-use super::source::Source;
+use super::source::{LiveSource, Source};
 use super::stop::Stop;
 use super::task::Backpressure;
 use super::topology::Topology;
 use super::worker::{Ends, Poll, WorkerPool};
-use super::{Finished, Options, Output, Partition, Pipeline, Position, TaskState};
+use super::{Finished, Inputs, Options, Output, Pipeline, Position, TaskState};
 use crate::{Cluster, Ending, RunError};
 
 /// How often a job that waits for input looks for an interrupt, or for a checkpoint that is due.
@@ -47,24 +47,29 @@ impl Process<'_> {
     pub(crate) fn run<P: Pipeline>(
         self,
         pipeline: &P,
-        partitions: Vec<Box<dyn Partition<P>>>,
+        Inputs { partitions, discovery }: Inputs<P>,
         output: &mut dyn Output<P>,
     ) -> Result<Finished<P::Report>, P::Error> {
         let Self { options, topology, start, states, directory, cluster, .. } = self;
         let (queue, stop) = (Arc::new(DecodeQueue::new(topology.threads)), Arc::new(Stop::new()));
-        let pool =
-            WorkerPool { pipeline, topology, watermark: start.watermark, directory, queue, stop };
+        let (is_live, watermark) = (options.live.is_some(), start.watermark);
+        let pool = WorkerPool { pipeline, topology, is_live, watermark, directory, queue, stop };
         let mut finished = Finished { reports: Vec::new(), is_complete: false };
         pool.execute(states, cluster, |ends| {
-            let Ends { source, barriers, sources, inbox, backpressure } = ends;
+            let Ends { source, link, barriers, sources, inbox, backpressure } = ends;
             let may_block = partitions.iter().any(|partition| partition.silence().is_some());
-            let clock = options.live.map(|live| LiveClock::new(live, &start));
+            let live = options.live.map(|live| LiveSource {
+                clock: LiveClock::new(live, &start, topology),
+                busy: Vec::new(),
+                link,
+                discovery,
+            });
             let lanes =
                 Lanes::start(partitions, &start, options, topology, Arc::clone(&pool.queue))?;
             let builder = MessageBuilder::new(pipeline, options, topology);
             let mut first = FirstWorker {
                 topology,
-                source: Some(Source::new(builder, lanes, source, clock, may_block)),
+                source: Some(Source::new(builder, lanes, source, live, may_block)),
                 sink: Sink::new(output, start, topology.workers()),
                 barriers: (topology.process == 0).then_some(barriers),
                 has_checkpoints: self.has_checkpoints,

@@ -90,6 +90,7 @@ impl ReaderThread {
     pub(crate) fn join_all(threads: Vec<Self>) {
         let cancellations = threads.iter().flat_map(|thread| &thread.cancellations);
         cancellations.for_each(|flag| flag.store(true, Ordering::Relaxed));
+        threads.iter().for_each(|it| it.thread.thread().unpark());
         let deadline = Instant::now() + GRACE_PERIOD;
         let threads =
             Vec::from_iter(threads.into_iter().map(|it| (it.thread, it.may_block, it.running)));

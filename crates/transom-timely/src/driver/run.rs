@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use transom_checkpoint::{Checkpoint, SharedDir, SnapshotError};
 
 use super::coordinator::Coordinator;
-use super::position::{decode, encode};
+use super::position::{PartitionState, decode, encode};
 use super::process::Process;
 use super::state::{part_name, parts_for};
 use super::topology::Topology;
-use super::{Checkpoints, Options, Output, Partition, Pipeline, Position, Sharing, TaskState};
+use super::{Checkpoints, Inputs, Options, Output, Pipeline, Position, Sharing, TaskState};
 use crate::{Cluster, Ending, RunError};
 
 /// What is left of a run that did not fail.
@@ -97,17 +97,17 @@ impl Settings {
 }
 
 impl Run<'_> {
-    /// Runs `pipeline` over `partitions`, until their end, an interrupt or the first error.
+    /// Runs `pipeline` over `inputs`, until their end, an interrupt or the first error.
     ///
     /// The current thread is one of the workers. All other threads have ended when this returns,
-    /// except one that is blocked in a read that cannot be [cancelled](Partition::cancellation).
+    /// except one that is blocked in a read that cannot be [cancelled](super::Partition::cancellation).
     ///
     /// # Panics
     /// If the peers' [`Sharing`] does not suit the job. A panic in any part of the job is passed on.
     pub fn until_done<P: Pipeline>(
         self,
         pipeline: &P,
-        partitions: Vec<Box<dyn Partition<P>>>,
+        inputs: impl Into<Inputs<P>>,
         output: &mut dyn Output<P>,
     ) -> Result<Finished<P::Report>, P::Error> {
         let Self { options, checkpoints, interrupt, peers } = self;
@@ -118,7 +118,8 @@ impl Run<'_> {
         let is_suitable = match sharing {
             Sharing::Leader => true,
             Sharing::Partitions => options.live.is_none(),
-            _ => options.live.is_none() && !options.has_watermark(),
+            Sharing::PartitionsInAnyOrder => options.live.is_some() || !options.has_watermark(),
+            Sharing::Chunks => options.live.is_none() && !options.has_watermark(),
         };
         assert!(is_suitable, "the reading cannot be shared as {sharing:?}");
         let (processes, threads) = (cluster.map_or(1, Cluster::processes), options.workers.get());
@@ -126,10 +127,12 @@ impl Run<'_> {
         let topology = Topology { process: 0, processes, threads, cores, sharing, writes_locally };
 
         let checkpoint = checkpoints.as_ref().and_then(|it| it.resume.as_ref());
-        let start = checkpoint.map_or(Ok(Position::start(partitions.len())), Position::of)?;
-        if start.is_finished || start.partitions.len() != partitions.len() {
+        let inputs = inputs.into();
+        let mut start = checkpoint.map_or(Ok(Position::start(0)), Position::of)?;
+        if start.is_finished || start.partitions.len() > inputs.partitions.len() {
             return Err(RunError::Position.into());
         }
+        start.partitions.resize(inputs.partitions.len(), PartitionState::default());
         let shared = checkpoints.as_ref().map(|it| it.dir.share()).transpose();
         let (directory, token) = shared.map_err(RunError::from)?.unzip();
         let resume = checkpoint.map(|it| (it.number(), it.parts().count()));
@@ -151,7 +154,7 @@ impl Run<'_> {
             interrupt,
             cluster,
         }
-        .run(pipeline, partitions, output)
+        .run(pipeline, inputs, output)
     }
 }
 
@@ -228,14 +231,14 @@ impl<'a> Assignment<'a> {
     /// Runs `pipeline` until this process has done its part, or process 0 has stopped. Follow it with
     /// [`Cluster::finish`].
     ///
-    /// `partitions` has all of the job's partitions or none, and only those that this process
+    /// `inputs` has all of the job's partitions or none, and only those that this process
     /// [`reads`](Self::reads) are used. If `checkpoints` is the very directory that process 0 has,
     /// this process writes and reads its own parts there. Otherwise they go through process 0.
     pub fn run<P: Pipeline>(
         self,
         checkpoints: Option<&Path>,
         pipeline: &P,
-        partitions: Vec<Box<dyn Partition<P>>>,
+        inputs: impl Into<Inputs<P>>,
         output: &mut dyn Output<P>,
     ) -> Result<Finished<P::Report>, P::Error> {
         let (has_checkpoints, Self { cluster, settings }) = (self.has_checkpoints(), self);
@@ -268,6 +271,6 @@ impl<'a> Assignment<'a> {
             interrupt,
             cluster,
         }
-        .run(pipeline, partitions, output)
+        .run(pipeline, inputs.into(), output)
     }
 }

@@ -64,6 +64,11 @@ impl<'a, P: Pipeline> Sink<'a, P> {
                     self.output.record(info, metadata)?;
                 }
                 SinkEvent::Late(row) => self.output.late(row)?,
+                SinkEvent::PartitionAdded(new) => {
+                    self.position.partitions.push(PartitionState::default());
+                    self.open_partitions += 1;
+                    self.output.add_partition(new);
+                }
                 SinkEvent::PartitionEnded(partition) => {
                     self.position.partitions[partition].has_ended = true;
                     self.open_partitions -= 1;

@@ -7,28 +7,39 @@ use std::time::Duration;
 
 use transom_core::Timestamp;
 
-use super::Pipeline;
 use super::builder::MessageBuilder;
 use super::decode::Reply;
 use super::lanes::Lanes;
 use super::live::{LiveClock, TICK};
 use super::message::Port;
 use super::moment::Moment;
+use super::status::StatusLink;
 use super::task::Backpressure;
 use super::topology::Topology;
+use super::{Discovery, Pipeline};
 
 /// The weight in flight for each core, which covers the time that a chunk spends between threads.
 const WEIGHT_IN_FLIGHT: u64 = 6 << 20;
 /// The chunks in flight for each core, however heavy or light they are.
 const CHUNKS_IN_FLIGHT: std::ops::RangeInclusive<u64> = 2..=32;
 
+/// What the source of a live job has besides.
+pub(crate) struct LiveSource<P: Pipeline> {
+    pub(crate) clock: LiveClock,
+    /// The partitions that have had rows since the last tick.
+    pub(crate) busy: Vec<usize>,
+    /// `None` if no other process reads.
+    pub(crate) link: Option<StatusLink<P>>,
+    pub(crate) discovery: Option<Box<dyn Discovery<P>>>,
+}
+
 pub(crate) struct Source<'a, P: Pipeline> {
     lanes: Lanes<P>,
     builder: MessageBuilder<'a, P>,
     port: Port<P>,
-    clock: Option<LiveClock>,
-    /// The partitions of a live job that have had rows since the last tick.
-    busy: Vec<usize>,
+    live: Option<LiveSource<P>>,
+    /// How many of the job's partitions this source has opened, or has left to other processes.
+    partitions: usize,
     /// The times of the chunks whose results have not been written.
     in_flight: VecDeque<Moment>,
     /// How many chunks may be in flight or requested.
@@ -37,38 +48,40 @@ pub(crate) struct Source<'a, P: Pipeline> {
     may_bundle: bool,
     /// How many chunks are in the bundle that has not been sent.
     bundled: u64,
-    /// How many chunks and ends this source has taken from its lanes.
-    taken: u64,
+    /// It counts what this source has sent, and in a live job keeps up with the other sources.
+    round: u64,
     /// An error in place of the next chunk. It is reported once all before it has been written.
     failure: Option<P::Error>,
 }
 
 impl<'a, P: Pipeline> Source<'a, P> {
-    /// `clock` is for a live job. Unless a partition `may_block`, chunks are sent in bundles.
+    /// Unless a partition `may_block`, chunks are sent in bundles.
     pub(crate) fn new(
         builder: MessageBuilder<'a, P>,
         lanes: Lanes<P>,
         port: Port<P>,
-        mut clock: Option<LiveClock>,
+        mut live: Option<LiveSource<P>>,
         may_block: bool,
     ) -> Self {
-        if let Some(clock) = &mut clock {
+        if let Some(LiveSource { clock, .. }) = &mut live {
             lanes.iter().for_each(|(index, lane)| clock.heard(index, lane.generator.watermark()));
         }
         let limit = CHUNKS_IN_FLIGHT.start() * builder.topology.threads as u64;
-        let (busy, in_flight, bundled, taken, failure) = Default::default();
-        let may_bundle = !may_block;
+        let (in_flight, bundled, round, failure) = Default::default();
+        let partitions = live.as_ref().map_or(0, |live| live.clock.partitions());
+        // The other sources wait for each round that they have heard of.
+        let may_bundle = !may_block && live.as_ref().is_none_or(|live| live.link.is_none());
         let mut source = Self {
             lanes,
             builder,
             port,
-            clock,
-            busy,
+            live,
+            partitions,
             in_flight,
             limit,
             may_bundle,
             bundled,
-            taken,
+            round,
             failure,
         };
         source.hold_next_time();
@@ -93,14 +106,18 @@ impl<'a, P: Pipeline> Source<'a, P> {
         if is_interrupted() && self.lanes.iter().next().is_some() {
             return Ok(true);
         }
+        self.hear_other_sources()?;
         while !self.is_blocked()
             && let Some(partition) = self.lanes.next_ready()
+            && self.is_in_step(partition)
         {
             let number = self.lanes.ready_number(partition);
-            let time = self.time_of(partition, number).expect("the partition has a lane");
+            let time = self.time_of(partition, number);
             if let Err(error) = self.take_next(partition, time) {
                 self.flush();
                 self.port.advance_to(time);
+                self.next_round();
+                self.publish();
                 self.failure = Some(error);
                 return self.poll(backpressure, is_interrupted);
             }
@@ -110,27 +127,29 @@ impl<'a, P: Pipeline> Source<'a, P> {
             }
         }
         let is_blocked = self.is_blocked();
-        if self.clock.as_mut().is_some_and(|clock| clock.is_tick_due(is_blocked)) {
+        if self.live.as_mut().is_some_and(|live| live.clock.is_tick_due(is_blocked)) {
             self.tick();
+            self.discover()?;
         }
         self.lanes.request(self.limit.saturating_sub(self.in_flight.len() as u64));
-        let has_ended = self.lanes.iter().next().is_none();
+        let has_ended = self.lanes.iter().next().is_none() && !self.may_grow();
         if is_blocked || has_ended {
             self.flush();
         }
         self.hold_next_time();
+        self.publish();
         Ok(!has_ended)
     }
 
     /// When to poll again even if nothing wakes the thread.
     pub(crate) fn timeout(&self) -> Option<Duration> {
-        self.clock.as_ref().map(|_| TICK)
+        self.live.as_ref().map(|_| TICK)
     }
 
-    /// The partition of this process that holds the watermark back.
+    /// The partition that holds the watermark back. Only a live job knows those of other processes.
     pub(crate) fn held_back_by(&self) -> Option<usize> {
-        match &self.clock {
-            Some(clock) => clock.held_back_by(),
+        match &self.live {
+            Some(live) => live.clock.held_back_by(),
             None => self.lanes.iter().next().map(|(partition, _)| partition),
         }
     }
@@ -153,24 +172,31 @@ impl<'a, P: Pipeline> Source<'a, P> {
     }
 
     /// The time of the chunk with this `number` of `partition`, if it comes next.
-    fn time_of(&mut self, partition: usize, number: u64) -> Option<Moment> {
-        let lowest = self.lanes.iter().next()?.1.generator.watermark();
-        let watermark = self.clock.as_mut().map_or(lowest, LiveClock::watermark);
-        Some(Moment::chunk(watermark, self.builder.topology.turn(partition, number, self.taken)))
+    fn time_of(&mut self, partition: usize, number: u64) -> Moment {
+        let watermark = match &mut self.live {
+            Some(live) => live.clock.watermark(),
+            None => self.lanes.watermark_of(partition),
+        };
+        Moment::chunk(watermark, self.builder.topology.turn(partition, number, self.round))
     }
 
     fn hold_next_time(&mut self) {
         let next = self.lanes.iter().next().map(|(partition, lane)| (partition, lane.next_number));
-        if let Some((partition, number)) = next.filter(|_| self.bundled == 0)
-            && let Some(time) = self.time_of(partition, number)
-        {
+        // A source without a lane may still be given one.
+        let next = next.or(self.may_grow().then_some((self.partitions, 0)));
+        if let Some((partition, number)) = next.filter(|_| self.bundled == 0) {
+            let time = self.time_of(partition, number);
             self.port.advance_to(time);
         }
     }
 
+    fn may_grow(&self) -> bool {
+        self.live.as_ref().is_some_and(|live| live.discovery.is_some())
+    }
+
     /// Adds the next chunk or the end of `partition` to the bundle, at `time`.
     fn take_next(&mut self, partition: usize, time: Moment) -> Result<(), P::Error> {
-        let now = self.clock.as_mut().and_then(LiveClock::processing_time);
+        let now = self.live.as_mut().and_then(|live| live.clock.processing_time());
         let taken = self.lanes.take(partition, |generator, place, reply| match reply {
             Reply::Rows(mut routed) => {
                 now.inspect(|&now| routed.set_times(now));
@@ -184,7 +210,8 @@ impl<'a, P: Pipeline> Source<'a, P> {
             Reply::Failed(error) => Err(error),
             Reply::Panicked(panic) => resume_unwind(panic),
         })?;
-        (self.taken, self.bundled) = (self.taken + 1, self.bundled + 1);
+        self.next_round();
+        self.bundled += 1;
         self.in_flight.push_back(time);
         if let Some((weight, _)) = taken {
             let (least, most) = CHUNKS_IN_FLIGHT.into_inner();
@@ -195,12 +222,12 @@ impl<'a, P: Pipeline> Source<'a, P> {
             // The limit grows slowly, so that one light chunk does not let in many heavy ones.
             self.limit = (self.limit + 1).min(wanted);
         }
-        match (&mut self.clock, taken) {
-            (Some(clock), Some((_, watermark))) => {
-                clock.heard(partition, watermark);
-                self.busy.push(partition);
+        match (&mut self.live, taken) {
+            (Some(live), Some((_, watermark))) => {
+                live.clock.heard(partition, watermark);
+                live.busy.push(partition);
             }
-            (Some(clock), None) => clock.end(partition),
+            (Some(live), None) => live.clock.end(partition),
             (None, _) => {}
         }
         Ok(())
@@ -208,7 +235,9 @@ impl<'a, P: Pipeline> Source<'a, P> {
 
     /// Lets time pass in a live job.
     fn tick(&mut self) {
-        let Self { clock: Some(clock), lanes, busy, builder, .. } = self else { return };
+        let Self { live: Some(LiveSource { clock, busy, .. }), lanes, builder, .. } = self else {
+            return;
+        };
         // A row that jumps ahead need not wait for the next if the job has come as far already.
         // When all is quiet, an input's very first row must do, or time would never start.
         let newest = lanes.newest();
@@ -229,5 +258,73 @@ impl<'a, P: Pipeline> Source<'a, P> {
             }
         });
         busy.clear();
+    }
+
+    /// In process 0, adds the partitions that have appeared.
+    fn discover(&mut self) -> Result<(), P::Error> {
+        let discovery = self.live.as_mut().and_then(|live| live.discovery.as_mut());
+        let Some(discovery) = discovery.filter(|_| self.builder.topology.process == 0) else {
+            return Ok(());
+        };
+        for new in discovery.poll() {
+            let time = self.time_of(self.partitions, 0);
+            self.builder.add_partition(time, &new);
+            self.next_round();
+            self.bundled += 1;
+            self.flush();
+            self.add_partition(&new)?;
+            self.link().into_iter().for_each(|link| link.announce(new.clone()));
+        }
+        Ok(())
+    }
+
+    fn add_partition(&mut self, new: &P::NewPartition) -> Result<(), P::Error> {
+        let Some(LiveSource { clock, discovery: Some(discovery), .. }) = &mut self.live else {
+            panic!("every process that reads must have a discovery");
+        };
+        let index = self.partitions;
+        self.partitions += 1;
+        clock.grow_to(self.partitions);
+        let partition = discovery.open(new)?;
+        if self.builder.topology.reads(index) {
+            let watermark = clock.watermark();
+            self.lanes.add(index, partition, watermark)?;
+            clock.heard(index, watermark);
+        }
+        Ok(())
+    }
+
+    fn link(&mut self) -> Option<&mut StatusLink<P>> {
+        self.live.as_mut()?.link.as_mut()
+    }
+
+    fn next_round(&mut self) {
+        self.round += 1;
+        self.link().into_iter().for_each(StatusLink::used_round);
+    }
+
+    /// Whether the next chunk of `partition` is not too far ahead of the other processes.
+    fn is_in_step(&mut self, partition: usize) -> bool {
+        let Some(LiveSource { clock, link: Some(link), .. }) = &mut self.live else { return true };
+        link.may_send(self.lanes.watermark_of(partition), clock, self.limit)
+    }
+
+    fn hear_other_sources(&mut self) -> Result<(), P::Error> {
+        for status in self.link().map(StatusLink::receive).into_iter().flatten() {
+            let clock = &mut self.live.as_mut().expect("only a live job has a link").clock;
+            clock.grow_to(status.partitions);
+            clock.catch_up(status.watermark);
+            status.changes.into_iter().for_each(|(partition, now)| clock.told(partition, now));
+            self.round = self.round.max(status.round);
+            self.lanes.see_newest(status.newest);
+            status.added.iter().try_for_each(|new| self.add_partition(new))?;
+        }
+        Ok(())
+    }
+
+    fn publish(&mut self) {
+        if let Some(LiveSource { clock, link: Some(link), .. }) = &mut self.live {
+            link.publish(clock, self.round, self.lanes.newest(), self.builder.topology);
+        }
     }
 }

@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 /// How several processes share the reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Sharing {
-    /// Process 0 reads everything. A [live](super::Options::live) job can be read in no other way.
+    /// Process 0 reads everything.
     Leader,
-    /// The partitions are dealt out to the processes in turn. WorkerRows are processed in the same order
+    /// The partitions are dealt out to the processes in turn. Rows are processed in the same order
     /// as in one process, so without a watermark each partition waits for those before it.
     Partitions,
-    /// The partitions are dealt out in turn, and all processes read at once. This is for a job
-    /// without a watermark in which the order of the partitions does not matter.
+    /// The partitions are dealt out in turn, and all processes read at once. This is for a
+    /// [live](super::Options::live) job, and for one without a watermark in which the order of the
+    /// partitions does not matter.
     PartitionsInAnyOrder,
     /// Every process cuts all partitions into the same chunks, and they take turns to decode them.
     /// No process sees all rows of a partition, so the job cannot have a watermark.
@@ -77,12 +78,12 @@ impl Topology {
             || (partition + number as usize) % self.processes == self.process
     }
 
-    /// The turn of the chunk with this `number` in `partition`, if this process has `sent` so many
-    /// chunks before. No two chunks of a run have the same turn.
-    pub(crate) fn turn(self, partition: usize, number: u64, sent: u64) -> u64 {
+    /// The turn of the chunk with this `number` in `partition`, if the source is in this `round`.
+    /// No two chunks of a run have the same turn.
+    pub(crate) fn turn(self, partition: usize, number: u64, round: u64) -> u64 {
         match self.sharing {
-            Sharing::Leader => sent,
-            Sharing::PartitionsInAnyOrder => sent * self.processes as u64 + self.process as u64,
+            Sharing::Leader => round,
+            Sharing::PartitionsInAnyOrder => round * self.processes as u64 + self.process as u64,
             Sharing::Partitions | Sharing::Chunks => ((partition as u64) << 40) + number,
         }
     }

@@ -21,12 +21,13 @@ use transom_checkpoint::SharedDir;
 use transom_core::Timestamp;
 
 use super::decode::{DecodeQueue, Reply, Routed};
-use super::message::{Message, Port, ToSink};
+use super::message::{Message, Port, PortOf, ToSink};
 use super::moment::Moment;
+use super::status::StatusLink;
 use super::stop::Stop;
 use super::task::{Backpressure, Context, TaskLogic};
 use super::topology::Topology;
-use super::{Pipeline, Task, TaskState};
+use super::{Pipeline, Sharing, Task, TaskState};
 use crate::operator::windows;
 use crate::{Cluster, RunError};
 
@@ -42,6 +43,7 @@ const NAP: Duration = Duration::from_micros(250);
 pub(crate) struct WorkerPool<'a, P: Pipeline> {
     pub(crate) pipeline: &'a P,
     pub(crate) topology: Topology,
+    pub(crate) is_live: bool,
     pub(crate) watermark: Timestamp,
     pub(crate) directory: Option<SharedDir>,
     pub(crate) queue: Arc<DecodeQueue<P>>,
@@ -51,6 +53,8 @@ pub(crate) struct WorkerPool<'a, P: Pipeline> {
 /// The ends of the dataflow. Only the first worker of a process uses them.
 pub(crate) struct Ends<P: Pipeline> {
     pub(crate) source: Port<P>,
+    /// The link to the other sources, if several read a live job.
+    pub(crate) link: Option<StatusLink<P>>,
     pub(crate) barriers: Port<P>,
     /// The frontier of the sources of all processes.
     pub(crate) sources: ProbeHandle<Moment>,
@@ -211,8 +215,17 @@ impl<P: Pipeline> WorkerPool<'_, P> {
                 input.for_each(|_, messages| received.borrow_mut().append(messages));
                 written.written.set(frontier.frontier().first().copied());
             });
+            let link = (self.is_live && self.topology.sharing != Sharing::Leader).then(|| {
+                let (outgoing, statuses) = scope.new_unordered_input();
+                let incoming = Rc::new(RefCell::new(Vec::new()));
+                let received = Rc::clone(&incoming);
+                statuses.sink(to_worker(), "Statuses", move |(input, _)| {
+                    input.for_each(|_, messages| received.borrow_mut().append(messages));
+                });
+                StatusLink::new(PortOf::new(outgoing), incoming)
+            });
             let (source, barriers) = (Port::new(source), Port::new(barriers));
-            (Ends { source, barriers, sources, inbox, backpressure }, windows)
+            (Ends { source, link, barriers, sources, inbox, backpressure }, windows)
         })
     }
 }

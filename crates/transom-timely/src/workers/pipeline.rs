@@ -76,6 +76,7 @@ impl<C: Send + 'static, O: ParallelOperator> Pipeline for Arc<Functions<C, O>> {
     type Metadata = Elements<O::Element>;
     type Value = Option<FiringOf<O>>;
     type Report = ();
+    type NewPartition = ();
     type Error = RunError;
 
     /// The size of a chunk is not known, so this allows a few for each worker.

@@ -37,6 +37,7 @@ impl Pipeline for Fragile {
     type Metadata = ();
     type Value = ();
     type Report = ();
+    type NewPartition = ();
     type Error = RunError;
 
     fn weight(_: &&str) -> usize {
@@ -133,7 +134,7 @@ fn run(word: &'static str, workers: usize, alive: &Arc<()>) -> Result<Finished<(
     let partition = Box::new(Endless { word, read: 0, _alive: Arc::clone(alive) });
     Run { options: on(workers), ..Run::default() }.until_done(
         &Fragile,
-        vec![partition],
+        vec![partition as Box<dyn Partition<_>>],
         &mut Fragile,
     )
 }

@@ -1,6 +1,8 @@
 //! Each test starts librdkafka's mock cluster, which speaks the protocol on loopback.
 
 mod broker;
+mod faults;
+mod hosts;
 
 use std::thread;
 use std::time::Duration;

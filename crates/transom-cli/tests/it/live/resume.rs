@@ -121,7 +121,7 @@ mod kafka {
 
         let other = Cluster::new(1, 3);
         let run = folder.run(&format!("{SUMS} {} {options}", other.address("in")));
-        run.says(1, &["had 2 partitions, and have 3"]);
+        run.says(1, &["/in is on another cluster"]);
     }
 
     #[test]
@@ -132,7 +132,7 @@ mod kafka {
         let command =
             format!("{job} --max-delay 1s -o out --checkpoint state --checkpoint-every 5ms");
         let (mut random, mut sent) = (fastrand::Rng::with_seed(1), 0);
-        for (round, workers) in (0..4).zip([2, 3, 1, 2]) {
+        for (round, (processes, workers)) in (0..4).zip([(1, 2), (3, 2), (1, 3), (2, 1)]) {
             for partition in 0..PARTITIONS as i32 {
                 let record = |row: i64| {
                     let time = 1000 + (round * 100 + row) * 100 - random.i64(0..1000);
@@ -141,7 +141,8 @@ mod kafka {
                 cluster.queue(partition, &(0..100).map(record).collect::<Vec<_>>());
             }
             cluster.flush();
-            let job = Job::start(&folder, &format!("{command} --workers {workers}"));
+            let (job, _others) =
+                Job::start_among(&folder, &format!("{command} --workers {workers}"), processes);
             job.until("rows_read_total", |rows| rows > f64::from(sent + 50 * PARTITIONS));
             job.until("checkpoint_age_seconds", |_| true);
             sent += 100 * PARTITIONS;

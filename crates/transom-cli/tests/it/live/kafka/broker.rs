@@ -1,5 +1,6 @@
 //! Tests against Apache Kafka itself. `cargo xtask kafka` starts the broker and runs them.
 
+mod input;
 mod output;
 
 use std::io::{Read, Write};
