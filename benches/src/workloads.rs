@@ -1,10 +1,11 @@
-//! The ten jobs that are also timed on Flink, written as a user would write them.
+//! The jobs that are also timed on Flink, written as a user would write them.
 
 use std::time::{Duration, Instant};
 
 use transom::prelude::*;
 use transom::trigger::{ContinuousEventTimeTrigger, CountTrigger, PurgingTrigger};
-use transom::{ConfigError, Error, SinkFor};
+use transom::{Error, SinkFor};
+use transom_bench::{Candidate, Failure};
 
 use crate::events::{CountSum, Digest, Event, events};
 
@@ -28,6 +29,44 @@ pub enum Workload {
     Buffer,
 }
 
+/// One of the two jobs whose state outgrows the memory, as they are also timed on Flink on RocksDB.
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum LargeWorkload {
+    /// 10 million keys in windows of 100 s
+    #[value(name = "tumble-10m")]
+    Tumble10m,
+    /// 5 million keys in sessions with a gap of 60 s
+    #[value(name = "session-5m")]
+    Session5m,
+}
+
+impl LargeWorkload {
+    /// The median time of a run on a backend of `candidate`, and what it emitted. `scale`
+    /// multiplies the keys and the length of the windows, so that as many times the events make as
+    /// many times the state.
+    pub fn time(
+        self,
+        size: Size,
+        scale: u32,
+        candidate: &impl Candidate,
+    ) -> Result<(Duration, Digest), Failure> {
+        let numbered =
+            |keys: u64| events(size.events, keys * u64::from(scale), size.seed, |key| key);
+        let (key, secs) = (|event: &Event| event.key, |secs| scale * Duration::from_secs(secs));
+        let runs = Runs { count: size.runs, lag: 1000 };
+        match self {
+            Self::Tumble10m => runs.time(&numbered(10_000_000), || {
+                let job = Windows::tumbling(secs(100)).key_by(key).aggregate(CountSum);
+                Ok::<_, Failure>(job.build_with(candidate.open()?)?)
+            }),
+            Self::Session5m => runs.time(&numbered(5_000_000), || {
+                let job = Windows::session(secs(60)).key_by(key).aggregate(CountSum);
+                Ok::<_, Failure>(job.build_with(candidate.open()?)?)
+            }),
+        }
+    }
+}
+
 /// How much to run.
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Size {
@@ -44,7 +83,7 @@ pub struct Size {
 
 impl Workload {
     /// The median time of a run, and what it emitted.
-    pub fn time(self, size: Size) -> Result<(Duration, Digest), Error> {
+    pub fn time(self, size: Size) -> Result<(Duration, Digest), Failure> {
         let secs = Duration::from_secs;
         let numbered = |keys| events(size.events, keys, size.seed, |key| key);
         let key = |event: &Event| event.key;
@@ -99,18 +138,18 @@ struct Runs {
 }
 
 impl Runs {
-    fn time<K, O: Operator<Element = Event<K>>>(
+    fn time<K, O: Operator<Element = Event<K>>, E: Into<Failure>>(
         self,
         events: &[Event<K>],
-        build: impl Fn() -> Result<O, ConfigError>,
-    ) -> Result<(Duration, Digest), Error>
+        build: impl Fn() -> Result<O, E>,
+    ) -> Result<(Duration, Digest), Failure>
     where
         Digest: SinkFor<O>,
     {
         let mut runs = Vec::new();
         for _ in 0..self.count {
             let (started, mut digest) = (Instant::now(), Digest::default());
-            feed(&mut build()?, events, self.lag, &mut digest)?;
+            feed(&mut build().map_err(Into::into)?, events, self.lag, &mut digest)?;
             runs.push((started.elapsed(), digest));
         }
         runs.sort_by_key(|&(elapsed, _)| elapsed);
@@ -132,4 +171,16 @@ pub fn feed<K, O: Operator<Element = Event<K>>>(
         }
     }
     operator.advance_watermark(Timestamp::MAX - 1, out)
+}
+
+/// Prints the same line of JSON as the peers do.
+pub fn print(workload: &impl clap::ValueEnum, size: Size, (elapsed, digest): (Duration, Digest)) {
+    println!(
+        r#"{{"workload":"{}","events":{},"events_per_second":{:.0},"firings":{},"checksum":"{:016x}"}}"#,
+        workload.to_possible_value().unwrap_or_default().get_name(),
+        size.events,
+        size.events as f64 / elapsed.as_secs_f64(),
+        digest.firings,
+        digest.checksum
+    );
 }

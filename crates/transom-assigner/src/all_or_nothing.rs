@@ -166,6 +166,11 @@ impl<T, A: MergingAssigner<T>> MergingAssigner<T> for AllOrNothingSession<A> {
     fn prolong(&self, open: &A::Window, new: &A::Window) -> Option<A::Window> {
         self.0.prolong(open, new)
     }
+
+    #[inline]
+    fn fixed_gap(&self) -> Option<i64> {
+        self.0.fixed_gap()
+    }
 }
 
 impl<T, A: OrderedAssigner<T>> OrderedAssigner<T> for AllOrNothingSession<A> {

@@ -131,6 +131,14 @@ pub trait MergingAssigner<T>: WindowAssigner<T> {
     fn prolong(&self, _open: &Self::Window, _new: &Self::Window) -> Option<Self::Window> {
         None
     }
+
+    /// A promise that each element's window is `[time, time + gap)`, and that windows which overlap
+    /// or touch merge into the smallest that holds both. A backend on disk can then add to a key's
+    /// sessions without reading them.
+    #[inline]
+    fn fixed_gap(&self) -> Option<i64> {
+        None
+    }
 }
 
 /// An assigner of the [`Overlapping`](kind::Overlapping) kind.

@@ -53,6 +53,11 @@ impl<T> MergingAssigner<T> for Session {
     fn prolong(&self, open: &TimeWindow, new: &TimeWindow) -> Option<TimeWindow> {
         prolong(open, new)
     }
+
+    #[inline]
+    fn fixed_gap(&self) -> Option<i64> {
+        Some(self.gap)
+    }
 }
 
 /// [`Session`]s in which each element brings its own gap.

@@ -23,6 +23,9 @@ pub trait Contents<T, W> {
     /// Whether [`combine`](Self::combine) may be called.
     const ORDER_FREE: bool = false;
 
+    /// Whether [`rejoin`](Self::rejoin) may be called.
+    const SPLITS: bool = Self::ORDER_FREE;
+
     /// Describes this part of the job and its settings. A snapshot restores only into a job with
     /// the same description. The default says only that the part is a custom one, so that its type
     /// can be renamed.
@@ -67,6 +70,11 @@ pub trait Contents<T, W> {
     /// Merges a copy of `other` into `into`. Without `into`, returns the copy.
     fn combine(&self, _into: Option<Self::State>, _other: &Self::State) -> Self::State {
         unreachable!("only order-free contents are sliced")
+    }
+
+    /// Makes `earlier` what it would be if the elements of `later` had been added to it.
+    fn rejoin(&self, earlier: &mut Self::State, later: Self::State) {
+        *earlier = self.combine(Some(later), earlier);
     }
 
     /// See [`AggregateFunction::accumulator_size`].
@@ -122,6 +130,11 @@ impl<T, W, A: AggregateFunction<T>> Contents<T, W> for Aggregating<A> {
     #[inline]
     fn combine(&self, into: Option<A::Accumulator>, other: &A::Accumulator) -> A::Accumulator {
         combine(&self.0, into, other)
+    }
+
+    #[inline]
+    fn rejoin(&self, earlier: &mut A::Accumulator, later: A::Accumulator) {
+        OrderFree::<A, T>::of().merge(&self.0, earlier, later);
     }
 
     #[inline]
@@ -225,6 +238,8 @@ impl<T: Clone, W> Contents<T, W> for Buffering {
     type Result = [T];
     type Pool = BufferPool<T>;
 
+    const SPLITS: bool = true;
+
     #[inline]
     fn create(&self) -> VecDeque<T> {
         VecDeque::new()
@@ -263,6 +278,10 @@ impl<T: Clone, W> Contents<T, W> for Buffering {
         read(elements);
     }
 
+    fn rejoin(&self, earlier: &mut VecDeque<T>, later: VecDeque<T>) {
+        concatenate(earlier, later);
+    }
+
     fn describe(&self) -> String {
         "Buffering".to_owned()
     }
@@ -285,6 +304,8 @@ impl<T: Clone, W, E: Evictor<T, W>, C: Contents<T, W>> Contents<T, W> for Evicti
     type State = Buffer<T>;
     type Result = C::Result;
     type Pool = (BufferPool<T>, BufferPool<Timestamp>);
+
+    const SPLITS: bool = true;
 
     #[inline]
     fn create(&self) -> Buffer<T> {
@@ -324,6 +345,10 @@ impl<T: Clone, W, E: Evictor<T, W>, C: Contents<T, W>> Contents<T, W> for Evicti
 
     fn peek(&self, buffer: &Buffer<T>, window: &W, read: impl FnOnce(&C::Result)) {
         self.fire(&mut buffer.clone(), window, read);
+    }
+
+    fn rejoin(&self, earlier: &mut Buffer<T>, later: Buffer<T>) {
+        earlier.append(later);
     }
 
     fn describe(&self) -> String {

@@ -25,6 +25,10 @@ pub struct Counters {
     pub open_windows: u64,
     /// Timers that triggers have set and that have yet to run. Cleanup timers are not counted.
     pub timers: u64,
+    /// Whether `open_windows`, `timers` and `merges` are only estimates. They are once the disk
+    /// backend has written windows without reading them, because it may hold one in several pieces.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub are_estimates: bool,
 }
 
 /// Adds up the counters of operators that share the keys of a job.
@@ -32,7 +36,10 @@ impl AddAssign for Counters {
     fn add_assign(&mut self, other: Self) {
         macro_rules! add {
             ($($field:ident),+) => {
-                *self = Self { $($field: self.$field.saturating_add(other.$field)),+ }
+                *self = Self {
+                    $($field: self.$field.saturating_add(other.$field),)+
+                    are_estimates: self.are_estimates || other.are_estimates,
+                }
             };
         }
         add!(

@@ -27,12 +27,13 @@ use serde::{Deserialize, Serialize};
 pub use shape::{Mismatch, Shape};
 use transom_assigner::WindowAssigner;
 use transom_core::{PerDomain, TimeDomain, Timestamp, ZoneRules, type_label};
+use transom_state::split::Needs;
 use transom_state::{Backend, Fields, Scope, StateRow};
 use transom_trigger::{Environment, MetricGroup, Trigger};
 
 use crate::boxed::Erased;
 use crate::contents::Contents;
-use crate::engine::{ContentsState, KeyRow, Layout, OtherState, Plan, StoredRow};
+use crate::engine::{ContentsState, Engine, KeyRow, Layout, OtherState, Plan, StoredRow};
 use crate::join::TwoInputs;
 use crate::{Boxed, Counters, Error, Operator, WindowFunction, WindowOperator};
 
@@ -216,8 +217,7 @@ where
         if now != Timestamp::MIN && now != Timestamp::MAX {
             include(now);
         }
-        let visited = self.backend.for_each(|_, row| row.times(&self.assigner, &mut include));
-        visited.map_err(Error::backend)?;
+        self.for_each_row(|engine, _, row| row.times(engine.assigner, &mut include))?;
         Ok((first <= last).then_some(first..=last))
     }
 
@@ -226,7 +226,7 @@ where
     }
 
     fn save_rows(&mut self, each: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), Error> {
-        save_rows(&mut self.backend, each)
+        encode_rows(|visit| self.for_each_row(|_, key, row| visit(key, row)), each)
     }
 
     fn recorded(&mut self) -> Option<Recorded> {
@@ -234,11 +234,19 @@ where
     }
 
     fn save_changes(&mut self, scope: Scope, mark: u64, each: EachRecord<'_>) -> Result<(), Error> {
-        changes::save((&mut self.backend, &mut self.rules.last_save), scope, mark, each)
+        let (mut last, engine) =
+            (self.rules.last_save, Engine::new(&self.assigner, &mut self.rules));
+        let saved = changes::save((&mut self.backend, &mut last), engine, scope, mark, each);
+        self.rules.last_save = last;
+        saved
     }
 
     fn resume_changes(&mut self, mark: u64, split: &[(u32, &[u8])]) -> Result<(), Error> {
-        changes::resume((&mut self.backend, &mut self.rules.last_save), mark, split)
+        let (mut last, engine) =
+            (self.rules.last_save, Engine::new(&self.assigner, &mut self.rules));
+        let resumed = changes::resume((&mut self.backend, &mut last), engine, mark, split);
+        self.rules.last_save = last;
+        resumed
     }
 
     fn resume(&mut self, progress: &Progress) {
@@ -248,10 +256,15 @@ where
     fn load_row(&mut self, key: &[u8], row: &[u8]) -> Result<(), Error> {
         let (key, mut row) = (decode::<P::Key>(key)?, decode::<KeyRow<P>>(row)?);
         let wake = self.rules.restore_row(&self.assigner, &mut row);
-        let loaded = self.backend.update(Cow::<P::Key>::Owned(key), |_, stored| {
-            *stored = row;
-            wake
-        });
+        let loaded = self.backend.update_with(
+            Engine::new(&self.assigner, &mut self.rules),
+            Cow::<P::Key>::Owned(key),
+            |_| Needs::Remainder,
+            |_, _, stored| {
+                *stored = row;
+                wake
+            },
+        );
         loaded.map_err(Error::backend)
     }
 
@@ -271,13 +284,25 @@ where
     K: Serialize + DeserializeOwned,
     R: StateRow + Serialize + DeserializeOwned,
 {
+    encode_rows(|visit| backend.for_each(visit).map_err(Error::backend), each)
+}
+
+/// [`Durable::save_rows`] for the rows that `for_each` visits.
+fn encode_rows<K, R>(
+    for_each: impl FnOnce(&mut dyn FnMut(&K, &R)) -> Result<(), Error>,
+    each: &mut dyn FnMut(&[u8], &[u8]),
+) -> Result<(), Error>
+where
+    K: Serialize + DeserializeOwned,
+    R: Serialize + DeserializeOwned,
+{
     let mut encoder = Encoder::default();
-    let saved = backend.for_each(|key, row| {
+    let saved = for_each(&mut |key, row| {
         if let Some((key, row)) = encoder.pair(key, row) {
             each(key, row);
         }
     });
-    saved.map_err(Error::backend)?;
+    saved?;
     encoder.finish()
 }
 

@@ -10,6 +10,7 @@ mod layout;
 mod lookup;
 mod merging;
 mod ordered;
+mod pieces;
 mod plan;
 mod rolling;
 mod row;
@@ -25,6 +26,7 @@ mod timers;
 
 pub(crate) use holds::Holds;
 pub use layout::Layout;
+pub(crate) use pieces::Engine;
 #[cfg(feature = "serde")]
 pub(crate) use plan::OtherState;
 pub use plan::{ContentsState, Output, Parts, Plan, TriggerState};

@@ -117,6 +117,8 @@ impl<L: Clone, R: Clone, W> Contents<Side<L, R>, W> for CoGrouping {
     type Result = Sides<L, R>;
     type Pool = (BufferPool<L>, BufferPool<R>);
 
+    const SPLITS: bool = true;
+
     #[inline]
     fn create(&self) -> Sides<L, R> {
         Sides { left: VecDeque::new(), right: VecDeque::new() }
@@ -156,6 +158,10 @@ impl<L: Clone, R: Clone, W> Contents<Side<L, R>, W> for CoGrouping {
 
     fn peek(&self, sides: &Sides<L, R>, _: &W, read: impl FnOnce(&Sides<L, R>)) {
         read(sides);
+    }
+
+    fn rejoin(&self, earlier: &mut Sides<L, R>, later: Sides<L, R>) {
+        MergingContents::<_, W>::merge(self, earlier, later);
     }
 
     fn describe(&self) -> String {

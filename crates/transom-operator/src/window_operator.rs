@@ -6,7 +6,8 @@ use transom_state::{Backend, HeapBackend, KeyRef, Wake};
 use transom_trigger::MetricGroup;
 
 use crate::engine::{
-    Arrival, ContentsState, KeyRow, Layout, Output, Parts, Plan, Rules, TriggerState, sooner,
+    Arrival, ContentsState, Engine, KeyRow, Layout, Output, Parts, Plan, Rules, TriggerState,
+    sooner,
 };
 use crate::key::KeySelector;
 use crate::{Counters, Error, Operator, SinkFor};
@@ -48,8 +49,9 @@ pub struct OpenWindow<'a, P: Parts> {
 impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> WindowOperator<P, B> {
     /// Shows each open window to `visit`, key by key. It is for tests and debugging.
     pub fn inspect(&mut self, mut visit: impl FnMut(OpenWindow<'_, P>)) -> Result<(), Error> {
-        let Self { assigner, rules, backend, .. } = self;
-        let visit_row = |key: &P::Key, row: &KeyRow<P>| {
+        let visit_row = |Engine { assigner, rules, .. }: &Engine<'_, P>,
+                         key: &P::Key,
+                         row: &KeyRow<P>| {
             let no_state = Default::default();
             for (window, view) in &rules.views(assigner, row) {
                 let (contents, last) = (view.contents(), window.max_timestamp());
@@ -61,7 +63,16 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> WindowOperator<P, B> {
                 visit(OpenWindow { key, window, contents, trigger_state, timers, cleanup_time });
             }
         };
-        backend.for_each(visit_row).map_err(Error::backend)
+        self.for_each_row(visit_row)
+    }
+
+    /// Calls `visit` with each key and its whole row.
+    pub(crate) fn for_each_row(
+        &mut self,
+        visit: impl FnMut(&Engine<'_, P>, &P::Key, &KeyRow<P>),
+    ) -> Result<(), Error> {
+        let Self { assigner, rules, backend, .. } = self;
+        backend.for_each_with(Engine::new(assigner, rules), visit).map_err(Error::backend)
     }
 
     /// The observer that the job was given.
@@ -74,16 +85,21 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> WindowOperator<P, B> {
         &self.backend
     }
 
-    /// Runs the timers of `domain` up to `limit`.
+    /// Moves `domain` to `time`, and runs its timers up to `lag` before then.
     #[inline]
     fn run_due(
         &mut self,
         domain: TimeDomain,
-        limit: Timestamp,
+        time: Timestamp,
+        lag: i64,
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error> {
         let Self { assigner, rules, backend, .. } = self;
-        let result = backend.wake_due(domain, limit, |until, key, row| {
+        let engine = Engine::new(assigner, rules);
+        engine.rules.env.advance(domain, time);
+        let limit = engine.rules.env.now(domain) - lag;
+        let result = backend.wake_due_with(engine, domain, limit, |engine, until, key, row| {
+            let (assigner, rules) = (engine.assigner, &mut *engine.rules);
             let KeyRow { windows, shared } = row;
             let next_release = if domain == assigner.domain() {
                 P::Layout::release(assigner, rules, key, until, windows, shared, out)
@@ -126,10 +142,12 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
     ) -> Result<(), Error> {
         self.admit(slice::from_ref(element))?;
         let Self { key, assigner, rules, backend } = self;
-        let result = backend.update(
+        let result = backend.update_with(
+            Engine::new(assigner, rules),
             key.key(element),
+            |engine| engine.needs(element, timestamp),
             #[inline(always)]
-            |key, row| {
+            |Engine { assigner, rules, .. }, key, row| {
                 rules.process_element(assigner, Arrival { key, element, timestamp }, row, out)
             },
         );
@@ -145,11 +163,13 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
         self.admit(elements)?;
         let Self { key, assigner, rules, backend } = self;
         let key_of = |element| key.key(element);
-        let result = backend.update_batch(
+        let result = backend.update_batch_with(
+            Engine::new(assigner, rules),
             elements,
             key_of,
+            |engine, element| engine.needs(element, timestamp_of(element)),
             #[inline(always)]
-            |element, key, row| {
+            |Engine { assigner, rules, .. }, element, key, row| {
                 rules.process_element(
                     assigner,
                     Arrival { key, element, timestamp: timestamp_of(element) },
@@ -168,14 +188,12 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
         time: Timestamp,
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error> {
-        self.rules.env.advance(domain, time);
-        self.run_due(domain, self.now(domain), out)
+        self.run_due(domain, time, 0, out)
     }
 
     #[inline]
     fn tick(&mut self, now: Timestamp, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
-        self.rules.env.advance(TimeDomain::Processing, now);
-        self.run_due(TimeDomain::Processing, self.now(TimeDomain::Processing) - 1, out)
+        self.run_due(TimeDomain::Processing, now, 1, out)
     }
 
     fn finish(&mut self, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
@@ -224,11 +242,13 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
 
     fn lookup(&mut self, key: &P::Key, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
         let borrowed = <P::KeySelector as KeySelector<P::Element>>::Lookup::of(key);
-        let row = self.backend.get(borrowed).map_err(Error::backend)?;
+        let engine = Engine::new(&self.assigner, &mut self.rules);
+        let row = self.backend.get_with(engine, borrowed).map_err(Error::backend)?;
         row.map_or(Ok(()), |row| self.rules.lookup(&self.assigner, key, row, out))
     }
 
     fn count_keys(&mut self) -> Result<u64, Error> {
-        self.backend.count_keys().map_err(Error::backend)
+        let Self { assigner, rules, backend, .. } = self;
+        backend.count_keys_with(Engine::new(assigner, rules)).map_err(Error::backend)
     }
 }

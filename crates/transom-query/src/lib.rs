@@ -10,6 +10,7 @@ mod hosts;
 mod key;
 mod lateness;
 mod length;
+mod memory;
 mod monitor;
 mod operator;
 mod options;

@@ -119,12 +119,15 @@ pub struct CheckpointOptions {
 /// Where the open windows live.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Backend {
-    /// In memory.
+    /// In memory, until they have taken half of what the machine, the cgroup or `ulimit -v` leaves.
+    /// Then in a temporary file. Those limits are known only on Linux.
     #[default]
+    Auto,
+    /// In memory.
     Heap,
     /// In a temporary file.
     Disk {
-        /// The bytes of cache that the workers of a process share.
+        /// The bytes that the workers of a process share, for windows and for results.
         memory: usize,
     },
 }

@@ -13,6 +13,7 @@ pub(crate) type BoxedTask = Box<dyn Task<QueryPipeline>>;
 
 pub(crate) struct QueryPipeline {
     pub(crate) make_task: Box<dyn Fn(TaskState) -> Result<BoxedTask, Error> + Sync>,
+    pub(crate) result_memory: Option<usize>,
     /// How far ahead of its input's watermark a row can still be late.
     pub(crate) late_margin: i64,
     /// Whether process 0 writes the late rows of all processes.
@@ -39,6 +40,10 @@ impl Pipeline for QueryPipeline {
     type Report = Report;
     type NewPartition = InputAccount;
     type Error = Error;
+
+    fn result_memory(&self) -> Option<usize> {
+        self.result_memory
+    }
 
     fn weight(chunk: &Chunk) -> usize {
         chunk.weight()

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use transom_io::{Column, Encoder, OutputFormat, ReadOptions, Schema, Selection};
-use transom_state_redb::DiskOptions;
 
 use crate::aggregate::Aggregates;
 use crate::error::{Error, Invalid};
 use crate::lateness::Watermarks;
 use crate::operator::TaskFactory;
-use crate::options::{Backend, RunOptions, is_per_process};
+use crate::options::{RunOptions, is_per_process};
 use crate::pipeline::QueryPipeline;
 use crate::schema::{BOUNDS, output_columns};
 use crate::spec::{Emit, QuerySpec, WindowSpec};
@@ -84,10 +83,7 @@ impl PreparedQuery {
             aggregates,
             encoder: Encoder::new(format, columns, &self.spec.reading.zone(), options.raw),
             draws_plot: options.plot.is_some(),
-            disk: match options.backend {
-                Backend::Heap => None,
-                Backend::Disk { memory } => Some(DiskOptions::default().memory(memory / workers)),
-            },
+            disk: options.backend.disk_options(workers),
             records_closed_sessions: true,
             gauges: Arc::default(),
         }
@@ -96,6 +92,7 @@ impl PreparedQuery {
     pub(crate) fn pipeline(&self, factory: TaskFactory, options: &RunOptions) -> QueryPipeline {
         QueryPipeline {
             make_task: Box::new(move |state| factory.task(state)),
+            result_memory: options.backend.result_memory(),
             late_margin: self.watermarks.late_margin,
             leader_keeps_late_rows: options.late.as_deref().is_some_and(|it| !is_per_process(it)),
         }

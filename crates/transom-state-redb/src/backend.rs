@@ -1,18 +1,21 @@
+mod spill;
+mod visit;
+mod wake;
+
 use std::borrow::Cow;
-use std::fs::File;
 use std::hash::Hash;
-use std::ops::Bound;
-use std::{fmt, io, mem};
+use std::{fmt, io};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use transom_core::{TimeDomain, Timestamp};
-use transom_state::{Backend, KeyRef, StateRow, Wake};
+use transom_state::split::{Needs, Splitter, Whole};
+use transom_state::{Backend, Change, KeyRef, Scope, StateRow, Wake};
 
-use crate::cached::{Cache, Cached, Loader, Status, bytes_of};
-use crate::eviction::{Eviction, Usage};
-use crate::store::{Batch, Store, decode};
-use crate::{DiskError, DiskOptions};
+use crate::cached::{Cache, Loaded, Loader};
+use crate::changes::ChangedKeys;
+use crate::runs::{Runs, Sizes};
+use crate::{ByteStore, DiskError, DiskOptions};
 
 /// The most rows that are loaded between two checks of the cache's size.
 const MAX_LOAD: usize = 1024;
@@ -22,10 +25,11 @@ pub trait Stored: Serialize + DeserializeOwned {}
 
 impl<T: Serialize + DeserializeOwned> Stored for T {}
 
-/// Keeps rows and their wake times in a file, and caches the most recently used rows in a
+/// Keeps state in a [`ByteStore`], behind a cache in a
 /// [`HeapBackend`](transom_state::HeapBackend). Open one with [`DiskOptions`].
 ///
-/// When the cache is full, its least recently used half is written to the file in key order.
+/// Where the job allows it, windows are written without being read, in sorted runs that are merged
+/// as they fall due. All other state is stored by key, and read back before it changes.
 #[doc(alias = "EmbeddedRocksDBStateBackend")]
 pub struct DiskBackend<K, R> {
     cache: Cache<K, R>,
@@ -33,8 +37,6 @@ pub struct DiskBackend<K, R> {
     options: DiskOptions,
     /// How many rows may be loaded at once: few enough to be a small part of the cache.
     load_limit: usize,
-    /// The estimated size at which the cache is next measured.
-    limit: usize,
     /// The tick at which the cache was last measured.
     measured_at: u32,
 }
@@ -46,10 +48,10 @@ impl<K, R> fmt::Debug for DiskBackend<K, R> {
 }
 
 impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
-    pub(crate) fn new(file: File, options: &DiskOptions) -> io::Result<Self> {
-        let loader = Loader::new(Store::new(file, options.page_bytes())?);
-        let (limit, options) = (options.row_bytes(), options.clone());
-        Ok(Self { cache: Cache::default(), loader, options, load_limit: 1, limit, measured_at: 0 })
+    pub(crate) fn new(store: Box<dyn ByteStore>, options: DiskOptions) -> Self {
+        let sizes = Sizes { block: options.block_bytes(), per_piece: Cache::<K, R>::BYTES_PER_KEY };
+        let loader = Loader::new(store, Runs::new(sizes), options.row_bytes());
+        Self { cache: Cache::default(), loader, options, load_limit: 1, measured_at: 0 }
     }
 
     /// How many bytes of the file have been written. Space in the file is reused, but the file
@@ -62,44 +64,25 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
         DiskError { directory: self.options.directory.clone(), cause }
     }
 
-    /// Reports a failed load, and evicts rows if the cache is over its limit. Call it after each
+    /// Reports a failed load, and makes room if the cache is over its limit. Call it after each
     /// use of the cache.
     #[inline]
-    fn enforce_limit(&mut self) -> Result<(), DiskError> {
-        if self.loader.failure.is_none() && self.loader.bytes <= self.limit {
+    fn enforce_limit(&mut self, splitter: &mut dyn Splitter<R>) -> Result<(), DiskError> {
+        if !self.needs_attention() {
             return Ok(());
         }
-        self.make_room().map_err(|cause| self.error(cause))
+        let result = self.make_room(splitter);
+        let Loader { runs, store, .. } = &mut self.loader;
+        result.and_then(|()| runs.compact(&mut **store)).map_err(|cause| self.error(cause))
     }
 
-    #[cold]
-    fn make_room(&mut self) -> io::Result<()> {
-        self.loader.failure.take().map_or(Ok(()), Err)?;
-        let (budget, tick) = (self.options.row_bytes(), self.loader.tick);
-        let mut rows = Vec::new();
-        let Ok(()) = self.cache.for_each(|key, cached| {
-            let bytes = u32::try_from(bytes_of(key, &cached.row)).unwrap_or(u32::MAX);
-            rows.push(Usage { age: tick.wrapping_sub(cached.used), bytes });
-        });
-        let since = tick.wrapping_sub(mem::replace(&mut self.measured_at, tick));
-        let plan = Eviction::plan(rows, budget, since);
-        self.load_limit = (budget / 16 / plan.mean_bytes.max(1)).clamp(1, MAX_LOAD);
-        self.limit = plan.limit;
-        self.evict(&plan)
+    #[inline]
+    fn needs_attention(&self) -> bool {
+        self.loader.failure.is_some() || self.loader.bytes > self.loader.limit
     }
 
-    /// Writes back and drops the rows that `plan` does not keep.
-    fn evict(&mut self, plan: &Eviction) -> io::Result<()> {
-        let (mut batch, mut added, tick) = (Batch::default(), Ok(()), self.loader.tick);
-        self.cache.retain(|key, Cached { row, used, status, wake_taken, .. }, wakes| {
-            let stays = plan.keeps(tick.wrapping_sub(*used), || bytes_of(key, row));
-            if !stays && *status == Status::Dirty && added.is_ok() {
-                added = batch.add(key, (!row.is_empty()).then_some((wakes, row)), *wake_taken);
-            }
-            stays
-        });
-        self.loader.bytes = plan.kept_bytes;
-        added.and_then(|()| self.loader.store.write(batch))
+    fn take_failure(&mut self) -> io::Result<()> {
+        self.loader.failure.take().map_or(Ok(()), Err)
     }
 
     /// How many rows may be loaded before the next [`enforce_limit`](Self::enforce_limit).
@@ -111,46 +94,13 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
         }
         load_limit
     }
-
-    /// Loads the rows with the earliest stored wake times, which moves those wake times into the
-    /// cache.
-    #[inline(never)]
-    fn load_due(&mut self, domain: TimeDomain, until: Timestamp) -> Result<(), DiskError> {
-        let limit = self.next_load_limit();
-        let due = self.loader.store.take_due::<K>(domain, until, limit);
-        for key in due.map_err(|cause| self.error(cause))? {
-            let Ok(()) = self.cache.update(Cow::<K>::Owned(key), |key, cached| {
-                let wakes = self.loader.touch(key, cached);
-                if cached.status != Status::Unknown {
-                    (cached.wake_taken[domain], cached.status) = (true, Status::Dirty);
-                }
-                wakes
-            });
-        }
-        self.loader.failure.take().map_or(Ok(()), |cause| Err(self.error(cause)))
-    }
-
-    /// Returns the next batch of stored keys after `last`, and sets `last` to the last of them.
-    fn keys_after(&mut self, last: &mut Bound<Vec<u8>>) -> io::Result<Vec<K>> {
-        let (mut keys, start) = (Vec::new(), last.clone());
-        self.loader.store.scan(start.as_ref().map(Vec::as_slice), |key, _| {
-            keys.push(decode(key)?);
-            *last = Bound::Excluded(key.to_vec());
-            Ok(keys.len() < MAX_LOAD)
-        })?;
-        Ok(keys)
-    }
 }
 
 impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for DiskBackend<K, R> {
     type Error = DiskError;
 
     fn get<Q: KeyRef<K> + ?Sized>(&mut self, key: &Q) -> Result<Option<&R>, DiskError> {
-        self.enforce_limit()?;
-        let Ok(()) = self.cache.update(Cow::Borrowed(key), |key, it| self.loader.touch(key, it));
-        self.loader.failure.take().map_or(Ok(()), |cause| Err(self.error(cause)))?;
-        let Ok(cached) = self.cache.get(key);
-        Ok(cached.map(|cached| &cached.row).filter(|row| !row.is_empty()))
+        self.get_with(Whole, key)
     }
 
     #[inline]
@@ -159,62 +109,39 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for Disk
         key: Cow<'_, Q>,
         change: impl FnOnce(&K, &mut R) -> Wake,
     ) -> Result<(), DiskError> {
-        let Ok(()) = self.cache.update(key, |key, cached| self.loader.change(key, cached, change));
-        self.enforce_limit()
+        self.update_with(Whole, key, |_| Needs::Remainder, |_, key, row| change(key, row))
     }
 
     #[inline]
     fn update_batch<'a, I, Q: KeyRef<K> + ?Sized + 'a>(
         &mut self,
-        mut items: &'a [I],
+        items: &'a [I],
         key_of: impl Fn(&'a I) -> Cow<'a, Q>,
         mut change: impl FnMut(&'a I, &K, &mut R) -> Wake,
     ) -> Result<(), DiskError> {
-        while !items.is_empty() {
-            let some;
-            (some, items) = items.split_at(self.next_load_limit().min(items.len()));
-            let Ok(()) = self.cache.update_batch(
-                some,
-                &key_of,
-                #[inline(always)]
-                |item, key, cached| self.loader.change(key, cached, |k, row| change(item, k, row)),
-            );
-            self.enforce_limit()?;
-        }
-        Ok(())
+        let needs = |_: &Whole, _| Needs::Remainder;
+        self.update_batch_with(Whole, items, key_of, needs, |_, it, key, row| change(it, key, row))
     }
 
     fn update_all(&mut self, mut change: impl FnMut(&K, &mut R) -> Wake) -> Result<(), DiskError> {
-        if self.loader.store.is_empty() {
-            let Ok(()) = self.cache.update_all(|key, it| self.loader.change(key, it, &mut change));
-            return self.enforce_limit();
-        }
-        self.evict(&Eviction::default()).map_err(|cause| self.error(cause))?;
-        let mut last = Bound::Unbounded;
-        loop {
-            let keys = self.keys_after(&mut last).map_err(|cause| self.error(cause))?;
-            if keys.is_empty() {
-                return Ok(());
-            }
-            keys.into_iter().try_for_each(|key| self.update(Cow::<K>::Owned(key), &mut change))?;
-        }
+        self.change_all(&mut change)
     }
 
     /// Visits stored rows without loading them into the cache.
     fn for_each(&mut self, mut visit: impl FnMut(&K, &R)) -> Result<(), DiskError> {
-        let Ok(()) = self.cache.for_each(|key, cached| {
-            if !cached.row.is_empty() {
-                visit(key, &cached.row);
-            }
-        });
-        let scanned = self.loader.store.scan(Bound::Unbounded, |key, record| {
-            let key: K = decode(key)?;
-            if let Ok(None) = self.cache.get(&key) {
-                visit(&key, &decode::<(Wake, R)>(record)?.1);
-            }
-            Ok(true)
-        });
-        scanned.map_err(|cause| self.error(cause))
+        self.for_each_with(Whole, |_, key, row| visit(key, row))
+    }
+
+    fn changed_share(&self) -> Option<f64> {
+        self.loader.changed.as_ref().map(ChangedKeys::share)
+    }
+
+    fn take_changes(
+        &mut self,
+        scope: Scope,
+        visit: impl FnMut(&K, Change<'_, R>),
+    ) -> Result<(), DiskError> {
+        self.take_changes_with(Whole, scope, visit)
     }
 
     #[inline]
@@ -224,22 +151,110 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for Disk
         until: Timestamp,
         mut wake: impl FnMut(Timestamp, &K, &mut R) -> Wake,
     ) -> Result<(), DiskError> {
-        while self.next_wake(domain).is_some_and(|time| time <= until) {
-            if self.loader.store.earliest(domain).is_some_and(|time| time <= until) {
-                self.load_due(domain, until)?;
-            }
-            let limit = self.loader.store.earliest(domain).map_or(until, |time| time.min(until));
-            let Ok(()) = self.cache.wake_due(domain, limit, |time, key, cached| {
-                self.loader.change(key, cached, |key, row| wake(time, key, row))
-            });
-            self.enforce_limit()?;
-        }
-        Ok(())
+        self.wake_due_with(Whole, domain, until, |_, time, key, row| wake(time, key, row))
     }
 
     #[inline]
     fn next_wake(&self, domain: TimeDomain) -> Option<Timestamp> {
-        self.cache.next_wake(domain).into_iter().chain(self.loader.store.earliest(domain)).min()
+        self.next_row_wake(domain).into_iter().chain(self.next_pass(domain)).min()
+    }
+
+    fn get_with<Q: KeyRef<K> + ?Sized>(
+        &mut self,
+        mut splitter: impl Splitter<R>,
+        key: &Q,
+    ) -> Result<Option<&R>, DiskError> {
+        self.enforce_limit(&mut splitter)?;
+        let Ok(()) = self.cache.update(Cow::Borrowed(key), |key, cached| {
+            self.loader.touch(&mut splitter, key, cached, Loaded::Everything)
+        });
+        self.take_failure().map_err(|cause| self.error(cause))?;
+        let Ok(cached) = self.cache.get(key);
+        Ok(cached.map(|cached| &cached.row).filter(|row| !row.is_empty()))
+    }
+
+    #[inline]
+    fn update_with<S: Splitter<R>, Q: KeyRef<K> + ?Sized>(
+        &mut self,
+        mut splitter: S,
+        key: Cow<'_, Q>,
+        needs: impl FnOnce(&S) -> Needs,
+        change: impl FnOnce(&mut S, &K, &mut R) -> Wake,
+    ) -> Result<(), DiskError> {
+        let Ok(()) = self
+            .cache
+            .update(key, |key, it| self.loader.change(&mut splitter, (key, it), needs, change));
+        self.enforce_limit(&mut splitter)
+    }
+
+    fn update_batch_with<'a, S: Splitter<R>, I, Q: KeyRef<K> + ?Sized + 'a>(
+        &mut self,
+        mut splitter: S,
+        mut items: &'a [I],
+        key_of: impl Fn(&'a I) -> Cow<'a, Q>,
+        needs: impl Fn(&S, &'a I) -> Needs,
+        mut change: impl FnMut(&mut S, &'a I, &K, &mut R) -> Wake,
+    ) -> Result<(), DiskError> {
+        while !items.is_empty() {
+            let some;
+            (some, items) = items.split_at(self.next_load_limit().min(items.len()));
+            let Ok(()) = self.cache.update_batch(
+                some,
+                &key_of,
+                #[inline(always)]
+                |item, key, cached| {
+                    self.loader.change(
+                        &mut splitter,
+                        (key, cached),
+                        |splitter| needs(splitter, item),
+                        |splitter, key, row| change(splitter, item, key, row),
+                    )
+                },
+            );
+            self.enforce_limit(&mut splitter)?;
+        }
+        Ok(())
+    }
+
+    fn for_each_with<S: Splitter<R>>(
+        &mut self,
+        mut splitter: S,
+        mut visit: impl FnMut(&S, &K, &R),
+    ) -> Result<(), DiskError> {
+        self.visit_all(&mut splitter, &mut visit).map_err(|cause| self.error(cause))
+    }
+
+    fn take_changes_with(
+        &mut self,
+        mut splitter: impl Splitter<R>,
+        scope: Scope,
+        mut visit: impl FnMut(&K, Change<'_, R>),
+    ) -> Result<(), DiskError> {
+        self.visit_changes(&mut splitter, scope, &mut visit).map_err(|cause| self.error(cause))
+    }
+
+    fn count_keys_with(&mut self, splitter: impl Splitter<R>) -> Result<u64, DiskError> {
+        let mut keys = 0;
+        self.for_each_with(splitter, |_, _, _| keys += 1).map(|()| keys)
+    }
+
+    fn wake_due_with<S: Splitter<R>>(
+        &mut self,
+        mut splitter: S,
+        domain: TimeDomain,
+        until: Timestamp,
+        mut wake: impl FnMut(&mut S, Timestamp, &K, &mut R) -> Wake,
+    ) -> Result<(), DiskError> {
+        while let Some(time) = self.next_wake(domain).filter(|&time| time <= until) {
+            let result = match self.next_pass(domain) {
+                Some(pass) if pass == time => self.make_pass(&mut splitter, time, &mut wake),
+                Some(pass) => self.wake_rows(&mut splitter, domain, until.min(pass - 1), &mut wake),
+                None => self.wake_rows(&mut splitter, domain, until, &mut wake),
+            };
+            result.map_err(|cause| self.error(cause))?;
+            self.enforce_limit(&mut splitter)?;
+        }
+        Ok(())
     }
 }
 

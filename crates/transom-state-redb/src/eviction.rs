@@ -17,14 +17,18 @@ pub(crate) struct Eviction {
     /// budget, because it would otherwise be written and read back for each change.
     oversized: Option<Usage>,
     pub(crate) kept_bytes: usize,
-    pub(crate) mean_bytes: usize,
     /// The size to which the cache may grow after this eviction.
     pub(crate) limit: usize,
 }
 
 impl Eviction {
-    /// Keeps the most recently used rows, up to half of `budget`. Keeps all rows if they fill at
-    /// most seven eighths of it. The previous plan was made `since` ticks ago.
+    /// Whether rows of so many `bytes` leave too little of `budget` free.
+    pub(crate) fn is_needed(bytes: usize, budget: usize) -> bool {
+        bytes > budget / 8 * 7
+    }
+
+    /// Keeps the most recently used rows, up to half of `budget`. Keeps all rows if no eviction
+    /// [is needed](Self::is_needed). The previous plan was made `since` ticks ago.
     pub(crate) fn plan(mut rows: Vec<Usage>, budget: usize, since: u32) -> Self {
         rows.sort_unstable_by_key(|row| row.age);
         let oversized =
@@ -32,7 +36,7 @@ impl Eviction {
         let oversized = oversized.map(|at| rows.remove(at));
         let total = bytes_of(&rows);
         let (mut age, mut kept) = (u32::MAX, total);
-        if total > budget / 8 * 7 {
+        if Self::is_needed(total, budget) {
             for peers in rows.chunk_by(|a, b| a.age == b.age).rev() {
                 (age, kept) = (peers[0].age, kept - bytes_of(peers));
                 if kept <= budget / 2 {
@@ -41,14 +45,13 @@ impl Eviction {
             }
         }
         let extra = bytes_of(oversized.as_slice());
-        let mean_bytes = (total + extra) / (rows.len() + oversized.iter().len()).max(1);
         let limit = budget.saturating_add(extra + extra / 8);
-        Self { age, oversized, kept_bytes: kept + extra, mean_bytes, limit }
+        Self { age, oversized, kept_bytes: kept + extra, limit }
     }
 
-    pub(crate) fn keeps(&self, age: u32, bytes: impl FnOnce() -> usize) -> bool {
+    pub(crate) fn keeps(&self, age: u32, bytes: usize) -> bool {
         age < self.age
-            || self.oversized.is_some_and(|it| it.age == age && bytes() >= it.bytes as usize)
+            || self.oversized.is_some_and(|it| it.age == age && bytes >= it.bytes as usize)
     }
 }
 

@@ -3,6 +3,8 @@ use std::hash::Hash;
 
 use transom_core::{PerDomain, TimeDomain, Timestamp};
 
+use crate::split::{Needs, Splitter};
+
 /// Everything that is stored for one key.
 pub trait StateRow: Default {
     /// For prefetching: most updates touch only this many bytes at the start of the row.
@@ -181,4 +183,96 @@ pub trait Backend<K, R: StateRow> {
 
     /// A lower bound on the wake times in `domain`, or `None` if no key has one.
     fn next_wake(&self, domain: TimeDomain) -> Option<Timestamp>;
+
+    // The window operator calls the forms below, which let a backend keep a key's state in pieces.
+    // A caller that gives a splitter once must give it in every call that has such a form.
+
+    #[doc(hidden)]
+    fn get_with<Q>(&mut self, _: impl Splitter<R>, key: &Q) -> Result<Option<&R>, Self::Error>
+    where
+        Q: KeyRef<K> + ?Sized,
+    {
+        self.get(key)
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn update_with<S: Splitter<R>, Q>(
+        &mut self,
+        mut splitter: S,
+        key: Cow<'_, Q>,
+        _needs: impl FnOnce(&S) -> Needs,
+        change: impl FnOnce(&mut S, &K, &mut R) -> Wake,
+    ) -> Result<(), Self::Error>
+    where
+        Q: KeyRef<K> + ?Sized,
+    {
+        self.update(
+            key,
+            #[inline(always)]
+            move |key, row| change(&mut splitter, key, row),
+        )
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn update_batch_with<'a, S: Splitter<R>, I, Q>(
+        &mut self,
+        mut splitter: S,
+        items: &'a [I],
+        key_of: impl Fn(&'a I) -> Cow<'a, Q>,
+        _needs: impl Fn(&S, &'a I) -> Needs,
+        mut change: impl FnMut(&mut S, &'a I, &K, &mut R) -> Wake,
+    ) -> Result<(), Self::Error>
+    where
+        Q: KeyRef<K> + ?Sized + 'a,
+    {
+        self.update_batch(
+            items,
+            key_of,
+            #[inline(always)]
+            move |item, key, row| change(&mut splitter, item, key, row),
+        )
+    }
+
+    #[doc(hidden)]
+    fn for_each_with<S: Splitter<R>>(
+        &mut self,
+        splitter: S,
+        mut visit: impl FnMut(&S, &K, &R),
+    ) -> Result<(), Self::Error> {
+        self.for_each(|key, row| visit(&splitter, key, row))
+    }
+
+    #[doc(hidden)]
+    fn take_changes_with(
+        &mut self,
+        _: impl Splitter<R>,
+        scope: Scope,
+        visit: impl FnMut(&K, Change<'_, R>),
+    ) -> Result<(), Self::Error> {
+        self.take_changes(scope, visit)
+    }
+
+    #[doc(hidden)]
+    fn count_keys_with(&mut self, _: impl Splitter<R>) -> Result<u64, Self::Error> {
+        self.count_keys()
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn wake_due_with<S: Splitter<R>>(
+        &mut self,
+        mut splitter: S,
+        domain: TimeDomain,
+        until: Timestamp,
+        mut wake: impl FnMut(&mut S, Timestamp, &K, &mut R) -> Wake,
+    ) -> Result<(), Self::Error> {
+        self.wake_due(
+            domain,
+            until,
+            #[inline(always)]
+            move |time, key, row| wake(&mut splitter, time, key, row),
+        )
+    }
 }

@@ -10,6 +10,8 @@ pub mod kind;
 mod lifetime;
 mod prefetch;
 mod row;
+#[doc(hidden)]
+pub mod split;
 mod tree;
 
 #[doc(hidden)]

@@ -28,6 +28,9 @@ pub enum RunError {
     /// An operator of [`Workers`](crate::Workers) could not be built, or could not go on.
     #[error(transparent)]
     Operator(#[from] transom_operator::Error),
+    /// Results that did not fit in memory could not be kept in a temporary file.
+    #[error("cannot keep results in {}: {}", std::env::temp_dir().display(), .0)]
+    Spill(std::io::Error),
     /// A value did not survive encoding with postcard.
     #[error("a value could not be encoded, or stored bytes are not of its type")]
     Encoding,

@@ -57,6 +57,8 @@ public final class Bench {
         return switch (name) {
             case "tumble-1k" -> new Workload(1_000, false, tumbling, null, 1000, 0, false);
             case "tumble-1m" -> new Workload(1_000_000, false, tumbling, null, 1000, 0, false);
+            case "tumble-10m" -> new Workload(10_000_000, false, TumblingEventTimeWindows.of(seconds(100)), null, 1000, 0, false);
+            case "session-5m" -> new Workload(5_000_000, false, EventTimeSessionWindows.withGap(seconds(60)), null, 1000, 0, false);
             case "slide-5" -> new Workload(10_000, false, SlidingEventTimeWindows.of(seconds(10), seconds(2)), null, 1000, 0, false);
             case "slide-60" -> new Workload(10_000, false, SlidingEventTimeWindows.of(seconds(60), seconds(1)), null, 1000, 0, false);
             case "session" -> new Workload(100_000, false, session, null, 1000, 0, false);
@@ -125,6 +127,7 @@ public final class Bench {
             if (i % 1000 == 999) rig.watermark(1000 + i / 100 - workload.lag);
         }
         rig.watermark(Long.MAX_VALUE - 1);
+        rig.close();
         return digest;
     }
 

@@ -20,10 +20,10 @@ pub(crate) struct State {
     /// The time between checkpoints
     #[arg(long, value_name = "D", value_parser = values::millis, default_value = "10s", requires = "checkpoint")]
     pub(crate) checkpoint_every: i64,
-    /// Where the open windows live; on disk, in a temporary file
-    #[arg(long, default_value = "heap")]
-    backend: Backend,
-    /// The disk backend's cache, such as 128MB or 2GiB [default: 256MB]
+    /// Where the open windows live; on disk, in a temporary file [default: the heap, and the disk once memory runs short]
+    #[arg(long)]
+    backend: Option<Backend>,
+    /// Keep the windows on disk, with this much memory, such as 128MB or 2GiB [default with --backend disk: 256MB]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     memory: Option<usize>,
 }
@@ -42,11 +42,12 @@ impl State {
 
     pub(crate) fn backend(&self) -> Result<transom_query::Backend, Error> {
         match (self.backend, self.memory) {
-            (Backend::Heap, None) => Ok(transom_query::Backend::Heap),
-            (Backend::Heap, Some(_)) => {
-                Error::usage("--memory is the size of the disk backend's cache; add --backend disk")
+            (None, None) => Ok(transom_query::Backend::Auto),
+            (Some(Backend::Heap), None) => Ok(transom_query::Backend::Heap),
+            (Some(Backend::Heap), Some(_)) => {
+                Error::usage("--memory cannot bound the heap; use --backend disk")
             }
-            (Backend::Disk, memory) => {
+            (Some(Backend::Disk) | None, memory) => {
                 Ok(transom_query::Backend::Disk { memory: memory.unwrap_or(MEMORY) })
             }
         }

@@ -226,7 +226,7 @@ fn what_cannot_be_resumed_is_wrong_usage() {
     let folder = folder();
     folder.resume("in -o out.parquet").says(2, &["CSV, TSV or JSON Lines"]);
     folder.resume("in --plot out.svg").says(2, &["--plot"]);
-    folder.resume("in --memory 1GB").says(2, &["--backend disk"]);
+    folder.resume("in --backend heap --memory 1GB").says(2, &["--backend disk"]);
     folder.resume("in --backend disk --memory 128").says(2, &["128MB"]);
     folder.run("tumble 1m in --checkpoint-every 1s").says(2, &["--checkpoint <DIR>"]);
     assert_eq!(folder.names(), ["in"]);

@@ -1,11 +1,13 @@
 use transom_checkpoint::Snapshots;
 use transom_core::TimeWindow;
-use transom_harness::{BackendLaws, Driver, Law, Step};
+use transom_harness::{BackendLaws, Driver, JobLaws, Law, Scripts, Step};
 use transom_operator::{Collected, Operator, Windows};
 use transom_state::{HeapBackend, TreeBackend};
 use transom_state_redb::DiskOptions;
 
+use crate::aggregate_laws::sum;
 use crate::flawed_backend::{Flaw, FlawedBackend};
+use crate::job_laws::parity;
 
 #[test]
 fn the_heap_backend_conforms() {
@@ -20,6 +22,21 @@ fn the_disk_backend_conforms_with_a_cache_of_a_few_keys() {
 #[test]
 fn the_disk_backend_conforms_with_a_cache_of_hundreds() {
     BackendLaws::new(|| DiskOptions::default().memory(200_000).open().unwrap()).cases(64).assert();
+}
+
+/// The operator keeps the windows of these jobs in pieces.
+#[test]
+fn jobs_on_disk_agree_with_the_model() {
+    let disk = || DiskOptions::default().memory(1000);
+    let scripts = || Scripts { steps: 40, ..Scripts::for_windows_of(10) }.of(0..100i64);
+    let sessions =
+        || Windows::session(6).all_or_nothing().key_by(parity).aggregate(sum().order_free());
+    let laws = JobLaws::new(sessions, scripts()).on_backend(|| disk().open().unwrap());
+    laws.cases(16).with_restores().assert();
+    let sliding =
+        || Windows::sliding(10, 4).allowed_lateness(5).key_by(parity).aggregate(sum().order_free());
+    let laws = JobLaws::new(sliding, scripts()).on_backend(|| disk().open().unwrap());
+    laws.cases(16).with_restores().assert();
 }
 
 #[test]

@@ -74,6 +74,7 @@ where
             lateness: if domain == TimeDomain::Event { lateness } else { 0 },
             may_slice,
             keeps_empty_panes: true,
+            splits: false,
             env: Environment::new(domain),
             clock_passed: Timestamp::MIN,
             holds: Holds::default(),
@@ -215,6 +216,7 @@ impl<T, Assigner, Trigger, Selector, Contents, Function, Observer>
     {
         let (key, assigner, mut rules) = self.assemble()?;
         rules.keeps_empty_panes = <Self as Plan>::Layout::NEEDS_EMPTY_PANES;
+        rules.splits = rules.can_split(&assigner);
         <Self as Plan>::Layout::check(&rules)?;
         Ok(WindowOperator { key, assigner, rules, backend })
     }

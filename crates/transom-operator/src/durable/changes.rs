@@ -5,6 +5,7 @@ use std::hash::Hash;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
+use transom_state::split::{Needs, Splitter};
 use transom_state::{Backend, Change, FieldVisitor, Fields, LastSave, Row, Scope, StateRow, Wake};
 
 use super::decode;
@@ -91,6 +92,7 @@ pub(super) fn recorded<K, R: StateRow>(
 /// [`Durable::save_changes`](super::Durable::save_changes) for the owner of `backend`.
 pub(super) fn save<K, R>(
     (backend, last): (&mut impl Backend<K, R>, &mut LastSave),
+    splitter: impl Splitter<R>,
     scope: Scope,
     mark: u64,
     each: EachRecord<'_>,
@@ -101,15 +103,15 @@ where
 {
     *last = LastSave { mark: None, has_long_rows: last.has_long_rows && scope == Scope::Changed };
     let (mut encoder, mut body) = (Encoder::default(), Vec::new());
-    let saved = backend.take_changes(scope, |key, change| {
+    let saved = backend.take_changes_with(splitter, scope, |key, change| {
         let (kind, encoded) = match change {
             Change::InPlace(row) if row.is_long() => {
                 last.has_long_rows = true;
                 body.clear();
                 let (encoder, body, kind) = (&mut encoder, &mut body, RecordKind::Split);
-                let mut splitter = Splitter { scope, encoder, body, kind };
-                row.visit_fields(&mut splitter);
-                (splitter.kind, encoder.pair(key, &()).map(|(key, _)| (key, &body[..])))
+                let mut writer = PieceWriter { scope, encoder, body, kind };
+                row.visit_fields(&mut writer);
+                (writer.kind, encoder.pair(key, &()).map(|(key, _)| (key, &body[..])))
             }
             Change::InPlace(row) => (RecordKind::Whole, encoder.pair(key, row)),
             Change::Row(row) => (RecordKind::Whole, encoder.pair(key, row)),
@@ -126,6 +128,7 @@ where
 /// [`Durable::resume_changes`](super::Durable::resume_changes) for the owner of `backend`.
 pub(super) fn resume<K, R>(
     (backend, last): (&mut impl Backend<K, R>, &mut LastSave),
+    mut splitter: impl Splitter<R>,
     mark: u64,
     split: &[(u32, &[u8])],
 ) -> Result<(), Error>
@@ -134,26 +137,31 @@ where
     R: StateRow + Fields,
 {
     for (_, key) in split {
-        let updated = backend.update(Cow::<K>::Owned(decode(key)?), |_, row| {
-            row.visit_fields(&mut StartRecording);
-            Wake::default()
-        });
+        let updated = backend.update_with(
+            &mut splitter,
+            Cow::<K>::Owned(decode(key)?),
+            |_| Needs::Remainder,
+            |_, _, row| {
+                row.visit_fields(&mut StartRecording);
+                Wake::default()
+            },
+        );
         updated.map_err(Error::backend)?;
     }
-    backend.take_changes(Scope::All, |_, _| {}).map_err(Error::backend)?;
+    backend.take_changes_with(splitter, Scope::All, |_, _| {}).map_err(Error::backend)?;
     *last = LastSave { mark: Some(mark), has_long_rows: !split.is_empty() };
     Ok(())
 }
 
 /// Writes a long row as pieces, and starts a new record in each of its lists.
-struct Splitter<'a> {
+struct PieceWriter<'a> {
     scope: Scope,
     encoder: &'a mut Encoder,
     body: &'a mut Vec<u8>,
     kind: RecordKind,
 }
 
-impl Splitter<'_> {
+impl PieceWriter<'_> {
     fn entry<N, S>(&mut self, name: &N, state: &S)
     where
         N: Serialize + DeserializeOwned,
@@ -165,7 +173,7 @@ impl Splitter<'_> {
     }
 }
 
-impl FieldVisitor for Splitter<'_> {
+impl FieldVisitor for PieceWriter<'_> {
     fn value<T: Serialize + DeserializeOwned>(&mut self, value: &T) {
         if let Some((bytes @ [_, ..], _)) = self.encoder.pair(value, &()) {
             Piece::Bytes(bytes).write(self.body);
@@ -200,7 +208,7 @@ impl FieldVisitor for Splitter<'_> {
     }
 }
 
-/// Does to a restored row what [`Splitter`] did when it wrote the row.
+/// Does to a restored row what [`PieceWriter`] did when it wrote the row.
 struct StartRecording;
 
 impl FieldVisitor for StartRecording {

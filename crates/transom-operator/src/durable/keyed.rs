@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use transom_core::{PerDomain, Timestamp, ZoneRules};
 use transom_state::kind::StateKind;
+use transom_state::split::Whole;
 use transom_state::{Backend, Fields, KeyedState, Lifetime, Scope};
 use transom_trigger::MetricGroup;
 
@@ -77,11 +78,11 @@ where
     }
 
     fn save_changes(&mut self, scope: Scope, mark: u64, each: EachRecord<'_>) -> Result<(), Error> {
-        changes::save(self.tracking(), scope, mark, each)
+        changes::save(self.tracking(), Whole, scope, mark, each)
     }
 
     fn resume_changes(&mut self, mark: u64, split: &[(u32, &[u8])]) -> Result<(), Error> {
-        changes::resume(self.tracking(), mark, split)
+        changes::resume(self.tracking(), Whole, mark, split)
     }
 
     fn resume(&mut self, progress: &Progress) {

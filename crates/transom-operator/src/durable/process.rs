@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use transom_core::{Timestamp, ZoneRules};
+use transom_state::split::Whole;
 use transom_state::{Backend, FieldVisitor, Fields, Scope};
 use transom_trigger::MetricGroup;
 
@@ -69,11 +70,11 @@ where
     }
 
     fn save_changes(&mut self, scope: Scope, mark: u64, each: EachRecord<'_>) -> Result<(), Error> {
-        changes::save((&mut self.backend, &mut self.last_save), scope, mark, each)
+        changes::save((&mut self.backend, &mut self.last_save), Whole, scope, mark, each)
     }
 
     fn resume_changes(&mut self, mark: u64, split: &[(u32, &[u8])]) -> Result<(), Error> {
-        changes::resume((&mut self.backend, &mut self.last_save), mark, split)
+        changes::resume((&mut self.backend, &mut self.last_save), Whole, mark, split)
     }
 
     fn resume(&mut self, progress: &Progress) {

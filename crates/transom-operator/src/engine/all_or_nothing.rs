@@ -4,11 +4,15 @@
 //! Whether an element is late depends only on the key's earlier elements and on the current
 //! watermark. It does not depend on how often the watermark has moved.
 
+use std::mem;
+
 use transom_assigner::{RememberingAssigner, kind};
 use transom_core::{ConfigError, TimeDomain, TimeWindow, Timestamp};
+use transom_state::split::{Needs, Span};
 use transom_state::{StateRow, Wake};
 
 use super::layout::Layout;
+use super::pieces::{Piece, into_panes};
 use super::plan::{OpenWindowsOf, Out, Parts};
 use super::rules::{Arrival, Outcome, Rules, earliest};
 
@@ -112,6 +116,70 @@ where
             wake.event = earliest(wake.event, Some(forget_at));
         }
         wake
+    }
+
+    fn splits(assigner: &P::Assigner, rules: &Rules<P>) -> bool {
+        // `release` must know whether elements wait in the wrapped layout's state.
+        size_of::<Inner::Shared>() == 0 && Inner::splits(assigner, rules)
+    }
+
+    #[inline]
+    fn needs(
+        assigner: &P::Assigner,
+        rules: &Rules<P>,
+        element: &P::Element,
+        time: Timestamp,
+    ) -> Needs {
+        Inner::needs(assigner, rules, element, time)
+    }
+
+    fn split(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        watermark: Timestamp,
+        windows: &mut OpenWindowsOf<P>,
+        shared: &mut Self::Shared,
+        each: &mut dyn FnMut(Span, Piece<P, Self::Shared>),
+    ) {
+        // A closed session is remembered for as long as an open one starts within `span` of it. So
+        // sessions that are so close stay in one piece, and a piece reaches back by `span`.
+        let span = assigner.memory().span;
+        let end = mem::replace(&mut shared.end, Timestamp::MIN);
+        let mut current = (end != Timestamp::MIN).then(|| {
+            let due = end.saturating_add(span).max(watermark.saturating_add(1));
+            let times = Span { due, ..Span::at(end - 1) };
+            (times, OpenWindowsOf::<P>::default(), ClosedSessions { end, ..Default::default() })
+        });
+        let inner = &mut shared.inner;
+        Inner::split(assigner, rules, watermark, windows, inner, &mut |next, (sessions, _)| {
+            let next = Span { from: next.from.saturating_sub(span), ..next };
+            match &mut current {
+                Some((times, near, _)) if next.from <= times.to => {
+                    let due = if near.panes.is_empty() { next.due } else { times.due };
+                    *times =
+                        Span { from: times.from.min(next.from), to: times.to.max(next.to), due };
+                    for (session, pane) in into_panes::<P>(sessions) {
+                        near.panes.insert(session, pane);
+                    }
+                }
+                _ => {
+                    let done = current.replace((next, sessions, Default::default()));
+                    done.into_iter().for_each(|(times, near, closed)| each(times, (near, closed)));
+                }
+            }
+        });
+        current.into_iter().for_each(|(times, near, closed)| each(times, (near, closed)));
+    }
+
+    fn join(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        windows: &mut OpenWindowsOf<P>,
+        shared: &mut Self::Shared,
+        piece: Piece<P, Self::Shared>,
+    ) {
+        shared.end = shared.end.max(piece.1.end);
+        Inner::join(assigner, rules, windows, &mut shared.inner, (piece.0, piece.1.inner));
     }
 }
 

@@ -3,9 +3,11 @@
 use smallvec::SmallVec;
 use transom_assigner::{RegularAssigner, WindowAssigner, kind};
 use transom_core::{ConfigError, TimeWindow, Timestamp, Window};
+use transom_state::split::{Needs, Span};
 use transom_state::{Row, StateRow, Wake};
 
 use super::layout::{Layout, end_windows};
+use super::pieces::Piece;
 use super::plan::{ContentsState, OpenWindowsOf, Out, Parts};
 use super::row::Fill;
 use super::rules::{Arrival, Outcome, Rules, earliest};
@@ -177,6 +179,43 @@ where
         visit: impl FnMut(TimeWindow, ContentsState<P>),
     ) {
         Inner::visit_shared(assigner, rules, &activity.inner, visit);
+    }
+
+    fn splits(assigner: &P::Assigner, rules: &Rules<P>) -> bool {
+        Inner::splits(assigner, rules)
+    }
+
+    #[inline]
+    fn needs(_: &P::Assigner, _: &Rules<P>, _: &P::Element, _: Timestamp) -> Needs {
+        // Every element is recorded in the spans.
+        Needs::Remainder
+    }
+
+    fn split(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        watermark: Timestamp,
+        windows: &mut OpenWindowsOf<P>,
+        shared: &mut Self::Shared,
+        each: &mut dyn FnMut(Span, Piece<P, Self::Shared>),
+    ) {
+        Inner::split(assigner, rules, watermark, windows, &mut shared.inner, &mut |span,
+                                                                                   (
+            panes,
+            inner,
+        )| {
+            each(span, (panes, Activity { inner, ..Default::default() }));
+        });
+    }
+
+    fn join(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        windows: &mut OpenWindowsOf<P>,
+        shared: &mut Self::Shared,
+        piece: Piece<P, Self::Shared>,
+    ) {
+        Inner::join(assigner, rules, windows, &mut shared.inner, (piece.0, piece.1.inner));
     }
 }
 

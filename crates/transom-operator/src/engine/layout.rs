@@ -1,7 +1,9 @@
 use transom_assigner::{WindowAssigner, kind};
-use transom_core::{ConfigError, Timestamp};
+use transom_core::{ConfigError, Timestamp, Window};
+use transom_state::split::{Needs, Span};
 use transom_state::{StateRow, Wake};
 
+use super::pieces::Piece;
 use super::plan::{ContentsState, OpenWindowsOf, Out, Parts, Plan};
 use super::row::{Fill, KeyRow};
 use super::rules::{Arrival, Outcome, Rules};
@@ -107,6 +109,39 @@ pub trait Layout<P: Parts> {
         _visit: impl FnMut(P::Window, ContentsState<P>),
     ) {
     }
+
+    /// Whether the job's rows can be split into [pieces](super::pieces). Only then are the three
+    /// methods below called.
+    fn splits(_assigner: &P::Assigner, _rules: &Rules<P>) -> bool {
+        false
+    }
+
+    /// How much of its key's state [`place`](Self::place) must see for an element.
+    fn needs(_: &P::Assigner, _: &Rules<P>, _element: &P::Element, _time: Timestamp) -> Needs {
+        Needs::Everything
+    }
+
+    /// Moves the row's pieces to `each`, in the order of their spans' starts. Every timer up to
+    /// `watermark` has run.
+    fn split(
+        _assigner: &P::Assigner,
+        _rules: &mut Rules<P>,
+        _watermark: Timestamp,
+        _windows: &mut OpenWindowsOf<P>,
+        _shared: &mut Self::Shared,
+        _each: &mut dyn FnMut(Span, Piece<P, Self::Shared>),
+    ) {
+    }
+
+    /// Adds a piece to the row.
+    fn join(
+        _assigner: &P::Assigner,
+        _rules: &mut Rules<P>,
+        _windows: &mut OpenWindowsOf<P>,
+        _shared: &mut Self::Shared,
+        _piece: Piece<P, Self::Shared>,
+    ) {
+    }
 }
 
 /// The result of [`Layout::take_ended`].
@@ -184,6 +219,43 @@ impl<P: Parts> Layout<P> for kind::Separate {
                 out,
             )),
         }
+    }
+
+    fn splits(_: &P::Assigner, rules: &Rules<P>) -> bool {
+        rules.panes_split()
+    }
+
+    #[inline]
+    fn needs(
+        assigner: &P::Assigner,
+        rules: &Rules<P>,
+        element: &P::Element,
+        time: Timestamp,
+    ) -> Needs {
+        rules.panes_need(assigner, element, time)
+    }
+
+    fn split(
+        _: &P::Assigner,
+        _: &mut Rules<P>,
+        watermark: Timestamp,
+        windows: &mut OpenWindowsOf<P>,
+        _: &mut (),
+        each: &mut dyn FnMut(Span, Piece<P, ()>),
+    ) {
+        Rules::<P>::split_panes(watermark, windows, |window, piece| {
+            each(Span::at(window.max_timestamp()), (piece, ()));
+        });
+    }
+
+    fn join(
+        _: &P::Assigner,
+        rules: &mut Rules<P>,
+        windows: &mut OpenWindowsOf<P>,
+        _: &mut (),
+        piece: Piece<P, ()>,
+    ) {
+        rules.join_panes(windows, piece.0);
     }
 }
 

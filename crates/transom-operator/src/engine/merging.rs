@@ -5,16 +5,18 @@ use std::{mem, slice};
 
 use smallvec::SmallVec;
 use transom_assigner::{MergingAssigner, WindowAssigner, kind};
-use transom_core::{ConfigError, TimeDomain, Window};
+use transom_core::{ConfigError, TimeDomain, Timestamp, Window};
 use transom_state::Wake;
+use transom_state::split::{Needs, Span};
 use transom_trigger::{MergingTrigger, OnMergeContext, Timers, Trigger, TriggerResult};
 
 use super::layout::{Layout, for_each_window};
+use super::pieces::{Piece, into_panes};
 use super::plan::{KeyState, OpenWindowsOf, Out, PaneOf, Parts, TriggerState, WindowState};
 use super::row::{Fill, TriggerSlot};
 use super::rules::{Arrival, Outcome, Rules};
 use crate::MergeState;
-use crate::contents::MergingContents;
+use crate::contents::{Contents, MergingContents};
 use crate::observer::{Callback, Event, Observer};
 
 impl<P: Parts> Layout<P> for kind::Merging
@@ -66,6 +68,63 @@ where
                 Outcome::taken(windows.reschedule(&union, deadlines))
             },
         )
+    }
+
+    fn splits(assigner: &P::Assigner, rules: &Rules<P>) -> bool {
+        // Buffers would lose their order, which depends on when sessions have met.
+        P::Contents::ORDER_FREE && rules.first_is_due_first && assigner.fixed_gap().is_some()
+    }
+
+    #[inline]
+    fn needs(assigner: &P::Assigner, rules: &Rules<P>, _: &P::Element, time: Timestamp) -> Needs {
+        match assigner.fixed_gap() {
+            Some(gap) if !rules.is_too_late(time.saturating_sub(1)) => {
+                Needs::Nothing { due: time.saturating_add(gap) - 1 }
+            }
+            // Whether the element is late may depend on the sessions that it touches.
+            _ => Needs::Everything,
+        }
+    }
+
+    fn split(
+        _: &P::Assigner,
+        _: &mut Rules<P>,
+        _: Timestamp,
+        windows: &mut OpenWindowsOf<P>,
+        _: &mut (),
+        each: &mut dyn FnMut(Span, Piece<P, ()>),
+    ) {
+        for (window, pane) in into_panes::<P>(mem::take(windows)) {
+            let (from, last) = (window.min_timestamp().saturating_sub(1), window.max_timestamp());
+            let mut piece = OpenWindowsOf::<P>::default();
+            piece.panes.insert(window, pane);
+            each(Span { from, to: last, due: last }, (piece, ()));
+        }
+    }
+
+    fn join(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        windows: &mut OpenWindowsOf<P>,
+        _: &mut (),
+        piece: Piece<P, ()>,
+    ) {
+        for (window, mut pane) in into_panes::<P>(piece.0) {
+            let mut union = window.clone();
+            let run = windows.panes.run_around(&window, |open| {
+                assigner.merge_windows(open, &union).map(|wider| union = wider).is_some()
+            });
+            if let Some((first, count)) = run {
+                let sources = windows.panes.range(first.clone()..).take(count);
+                for source in SmallVec::<[_; 2]>::from_iter(sources.map(|it| it.0.clone())) {
+                    let other = windows.panes.remove(&source).expect("it was found in this row");
+                    rules.absorb(&mut pane, &source, other);
+                }
+                rules.counters.merges += count as u64 - 1;
+            }
+            // The timer at the last moment is a flag, so it moves with the window.
+            rules.put_back(union, pane, windows);
+        }
     }
 }
 

@@ -3,10 +3,12 @@
 
 use transom_assigner::{OrderedAssigner, WindowAssigner, kind};
 use transom_core::{ConfigError, TimeDomain, TimeWindow, Timestamp};
+use transom_state::split::{Needs, Span};
 use transom_state::{Row, StateRow, Wake};
 use transom_trigger::MergingTrigger;
 
 use super::layout::{Layout, for_each_window};
+use super::pieces::Piece;
 use super::plan::{OpenWindowsOf, Out, Parts, WindowState};
 use super::rules::{Arrival, Outcome, Rules, earliest};
 use crate::MergeState;
@@ -136,6 +138,49 @@ where
             processing = earliest(processing, outcome.wake.processing);
         }
         Wake { event: None, processing }
+    }
+
+    fn splits(_: &P::Assigner, _: &Rules<P>) -> bool {
+        true
+    }
+
+    #[inline]
+    fn needs(_: &P::Assigner, rules: &Rules<P>, _: &P::Element, time: Timestamp) -> Needs {
+        if time > rules.env.now(TimeDomain::Event) {
+            Needs::Nothing { due: due_time(time) }
+        } else {
+            Needs::Remainder
+        }
+    }
+
+    fn split(
+        _: &P::Assigner,
+        _: &mut Rules<P>,
+        _: Timestamp,
+        _: &mut OpenWindowsOf<P>,
+        shared: &mut Self::Shared,
+        each: &mut dyn FnMut(Span, Piece<P, Self::Shared>),
+    ) {
+        while let Some((&place, _)) = shared.elements.first() {
+            let mut piece = Waiting::default();
+            piece.elements.insert(place, shared.elements.remove(&place).expect("it is the first"));
+            each(Span::at(due_time(place.0)), (Default::default(), piece));
+        }
+    }
+
+    fn join(
+        _: &P::Assigner,
+        _: &mut Rules<P>,
+        _: &mut OpenWindowsOf<P>,
+        shared: &mut Self::Shared,
+        piece: Piece<P, Self::Shared>,
+    ) {
+        let mut elements = piece.1.elements;
+        while let Some((&place, _)) = elements.first() {
+            let element = elements.remove(&place).expect("it is the first");
+            shared.elements.insert((place.0, shared.arrivals), element);
+            shared.arrivals += 1;
+        }
     }
 }
 

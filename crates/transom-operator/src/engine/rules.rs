@@ -33,6 +33,8 @@ pub struct Rules<P: Parts> {
     pub(crate) first_is_due_first: bool,
     /// The layout's [`NEEDS_EMPTY_PANES`](super::Layout::NEEDS_EMPTY_PANES).
     pub(crate) keeps_empty_panes: bool,
+    /// Whether a backend may keep rows in [pieces](super::pieces).
+    pub(crate) splits: bool,
     pub(crate) env: Environment,
     /// The latest processing time that is in the past and whose timers have all run.
     pub(crate) clock_passed: Timestamp,

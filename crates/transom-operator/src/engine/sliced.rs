@@ -5,14 +5,17 @@
 //! an element, the element's windows get their panes early, and their slices are merged in when
 //! they end.
 
+use std::mem;
 use std::ops::Range;
 
 use transom_assigner::{SlicingAssigner, WindowAssigner, kind};
 use transom_core::{Timestamp, Window};
-use transom_state::{StateRow, Wake};
+use transom_state::split::{Needs, Span};
+use transom_state::{Row, StateRow, Wake};
 use transom_trigger::Trigger;
 
 use super::layout::{Ended, Layout, for_each_window};
+use super::pieces::Piece;
 use super::plan::{ContentsState, OpenWindowsOf, Out, Parts};
 use super::rules::{Arrival, Outcome, Rules};
 use super::slices::Slices;
@@ -110,6 +113,74 @@ where
             .map(|run| count_paneless::<P>(assigner, run, Some(windows)))
             .sum()
     }
+
+    fn splits(_: &P::Assigner, rules: &Rules<P>) -> bool {
+        rules.panes_split()
+    }
+
+    #[inline]
+    fn needs(
+        assigner: &P::Assigner,
+        rules: &Rules<P>,
+        element: &P::Element,
+        time: Timestamp,
+    ) -> Needs {
+        if !Self::is_sliced(assigner, rules) {
+            return rules.panes_need(assigner, element, time);
+        }
+        if time > rules.env.now(rules.domain) && assigner.slice_at(time).is_some() {
+            Needs::Nothing { due: time }
+        } else {
+            Needs::Remainder
+        }
+    }
+
+    fn split(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        watermark: Timestamp,
+        windows: &mut OpenWindowsOf<P>,
+        shared: &mut Self::Shared,
+        each: &mut dyn FnMut(Span, Piece<P, Self::Shared>),
+    ) {
+        if !Self::is_sliced(assigner, rules) {
+            return Rules::<P>::split_panes(watermark, windows, |window, piece| {
+                each(Span::at(window.max_timestamp()), (piece, Slices::default()));
+            });
+        }
+        // Slices that the same window reads first make one piece, which counts as one window.
+        rules.sliced_windows -= <Self as Layout<P>>::count_shared(assigner, windows, shared);
+        let next_window = shared.next_window;
+        let first_window = |slice| next_window.max(*assigner.windows_of(slice).start());
+        let mut slices = mem::take(shared).into_slices().peekable();
+        while let Some(first) = slices.peek().map(|&(slice, _)| first_window(slice)) {
+            let mut piece = Row::default();
+            while let Some((slice, contents)) = slices.next_if(|it| first_window(it.0) == first) {
+                piece.push(slice, contents);
+            }
+            rules.sliced_windows += 1;
+            let span = Span::at(assigner.window(first).max_timestamp());
+            each(span, (Default::default(), Slices::new(piece, first)));
+        }
+    }
+
+    fn join(
+        assigner: &P::Assigner,
+        rules: &mut Rules<P>,
+        windows: &mut OpenWindowsOf<P>,
+        shared: &mut Self::Shared,
+        piece: Piece<P, Self::Shared>,
+    ) {
+        let (panes, slices) = piece;
+        rules.join_panes(windows, panes);
+        rules.sliced_windows -= u64::from(!slices.is_empty());
+        let first = slices.next_window;
+        for (slice, later) in slices.into_slices() {
+            let write =
+                |rules: &mut Rules<P>, contents: &mut _| rules.contents.rejoin(contents, later);
+            rules.write_slice(assigner, slice, first, windows, shared, write);
+        }
+    }
 }
 
 /// The numbers of the windows that have slices and have not ended, as ascending ranges.
@@ -152,13 +223,35 @@ where
         windows: &OpenWindowsOf<P>,
         slices: &mut Slices<ContentsState<P>>,
     ) -> Outcome {
+        self.write_slice(
+            assigner,
+            slice,
+            first,
+            windows,
+            slices,
+            #[inline(always)]
+            |rules, contents| rules.store(arrival, contents),
+        )
+    }
+
+    /// Calls `write` on the contents of `slice`, and opens its windows from `first` on.
+    #[inline(always)]
+    fn write_slice(
+        &mut self,
+        assigner: &P::Assigner,
+        slice: i64,
+        first: i64,
+        windows: &OpenWindowsOf<P>,
+        slices: &mut Slices<ContentsState<P>>,
+        write: impl FnOnce(&mut Self, &mut ContentsState<P>),
+    ) -> Outcome {
         let mut wake = Wake::default();
         if first < slices.next_window {
             slices.next_window = first;
             wake[assigner.domain()] = Some(assigner.window(first).max_timestamp());
         }
         if let Some(contents) = slices.get_mut(slice) {
-            self.store(arrival, contents);
+            write(self, contents);
             return Outcome::taken(wake);
         }
         // The windows that a new slice shares with its neighbours are open already.
@@ -171,7 +264,7 @@ where
         self.sliced_windows += count_paneless::<P>(assigner, new, windows);
 
         let mut contents = self.contents.create();
-        self.store(arrival, &mut contents);
+        write(self, &mut contents);
         slices.insert(slice, contents);
         Outcome::taken(wake)
     }

@@ -185,6 +185,15 @@ impl<S> Slices<S> {
         }
     }
 
+    /// All slices and their contents, in order.
+    pub(super) fn into_slices(mut self) -> impl Iterator<Item = (i64, S)> {
+        self.store_up_to(i64::MAX);
+        std::iter::from_fn(move || {
+            let &first = self.stored.first()?.0;
+            self.stored.remove(&first).map(|contents| (first, contents))
+        })
+    }
+
     /// The slices in `numbers` and their contents, in order.
     #[inline]
     pub(super) fn range(&self, numbers: RangeInclusive<i64>) -> impl Iterator<Item = (i64, &S)> {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use transom_state::Row;
 
 use super::*;
+use crate::redb_store::RedbStore;
 
 const MEMORY: usize = 200_000;
 
@@ -81,7 +82,7 @@ fn hot_rows_stay_while_cold_ones_pass() {
     for round in 1..200 {
         append(&mut backend, (0..10).chain(round * 50..(round + 1) * 50)).unwrap();
     }
-    assert!(!backend.loader.store.is_empty());
+    assert!(!backend.loader.table.is_empty());
     assert!(DECODED.get() < 200, "{} values were read back", DECODED.get());
 }
 
@@ -124,7 +125,8 @@ fn a_flipped_bit_is_an_error_or_harmless() {
     let mut errors = 0;
     for nth in 1..=12 {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let mut backend = Lists::new(file.reopen().unwrap(), &options()).unwrap();
+        let store = RedbStore::new(file.reopen().unwrap(), options().page_bytes()).unwrap();
+        let mut backend: Lists = options().open_on(store);
         append(&mut backend, 0..6000).unwrap();
         let at = backend.file_bytes() / 13 * nth;
         let flipped = std::fs::read(&file).unwrap()[at as usize] ^ 1 << (nth % 8);

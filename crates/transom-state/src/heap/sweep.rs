@@ -43,6 +43,24 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         TimeDomain::ALL.into_iter().for_each(|domain| self.drop_stale_entries(domain));
     }
 
+    /// Moves each row that is not empty to `each`, with its key and its wake times, until `each`
+    /// fails.
+    pub fn try_drain<E>(
+        mut self,
+        mut each: impl FnMut(&K, R, Wake) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let earliest = PerDomain::from_fn(|domain| self.wheels[domain].earliest());
+        (self.index, self.wheels) = Default::default();
+        for slot in (0..=Slot::MAX).take(self.slots.len()) {
+            let wake_times = Wake::from_fn(|domain| self.wake_time(slot, domain, earliest[domain]));
+            let Entry { key, row, .. } = &mut self.slots[slot as usize];
+            if !row.is_empty() {
+                each(key, std::mem::take(row), wake_times)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Makes room for this many new `keys`. It may free slots, so the caller must not hold one.
     #[inline]
     pub(super) fn make_room(&mut self, keys: usize) {

@@ -41,6 +41,13 @@ pub trait Pipeline: Sized + Sync + 'static {
     /// Makes the task of one worker, on that worker's thread.
     fn task(&self, state: TaskState) -> Result<Box<dyn Task<Self>>, Self::Error>;
 
+    /// The bytes in which the workers of a process together sort the results of one moment. Further
+    /// results wait in a temporary file, unless they have values or are written by another process.
+    /// The default sets no limit.
+    fn result_memory(&self) -> Option<usize> {
+        None
+    }
+
     /// Whether a row at `time` may be late when its partition is at `watermark`. If so, it must
     /// also hold for any earlier row and any later watermark.
     #[inline]

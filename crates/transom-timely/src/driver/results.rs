@@ -1,10 +1,14 @@
 //! What a worker has fired, and the order that results have.
 
+mod spill;
+
 use std::cmp::Ordering;
+use std::io;
 
 use serde::{Deserialize, Serialize};
 use transom_state::prefetch;
 
+use self::spill::{Run, Spill};
 use super::moment::Moment;
 
 /// A worker hands on its results once they take so many bytes.
@@ -32,12 +36,25 @@ pub struct Results<V = ()> {
     /// Values stay in the process. Results from another process have `V::default()`.
     #[serde(skip, default = "Vec::new")]
     values: Vec<V>,
+    /// The most memory that it may take, and the earlier results that did not fit.
+    #[serde(skip)]
+    memory: Option<usize>,
+    #[serde(skip)]
+    spill: Spill,
 }
 
 impl<V> Default for Results<V> {
     fn default() -> Self {
         let (entries, bytes, moments, values) = Default::default();
-        Self { entries, bytes, moments, now: Moment::START, values }
+        Self {
+            entries,
+            bytes,
+            moments,
+            now: Moment::START,
+            values,
+            memory: None,
+            spill: Spill::default(),
+        }
     }
 }
 
@@ -64,6 +81,11 @@ impl Entry {
     #[inline]
     fn key<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
         &bytes[self.key_start..][..self.key_length as usize]
+    }
+
+    #[inline]
+    fn bytes<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        &bytes[self.key_start + self.key_length as usize..][..self.length as usize]
     }
 }
 
@@ -101,6 +123,9 @@ impl<V: Default> Results<V> {
     /// Adds a result: `value`, and the bytes that `encode` appends.
     #[inline]
     pub fn push(&mut self, rank: i64, key: &[u8], value: V, encode: impl FnOnce(&mut Vec<u8>)) {
+        if self.memory.is_some_and(|it| self.bytes.len() + size_of_val(&self.entries[..]) > it) {
+            self.spill();
+        }
         if self.moments.last().is_none_or(|&(moment, _)| moment != self.now) {
             self.moments.push((self.now, self.entries.len()));
         }
@@ -119,6 +144,31 @@ impl<V: Default> Results<V> {
         self.values.push(value);
     }
 
+    /// Makes results wait in a file once they take more than `bytes`. They must stay in the process,
+    /// and have no values.
+    pub(crate) fn limit_memory(&mut self, bytes: usize) {
+        // The buffers grow by doubling.
+        self.memory = Some(bytes / 2).filter(|_| size_of::<V>() == 0);
+    }
+
+    #[cold]
+    fn spill(&mut self) {
+        let mut sorted = self.take_sorted();
+        self.spill = std::mem::take(&mut sorted.spill);
+        self.spill.push(sorted);
+    }
+
+    /// Takes the sorted runs of the results that wait in a file, oldest first.
+    pub(crate) fn take_runs(&mut self) -> io::Result<Vec<Cursor<V>>> {
+        let Spill { runs, failure } = std::mem::take(&mut self.spill);
+        failure.map_or(Ok(()), Err)?;
+        let open = |run| {
+            let mut cursor = Cursor { run: Some(run), ..Cursor::new(Self::default()) };
+            cursor.refill().map(|_| cursor)
+        };
+        runs.into_iter().map(open).collect()
+    }
+
     /// Says when the results that follow fire.
     #[inline]
     pub(crate) fn at(&mut self, moment: Moment) -> &mut Self {
@@ -135,11 +185,13 @@ impl<V: Default> Results<V> {
     #[inline]
     pub(crate) fn full_blocks(&self) -> usize {
         (self.bytes.len() + self.values.len() * size_of::<V>()) / BLOCK_BYTES
+            + self.spill.runs.len()
     }
 
     /// Takes the results, sorted, and leaves room for about as many again.
     pub(crate) fn take_sorted(&mut self) -> Self {
         let mut block = std::mem::take(self);
+        (self.now, self.memory) = (block.now, block.memory);
         self.bytes.reserve((block.bytes.len() * 9 / 8).min(2 * BLOCK_BYTES));
         self.entries.reserve((block.entries.len() * 9 / 8).min(BLOCK_BYTES / 16));
         let mut end = block.entries.len();
@@ -158,12 +210,23 @@ pub(crate) struct Cursor<V> {
     block: Results<V>,
     entry: usize,
     moment: usize,
+    /// Where more results follow those of `block`.
+    run: Option<Run>,
 }
 
 impl<V: Default> Cursor<V> {
     /// `block` must not be empty.
     pub(crate) fn new(block: Results<V>) -> Self {
-        Self { block, entry: 0, moment: 0 }
+        Self { block, entry: 0, moment: 0, run: None }
+    }
+
+    /// Goes on to the next page of its run. Returns whether there is one.
+    pub(crate) fn refill(&mut self) -> io::Result<bool> {
+        let Some(page) = self.run.as_mut().map_or(Ok(None), Run::next_page)? else {
+            return Ok(false);
+        };
+        (self.block, self.entry, self.moment) = (page, 0, 0);
+        Ok(true)
     }
 
     pub(crate) fn is_done(&self) -> bool {
@@ -176,13 +239,13 @@ impl<V: Default> Cursor<V> {
         self.block.moments[self.moment].0
     }
 
-    /// Whether the next result is written before that of `other`.
+    /// The order in which its next result and that of `other` are written.
     #[inline]
-    pub(crate) fn is_before(&self, other: &Self) -> bool {
+    pub(crate) fn cmp(&self, other: &Self) -> Ordering {
         let (own, others) = (&self.block, &other.block);
         let by_key =
             || own.entries[self.entry].cmp(&own.bytes, &others.entries[other.entry], &others.bytes);
-        self.moment().cmp(&other.moment()).then_with(by_key).is_lt()
+        self.moment().cmp(&other.moment()).then_with(by_key)
     }
 
     #[inline]
@@ -192,13 +255,13 @@ impl<V: Default> Cursor<V> {
         if let Some(soon) = entries.get(self.entry + 16) {
             prefetch(bytes.as_ptr().wrapping_add(soon.key_start).cast::<[u8; 128]>());
         }
-        let Entry { key_start, key_length, length, value, .. } = entries[self.entry];
+        let entry = entries[self.entry];
         self.entry += 1;
         if moments.get(self.moment + 1).is_some_and(|&(_, start)| start == self.entry) {
             self.moment += 1;
         }
-        let value = values.get_mut(value).map(std::mem::take).unwrap_or_default();
-        (&bytes[key_start + key_length as usize..][..length as usize], value)
+        let value = values.get_mut(entry.value).map(std::mem::take).unwrap_or_default();
+        (entry.bytes(bytes), value)
     }
 }
 

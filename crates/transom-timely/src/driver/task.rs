@@ -24,6 +24,8 @@ const ROWS_PER_PUSH: usize = 1024;
 const SHORT_SHARE: usize = 512;
 /// How many blocks of results a worker may be ahead of the output.
 const BLOCKS_AHEAD: usize = 8;
+/// The least memory in which a worker sorts results. It holds several usual blocks.
+const LEAST_RESULT_MEMORY: usize = 4 << 20;
 
 /// How far the output has come, and what the windows operator waits for.
 pub(crate) struct Backpressure {
@@ -66,6 +68,8 @@ pub(crate) struct Context<P: Pipeline> {
     pub(crate) topology: Topology,
     /// The checkpoint directory, if this process can reach it.
     pub(crate) directory: Option<SharedDir>,
+    /// See [`Pipeline::result_memory`].
+    pub(crate) result_memory: Option<usize>,
     pub(crate) backpressure: Rc<Backpressure>,
     pub(crate) stop: Arc<Stop<P::Error>>,
 }
@@ -94,7 +98,13 @@ impl<P: Pipeline> TaskLogic<P> {
         context: Context<P>,
         watermark: Timestamp,
     ) -> Self {
-        let (pushed, resumes_at, rows, block, unwritten, outbox) = Default::default();
+        let (mut block, topology) = (Results::default(), context.topology);
+        if let Some(bytes) = context.result_memory
+            && topology.writer() == topology.first_worker()
+        {
+            block.limit_memory((bytes / topology.threads).max(LEAST_RESULT_MEMORY));
+        }
+        let (pushed, resumes_at, rows, unwritten, outbox) = Default::default();
         Self { task, context, watermark, pushed, resumes_at, rows, block, unwritten, outbox }
     }
 

@@ -200,6 +200,7 @@ impl<P: Pipeline> WorkerPool<'_, P> {
             worker: worker.index(),
             topology: self.topology,
             directory: self.directory.clone(),
+            result_memory: self.pipeline.result_memory(),
             backpressure: Rc::clone(&backpressure),
             stop: Arc::clone(&self.stop),
         };

@@ -1,0 +1,34 @@
+//! How a process's memory is shared out between the windows and the results of its workers.
+
+use transom_state_redb::{DiskOptions, MemoryLimit};
+
+use crate::options::Backend;
+
+/// The windows leave the heap when the process has used this share of the memory that it found. The
+/// rest is for moving them, and for the heap's own growth, which comes in steps.
+const HEAP_SHARE: f64 = 0.5;
+/// More makes the disk backend no faster, and leaves less to the system's page cache.
+const MOST_FOR_DISK: usize = 1 << 30;
+
+impl Backend {
+    /// The disk backend of each of so many `workers`, unless the windows stay on the heap.
+    pub(crate) fn disk_options(self, workers: usize) -> Option<DiskOptions> {
+        let with = |memory: usize| DiskOptions::default().memory(memory / workers);
+        match self {
+            Self::Auto => MemoryLimit::of_process().map(|all| {
+                with((all.room() / 8).min(MOST_FOR_DISK)).heap_until(all.share(HEAP_SHARE))
+            }),
+            Self::Heap => None,
+            Self::Disk { memory } => Some(with(memory - memory / 8)),
+        }
+    }
+
+    /// The memory for results that wait to be sorted.
+    pub(crate) fn result_memory(self) -> Option<usize> {
+        match self {
+            Self::Auto => MemoryLimit::of_process().map(|all| all.room() / 8),
+            Self::Heap => None,
+            Self::Disk { memory } => Some(memory / 8),
+        }
+    }
+}

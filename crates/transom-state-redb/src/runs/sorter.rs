@@ -1,0 +1,63 @@
+//! Sorting pieces in memory, on their way into a new run.
+
+use std::io;
+
+use transom_state::prefetch;
+use transom_state::split::Span;
+
+use super::record::{self, Record, prefix_of};
+use super::run::RunWriter;
+use crate::ByteStore;
+
+#[derive(Default)]
+pub(crate) struct Sorter {
+    bytes: Vec<u8>,
+    /// For each key, its prefix and where its first record starts. The others follow that one.
+    keys: Vec<(u64, usize)>,
+}
+
+impl Sorter {
+    /// Adds a piece. The pieces of a key must come one after another, and in order.
+    #[inline]
+    pub(crate) fn push(&mut self, span: Span, key: &[u8], row: &[u8], is_first_of_key: bool) {
+        if is_first_of_key || self.keys.is_empty() {
+            self.keys.push((prefix_of(key), self.bytes.len()));
+        }
+        record::append(&mut self.bytes, span, key, row);
+    }
+
+    #[inline]
+    pub(crate) fn memory(&self) -> usize {
+        self.bytes.len() + size_of_val(&self.keys[..])
+    }
+
+    /// Moves the pieces to `writer`, in order.
+    pub(super) fn drain(
+        &mut self,
+        store: &mut dyn ByteStore,
+        writer: &mut RunWriter,
+    ) -> io::Result<()> {
+        let Self { bytes, keys } = self;
+        keys.sort_unstable_by_key(|&(prefix, _)| prefix);
+        for equals in keys.chunk_by_mut(|a, b| a.0 == b.0).filter(|equals| equals.len() > 1) {
+            equals.sort_by_cached_key(|it| Record::parse(bytes, it.1).ok().map(|it| it.key(bytes)));
+        }
+        for (index, &(_, start)) in keys.iter().enumerate() {
+            if let Some(&(_, soon)) = keys.get(index + 8) {
+                prefetch(bytes.as_ptr().wrapping_add(soon).cast::<[u8; 64]>());
+            }
+            let mut record = Record::parse(bytes, start)?;
+            let key = record.key(bytes);
+            while record.key(bytes) == key {
+                writer.push(store, &record, bytes)?;
+                if record.end == bytes.len() {
+                    break;
+                }
+                record = Record::parse(bytes, record.end)?;
+            }
+        }
+        bytes.clear();
+        keys.clear();
+        Ok(())
+    }
+}
