@@ -18,6 +18,12 @@ const FOLDER: &str = "TRANSOM_TEST_BROKER";
 pub(crate) struct Options {
     /// Run only the tests whose names contain one of these
     names: Vec<String>,
+    /// Only kill a job this often, with restarts of the broker among the kills, and check its results
+    #[arg(long, conflicts_with_all = ["names", "serve"])]
+    kills: Option<u64>,
+    /// The seed of the rows, and of each run's processes and time to live
+    #[arg(long, default_value_t = 1, requires = "kills")]
+    seed: u64,
     /// Run no tests, and keep the broker up until it is told to quit
     #[arg(long, conflicts_with = "names")]
     serve: bool,
@@ -29,7 +35,7 @@ pub(crate) fn run(sh: &Shell, options: &Options) -> anyhow::Result<()> {
     if !options.serve {
         test().arg("--no-run").run()?;
     }
-    let mut broker = Broker::format(sh, jars, broker::FOR_TESTS)?;
+    let mut broker = Broker::format(sh, jars)?;
     broker.start()?;
     let control = TcpListener::bind("127.0.0.1:0")?;
     let (address, folder) = (control.local_addr()?, broker.folder.clone());
@@ -42,10 +48,15 @@ pub(crate) fn run(sh: &Shell, options: &Options) -> anyhow::Result<()> {
     }
 
     let controller = thread::spawn(move || obey(&control, &mut broker));
-    let all = ["kafka::broker::".to_owned()];
-    let names = if options.names.is_empty() { &all[..] } else { &options.names };
     // The tests mostly wait, so more of them run at once than there are cores.
-    let test = test().args(["--", "--ignored", "--test-threads=6", "--skip=soak"]).args(names);
+    let test = test().args(["--", "--ignored", "--test-threads=6", "--skip=soak"]);
+    let test = match (options.kills, &options.names[..]) {
+        (Some(kills), _) => test
+            .args(["--nocapture", "kafka::broker::kills::"])
+            .envs([("KAFKA_KILLS", kills.to_string()), ("KAFKA_SEED", options.seed.to_string())]),
+        (None, []) => test.arg("kafka::broker::"),
+        (None, names) => test.args(names),
+    };
     let outcome = test.env(FOLDER, &folder).run();
     // If nobody listens, the controller has failed, and says why below.
     _ = TcpStream::connect(address).and_then(|mut control| control.write_all(b"quit\n"));

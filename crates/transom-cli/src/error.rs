@@ -86,6 +86,7 @@ pub(crate) fn with_advice(message: impl Display, hint: Option<Hint>) -> String {
         Hint::DecimalMark => "say --decimal-mark point or comma",
         Hint::TextOutput => "--to csv and --to jsonl write any value exactly",
         Hint::KafkaProperties => "put them in --kafka-config FILE",
+        Hint::AtLeastOnce => "--delivery at-least-once goes on, but may repeat results",
     };
     format!("{message}; {advice}")
 }

@@ -93,6 +93,14 @@ impl Error {
         Self::Unreadable { file: file.to_owned(), reason: reason.to_string(), hint: Some(hint) }
     }
 
+    #[cfg(feature = "kafka")]
+    pub(crate) fn with_hint(self, hint: Hint) -> Self {
+        match self {
+            Self::Unreadable { file, reason, .. } => Self::hinted(&file, reason, hint),
+            other => other,
+        }
+    }
+
     /// The option that helps, if any does. Advice about it can follow the message and a semicolon.
     pub fn hint(&self) -> Option<Hint> {
         match self {

@@ -45,4 +45,6 @@ pub enum Hint {
     /// Name the time column, and [`Selection::time_of_day`](crate::Selection::time_of_day) unless
     /// the date alone is meant.
     TimeOfDay,
+    /// Write to the topic without transactions, and accept that results may be repeated.
+    AtLeastOnce,
 }

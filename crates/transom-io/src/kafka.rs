@@ -5,4 +5,5 @@ mod sink;
 mod source;
 
 pub use self::client::{AddressError, Client, Topic};
+pub use self::sink::{Keys, Writer};
 pub use self::source::{Partition, Range, Start, TopicReader};

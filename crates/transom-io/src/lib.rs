@@ -26,8 +26,9 @@ pub use input::{
 pub use nearest::nearest_name;
 pub use number::{DecimalMark, Number, NumberError, Total};
 pub use output::{
-    Cell, Column, Compression, Destination, Encoder, FlushedPosition, FormulaGuard, OutputFormat,
-    Plot, PlotRecorder, RecordBatchBuilder, RowWriter, SideState, SideWriter, StartGate, printable,
+    Cell, Column, Compression, Destination, Encoder, FlushedPosition, FormulaGuard, Journal,
+    OutputFormat, Plot, PlotRecorder, RecordBatchBuilder, RowWriter, SideState, SideWriter,
+    StartGate, printable,
 };
 pub use position::FilePosition;
 pub use schema::{ColumnType, Schema};

@@ -3,6 +3,7 @@
 
 mod destination;
 mod encoder;
+pub(crate) mod journal;
 mod plot;
 mod record_batch;
 mod side;
@@ -18,6 +19,7 @@ use transom_core::Timestamp;
 pub use self::destination::{Compression, Destination, FlushedPosition, StartGate};
 pub use self::encoder::Encoder;
 pub(crate) use self::encoder::write_csv_text;
+pub use self::journal::Journal;
 pub use self::plot::{Plot, PlotRecorder};
 pub use self::record_batch::RecordBatchBuilder;
 pub use self::side::{FormulaGuard, SideState, SideWriter};

@@ -166,6 +166,10 @@ pub enum Invalid {
     NotResumable,
     /// This setting is for a topic, and no input is one.
     NeedsTopic(&'static str),
+    /// A delivery is set, and the output is no topic.
+    DeliveryWithoutTopic,
+    /// Exactly-once delivery is set, and the run has no checkpoints.
+    ExactlyOnceWithoutCheckpoints,
     /// A topic's address or format is not valid, as this text says.
     Topic(String, Option<Hint>),
     /// The crate was built without its feature `kafka`.
@@ -236,6 +240,12 @@ impl Invalid {
             ),
             Self::NeedsTopic(setting) => {
                 format!("{} is for an input such as kafka://HOST:PORT/TOPIC", name(setting))
+            }
+            Self::DeliveryWithoutTopic => {
+                format!("{} is for an output such as kafka://HOST:PORT/TOPIC", name("delivery"))
+            }
+            Self::ExactlyOnceWithoutCheckpoints => {
+                format!("{} exactly-once needs {}", name("delivery"), name("checkpoint"))
             }
             Self::NoKafka => "this transom was built without Kafka".to_owned(),
             Self::InputIsOutput(input) => {

@@ -9,7 +9,7 @@ use transom_timely::{Cluster, Hosts, RunError};
 
 use crate::description::Description;
 use crate::error::{Error, Invalid};
-use crate::options::{HostOptions, Input, RunOptions, is_per_process};
+use crate::options::{HostOptions, Input, RunOptions, is_per_process, is_topic};
 use crate::prepared::PreparedQuery;
 use crate::source::InputKind;
 
@@ -40,8 +40,9 @@ pub(crate) fn join(
         "the input",
         &Vec::from_iter(files.filter_map(|it| Some(it.path().file_name()?.display()))),
     );
+    job.flag("a topic for the results", output.is_some_and(is_topic));
     for (name, path) in [
-        ("results", output),
+        ("results", output.filter(|path| !is_topic(path))),
         ("bad rows", options.bad_rows.as_deref()),
         ("late rows", options.late.as_deref()),
     ] {

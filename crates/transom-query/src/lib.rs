@@ -35,7 +35,8 @@ pub use error::{Doubt, Error, Invalid, Refusal};
 pub use length::{Length, show_millis};
 pub use monitor::{Gauges, InputGauge, Monitor, Notice, Progress, Started};
 pub use options::{
-    Backend, CheckpointOptions, HostOptions, Input, KafkaOptions, Output, RunOptions, is_topic,
+    Backend, CheckpointOptions, Delivery, HostOptions, Input, KafkaOptions, Output, RunOptions,
+    is_topic,
 };
 pub use outcome::{Ending, Outcome};
 pub use query::Query;

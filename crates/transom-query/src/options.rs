@@ -44,7 +44,7 @@ pub enum Output<'a> {
     /// To standard output.
     Stdout(OutputFormat),
     /// To a file, a named pipe, or a topic as the path `kafka://HOST:PORT/TOPIC`. With `{process}`
-    /// in the path, each process writes the results of its own keys.
+    /// in the path, and to a topic, each process writes the results of its own keys.
     Path(PathBuf, OutputFormat),
     /// To this function, as Arrow record batches. It gets at least one, which may be empty.
     Batches(&'a mut dyn FnMut(RecordBatch) -> Result<(), BoxError>),
@@ -103,8 +103,19 @@ pub struct KafkaOptions {
     pub stop_at_end: bool,
     /// Whether each row's time comes from its record, and not from a field.
     pub record_time: bool,
+    /// How often a result reaches a topic. The default is exactly once if the run has checkpoints.
+    pub delivery: Option<Delivery>,
     /// Properties of librdkafka. They may hold passwords, so they are never shown.
     pub properties: Vec<(String, String)>,
+}
+
+/// How often a result reaches a topic, if the job crashes and is resumed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    /// Once, for `read_committed` consumers. Each result waits for the next checkpoint.
+    ExactlyOnce,
+    /// Once or more. Each result is sent at once.
+    AtLeastOnce,
 }
 
 /// The checkpoints of a run.
@@ -162,6 +173,13 @@ impl RunOptions {
         self.hosts.as_ref().map_or(0, |hosts| hosts.process)
     }
 
+    /// Whether results for the output `path` wait for a checkpoint, and go in transactions.
+    pub(crate) fn is_transactional(&self, path: Option<&Path>) -> bool {
+        path.is_some_and(is_topic)
+            && self.checkpoint.is_some()
+            && self.kafka.delivery != Some(Delivery::AtLeastOnce)
+    }
+
     /// The file that this process writes for the output `path`, if it writes one.
     pub(crate) fn own_file(&self, path: Option<&Path>) -> Option<PathBuf> {
         file_of(path?, self.process())
@@ -169,7 +187,8 @@ impl RunOptions {
 
     /// The files that the other processes write, given the path for the `results`.
     pub(crate) fn files_of_others(&self, results: Option<&Path>) -> Vec<PathBuf> {
-        let paths = [results, self.bad_rows.as_deref(), self.late.as_deref()];
+        let paths =
+            [results.filter(|it| !is_topic(it)), self.bad_rows.as_deref(), self.late.as_deref()];
         let processes = 0..self.hosts.as_ref().map_or(0, |hosts| hosts.addresses.len());
         let others = processes.filter(|&process| process != self.process());
         others.flat_map(|it| paths.into_iter().filter_map(move |path| file_of(path?, it))).collect()
@@ -195,13 +214,13 @@ impl RunOptions {
 fn file_of(path: &Path, process: usize) -> Option<PathBuf> {
     match path.to_str().filter(|path| path.contains(PROCESS)) {
         Some(path) => Some(path.replace(PROCESS, &process.to_string()).into()),
-        None => (process == 0).then(|| path.to_owned()),
+        None => (process == 0 || is_topic(path)).then(|| path.to_owned()),
     }
 }
 
 /// Whether each process writes an output of its own for `path`.
 pub(crate) fn is_per_process(path: &Path) -> bool {
-    path.to_str().is_some_and(|path| path.contains(PROCESS))
+    is_topic(path) || path.to_str().is_some_and(|path| path.contains(PROCESS))
 }
 
 /// Whether `path` is the address of a Kafka topic.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use transom_io::{Destination, FilePosition, FlushedPosition, SideState, SideWriter};
+use transom_io::{Destination, FilePosition, FlushedPosition, Journal, SideState, SideWriter};
 
 use crate::error::Error;
 use crate::options::is_topic;
@@ -31,6 +31,8 @@ pub(crate) struct OutputFiles {
     pub(crate) results: End,
     pub(crate) bad_rows: SideAccount,
     pub(crate) late_rows: SideAccount,
+    /// The results that wait for this checkpoint, if they go to a topic exactly once.
+    pub(crate) journal: Option<Journal>,
 }
 
 impl OutputFiles {

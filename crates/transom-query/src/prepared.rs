@@ -35,6 +35,11 @@ impl PreparedQuery {
         matches!(self.spec.windows, WindowSpec::Count(_)) || self.spec.firings.emit() != Emit::Final
     }
 
+    /// Whether two results can have the same key and bounds, though neither replaces the other.
+    pub(crate) fn results_may_share_a_window(&self) -> bool {
+        matches!(self.spec.windows, WindowSpec::Count(_))
+    }
+
     /// Whether there are results before the end of the input.
     pub(crate) fn has_early_results(&self) -> bool {
         matches!(self.spec.windows, WindowSpec::Count(_)) || self.spec.max_delay.is_some()

@@ -2,6 +2,7 @@
 
 mod info;
 mod inputs;
+mod journals;
 mod reread;
 mod stored;
 
@@ -12,6 +13,7 @@ use transom_io::Destination;
 use transom_timely::driver::Checkpoints;
 
 pub use self::info::{CheckpointInfo, InputProgress, OutputProgress};
+pub(crate) use self::journals::note_published;
 pub(crate) use self::stored::Stored;
 use crate::account::{InputAccount, SourceOffset};
 use crate::description::Description;
@@ -46,6 +48,9 @@ impl<'a> Recovery<'a> {
             }
             latest => latest?.map(Stored::read).transpose()?,
         };
+        if let Some(last) = &mut recovery.last {
+            journals::heed_note(&options.directory, &mut last.files);
+        }
         recovery.blank = recovery.last.take_if(|last| last.account.counts.read == 0);
         Ok(recovery)
     }
@@ -59,7 +64,10 @@ impl<'a> Recovery<'a> {
             }
             found => Stored::read(found?.0)?,
         };
-        if earlier.files.iter().flat_map(OutputFiles::ends).any(|end| matches!(end, End::Stream)) {
+        let is_stream = |files: &OutputFiles| {
+            files.journal.is_some() || files.ends().iter().any(|end| matches!(end, End::Stream))
+        };
+        if earlier.files.iter().any(is_stream) {
             return refuse(
                 "the output cannot be rewound to an earlier checkpoint, because it is not a file",
             );

@@ -1,6 +1,8 @@
 //! All that one process writes: results, bad rows and late rows, and in process 0 the account.
 
 mod files;
+#[cfg_attr(not(feature = "kafka"), path = "sink/no_kafka.rs")]
+pub(crate) mod kafka;
 mod ledger;
 mod results;
 
@@ -25,7 +27,6 @@ use crate::monitor::{Monitor, Progress};
 use crate::options::{Output, RunOptions, is_per_process, is_topic};
 use crate::output_files::{End, OutputFiles};
 use crate::pipeline::{QueryPipeline, Report};
-use crate::source::kafka;
 
 /// How a run writes. Process 0 decides it for all processes.
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
@@ -35,7 +36,12 @@ pub(crate) struct Writing {
     /// Whether the job may never end, so that its files must grow in place.
     pub(crate) is_stream: bool,
     pub(crate) has_checkpoints: bool,
+    /// Whether results wait for a checkpoint, and then go to a topic in transactions.
+    pub(crate) is_transactional: bool,
 }
+
+/// The number of a process's first result in this run, if only numbers tell the results apart.
+pub(crate) type Numbering = Option<u64>;
 
 /// A file for bad or for late rows.
 struct SideOutput {
@@ -52,7 +58,8 @@ pub(crate) struct QueryOutput<'a> {
     progress: Progress,
     gate: StartGate,
     pub(crate) ledger: Option<Ledger>,
-    files: OutputFiles,
+    /// The outputs, as the last checkpoint has them.
+    pub(crate) files: OutputFiles,
     /// `None` if process 0 writes this process's results.
     results: Option<ResultWriter<'a>>,
     bad_rows: Option<SideOutput>,
@@ -73,11 +80,11 @@ impl<'a> QueryOutput<'a> {
         output: Output<'a>,
         encoder: &Encoder,
         mut files: OutputFiles,
-        writing: Writing,
+        (writing, numbering): (Writing, Numbering),
         options: &RunOptions,
         monitor: Arc<dyn Monitor>,
     ) -> Result<Self, Error> {
-        let Writing { flushes_early, is_stream, has_checkpoints } = writing;
+        let Writing { flushes_early, is_stream, has_checkpoints, .. } = writing;
         let opener = Opener { is_stream, has_checkpoints, gate: StartGate::default() };
         let open_side = |path: &Option<std::path::PathBuf>, account| -> Result<_, Error> {
             let Some(own) = options.own_file(path.as_deref()) else { return Ok(None) };
@@ -103,7 +110,8 @@ impl<'a> QueryOutput<'a> {
         let (process, own_path) = (options.process(), options.own_file(output.path()));
         let results = match (output, own_path) {
             (_, Some(path)) if is_topic(&path) => {
-                rows(kafka::write(&path, &options.kafka, &monitor)?)
+                let start = (files.journal.take(), numbering);
+                Some(ResultWriter::Topic(kafka::write(&path, start, writing, options, &monitor)?))
             }
             (_, Some(path)) => rows(opener.open(&path, files.results)?),
             (Output::Stdout(_), _) if process == 0 => rows(Destination::stdout()),
@@ -256,7 +264,7 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
         let mut written = Vec::new();
         if self.has_written || self.gate.is_open() {
             self.gate.open()?;
-            let OutputFiles { results, bad_rows, late_rows } = &mut self.files;
+            let OutputFiles { results, bad_rows, late_rows, .. } = &mut self.files;
             if let Some(writer) = &mut self.results {
                 written.extend(writer.flush_position()?);
                 *results = End::of(written.first());
@@ -267,6 +275,9 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
                 written
                     .extend(side.as_mut().map_or(Ok(None), |side| account.save(&mut side.writer))?);
             }
+        }
+        if let Some(ResultWriter::Topic(writer)) = &mut self.results {
+            self.files.journal = writer.save()?;
         }
         let account =
             |ledger: &Ledger| Account { counts: ledger.counts(reports), ..ledger.account.clone() };
@@ -283,5 +294,12 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
             monitor.checkpointed(began);
             Ok(())
         }))
+    }
+
+    fn committed(&mut self, saves: usize) -> Result<(), Error> {
+        match &mut self.results {
+            Some(ResultWriter::Topic(writer)) => Ok(writer.committed(saves)?),
+            _ => Ok(()),
+        }
     }
 }

@@ -6,7 +6,7 @@ use same_file::is_same_file;
 use transom_io::{Location, OutputFormat};
 
 use crate::error::{Error, Invalid};
-use crate::options::{Input, Output, RunOptions, is_topic};
+use crate::options::{Delivery, Input, Output, RunOptions, is_topic};
 use crate::output_files::can_rewind;
 use crate::source::kafka;
 use crate::spec::QuerySpec;
@@ -52,6 +52,10 @@ pub(crate) fn check_settings(
         Invalid::NeedsEnd { follow, output }
     } else if let Some(setting) = for_topics.filter(|_| !reads_topic) {
         Invalid::NeedsTopic(setting)
+    } else if kafka.delivery.is_some() && !output.path().is_some_and(is_topic) {
+        Invalid::DeliveryWithoutTopic
+    } else if kafka.delivery == Some(Delivery::ExactlyOnce) && !has_checkpoints {
+        Invalid::ExactlyOnceWithoutCheckpoints
     } else if other_outputs.any(|path| is_topic(path)) {
         Invalid::Topic("only the results can go to a topic".to_owned(), None)
     } else if output.path().is_some_and(is_topic) && format != OutputFormat::JsonLines {

@@ -144,6 +144,11 @@ impl Cluster {
         self.shared.receive(from)
     }
 
+    /// Whether a message of process `from` is there to be [received](Self::receive).
+    pub(crate) fn has_message(&self, from: usize) -> bool {
+        self.shared.has_message(from)
+    }
+
     /// Hands the data connections to timely, for `threads` workers. `stop` is called when the job
     /// ends, and must not use the cluster.
     ///

@@ -23,6 +23,7 @@
 //! checkpoint. Worker 0 closes that input once all partitions have ended, which ends time.
 
 mod builder;
+mod commits;
 mod coordinator;
 mod decode;
 mod element;

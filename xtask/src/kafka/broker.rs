@@ -10,7 +10,7 @@ use anyhow::{Context, ensure};
 use xshell::{Shell, TempDir, cmd};
 
 /// Options of the JVM under which a broker starts soon and stays small.
-pub(crate) const FOR_TESTS: &[&str] = &["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];
+const JVM_OPTIONS: [&str; 3] = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];
 
 const POM: &str = "xtask/src/kafka/pom.xml";
 const LISTENERS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_SSL", "CONTROLLER"];
@@ -90,18 +90,13 @@ pub(crate) struct Broker {
     pub(crate) folder: PathBuf,
     address: SocketAddr,
     jars: String,
-    jvm_options: &'static [&'static str],
     process: Option<Child>,
     _temporary: TempDir,
 }
 
 impl Broker {
     /// Makes the keys, the settings and the empty log of a new cluster.
-    pub(crate) fn format(
-        sh: &Shell,
-        jars: String,
-        jvm_options: &'static [&'static str],
-    ) -> anyhow::Result<Self> {
+    pub(crate) fn format(sh: &Shell, jars: String) -> anyhow::Result<Self> {
         let temporary = sh.create_temp_dir()?;
         let folder = temporary.path().to_owned();
         let _in_folder = sh.push_dir(&folder);
@@ -132,14 +127,8 @@ impl Broker {
         sh.write_file("password", PASSWORD)?;
         sh.write_file("class-path", &jars)?;
 
-        let broker = Self {
-            folder,
-            address: addresses[0],
-            jars,
-            jvm_options,
-            process: None,
-            _temporary: temporary,
-        };
+        let broker =
+            Self { folder, address: addresses[0], jars, process: None, _temporary: temporary };
         let mut format = broker.java("kafka.tools.StorageTool")?;
         // Any 22 digits of base 64 make an id. The port tells this cluster from others.
         let id = format!("transom-{:013}A", broker.address.port());
@@ -189,7 +178,7 @@ impl Broker {
     /// A command that runs `class` in the broker's folder, and whose output replaces the log.
     fn java(&self, class: &str) -> anyhow::Result<Command> {
         let (mut java, log) = (Command::new("java"), File::create(log_in(&self.folder))?);
-        java.current_dir(&self.folder).env("CLASSPATH", &self.jars).args(self.jvm_options);
+        java.current_dir(&self.folder).env("CLASSPATH", &self.jars).args(JVM_OPTIONS);
         java.args(LOGGING).arg(class);
         java.stdout(log.try_clone()?).stderr(log);
         Ok(java)

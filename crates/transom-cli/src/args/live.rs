@@ -54,6 +54,10 @@ pub(crate) struct Kafka {
     /// Take each row's time from its record, and not from a field
     #[arg(long, conflicts_with = "time")]
     pub(crate) record_time: bool,
+    /// How often a result reaches a topic, even after a crash [default: exactly-once with
+    /// --checkpoint]
+    #[arg(long, value_name = "HOW")]
+    pub(crate) delivery: Option<Delivery>,
     /// A property of librdkafka, such as security.protocol=SASL_SSL; repeatable
     #[arg(short = 'X', value_name = "KEY=VALUE")]
     pub(crate) properties: Vec<Secret>,
@@ -69,6 +73,10 @@ impl Kafka {
             start_at_end: self.start.map(|start| start == Start::Latest),
             stop_at_end: self.stop_at_end,
             record_time: self.record_time,
+            delivery: self.delivery.map(|delivery| match delivery {
+                Delivery::ExactlyOnce => transom_query::Delivery::ExactlyOnce,
+                Delivery::AtLeastOnce => transom_query::Delivery::AtLeastOnce,
+            }),
             properties: if uses_kafka { self.properties()? } else { Vec::new() },
         })
     }
@@ -103,6 +111,14 @@ impl Kafka {
 pub(crate) enum Start {
     Earliest,
     Latest,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum Delivery {
+    /// In a transaction, after the next checkpoint
+    ExactlyOnce,
+    /// At once, and perhaps again
+    AtLeastOnce,
 }
 
 /// Text that is never shown. It is not checked here, because clap repeats what it refuses.

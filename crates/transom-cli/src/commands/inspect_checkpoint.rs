@@ -62,6 +62,9 @@ pub(crate) fn facts(folder: &Path, zone: &TimeZone) -> Result<Facts, Error> {
         named.filter_map(move |(name, progress)| match progress {
             OutputProgress::NotBegun => None,
             OutputProgress::File(bytes) => Some(format!("{name}{of}: {bytes} bytes of a file")),
+            OutputProgress::Topic(held) => {
+                Some(format!("{name}{of}: a topic, exactly once; {held} may await publication"))
+            }
             OutputProgress::Stream => {
                 Some(format!("{name}{of}: not a file, so rows may be repeated"))
             }

@@ -129,7 +129,6 @@ impl Client {
             warned_at: Mutex::default(),
             logged: AtomicU64::new(0),
             topic_ids: Mutex::default(),
-            delivered: AtomicU64::new(0),
             undelivered: Mutex::default(),
         };
         config.create_with_context(context).map_err(|error| {
@@ -149,7 +148,19 @@ impl Client {
     }
 
     fn debug(&self) -> Option<&str> {
-        self.properties.iter().rfind(|(key, _)| key == "debug").map(|(_, value)| value.as_str())
+        self.property("debug")
+    }
+
+    /// The value that the user has given a property.
+    pub(super) fn property(&self, key: &str) -> Option<&str> {
+        self.properties.iter().rfind(|it| it.0 == key).map(|it| it.1.as_str())
+    }
+
+    /// These settings, less one of the user's properties.
+    pub(super) fn without(&self, key: &str) -> Self {
+        let mut client = self.clone();
+        client.properties.retain(|it| it.0 != key);
+        client
     }
 
     fn redact(&self, text: String) -> String {
@@ -171,7 +182,6 @@ pub(super) struct Context {
     logged: AtomicU64,
     /// Each ID that the topic has had, if the client was given [`Client::debug_for_topic_ids`].
     pub(super) topic_ids: Mutex<Vec<String>>,
-    pub(super) delivered: AtomicU64,
     /// Why a record could not be written.
     pub(super) undelivered: Mutex<Option<KafkaError>>,
 }
@@ -268,9 +278,8 @@ impl ProducerContext for Context {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        match result {
-            Ok(_) => _ = self.delivered.fetch_add(1, Ordering::Relaxed),
-            Err((error, _)) => _ = self.undelivered.lock().get_or_insert_with(|| error.clone()),
+        if let Err((error, _)) = result {
+            self.undelivered.lock().get_or_insert_with(|| error.clone());
         }
     }
 }

@@ -1,105 +1,145 @@
-//! Writing to a topic.
+//! Writing results to a topic, at least once or exactly once.
 
-use std::io::{self, Write};
-use std::sync::atomic::Ordering;
-use std::time::Duration;
+mod key;
+mod producer;
+mod publisher;
 
-use memchr::{memchr, memmem};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use std::collections::VecDeque;
 
-use super::client::{Client, Context, STARTUP_TIMEOUT, Topic, count_partitions};
-use crate::{Destination, Error};
+pub use self::key::Keys;
+use self::producer::Producer;
+use self::publisher::Publisher;
+use super::client::{Client, Topic};
+use crate::output::journal::{Block, Progress};
+use crate::{Error, Journal};
 
-const DEFAULTS: [(&str, &str); 4] = [
-    // With idempotence, retries keep the order of a key's records, and every in-sync replica has
-    // each record.
-    ("enable.idempotence", "true"),
-    // The partitioner that Java's clients use.
-    ("partitioner", "murmur2_random"),
-    ("linger.ms", "1"),
-    ("queue.buffering.max.kbytes", "16384"),
-];
-/// Every delivery must be reported, because the sink counts the confirmed records.
-const FIXED: [(&str, &str); 1] = [("delivery.report.only.error", "false")];
-const POLL: Duration = Duration::from_millis(1);
+/// The size of a block before it is compressed.
+const BLOCK_BYTES: usize = 1 << 20;
+const ZSTD_LEVEL: i32 = -1;
+
+/// Writes each line of JSON as one record.
+pub struct Writer {
+    keys: Keys,
+    key: Vec<u8>,
+    route: Route,
+}
+
+enum Route {
+    AtLeastOnce(Producer),
+    ExactlyOnce(Box<Held>),
+}
+
+/// Results that wait for a checkpoint.
+struct Held {
+    publisher: Publisher,
+    /// The records that are in no block yet.
+    records: Vec<u8>,
+    count: u64,
+    /// How many results each save had, unless it is known to be on disk.
+    saves: VecDeque<u64>,
+    committed: usize,
+}
 
 impl Client {
-    /// A destination that writes each line of JSON as one record. The record's key is the object's
-    /// fields up to `window_end`. Flushing waits until the brokers have confirmed all records.
-    pub fn write(&self, topic: &Topic) -> Result<Destination, Error> {
-        let producer: BaseProducer<Context> = self.connect(topic, &DEFAULTS, &FIXED)?;
-        count_partitions(producer.client(), STARTUP_TIMEOUT, true, || producer.poll(10 * POLL))?;
-        let sink = Sink { producer, unsent: Vec::new(), sent: 0 };
-        Ok(Destination::direct(topic.to_string(), Box::new(sink)))
+    /// A writer that sends each result at once. After a crash, results may come again.
+    pub fn write(&self, topic: &Topic, keys: Keys) -> Result<Writer, Error> {
+        let route = Route::AtLeastOnce(Producer::open(self, topic, None)?);
+        Ok(Writer { keys, key: Vec::new(), route })
+    }
+
+    /// A writer whose results a `read_committed` consumer sees exactly once. It holds them until
+    /// they have been [saved](Writer::save) and [committed](Writer::committed).
+    ///
+    /// To resume, pass the `journal` of the last checkpoint. That fences the writer which saved it,
+    /// and publishes whatever it had not.
+    pub fn write_exactly_once(
+        &self,
+        topic: &Topic,
+        keys: Keys,
+        journal: Option<Journal>,
+    ) -> Result<Writer, Error> {
+        let publisher = Publisher::open(self, topic, journal)?;
+        let held =
+            Held { publisher, records: Vec::new(), count: 0, saves: VecDeque::new(), committed: 0 };
+        Ok(Writer { keys, key: Vec::new(), route: Route::ExactlyOnce(Box::new(held)) })
+    }
+
+    /// Sends all that `journal` holds without a transaction, whether or not it has been published.
+    pub fn write_again(&self, topic: &Topic, journal: &Journal) -> Result<(), Error> {
+        let producer = Producer::open(self, topic, None)?;
+        producer.deliver(&journal.blocks).map_err(|error| producer.explain(&error))
     }
 }
 
-struct Sink {
-    producer: BaseProducer<Context>,
-    /// The start of a line whose end has not been written yet.
-    unsent: Vec<u8>,
-    sent: u64,
-}
-
-impl Sink {
-    fn send(&self, value: &[u8]) -> io::Result<()> {
-        let key = key_of(value);
-        let record =
-            || BaseRecord::to(&self.producer.context().topic.name).key(&key).payload(value);
-        loop {
-            match self.producer.send(record()) {
-                Ok(()) => return Ok(()),
-                // Wait for room only while records are in flight. A record that is too large for an
-                // empty queue would wait for ever.
-                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _))
-                    if self.is_waiting() =>
-                {
-                    self.poll()?
-                }
-                Err((error, _)) => return Err(io::Error::other(error)),
+impl Writer {
+    /// Takes one result, as a line of JSON.
+    pub fn write(&mut self, line: &[u8]) -> Result<(), Error> {
+        let value = line.trim_ascii_end();
+        self.key.clear();
+        self.keys.write_next(value, &mut self.key);
+        match &mut self.route {
+            Route::AtLeastOnce(producer) => {
+                producer.send(&self.key, value).map_err(|error| producer.explain(&error))
             }
+            Route::ExactlyOnce(held) => held.push(&self.key, value),
         }
     }
 
-    /// Whether any record has been sent but not yet confirmed.
-    fn is_waiting(&self) -> bool {
-        self.producer.context().delivered.load(Ordering::Relaxed) < self.sent
+    /// Waits until the brokers have confirmed all results that are not held.
+    pub fn flush(&mut self) -> Result<(), Error> {
+        match &self.route {
+            Route::AtLeastOnce(producer) => producer.flush().map_err(|it| producer.explain(&it)),
+            Route::ExactlyOnce(_) => Ok(()),
+        }
     }
 
-    fn poll(&self) -> io::Result<()> {
-        self.producer.poll(POLL);
-        let undelivered = self.producer.context().undelivered.lock().clone();
-        undelivered.map_or(Ok(()), |error| Err(io::Error::other(error)))
+    /// Prepares for a checkpoint, and returns the journal that it must store, if there is one.
+    pub fn save(&mut self) -> Result<Option<Journal>, Error> {
+        let Route::ExactlyOnce(held) = &mut self.route else { return self.flush().map(|()| None) };
+        held.close_block()?;
+        let journal = &mut held.publisher.journal;
+        journal.token = random()?;
+        held.saves.push_back(journal.end().results);
+        Ok(Some(journal.clone()))
+    }
+
+    /// Publishes the results of the first so many `saves`, whose checkpoints are on disk.
+    pub fn committed(&mut self, saves: usize) -> Result<(), Error> {
+        let Route::ExactlyOnce(held) = &mut self.route else { return Ok(()) };
+        let new = saves - std::mem::replace(&mut held.committed, saves);
+        let results = held.saves.drain(..new).next_back();
+        results.map_or(Ok(()), |results| held.publisher.publish(results))
     }
 }
 
-impl Write for Sink {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.unsent.extend_from_slice(bytes);
-        let mut start = 0;
-        while let Some(length) = memchr(b'\n', &self.unsent[start..]) {
-            self.send(&self.unsent[start..][..length])?;
-            self.sent += 1;
-            start += length + 1;
+impl Held {
+    fn push(&mut self, key: &[u8], value: &[u8]) -> Result<(), Error> {
+        for line in [key, value] {
+            self.records.extend_from_slice(line);
+            self.records.push(b'\n');
         }
-        self.unsent.drain(..start);
-        Ok(bytes.len())
+        self.count += 1;
+        if self.records.len() >= BLOCK_BYTES { self.close_block() } else { Ok(()) }
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        while self.is_waiting() {
-            self.poll()?;
+    fn close_block(&mut self) -> Result<(), Error> {
+        if self.count == 0 {
+            return Ok(());
         }
+        let journal = &mut self.publisher.journal;
+        let mut records =
+            zstd::bulk::compress(&self.records, ZSTD_LEVEL).map_err(Error::io("the results"))?;
+        records.shrink_to_fit();
+        let mut checksum = crc32fast::Hasher::new_with_initial(journal.end().checksum);
+        checksum.update(&records);
+        let results = journal.end().results + std::mem::take(&mut self.count);
+        let end = Progress { results, checksum: checksum.finalize() };
+        journal.blocks.push(Block { end, records });
+        self.records.clear();
         Ok(())
     }
 }
 
-/// The key of `row`: the JSON object up to and including its field `window_end`. A string value
-/// cannot be mistaken for that field, because its quotes are escaped.
-fn key_of(row: &[u8]) -> Vec<u8> {
-    const FIELD: &[u8] = br#","window_end":""#;
-    let time = memmem::find(row, FIELD).map(|at| at + FIELD.len());
-    let end = time.and_then(|time| Some(time + memchr(b'"', &row[time..])?));
-    end.map_or_else(|| row.to_vec(), |end| [&row[..=end], b"}"].concat())
+fn random() -> Result<u64, Error> {
+    getrandom::u64().map_err(|error| Error::io("the system's random numbers")(error.into()))
 }

@@ -74,11 +74,6 @@ impl Destination {
         Self::open(path, |file| GrowingFile::open(file, Some(position), gate).map(Target::Growing))
     }
 
-    #[cfg(feature = "kafka")]
-    pub(crate) fn direct(name: String, out: Box<dyn Write + Send>) -> Self {
-        Self::new(name, Target::stream(out), None)
-    }
-
     fn open(path: &Path, regular: impl FnOnce(&Path) -> io::Result<Target>) -> Result<Self, Error> {
         let name = path.display().to_string();
         let target = Route::of(path).and_then(|route| match route {

@@ -9,7 +9,7 @@ use transom_timely::RunError;
 use super::stored::Stored;
 use crate::account::{Counts, InputAccount, SourceOffset};
 use crate::error::Error;
-use crate::output_files::End;
+use crate::output_files::{End, OutputFiles};
 
 /// What a checkpoint of a query holds.
 #[derive(Debug)]
@@ -60,13 +60,17 @@ pub enum OutputProgress {
     File(u64),
     /// It is no file, so rows may be repeated on resuming.
     Stream,
+    /// It is a topic that gets each result once. So many results of the checkpoint may not have
+    /// been published yet.
+    Topic(u64),
 }
 
 impl CheckpointInfo {
     /// Reads the latest checkpoint in `directory`, if there is one. The job may be running.
     pub fn latest_in(directory: &Path) -> Result<Option<Self>, Error> {
         let Some(checkpoint) = Checkpoint::latest_in(directory)? else { return Ok(None) };
-        let Stored { checkpoint, position, account, files } = Stored::read(checkpoint)?;
+        let Stored { checkpoint, position, account, mut files } = Stored::read(checkpoint)?;
+        super::journals::heed_note(directory, &mut files);
         let (mut open_windows, mut file_sizes) = (0, Vec::new());
         for (name, _) in checkpoint.parts().filter(|_| !position.is_finished()) {
             let header = SnapshotHeader::read(checkpoint.open(name)?).map_err(RunError::from)?;
@@ -86,6 +90,11 @@ impl CheckpointInfo {
             End::File(position) => OutputProgress::File(position.offset),
             End::Stream => OutputProgress::Stream,
         };
+        let outputs = |files: &OutputFiles| {
+            let [results, bad_rows, late_rows] = files.ends().map(output);
+            let topic = files.journal.as_ref().map(|journal| OutputProgress::Topic(journal.held()));
+            [topic.unwrap_or(results), bad_rows, late_rows]
+        };
         Ok(Some(Self {
             number: checkpoint.number(),
             version: checkpoint.version(),
@@ -95,7 +104,7 @@ impl CheckpointInfo {
             file_sizes,
             watermark: Some(position.watermark()).filter(|&time| time > Timestamp::MIN),
             inputs: account.inputs.into_iter().enumerate().map(input).collect(),
-            outputs: files.iter().map(|files| files.ends().map(output)).collect(),
+            outputs: files.iter().map(outputs).collect(),
             counts: account.counts,
         }))
     }

@@ -78,6 +78,6 @@ impl From<OutputV1> for SavedOutput {
             [old.bad_rows, old.late_rows].map(|(end, header)| SideAccount::unnamed(end, header));
         let (job, inputs, fields) = (old.job, old.inputs, old.fields);
         let account = Account { job, inputs, counts, fields, records_closed_sessions: false };
-        (OutputFiles { results: old.results, bad_rows, late_rows }, Some(account))
+        (OutputFiles { results: old.results, bad_rows, late_rows, journal: None }, Some(account))
     }
 }

@@ -31,6 +31,8 @@ pub(crate) struct Brief {
     pub(crate) shared_topics: Vec<InputAccount>,
     /// Where the outputs of each process go on.
     pub(crate) output_files: Vec<OutputFiles>,
+    /// How many results all processes have written in earlier runs.
+    pub(crate) written: u64,
 }
 
 pub(crate) struct Context<'a> {
@@ -98,7 +100,7 @@ impl Context<'_> {
             output,
             &factory.encoder,
             files,
-            brief.writing,
+            (brief.writing, self.query.results_may_share_a_window().then_some(brief.written)),
             self.options,
             monitor,
         )?;

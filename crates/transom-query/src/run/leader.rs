@@ -17,7 +17,7 @@ use crate::options::{Input, Output, is_per_process};
 use crate::outcome::{Ending, Outcome};
 use crate::pipeline::Report;
 use crate::prepared::PreparedQuery;
-use crate::recovery::{Recovery, changed_output};
+use crate::recovery::{Recovery, changed_output, note_published};
 use crate::sink::{Ledger, Rules, Writing};
 use crate::source::{self, InputKind, Topics};
 use crate::{hosts, validate};
@@ -40,8 +40,12 @@ pub(crate) fn run(
         inputs.iter().map(|input| input.location().and_then(Location::size)).sum();
     let flushes_early = query.has_early_results() && kinds.iter().any(|kind| kind.is_endless());
     let is_stream = flushes_early && query.spec.max_delay.is_some();
-    let writing =
-        Writing { flushes_early, is_stream, has_checkpoints: options.checkpoint.is_some() };
+    let writing = Writing {
+        flushes_early,
+        is_stream,
+        has_checkpoints: options.checkpoint.is_some(),
+        is_transactional: options.is_transactional(output.path()),
+    };
     let is_small = !flushes_early && size.is_some_and(|size| size < SMALL_INPUT);
     let driver_options = driver_options(
         query,
@@ -60,7 +64,10 @@ pub(crate) fn run(
         driver_options.live.is_some(),
     );
 
-    let recovery = recover(context, &job, (&inputs, &kinds), &output)?;
+    let mut recovery = recover(context, &job, (&inputs, &kinds), &output)?;
+    if let Some(recovery) = &mut recovery {
+        recovery.settle_journals(output.path(), (writing, processes), options, monitor)?;
+    }
     let last = recovery.as_ref().and_then(|recovery| recovery.last.as_ref());
     let mut topics = Topics::default();
     let mut partitions = source::open(inputs, &kinds, &mut topics, &context.sources(writing))?;
@@ -97,6 +104,7 @@ pub(crate) fn run(
             false => Vec::new(),
         },
         output_files: last.map(|last| last.files.clone()).unwrap_or_default(),
+        written: account.counts.written,
     };
 
     let interrupt = Some(context.announce(writing, &account.inputs, size, account.counts)?);
@@ -115,6 +123,9 @@ pub(crate) fn run(
     let peers = cluster.map(|it| Peers::new(it, sharing, writes_locally, &brief)).transpose()?;
     let run = Run { options: driver_options, checkpoints, interrupt, peers };
     let Finished { reports, is_complete } = run.until_done(&pipeline, partitions, &mut sink)?;
+    if let Some(checkpoint) = &options.checkpoint {
+        note_published(&checkpoint.directory, &sink.files)?;
+    }
     let counts = sink.ledger.as_ref().map(|ledger| ledger.counts(&reports));
     if !is_complete {
         if !writing.has_checkpoints {

@@ -1,9 +1,10 @@
-//! Where a process's results go: encoded rows to a destination, or record batches to the caller.
+//! Where a process's results go: encoded rows to a destination or a topic, or record batches to the caller.
 
 use transom_io::arrow_array::RecordBatch;
 use transom_io::{Destination, FlushedPosition, RecordBatchBuilder, RowWriter};
 use transom_timely::BoxError;
 
+use super::kafka;
 use crate::error::Error;
 
 pub(crate) enum ResultWriter<'a> {
@@ -12,6 +13,7 @@ pub(crate) enum ResultWriter<'a> {
         /// The names of the process's other outputs.
         others: Vec<String>,
     },
+    Topic(kafka::Writer),
     Batches {
         builder: RecordBatchBuilder,
         take: &'a mut dyn FnMut(RecordBatch) -> Result<(), BoxError>,
@@ -26,6 +28,7 @@ impl ResultWriter<'_> {
             Self::Rows { writer, others } => {
                 writer.write(row).map_err(|error| failure(error, others))
             }
+            Self::Topic(writer) => Ok(writer.write(row)?),
             Self::Batches { builder, .. } => {
                 builder.push(row);
                 if builder.is_full() { self.give_batch() } else { Ok(()) }
@@ -37,6 +40,7 @@ impl ResultWriter<'_> {
     pub(crate) fn flush(&mut self) -> Result<(), Error> {
         match self {
             Self::Rows { writer, others } => writer.flush().map_err(|error| failure(error, others)),
+            Self::Topic(writer) => Ok(writer.flush()?),
             Self::Batches { builder, .. } if builder.is_empty() => Ok(()),
             Self::Batches { .. } => self.give_batch(),
         }
@@ -54,7 +58,7 @@ impl ResultWriter<'_> {
             Self::Rows { writer, others } => {
                 writer.flush_position().map_err(|error| failure(error, others))
             }
-            Self::Batches { .. } => self.flush().map(|()| None),
+            Self::Topic(_) | Self::Batches { .. } => self.flush().map(|()| None),
         }
     }
 
@@ -64,7 +68,9 @@ impl ResultWriter<'_> {
             Self::Rows { writer, others } => {
                 writer.finish().map(Some).map_err(|error| failure(error, &others))
             }
-            Self::Batches { has_given_any: true, .. } => self.flush().map(|()| None),
+            Self::Topic(_) | Self::Batches { has_given_any: true, .. } => {
+                self.flush().map(|()| None)
+            }
             Self::Batches { .. } => self.give_batch().map(|()| None),
         }
     }

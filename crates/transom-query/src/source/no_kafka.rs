@@ -1,15 +1,10 @@
 //! What stands in for Kafka in a build without it.
 
 use std::path::Path;
-use std::sync::Arc;
-
-use transom_io::Destination;
 
 use super::partition::{InputPartition, SourceContext};
 use crate::account::InputAccount;
 use crate::error::{Error, Invalid};
-use crate::monitor::Monitor;
-use crate::options::KafkaOptions;
 
 pub(crate) fn check(_: &Path) -> Result<(), Error> {
     Err(Invalid::NoKafka.into())
@@ -34,12 +29,4 @@ impl Topics {
     pub(crate) fn open(&mut self, _: &InputAccount) -> Result<InputPartition, Error> {
         Err(Invalid::NoKafka.into())
     }
-}
-
-pub(crate) fn write(
-    _: &Path,
-    _: &KafkaOptions,
-    _: &Arc<dyn Monitor>,
-) -> Result<Destination, Error> {
-    Err(Invalid::NoKafka.into())
 }

@@ -134,6 +134,10 @@ impl Shared {
         self.send_message(peer, &Message::Payload, Some(payload));
     }
 
+    pub(super) fn has_message(&self, peer: usize) -> bool {
+        !self.state.lock().inboxes[peer].is_empty()
+    }
+
     pub(super) fn receive(&self, peer: usize) -> Result<Vec<u8>, Ending> {
         let mut state = self.state.lock();
         self.changed

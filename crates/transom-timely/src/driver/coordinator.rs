@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use transom_checkpoint::{BackgroundCommits, Checkpoint, CheckpointDir, CheckpointError, Draft};
 
+use super::commits::Commits;
 use super::message::{Message, Port, SinkEvent, WorkItem};
 use super::moment::Moment;
 use super::position::encode;
@@ -69,12 +70,23 @@ pub(crate) struct Coordinator {
     drafts: VecDeque<Draft>,
     /// Whether the barrier of the run's last checkpoint has been sent.
     is_stopping: bool,
+    /// The commits that have begun, and those that have been announced.
+    begun: Commits,
+    announced: Commits,
 }
 
 impl Coordinator {
     pub(crate) fn new(Checkpoints { dir, resume, every }: Checkpoints) -> Self {
         let (commits, last_commit) = (BackgroundCommits::new(dir), resume.map(|_| Instant::now()));
-        Self { commits, every, last_commit, drafts: VecDeque::new(), is_stopping: false }
+        let (drafts, begun, announced) = Default::default();
+        Self { commits, every, last_commit, drafts, is_stopping: false, begun, announced }
+    }
+
+    /// The commits that have ended, if there are more than at the last call.
+    pub(crate) fn news(&mut self) -> Result<Option<Commits>, RunError> {
+        let count = self.begun.count - usize::from(self.commits.is_busy()?);
+        let ended = Commits { count, ..self.begun };
+        Ok((std::mem::replace(&mut self.announced, ended) != ended).then_some(ended))
     }
 
     /// Follows the frontier of the `sources`, and sends a barrier if a checkpoint is due.
@@ -135,6 +147,7 @@ impl Coordinator {
         self.commits.commit(parts, position, move || output.sync())?;
         self.last_commit = Some(Instant::now());
         let is_last = position.is_finished || (self.is_stopping && self.drafts.is_empty());
+        self.begun = Commits { count: self.begun.count + 1, are_all: is_last };
         if is_last {
             self.commits.wait()?;
         }

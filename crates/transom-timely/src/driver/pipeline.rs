@@ -230,6 +230,12 @@ pub trait Output<P: Pipeline> {
     fn save(&mut self, _reports: &[P::Report]) -> Result<Saved, P::Error> {
         Ok(Saved::default())
     }
+
+    /// The checkpoints of this run's first so many `saves` are on disk, so what they hold may be
+    /// shown to others. A run ends well only if this has succeeded for all saves, in all processes.
+    fn committed(&mut self, _saves: usize) -> Result<(), P::Error> {
+        Ok(())
+    }
 }
 
 /// Where a chunk is from, and how many rows it has.

@@ -11,6 +11,7 @@ use timely::dataflow::ProbeHandle;
 use transom_checkpoint::SharedDir;
 
 use super::builder::MessageBuilder;
+use super::commits::Commits;
 use super::coordinator::Coordinator;
 use super::decode::DecodeQueue;
 use super::lanes::Lanes;
@@ -136,8 +137,20 @@ impl<P: Pipeline> FirstWorker<'_, P> {
                 self.barriers = None;
             }
         }
-        let is_watching = self.interrupt.is_some() || self.coordinator.is_some();
+        self.report_commits(false)?;
+        let is_watching = self.interrupt.is_some() || self.has_checkpoints;
         Ok(self.source.as_ref().and_then(Source::timeout).or(is_watching.then_some(POLL)))
+    }
+
+    /// Tells the output of the checkpoints that have reached the disk.
+    fn report_commits(&mut self, is_at_end: bool) -> Result<(), P::Error> {
+        match (&mut self.coordinator, self.cluster.filter(|_| self.has_checkpoints)) {
+            (Some(coordinator), cluster) => {
+                coordinator.news()?.map_or(Ok(()), |it| it.announce(self.sink.output, cluster))
+            }
+            (None, Some(cluster)) => Commits::follow(self.sink.output, cluster, is_at_end),
+            (None, None) => Ok(()),
+        }
     }
 
     /// Writes what is before `frontier`, and takes the checkpoints among it.
@@ -175,14 +188,16 @@ impl<P: Pipeline> FirstWorker<'_, P> {
         let Some(coordinator) = &mut self.coordinator else {
             saved.sync().map_err(RunError::from)?;
             self.cluster.inspect(|cluster| cluster.send(0, &saved.state));
-            return Ok(());
+            return self.report_commits(time == Moment::END);
         };
         let position = &mut self.sink.position;
         position.is_finished = time == Moment::END;
         position.outputs = vec![std::mem::take(&mut saved.state)];
         // The other processes have come to the same frontier, or soon will.
         position.outputs.extend(self.cluster.map_or(Ok(Vec::new()), Cluster::gather)?);
-        if coordinator.commit(position, snapshots, saved)? && !position.is_finished {
+        let is_interrupted = coordinator.commit(position, snapshots, saved)? && time != Moment::END;
+        self.report_commits(time == Moment::END)?;
+        if is_interrupted {
             self.stop.set();
         }
         Ok(())

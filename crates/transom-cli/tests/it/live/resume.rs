@@ -172,7 +172,8 @@ mod kafka {
     fn no_checkpoint_passes_a_result_that_the_broker_has_not_confirmed() {
         let (cluster, folder) = (Cluster::new(1, 1), Folder::with(events("1,a,1 11,a,2")));
         let command =
-            format!("{SUMS} in --follow --checkpoint-every 10ms -o {}", cluster.address("out"));
+            format!("{SUMS} in --follow --checkpoint-every 10ms -o {}", cluster.address("out"))
+                + " --delivery at-least-once";
         Job::start(&folder, &command).stop_after(2);
 
         let job = Job::start(&folder, &command);

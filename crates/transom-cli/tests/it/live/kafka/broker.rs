@@ -1,6 +1,10 @@
 //! Tests against Apache Kafka itself. `cargo xtask kafka` starts the broker and runs them.
 
+#[cfg(unix)]
+mod exactly_once;
 mod input;
+#[cfg(unix)]
+mod kills;
 mod output;
 
 use std::io::{Read, Write};
