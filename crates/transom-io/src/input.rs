@@ -353,7 +353,8 @@ impl Input {
         let mut plan = DecodePlan::new(time, &self.selection, &self.options);
         let is_time = |column| column == DecodePlan::TIME || Some(column) == plan.time_of_day;
         let fields = plan.names.iter().enumerate().map(|(i, name)| self.find(name, is_time(i)));
-        plan.fields = fields.collect::<Result<_, _>>()?;
+        plan.fields =
+            fields.collect::<Result<_, _>>().map_err(|error| self.missing_column(error))?;
         plan.times = self.settle_times(&plan)?;
         let has_semicolons =
             matches!(&self.source, Source::Text(source) if source.has_semicolons());

@@ -16,7 +16,11 @@ pub fn nearest_name<'a>(name: &str, names: impl IntoIterator<Item = &'a str>) ->
     let most_edits = length / 3;
     let edits = |known: &str| match strsim::osa_distance(&wanted, &letters(known)) {
         edits if edits <= most_edits => Some(edits),
-        _ => known.split(is_punctuation).any(|word| letters(word) == wanted).then_some(usize::MAX),
+        _ => {
+            let words = || known.split(is_punctuation).filter(|word| !word.is_empty());
+            (words().count() <= 4 && words().any(|word| letters(word) == wanted))
+                .then_some(usize::MAX)
+        }
     };
     let close = names.into_iter().filter_map(|known| Some((edits(known)?, known)));
     close.filter(|_| length > 0).min_by_key(|(edits, _)| *edits).map(|(_, known)| known)

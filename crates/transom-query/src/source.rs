@@ -74,6 +74,9 @@ pub(crate) fn open(
     topics: &mut Topics,
     context: &SourceContext,
 ) -> Result<Vec<InputPartition>, Error> {
+    if context.reading.year.is_some() {
+        check_years(&inputs, context)?;
+    }
     let mut partitions = Vec::new();
     for (index, (input, kind)) in inputs.into_iter().zip(kinds).enumerate() {
         match (input, kind) {
@@ -91,6 +94,25 @@ pub(crate) fn open(
         }
     }
     Ok(partitions)
+}
+
+/// Refuses a log and its rotation if New Year lies between their starts. Each input starts in the
+/// given year, so the rotation would seem to be the later one.
+fn check_years(inputs: &[Input], context: &SourceContext) -> Result<(), Error> {
+    let locations = || inputs.iter().filter_map(Input::location);
+    let start = |it: &Location| File::new(it.clone(), context).first_times().first().copied();
+    for log in locations() {
+        for old in locations().filter(|it| transom_io::is_rotation(it.path(), log.path())) {
+            if start(old).zip(start(log)).is_some_and(|(old, log)| old > log) {
+                let reason = format!(
+                    "this starts in an earlier year than {log}, and the year that was given is that \
+                     of every input; join them into one, the oldest first"
+                );
+                return Err(Error::unreadable(old, &reason));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The schemas of `partitions`. They all count as text where their types would change no result.

@@ -8,6 +8,7 @@ use transom_io::{Location, OutputFormat};
 use crate::error::{Error, Invalid};
 use crate::options::{Delivery, Input, Output, RunOptions, is_topic};
 use crate::output_files::can_rewind;
+use crate::reading::{Format, Reading};
 use crate::source::kafka;
 use crate::spec::QuerySpec;
 
@@ -40,6 +41,10 @@ pub(crate) fn check_settings(
         ("an Arrow file", format == OutputFormat::Arrow),
         ("a plot", options.plot.is_some()),
     ]);
+    let Reading { year, format: input_format, log_format, .. } = &spec.reading;
+    let is_for_logs = year.is_some()
+        || log_format.is_some()
+        || matches!(input_format, Some(Format::Logfmt | Format::Syslog | Format::W3c));
     let mut other_outputs = [&options.bad_rows, &options.late, &options.plot].into_iter().flatten();
     let invalid = if has_checkpoints && (is_written_whole || locations().count() < inputs.len()) {
         Invalid::NotResumable
@@ -60,6 +65,11 @@ pub(crate) fn check_settings(
         Invalid::Topic("only the results can go to a topic".to_owned(), None)
     } else if output.path().is_some_and(is_topic) && format != OutputFormat::JsonLines {
         Invalid::Topic("the records of a topic are JSON".to_owned(), None)
+    } else if is_for_logs && reads_topic && paths().all(is_topic) {
+        Invalid::Topic(
+            "the records of a topic are JSON, with times that have a year".to_owned(),
+            None,
+        )
     } else if locations().filter(|location| **location == Location::Stdin).count() > 1 {
         Invalid::StdinTwice
     } else {

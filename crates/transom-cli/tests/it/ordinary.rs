@@ -53,6 +53,14 @@ fn syslog_resumes_in_its_year_and_into_compressed_files() {
 }
 
 #[test]
+fn a_log_and_its_rotation_must_start_in_one_year() {
+    let folder = Folder::with("Jan 12 00:00:00 a b: c\n").and("in.1", "Jan  5 00:00:00 a b: c\n");
+    assert_eq!(folder.run("tumble 1d in in.1 --year 2025").rows().len(), 2);
+    let folder = folder.and("in.2", "Dec 29 00:00:00 a b: c\n");
+    folder.run("tumble 1d in in.1 in.2 --year 2025").says(1, &["in.2: this starts in an earlier"]);
+}
+
+#[test]
 fn a_folder_is_its_files() {
     let folder = Folder::new();
     for host in ["a", "b"] {

@@ -9,7 +9,7 @@ use std::io;
 use std::sync::Arc;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use memchr::{memchr, memchr_iter};
+use memchr::{memchr, memchr_iter, memmem};
 
 use self::detect::{detect, is_comment};
 pub(super) use self::part::Part;
@@ -219,7 +219,12 @@ impl Source {
             return Err(Error::hinted(file, format!("line {line} {NOT_UTF8}"), Hint::Encoding));
         }
         if let Some(objection) = objection {
-            return Err(Error::hinted(file, objection, Hint::Regex));
+            let has_request = memmem::find(span.of(&head), b" HTTP/").is_some();
+            return Err(Error::hinted(
+                file,
+                objection,
+                if has_request { Hint::LogFormat } else { Hint::Regex },
+            ));
         }
         framer.skip((span.end() + 1).min(framer.pending().len()));
         framer.quoting = Some(dialect);
@@ -241,6 +246,10 @@ impl Source {
     /// Whether each row names its own fields, so that later rows may have more than the first.
     pub(super) fn has_open_columns(&self) -> bool {
         matches!(self.syntax, Syntax::Json | Syntax::Logfmt)
+    }
+
+    pub(super) fn is_csv(&self) -> bool {
+        matches!(self.syntax, Syntax::Csv { .. })
     }
 
     pub(super) fn has_semicolons(&self) -> bool {

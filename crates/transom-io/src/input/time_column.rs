@@ -87,18 +87,8 @@ impl Input {
             candidates.extend(others.filter(|other| self.is_alternative(other, only)));
         }
         let reason = match candidates[..] {
-            [only] => match times_of_day(only, &samples)[..] {
-                [] => return Ok((only.name.clone(), None)),
-                [other] if other.mostly(is_time_of_day) && is_name_of_time_of_day(other.name) => {
-                    return Ok((only.name.clone(), Some(other.name.clone())));
-                }
-                ref others => {
-                    let names: Vec<_> = others.iter().map(|it| it.name.clone()).collect();
-                    let (dates, names) = (quoted(only.name), list(&names));
-                    let reason = format!("{dates} holds dates, and {names} may hold times of day");
-                    return Err(Error::hinted(&self.file, reason, Hint::TimeOfDay));
-                }
-            },
+            [only] => return self.with_time_of_day(only, &samples),
+            [] if let Some(error) = self.unknown_log(&samples) => return Err(error),
             [] => {
                 format!(
                     "no column holds written-out times; the columns are {}",
@@ -111,6 +101,51 @@ impl Input {
             }
         };
         Err(Error::hinted(&self.file, reason, Hint::TimeColumn))
+    }
+
+    /// The column `picked`, and the one with the time of day if `picked` has only dates.
+    fn with_time_of_day(
+        &self,
+        picked: &Sample<'_>,
+        all: &[Sample<'_>],
+    ) -> Result<TimeColumns, Error> {
+        let clocks = times_of_day(picked, all);
+        let has_any =
+            |name: &str, parts: &str| parts.split(' ').any(|it| name.to_lowercase().contains(it));
+        match Vec::from_iter(clocks.iter().filter(|it| !has_any(it.name, DURATION)))[..] {
+            _ if clocks.is_empty() => Ok((picked.name.clone(), None)),
+            [only] if has_any(only.name, TIME_OF_DAY) && only.mostly(is_time_of_day) => {
+                Ok((picked.name.clone(), Some(only.name.clone())))
+            }
+            _ => {
+                let names: Vec<_> = clocks.iter().map(|it| it.name.clone()).collect();
+                let (dates, names) = (quoted(picked.name), list(&names));
+                let reason = format!("{dates} holds dates, and {names} may hold times of day");
+                Err(Error::hinted(&self.file, reason, Hint::TimeOfDay))
+            }
+        }
+    }
+
+    /// The error for a text that was taken for CSV, if it has lines of words instead of cells.
+    fn unknown_log(&self, samples: &[Sample<'_>]) -> Option<Error> {
+        let words =
+            |text: &[u8]| text.split(u8::is_ascii_whitespace).filter(|it| !it.is_empty()).count();
+        let first =
+            samples.first().filter(|_| matches!(&self.source, Source::Text(it) if it.is_csv()))?;
+        let is_prose = match samples.len() {
+            1 => first.mostly(|cell| words(cell) > 2 && !resembles_time(cell)),
+            _ => words(first.name.as_bytes()) > 4 && first.mostly(|cell| words(cell) > 4),
+        };
+        let reason =
+            format!("this is neither CSV nor a known log: it starts with {}", quoted(first.name));
+        is_prose.then(|| Error::hinted(&self.file, reason, Hint::Regex))
+    }
+
+    /// The error for a column that is not there. It is `unknown`, unless the input is no table.
+    pub(super) fn missing_column(&self, unknown: Error) -> Error {
+        let samples = self.samples().unwrap_or_default();
+        let has_times = !self.holding_times(&samples).is_empty();
+        self.unknown_log(&samples).filter(|_| !has_times).unwrap_or(unknown)
     }
 
     fn samples(&self) -> Result<Vec<Sample<'_>>, Error> {
@@ -163,11 +198,6 @@ fn is_name_of_time(name: &str) -> bool {
     ["time", "stamp", "date", "epoch", "created"].iter().any(|part| lower.contains(part))
         || lower.split(|c: char| !c.is_alphanumeric()).any(is_word)
         || name.ends_with("At")
-}
-
-fn is_name_of_time_of_day(name: &str) -> bool {
-    let has_any = |parts: &str| parts.split(' ').any(|part| name.to_lowercase().contains(part));
-    has_any(TIME_OF_DAY) && !has_any(DURATION)
 }
 
 /// If `column` has plain dates, the columns that may be their times of day.

@@ -9,6 +9,7 @@ fn a_date_and_a_time_of_day_are_joined() {
     for input in [
         "Date,Time\n2025-03-26,09:00:01",
         "Order Time,Order Date\n9:00:01 AM,03/26/2025",
+        "Date,Duration,Time\n2025-03-26,00:05:00,09:00:01",
         "Datum;Uhrzeit\n26.03.2025;10:00:01+01:00",
         r#"{"day":"2025-03-26","time_of_day":"09:00:01"}"#,
     ] {

@@ -66,6 +66,22 @@ fn what_only_starts_like_a_log_is_not_taken_for_one() {
 }
 
 #[test]
+fn a_log_that_is_not_known_is_refused_as_such() {
+    for (log, hint) in [
+        ("Starting up\nINFO 2025-03-26 09:00:01 up\n", Hint::Regex),
+        ("081109 203615 148 INFO a: b, c\n081109 203616 148 INFO a: b, c\n", Hint::Regex),
+        ("[26/Mar/2025:09:00:01 +0000] 0.25 \"GET / HTTP/1.1\"\n", Hint::LogFormat),
+    ] {
+        for job in [Job::of(""), Job::of("").time("time")] {
+            assert_eq!(job.refuses(log, "").hint().as_ref(), Some(&hint), "{log}");
+        }
+    }
+    Job::of("").time("at").refuses("Created At\n26 Mar 2025 09:00\n", "did you mean");
+    let wrong_list = Job::of("").rows("#Fields: date time a b\n2025-03-26 09:00:01 a\n");
+    assert_eq!(wrong_list, ["has 3 cells, but its log names 4 fields"]);
+}
+
+#[test]
 fn the_year_goes_on_at_new_year_and_back_for_a_row_out_of_order() {
     let days = ["Mar 26", "Dec 31", "Jan  1", "Dec 31", "Jan  2", "Feb 29", "Feb  2", "Jan  1"];
     let log: String = days.iter().map(|day| format!("{day} 00:00:00 web1 a: b\n")).collect();

@@ -48,6 +48,15 @@ fn no_records_are_passed_over() {
 }
 
 #[test]
+fn an_invalid_record_is_one_bad_row() {
+    let records = format!(r#"{B},{{"k":NaN}},"#) + &format!("{B},").repeat(10_000);
+    let rows = Job::of("k").rows(format!(r#"{{"Records":[{records}{B}]}}"#));
+    assert!(rows.len() == 10_003 && rows[1].contains("not a valid JSON object"));
+    let rows = Job::of("k").rows(format!("{{\"parts\":[{A},\n{B}\n{B}\n"));
+    assert_eq!(rows[1..], [ROWS[1]; 2]);
+}
+
+#[test]
 fn a_large_wrapper_is_read_in_chunks() {
     let padding = "x".repeat(700);
     let record = |row| format!(r#"{{"t":"2025-03-26T09:00:01Z","k":{row},"p":"{padding}"}}"#);

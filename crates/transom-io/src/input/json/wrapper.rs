@@ -14,7 +14,7 @@ use crate::error::{list, quoted};
 use crate::input::frame::Framer;
 use crate::input::{ReadOptions, Selection, same_name};
 
-/// So many bytes of the first object must be valid. A row that is cut off never ends.
+/// So many bytes are checked for a row that is cut off, and whose brackets therefore never close.
 const CHECKED: usize = 64 << 10;
 /// Only so many bytes of a name count.
 const NAME: usize = 256;
@@ -84,7 +84,7 @@ struct Outline {
 }
 
 impl Outline {
-    /// Returns `None` if the input does not start with valid JSON.
+    /// Returns `None` if the input starts with a row that is cut off.
     fn read(framer: &mut Framer) -> io::Result<Option<Self>> {
         let (mut outline, mut walker) = (Self::default(), Walker::default());
         loop {
@@ -103,10 +103,7 @@ impl Outline {
                     return Ok(Some(outline));
                 }
             }
-            let start = &framer.pending()[..outline.end.min(CHECKED)];
-            if !was_checked
-                && serde_json::from_slice::<IgnoredAny>(start).is_err_and(|it| !it.is_eof())
-            {
+            if !was_checked && is_cut_off_row(&framer.pending()[..outline.end.min(CHECKED)]) {
                 return Ok(None);
             }
             if !framer.read_more()? {
@@ -129,6 +126,14 @@ impl Outline {
         }
         Ok(false)
     }
+}
+
+/// Whether `start` is invalid JSON, and has a whole object on its second line. In an array, a comma
+/// would follow that object.
+fn is_cut_off_row(start: &[u8]) -> bool {
+    let second = start.split(|byte| b"\r\n".contains(byte)).filter(|it| !it.is_empty()).nth(1);
+    matches!(second.map(<[u8]>::trim_ascii_end), Some([b'{', .., b'}']))
+        && serde_json::from_slice::<IgnoredAny>(start).is_err_and(|error| !error.is_eof())
 }
 
 /// How much an object looks like a row of the job. More is better.

@@ -8,6 +8,7 @@ use memchr::{memchr, memchr_iter};
 use crate::batch::Span;
 use crate::input::grid::{Grid, lines};
 use crate::input::same_name;
+use crate::time::has_clock;
 
 /// One family of such logs.
 struct Dialect {
@@ -94,14 +95,15 @@ impl Header {
         Some(header)
     }
 
-    /// Whether the first rows of `head` bear this header out. CSV may have such a comment too.
+    /// Whether rows follow this header in `head`. CSV may have such a comment above its own header.
     pub(in crate::input) fn fits(&self, head: &[u8], newline: u8) -> bool {
         let (rows, width) = (&head[self.end..], self.names(&self.field_list).len());
         let mut rows = lines(rows, newline).filter(|it| !it.1.starts_with(b"#")).take(5).peekable();
         let fits = |(_, line)| self.cut(line, width, &mut Vec::new()) == width;
+        let is_row = |(_, line): &(Span, &[u8])| has_clock(line) && !line.contains(&b',');
         width > 1
             && self.columns.iter().all(|name| !name.contains(','))
-            && (rows.peek().is_none() || rows.any(fits))
+            && (rows.peek().is_none_or(is_row) || rows.any(fits))
     }
 
     pub(in crate::input) fn name(&self) -> &'static str {
