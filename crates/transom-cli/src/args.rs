@@ -75,6 +75,32 @@ pub(crate) enum Command {
         #[command(flatten)]
         firings: Firings,
     },
+    /// Running totals: windows that share a start and grow by a step
+    #[command(before_help = "Example: transom cumulate 1d --every 1h access.csv -a 'sum(bytes)'")]
+    Cumulate {
+        /// The length of the longest window, after which they start again: 1h, 1d, 1w, 1mo, 1y
+        size: Length,
+        /// The time from one window's end to the next one's
+        #[arg(long, value_name = "STEP", help_heading = "Windows")]
+        every: Length,
+        #[command(flatten)]
+        grid: Grid,
+        #[command(flatten)]
+        job: JobArgs,
+        #[command(flatten)]
+        firings: Firings,
+    },
+    /// A window that ends at each row
+    #[command(before_help = "Example: transom rolling 5m access.csv -k client -a 'avg(bytes)'")]
+    Rolling {
+        /// How far a window reaches back: 500ms, 10s, 30m, 1d
+        #[arg(value_parser = values::millis)]
+        size: i64,
+        #[command(flatten)]
+        job: JobArgs,
+        #[command(flatten)]
+        firings: Firings,
+    },
     /// Bursts of activity, ended by silence
     #[command(
         before_help = "Example: transom session 30m access.csv -k client -a count -a 'sum(bytes)'"

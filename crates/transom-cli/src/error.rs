@@ -7,6 +7,8 @@ use std::process::ExitCode;
 use transom_io::Hint;
 use transom_query::{Error as QueryError, Invalid, Refusal};
 
+use crate::terminal::{tell, tell_with_picture};
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("{0}")]
@@ -115,6 +117,17 @@ impl Error {
     /// An error in writing the results of a command that has no other output left to write.
     pub(crate) fn of_only_output(error: transom_io::Error) -> Self {
         if error.is_broken_pipe() { QueryError::ReaderLeft.into() } else { error.into() }
+    }
+
+    /// Writes the message to standard error. Only that of a mistake has several lines.
+    pub(crate) fn tell(&self) {
+        match self {
+            Self::Query(QueryError::Invalid(Invalid::Expression(mistake))) => tell_with_picture(
+                &format!("--{}: {}", mistake.setting, mistake.reason),
+                &mistake.picture,
+            ),
+            _ => tell(self),
+        }
     }
 
     pub(crate) fn exit_code(&self) -> ExitCode {

@@ -12,20 +12,26 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use transom_io::printable;
-use transom_query::WindowSpec;
+use transom_query::{Steps, WindowSpec};
 
 use crate::args::{Command, Firings};
 use crate::commands::{explain, inspect, replay, window};
 use crate::error::Error;
-use crate::terminal::{print, tell};
+use crate::terminal::print;
 
 fn main() -> ExitCode {
     let result = match parse() {
         Command::Tumble { size, grid, job, firings } => {
-            window::run(grid.windows(size, None), firings, job)
+            window::run(grid.windows(size, Steps::Tumble), firings, job)
         }
         Command::Slide { size, every, grid, job, firings } => {
-            window::run(grid.windows(size, Some(every)), firings, job)
+            window::run(grid.windows(size, Steps::Slide(every)), firings, job)
+        }
+        Command::Cumulate { size, every, grid, job, firings } => {
+            window::run(grid.windows(size, Steps::Cumulate(every)), firings, job)
+        }
+        Command::Rolling { size, job, firings } => {
+            window::run(WindowSpec::Rolling(size), firings, job)
         }
         Command::Session { gap, max_length, job, firings } => {
             window::run(WindowSpec::Session { gap, max_length }, firings, job)
@@ -41,7 +47,7 @@ fn main() -> ExitCode {
     match result {
         Ok(()) | Err(Error::Query(transom_query::Error::ReaderLeft)) => ExitCode::SUCCESS,
         Err(error) => {
-            tell(&error);
+            error.tell();
             error.exit_code()
         }
     }

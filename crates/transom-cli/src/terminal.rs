@@ -21,3 +21,9 @@ pub(crate) fn print(text: &[u8]) -> Result<(), Error> {
 pub(crate) fn tell(message: &impl Display) {
     _ = writeln!(io::stderr(), "transom: {}", printable(&message.to_string()));
 }
+
+/// Writes a line as [`tell`] does, and then the lines of `picture`.
+pub(crate) fn tell_with_picture(message: &impl Display, picture: &str) {
+    tell(message);
+    picture.lines().for_each(|line| _ = writeln!(io::stderr(), "{}", printable(line)));
+}

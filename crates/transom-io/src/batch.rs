@@ -1,21 +1,23 @@
 //! Decoded rows, by column.
 
+mod arithmetic;
 mod key;
 mod numbers;
 mod prefetch;
 mod texts;
 
+use std::fmt::Debug;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use transom_core::Timestamp;
 
-pub(crate) use self::key::join_keys;
-pub use self::key::key_parts;
-pub(crate) use self::numbers::Numbers;
+pub use self::key::{join_keys, key_parts};
+pub use self::numbers::Numbers;
 use self::prefetch::prefetch;
-pub(crate) use self::texts::{Cells, Span, Texts};
-use crate::{Number, Stamp};
+pub(crate) use self::texts::Span;
+pub use self::texts::{Cells, Texts};
+use crate::{BadRow, Number, Stamp, TimeRules};
 
 /// The selected columns of some consecutive rows.
 ///
@@ -26,9 +28,31 @@ pub struct Batch {
     pub(crate) times: Vec<Timestamp>,
     /// Each row's [`Stamp::nanos`]. The vector may be empty if all are zero or were not selected.
     pub(crate) nanos: Vec<u32>,
-    pub(crate) keys: Texts,
-    pub(crate) numbers: Vec<Numbers>,
-    pub(crate) texts: Vec<Texts>,
+    /// The [key](Self::key) of each row.
+    pub keys: Texts,
+    /// The columns of [`Selection::numbers`](crate::Selection::numbers).
+    pub numbers: Vec<Numbers>,
+    /// The columns of [`Selection::texts`](crate::Selection::texts).
+    pub texts: Vec<Texts>,
+    /// For each row, whether a [`Projection`] has filtered it out. It is empty if there is no
+    /// filter, and is not serialized.
+    #[serde(skip)]
+    pub filtered: Vec<bool>,
+}
+
+/// The last step of decoding a chunk: it computes columns from those that were read, and filters
+/// rows. It runs inside the decoder so that the rows which it finds bad get their positions.
+pub trait Projection: Debug + Send + Sync {
+    /// Changes `batch`, and returns the rows that are bad, in any order and without positions.
+    ///
+    /// A cell that is no number is empty in `batch`, and is listed in `not_numbers` under its
+    /// column. Its row is bad only if this returns it. `times` says how the input writes its times.
+    fn apply(
+        &self,
+        batch: &mut Batch,
+        not_numbers: &[Vec<BadRow>],
+        times: &TimeRules,
+    ) -> Vec<BadRow>;
 }
 
 impl Batch {
@@ -84,7 +108,13 @@ impl Batch {
             keys: self.keys.select(rows),
             numbers: self.numbers.iter().map(|column| column.select(rows)).collect(),
             texts: self.texts.iter().map(|column| column.select(rows)).collect(),
+            filtered: Vec::new(),
         }
+    }
+
+    /// A batch of one row with this `time` and `key`, and no other columns.
+    pub fn of_key(time: Timestamp, key: &[u8]) -> Self {
+        Self { times: vec![time], keys: Texts::from_iter([key]), ..Self::default() }
     }
 
     /// A copy of one row.
@@ -113,11 +143,7 @@ pub struct RowValues {
 impl From<RowValues> for Batch {
     fn from(RowValues { time, key, numbers, texts }: RowValues) -> Self {
         let text = |bytes: Vec<u8>| Texts { spans: vec![Span::new(0, bytes.len())], bytes };
-        let number = |number| {
-            let mut column = Numbers::zeros(1);
-            column.set(0, number);
-            column
-        };
+        let number = |number| Numbers::from_iter([number]);
         let millis = time as Timestamp;
         let nanos = ((time - i128::from(millis)) >> 64) as u32;
         Self {
@@ -126,6 +152,7 @@ impl From<RowValues> for Batch {
             keys: text(key),
             numbers: numbers.into_iter().map(number).collect(),
             texts: texts.into_iter().map(text).collect(),
+            filtered: Vec::new(),
         }
     }
 }

@@ -117,14 +117,15 @@ impl Error {
 }
 
 /// Formats input text for a message: quoted, shortened, and with control characters escaped.
-pub(crate) fn quoted(text: impl AsRef<[u8]>) -> String {
+pub fn quoted(text: impl AsRef<[u8]>) -> String {
     const LIMIT: usize = 80;
     let text = text.as_ref();
     let shown = String::from_utf8_lossy(&text[..text.len().min(LIMIT)]);
     format!("{shown:?}{}", if text.len() > LIMIT { "..." } else { "" })
 }
 
-pub(crate) fn list(names: &[String]) -> String {
+/// Formats names for a message, each [`quoted`], and at most a hundred of them.
+pub fn list(names: &[String]) -> String {
     const LIMIT: usize = 100;
     let shown: Vec<_> = names.iter().take(LIMIT).map(quoted).collect();
     shown.join(", ") + if names.len() > LIMIT { ", ..." } else { "" }

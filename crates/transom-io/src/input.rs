@@ -42,13 +42,13 @@ pub use self::file::FileFingerprint;
 pub use self::follow::{Follower, LogPosition, is_rotation};
 pub use self::log::{LogFormat, LogFormatError};
 pub use self::metadata::{BadRow, ChunkMetadata, InputMetadata};
-pub(crate) use self::options::same_name;
+pub use self::options::same_name;
 pub use self::options::{Format, Location, ReadOptions, Selection};
 use self::plan::{DecodePlan, join_times};
 pub use self::reader::{Chunk, Reader};
 #[cfg(feature = "kafka")]
 pub(crate) use self::records::{Chunker, Records};
-pub use self::time_column::TimeColumns;
+pub use self::time_column::{TimeColumns, is_name_of_time};
 use crate::batch::Texts;
 use crate::error::quoted;
 use crate::number::Notation;
@@ -235,6 +235,16 @@ impl Input {
         }
     }
 
+    /// Whether each row names its own fields, so that later rows may have more than the first.
+    pub fn has_open_columns(&self) -> bool {
+        matches!(&self.source, Source::Text(source) if source.has_open_columns())
+    }
+
+    /// Whether each [original row](ChunkMetadata::original) is a JSON object with all its columns.
+    pub fn is_json(&self) -> bool {
+        matches!(&self.source, Source::Text(source) if source.is_json())
+    }
+
     /// The types of the columns.
     pub fn schema(&self) -> Schema {
         match &self.source {
@@ -257,6 +267,12 @@ impl Input {
     pub fn with_time(mut self, (time, time_of_day): TimeColumns) -> Self {
         (self.selection.time, self.selection.time_of_day) = (Some(time), time_of_day);
         self
+    }
+
+    /// Selects other columns. Those that the input was opened with have helped to find its header.
+    #[must_use]
+    pub fn with_selection(self, selection: Selection) -> Self {
+        Self { selection, ..self }
     }
 
     fn sample_all(&self) -> Result<Vec<Texts>, Error> {

@@ -15,16 +15,16 @@ mod time;
 
 pub use arrow_array;
 pub use arrow_schema;
-pub use batch::{Batch, RowValues, key_parts};
-pub use error::Error;
+pub use batch::{Batch, Cells, Numbers, Projection, RowValues, Texts, join_keys, key_parts};
+pub use error::{Error, list, quoted};
 pub use hint::Hint;
 pub use input::{
     BadRow, Chunk, ChunkMetadata, FileFingerprint, Follower, Format, Input, InputMetadata,
     Location, LogFormat, LogFormatError, LogPosition, ReadOptions, Reader, Selection, TimeColumns,
-    is_rotation,
+    is_name_of_time, is_rotation, same_name,
 };
 pub use nearest::nearest_name;
-pub use number::{DecimalMark, Number, NumberError, Total};
+pub use number::{DecimalMark, Number, NumberError, Rounding, Total};
 pub use output::{
     Cell, Column, Compression, Destination, Encoder, FlushedPosition, FormulaGuard, Journal,
     OutputFormat, Plot, PlotRecorder, RecordBatchBuilder, RowWriter, SideState, SideWriter,

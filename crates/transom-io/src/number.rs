@@ -1,12 +1,14 @@
 //! Decimal numbers exactly as they were written, and sums of them that never round.
 
 mod amount;
+mod arithmetic;
 mod parse;
 mod total;
 
 use std::cmp::Ordering;
 
 pub(crate) use amount::{AmountError, Notation};
+pub use arithmetic::Rounding;
 pub(crate) use parse::short_integer;
 pub use parse::{DecimalMark, NumberError};
 use serde::{Deserialize, Serialize};
@@ -39,9 +41,9 @@ impl Number {
     /// The most places that the decimal point may be moved. Every `f64` is within it.
     pub(crate) const MAX_SCALE: i16 = 400;
 
-    /// The number `units / 10^scale`. The scale must be within [`MAX_SCALE`](Self::MAX_SCALE).
+    /// The number `units / 10^scale`. The scale must be from -400 to 400.
     #[inline]
-    pub(crate) const fn new(units: i128, scale: i16) -> Self {
+    pub const fn new(units: i128, scale: i16) -> Self {
         Self { units: Units(units), scale, spare: Niche::Zero }
     }
 

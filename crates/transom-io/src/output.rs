@@ -64,12 +64,14 @@ pub struct Column {
     pub column_type: ColumnType,
     /// Whether a whole number that a [`ColumnType::Float64`] would round is an error.
     pub exact_integers: bool,
+    /// Whether each cell is a [`Cell::List`], whose items have the column's type.
+    pub is_list: bool,
 }
 
 impl Column {
     /// A column in which floats may be rounded.
     pub fn new(name: &str, column_type: ColumnType) -> Self {
-        Self { name: name.to_owned(), column_type, exact_integers: false }
+        Self { name: name.to_owned(), column_type, exact_integers: false, is_list: false }
     }
 }
 
@@ -88,6 +90,8 @@ pub enum Cell<'a> {
     Exact(Total),
     /// A number that has been rounded.
     Float(f64),
+    /// The texts of some values. Text formats write them as a JSON array.
+    List(Vec<Vec<u8>>),
 }
 
 impl Cell<'_> {
@@ -97,7 +101,7 @@ impl Cell<'_> {
             Self::Count(count) => Some(*count as f64),
             Self::Exact(total) => Some(total.to_f64()),
             Self::Float(float) => Some(*float),
-            Self::Empty | Self::Text(_) | Self::Time(_) => None,
+            Self::Empty | Self::Text(_) | Self::Time(_) | Self::List(_) => None,
         }
     }
 }

@@ -155,7 +155,7 @@ impl ColumnType {
 }
 
 /// The types of an input's columns.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Schema {
     /// Every column is text, as in CSV, JSON and logs.
     Text,

@@ -4,7 +4,9 @@
 use serde::{Deserialize, Serialize};
 use transom_io::{ChunkMetadata, FilePosition, LogPosition};
 
+use crate::catalog::Catalog;
 use crate::description::Description;
+use crate::pipeline::TimeRange;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Account {
@@ -14,6 +16,13 @@ pub(crate) struct Account {
     pub(crate) fields: Option<Fields>,
     /// False for a job that began under format version 1.
     pub(crate) records_closed_sessions: bool,
+    /// What the query was bound to. Format version 1 has none.
+    pub(crate) catalog: Option<Catalog>,
+    /// The times so far, if the job fills all windows.
+    pub(crate) times: Option<TimeRange>,
+    /// The results or the rows that the sink's stage holds back.
+    #[serde(with = "serde_bytes")]
+    pub(crate) stage: Vec<u8>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -110,6 +119,8 @@ pub struct Counts {
     pub most_behind: i64,
     /// The rows that could not be read, and were set aside.
     pub bad: u64,
+    /// The rows that the filter dropped.
+    pub filtered: u64,
     /// The rows that fell between hopping windows.
     pub between_windows: u64,
     /// The results.
@@ -129,7 +140,7 @@ pub struct Counts {
 impl Counts {
     /// The rows that are in a window.
     pub fn windowed(&self) -> u64 {
-        self.read - self.late - self.bad - self.between_windows
+        self.read - self.late - self.bad - self.filtered - self.between_windows
     }
 }
 
@@ -143,6 +154,7 @@ pub(crate) struct Fields {
 
 impl Account {
     pub(crate) fn new(job: Description, inputs: Vec<InputAccount>) -> Self {
-        Self { job, inputs, counts: Counts::default(), fields: None, records_closed_sessions: true }
+        let (counts, fields, catalog, times, stage) = Default::default();
+        Self { job, inputs, counts, fields, records_closed_sessions: true, catalog, times, stage }
     }
 }

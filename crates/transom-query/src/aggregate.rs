@@ -1,27 +1,30 @@
 //! The aggregates that a query asks for, as one aggregate.
 
+mod call;
 mod slot;
-mod spec;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use transom::AccumulatorSize;
 use transom::aggregate::Distinct;
 use transom::prelude::*;
-use transom_io::{Cell, Column, ColumnType, Selection};
+use transom_io::{Cell, ColumnType};
 
-use self::slot::{Kind, Slot};
-pub use self::spec::{AggregateSpec, Function};
-use crate::element::Element;
+pub(crate) use self::call::{Call, Function, ShortForm};
+use self::slot::{Input, Kind, Slot};
+use crate::catalog::Catalog;
+use crate::element::{Element, MARKER};
+use crate::expression::Type;
+use crate::projection::{RowPlan, index_of};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Aggregates {
-    /// For each slot, what it keeps, and its column among the numbers or the texts.
-    inputs: Vec<(Kind, usize)>,
-    /// For each output column, its function and its slot. `None` is the count of rows.
+    /// What each slot keeps, and of which column.
+    inputs: Vec<Input>,
+    /// For each cell of a result, its function and its slot. `None` is the count of rows.
     outputs: Vec<Option<(Function, usize)>>,
-    /// The outputs that are the minimum or the maximum of booleans, dates or times. Their slots
-    /// hold numbers, which must be spelled as the values that they stand for.
+    /// The outputs that are the minimum or the maximum of a typed column of booleans, dates or
+    /// times. Their slots hold numbers, which must be spelled as the values that they stand for.
     spelled: Vec<(usize, ColumnType)>,
 }
 
@@ -61,38 +64,36 @@ const _: () = assert!(size_of::<Accumulator>() <= 40, "each open window pays for
 pub(crate) type Cells = SmallVec<[Cell<'static>; 3]>;
 
 impl Aggregates {
-    /// Adds the columns that `specs` need to `selection`.
-    pub(crate) fn new(specs: &[AggregateSpec], selection: &mut Selection) -> Self {
+    /// Adds the columns that `calls` need to `plan`.
+    pub(crate) fn new(calls: &[Call], catalog: &Catalog, plan: &mut RowPlan) -> Self {
         let mut all = Self { inputs: Vec::new(), outputs: Vec::new(), spelled: Vec::new() };
-        for AggregateSpec { call, .. } in specs {
-            all.outputs.push(call.as_ref().map(|(function, column)| {
-                let kind = function.keeps();
-                selection.nanos |= matches!(kind, Kind::First | Kind::Last);
-                let read_as = if kind.takes_numbers() {
-                    &mut selection.numbers
-                } else {
-                    &mut selection.texts
-                };
-                (*function, index_of(&mut all.inputs, (kind, index_of(read_as, column.clone()))))
+        for (i, call) in calls.iter().enumerate() {
+            all.outputs.push((*call != Call::ROWS).then(|| {
+                let column = call.argument.clone().map(|argument| plan.column_of(argument));
+                let input =
+                    Input::new(call.function, call.argument.as_ref().map(|it| it.ty).zip(column));
+                (call.function, index_of(&mut all.inputs, input))
             }));
+            let column = call.argument.as_ref().filter(|it| it.ty == Type::NUMBER);
+            if let Some(name) = column.and_then(|it| it.as_plain_column())
+                && let Some(declared) = catalog.type_of(name)
+                && call.function.is_extreme()
+                && (declared.is_temporal() || declared == ColumnType::Boolean)
+            {
+                all.spelled.push((i, declared));
+                let mut uses = calls.iter().filter(|it| it.argument == call.argument);
+                plan.compared
+                    .extend(uses.all(|it| it.function.is_extreme()).then(|| name.to_owned()));
+            }
         }
-        let is_only_compared = |&(column, _): &(usize, &String)| {
-            let mut uses = all.inputs.iter().filter(|it| it.0.takes_numbers() && it.1 == column);
-            uses.all(|(kind, _)| kind.is_extreme())
-        };
-        let compared = selection.numbers.iter().enumerate().filter(is_only_compared);
-        selection.compared = compared.map(|(_, name)| name.clone()).collect();
         all
     }
 
-    /// Takes the types of the results from `columns`, which start with one for each aggregate.
-    pub(crate) fn set_types(&mut self, columns: &[Column]) {
-        let spelled = |(i, column): (usize, &Column)| {
-            let (function, _) = (*self.outputs.get(i)?)?;
-            let is_spelled = function.keeps().is_extreme() && !column.column_type.is_number();
-            is_spelled.then_some((i, column.column_type))
-        };
-        self.spelled = columns.iter().enumerate().filter_map(spelled).collect();
+    /// Whether a result depends on the order of rows within a millisecond.
+    pub(crate) fn needs_nanos(&self) -> bool {
+        self.inputs
+            .iter()
+            .any(|it| matches!(it.kind, Kind::First | Kind::Last | Kind::Series | Kind::List))
     }
 
     #[cold]
@@ -106,16 +107,8 @@ impl Aggregates {
 
     #[inline(never)]
     fn add_to_each(&self, slots: &mut [Slot], row: &Element) {
-        slots.iter_mut().zip(&self.inputs).for_each(|(slot, &(_, column))| slot.add(row, column));
+        slots.iter_mut().zip(&self.inputs).for_each(|(slot, input)| slot.add(row, input));
     }
-}
-
-/// Where `item` is in `list`, after adding it if it is new.
-fn index_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
-    list.iter().position(|known| *known == item).unwrap_or_else(|| {
-        list.push(item);
-        list.len() - 1
-    })
 }
 
 impl AggregateFunction<Element> for Aggregates {
@@ -127,17 +120,20 @@ impl AggregateFunction<Element> for Aggregates {
     #[inline]
     fn create_accumulator(&self) -> Accumulator {
         let slots = match self.inputs[..] {
-            [(only, _)] => Slots::One(Slot::new(only)),
-            _ => Slots::Several(self.inputs.iter().map(|(kind, _)| Slot::new(*kind)).collect()),
+            [only] => Slots::One(Slot::new(only.kind)),
+            _ => Slots::Several(self.inputs.iter().map(|it| Slot::new(it.kind)).collect()),
         };
         Accumulator { rows: 0, slots }
     }
 
     #[inline(always)]
     fn add(&self, accumulator: &mut Accumulator, row: &Element) {
+        if row.position() == MARKER {
+            return;
+        }
         accumulator.rows += 1;
         match &mut accumulator.slots {
-            Slots::One(slot) => slot.add(row, self.inputs[0].1),
+            Slots::One(slot) => slot.add(row, &self.inputs[0]),
             Slots::Several(slots) => self.add_to_each(slots, row),
         }
     }
@@ -147,7 +143,7 @@ impl AggregateFunction<Element> for Aggregates {
         let slots = accumulator.slots.as_slice();
         let cell = |output: &Option<(Function, usize)>| match *output {
             None => Cell::Count(accumulator.rows),
-            Some((function, slot)) => slots[slot].result(function),
+            Some((function, slot)) => slots[slot].result(function, &self.inputs[slot]),
         };
         let mut cells = self.outputs.iter().map(cell).collect();
         if !self.spelled.is_empty() {
@@ -158,7 +154,7 @@ impl AggregateFunction<Element> for Aggregates {
 
     #[inline]
     fn accumulator_size(&self) -> AccumulatorSize {
-        self.inputs.iter().map(|(kind, _)| kind.size()).fold(AccumulatorSize::Small, Ord::max)
+        self.inputs.iter().map(|it| it.kind.size()).fold(AccumulatorSize::Small, Ord::max)
     }
 
     fn swap_sets(&self, a: &mut Accumulator, b: &mut Accumulator) {

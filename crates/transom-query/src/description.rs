@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use transom::checkpoint::Difference;
 use transom_io::OutputFormat;
 
-use crate::length::show_millis;
+use crate::aggregate::ShortForm;
+use crate::length::{Length, show_millis};
 use crate::options::RunOptions;
 use crate::reading::Reading;
-use crate::spec::{Emit, Fill, Grid, QuerySpec, WindowSpec};
+use crate::spec::{Emit, Fill, Grid, QuerySpec, Steps, WindowSpec};
 
 /// The settings that have no say in what the windows hold so far. A resumed job may change them.
 const MAY_CHANGE: [&str; 8] = [
@@ -43,7 +44,13 @@ impl Description {
         job.add_windows(spec.windows);
         job.add("the number of inputs", Some(inputs));
         job.list("--key", &spec.keys);
-        job.list("--agg", &spec.aggregates);
+        let spelled =
+            |text: &String| ShortForm::parse(text).map_or(text.clone(), |it| it.to_string());
+        job.list("--agg", &Vec::from_iter(spec.aggregates.iter().map(spelled)));
+        job.add("--where", spec.filter.as_ref());
+        job.add("--having", spec.having.as_ref());
+        job.add("--top", spec.top.as_ref().map(|top| top.keys));
+        job.add("--by", spec.top.as_ref().and_then(|top| top.by.as_ref()));
         job.add_reading(&spec.reading);
         job.add("--max-delay", spec.max_delay.map(show_millis));
         job.add("--allowed-lateness", firings.allowed_lateness.map(show_millis));
@@ -77,31 +84,36 @@ impl Description {
 
     fn add_windows(&mut self, windows: WindowSpec) {
         let command = match windows {
-            WindowSpec::Grid(Grid { size, every: None, .. }) => format!("tumble {size}"),
-            WindowSpec::Grid(Grid { size, every: Some(step), .. }) => {
-                format!("slide {size} --every {step}")
-            }
+            WindowSpec::Grid(Grid { size, steps, .. }) => match steps {
+                Steps::Tumble => format!("tumble {size}"),
+                Steps::Slide(step) => format!("slide {size} --every {step}"),
+                Steps::Cumulate(step) => format!("cumulate {size} --every {step}"),
+            },
+            WindowSpec::Rolling(size) => format!("rolling {}", show_millis(size)),
             WindowSpec::Session { gap, .. } => format!("session {}", show_millis(gap)),
             WindowSpec::Count(rows) => format!("count {rows}"),
         };
         self.add("the command", Some(command));
         match windows {
-            WindowSpec::Grid(Grid { offset, fill, .. }) => {
-                let sign = if offset < 0 { "-" } else { "" };
-                self.add(
-                    "--offset",
-                    (offset != 0).then(|| format!("{sign}{}", show_millis(offset.abs()))),
-                );
+            WindowSpec::Grid(Grid { offset, fill, repeats_previous, .. }) => {
+                let shown = match (offset, offset.roughly()) {
+                    (Length::Months(_), _) => offset.to_string(),
+                    (_, millis @ ..0) => format!("-{}", show_millis(-millis)),
+                    (_, millis) => show_millis(millis),
+                };
+                self.add("--offset", (offset.roughly() != 0).then_some(shown));
                 match fill {
                     Fill::None => {}
                     Fill::Gaps => self.flag("--fill-empty", true),
                     Fill::For(bound) => self.add("--fill-empty", Some(show_millis(bound))),
+                    Fill::All => self.add("--fill-empty", Some("all")),
                 }
+                self.add("--fill", repeats_previous.then_some("previous"));
             }
             WindowSpec::Session { max_length, .. } => {
                 self.add("--max-length", max_length.map(show_millis))
             }
-            WindowSpec::Count(_) => {}
+            WindowSpec::Count(_) | WindowSpec::Rolling(_) => {}
         }
     }
 

@@ -10,6 +10,13 @@ use transom_timely::driver::{self, RowBatch, StoredRows};
 /// One row of a batch.
 pub(crate) type Element = driver::Element<QueryBatch>;
 
+/// The position of an element that opens its key's windows, and adds nothing to them.
+pub(crate) const MARKER: u64 = u64::MAX;
+
+pub(crate) fn marker(time: Timestamp, key: &[u8]) -> Element {
+    Element::first_of(QueryBatch(Batch::of_key(time, key)), MARKER)
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct QueryBatch(pub(crate) Batch);
 
@@ -22,6 +29,10 @@ impl RowBatch for QueryBatch {
     #[inline]
     fn key(&self, row: usize) -> &[u8] {
         self.0.key(row)
+    }
+
+    fn filtered(&self) -> &[bool] {
+        &self.0.filtered
     }
 
     fn select(&self, rows: &[u32]) -> Option<Self> {

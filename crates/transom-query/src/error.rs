@@ -11,11 +11,19 @@ use transom::checkpoint::{CheckpointError, Difference};
 use transom_io::{BadRow, Hint};
 use transom_timely::{BoxError, RunError};
 
+use crate::expression::Mistake;
+
 /// Gives a front end's name for a setting such as `max-delay`.
 type Naming<'a> = &'a dyn Fn(&str) -> String;
 
 fn field_name(setting: &str) -> String {
-    format!("`{}`", setting.replace('-', "_"))
+    let field = match setting {
+        "where" => "filter",
+        "key" => "keys",
+        "agg" => "aggregates",
+        other => other,
+    };
+    format!("`{}`", field.replace('-', "_"))
 }
 
 /// Why a query cannot be made, or a run cannot go on.
@@ -36,6 +44,9 @@ pub enum Error {
         /// What is wrong with it.
         row: BadRow,
     },
+    /// An expression about results has failed on one, as this text says.
+    #[error("a result {0}")]
+    BadResult(String),
     /// The inputs disagree on the type of this column.
     #[error(
         "the inputs have different kinds of values in column {0:?}, which min and max cannot compare"
@@ -139,8 +150,12 @@ impl Error {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Invalid {
-    /// A length of time or an aggregate is miswritten, as this text says.
+    /// A length of time is miswritten, as this text says.
     Syntax(String),
+    /// An expression has a mistake.
+    Expression(Box<Mistake>),
+    /// Some settings do not go together, as this text says. It has their names in braces.
+    Conflict(&'static str),
     /// The sizes of the windows or of their firings are not valid.
     Windows(transom::ConfigError),
     /// This setting does nothing without a watermark.
@@ -192,6 +207,12 @@ pub enum Invalid {
     NoSecret(String),
 }
 
+impl From<Mistake> for Invalid {
+    fn from(mistake: Mistake) -> Self {
+        Self::Expression(Box::new(mistake))
+    }
+}
+
 impl Invalid {
     fn message(&self, name: Naming) -> String {
         let stands_still = "without it, time stands still until the input ends";
@@ -201,6 +222,13 @@ impl Invalid {
         };
         match self {
             Self::Syntax(text) | Self::Topic(text, _) => text.clone(),
+            Self::Expression(mistake) => format!("{}: {mistake}", name(mistake.setting)),
+            Self::Conflict(text) => {
+                let parts = text.split(['{', '}']).enumerate();
+                parts
+                    .map(|(i, part)| if i % 2 == 1 { name(part) } else { part.to_owned() })
+                    .collect()
+            }
             Self::Windows(error) => error.to_string(),
             Self::NeedsMaxDelay("max-ahead") => {
                 format!(

@@ -27,10 +27,9 @@ pub(crate) struct GapFinder {
 }
 
 impl GapFinder {
-    pub(crate) fn new(spec: &QuerySpec, grid: Grid) -> Self {
-        let (step, key_columns) = (grid.every.unwrap_or(grid.size).roughly(), spec.keys.len());
+    pub(crate) fn new(spec: &QuerySpec, key_columns: usize, grid: Grid) -> Self {
         Self {
-            step,
+            step: grid.step().roughly(),
             key_columns,
             zone: spec.reading.zone(),
             key: None,

@@ -12,6 +12,7 @@ use crate::error::{Error, Invalid};
 use crate::options::{HostOptions, Input, RunOptions, is_per_process, is_topic};
 use crate::prepared::PreparedQuery;
 use crate::source::InputKind;
+use crate::spec::Emit;
 
 /// Connects to the other processes, if the job has any. They must all have the same `job`, and the
 /// same choice of which outputs each writes for itself.
@@ -76,6 +77,7 @@ pub(crate) fn divide(
     // If rows fire windows, all rows take turns in one order, and so do their results. With one
     // output, that leaves little to gain, and only process 0 needs to have the files.
     let is_for_leader = spec.processing_time
+        || spec.firings.emit() == Emit::Rows
         || ((query.is_row_by_row() || spec.max_ahead.is_some()) && !writes_locally);
     // One file for the bad rows of all processes has them in the order of the input.
     let keeps_order = options.bad_rows.as_deref().is_some_and(|path| !is_per_process(path));

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Span};
 
 use crate::error::Invalid;
 
-const DAY: i64 = 86_400_000;
+pub(crate) const DAY: i64 = 86_400_000;
 
 /// The size or step of a window. Days and longer follow the calendar. It parses from text such as
 /// `500ms`, `1h30m`, `1d`, `1w`, `1mo` or `1y`. Units may have capitals, but `1M` is refused as ambiguous.

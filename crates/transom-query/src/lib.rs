@@ -2,9 +2,12 @@
 
 mod account;
 mod aggregate;
+mod binding;
+mod catalog;
 mod description;
 mod element;
 mod error;
+mod expression;
 mod gaps;
 mod hosts;
 mod key;
@@ -18,9 +21,11 @@ mod outcome;
 mod output_files;
 mod pipeline;
 mod prepared;
+mod projection;
 mod query;
 mod reading;
 mod recovery;
+mod result;
 mod run;
 mod schema;
 mod sink;
@@ -30,8 +35,8 @@ mod task;
 mod validate;
 
 pub use account::Counts;
-pub use aggregate::{AggregateSpec, Function};
 pub use error::{Doubt, Error, Invalid, Refusal};
+pub use expression::Mistake;
 pub use length::{Length, show_millis};
 pub use monitor::{Gauges, InputGauge, Monitor, Notice, Progress, Started};
 pub use options::{
@@ -42,7 +47,7 @@ pub use outcome::{Ending, Outcome};
 pub use query::Query;
 pub use reading::{DecimalMark, Format, Reading, TimeUnit};
 pub use recovery::{CheckpointInfo, InputProgress, OutputProgress};
-pub use spec::{Emit, Fill, Firings, Grid, QuerySpec, WindowSpec};
+pub use spec::{Emit, Fill, Firings, Grid, QuerySpec, Steps, Top, WindowSpec};
 pub use transom::Timestamp;
 pub use transom_io::LogFormat;
 pub use transom_io::{Hint, Location, OutputFormat};

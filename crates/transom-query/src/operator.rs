@@ -6,27 +6,30 @@ use jiff::tz::TimeZone;
 use transom::ConfigError;
 use transom::aggregate::{Max, Min};
 use transom::assigner::calendar::{Calendar, Period, SlidingCalendar, rules_of};
-use transom::assigner::{Sliding, Tumbling};
+use transom::assigner::{RegularAssigner, Sliding, Tumbling};
 use transom::checkpoint::Durable;
 use transom::prelude::*;
 use transom::trigger::{
     AnyOf, AtWatermark, ContinuousEventTimeTrigger, CountTrigger, DynTrigger, NeverTrigger,
 };
-use transom_io::{Encoder, PlotRecorder};
+use transom_io::Encoder;
 use transom_state_redb::{AnyBackend, DiskOptions};
 use transom_timely::driver::TaskState;
 
-use crate::aggregate::Aggregates;
-use crate::element::Element;
+use crate::aggregate::Cells;
+use crate::binding::BoundQuery;
+use crate::element::{Element, marker};
 use crate::error::Error;
 use crate::gaps::GapFinder;
 use crate::key::{Key, KeyBytes};
 use crate::lateness::LateRule;
-use crate::length::Length;
+use crate::length::{DAY, Length};
 use crate::monitor::Gauges;
-use crate::pipeline::BoxedTask;
-use crate::spec::{Emit, Fill, Firings, Grid, QuerySpec, WindowSpec};
-use crate::task::{QueryTask, Renderer, Value};
+use crate::pipeline::{BoxedTask, TimeRange};
+use crate::result::{Renderer, RepeatPrevious, ResultEncoder};
+use crate::schema::BOUNDS;
+use crate::spec::{Fill, Firings, Grid, QuerySpec, Steps, WindowSpec};
+use crate::task::{QueryTask, Value};
 
 /// The most windows that a row may fall into. More is nearly always a mistyped unit.
 const MAX_WINDOWS: i64 = 100_000;
@@ -34,31 +37,33 @@ const MAX_WINDOWS: i64 = 100_000;
 /// Makes the task of each worker.
 pub(crate) struct TaskFactory {
     pub(crate) spec: QuerySpec,
-    pub(crate) aggregates: Aggregates,
+    pub(crate) bound: Arc<BoundQuery>,
     pub(crate) encoder: Encoder,
     pub(crate) draws_plot: bool,
     /// Each worker's backend, unless it is the heap.
     pub(crate) disk: Option<DiskOptions>,
     /// Whether the state of sessions records where the closed ones ended.
     pub(crate) records_closed_sessions: bool,
+    /// The times that earlier runs of the job have read, if it needs them.
+    pub(crate) times_so_far: Option<TimeRange>,
     pub(crate) gauges: Arc<Gauges>,
 }
 
 /// Builds a task on `$windows`. It is a macro because each kind of window has a type of its own.
 macro_rules! task {
     ($factory:ident, $state:ident, $late:ident, final $windows:expr, $check:expr) => {{
-        let job = $windows.key_by_ref(key_of).aggregate($factory.aggregates.clone());
+        let job = $windows.key_by_ref(key_of).aggregate($factory.bound.aggregates.clone());
         $factory.wrap(job.build_with(AnyBackend::open($factory.disk.as_ref())?)?, $state, $late, $check)
     }};
     ($factory:ident, $state:ident, $late:ident, $windows:expr, $check:expr) => {
-        if $factory.spec.firings.emit() == Emit::Final {
+        if $factory.spec.firings.are_final() {
             task!($factory, $state, $late, final $windows, $check)
         } else {
             let firings = &$factory.spec.firings;
             let windows = $windows.trigger(trigger(firings)?);
             let windows = windows.allowed_lateness(firings.operator_lateness()).key_by_ref(key_of);
             // Updates are a changelog without its retractions.
-            let job = windows.aggregate($factory.aggregates.clone()).changelog();
+            let job = windows.aggregate($factory.bound.aggregates.clone()).changelog();
             $factory.wrap(job.build_with(AnyBackend::open($factory.disk.as_ref())?)?, $state, $late, $check)
         }
     };
@@ -69,20 +74,46 @@ macro_rules! calendar_task {
     ($factory:ident, $state:ident, $calendar:ident, $grid:ident) => {{
         let lateness = $factory.spec.firings.operator_lateness();
         let late = LateRule::of_grid($calendar.clone(), $grid.fill, lateness);
-        let windows = Windows::new($calendar);
-        match $grid.fill {
-            Fill::None => task!($factory, $state, late, windows, no_check),
-            Fill::For(bound) => task!($factory, $state, late, windows.fill_empty(bound), no_check),
-            // Such a job has no watermark, so the check comes when all rows are in their windows.
-            Fill::Gaps => {
-                let mut gaps = GapFinder::new(&$factory.spec, $grid);
-                task!($factory, $state, late, windows.fill_gaps(), move |operator| {
-                    operator.inspect(|open| gaps.add(open.key, open.window))?;
-                    gaps.finish()
-                })
+        let windows = Windows::new($calendar.clone());
+        let windows = match $grid.fill {
+            Fill::None => return task!($factory, $state, late, windows, no_check),
+            Fill::For(bound) => windows.fill_empty(bound),
+            Fill::Gaps | Fill::All => windows.fill_gaps(),
+        };
+        let gaps = GapFinder::new(&$factory.spec, $factory.bound.key_names.len(), $grid);
+        match $factory.bound.results.rows_cell.filter(|_| $grid.repeats_previous) {
+            None => task!($factory, $state, late, windows, check_gaps!(gaps, $calendar, $grid)),
+            Some(rows_cell) => {
+                let job = windows.key_by_ref(key_of).aggregate($factory.bound.aggregates.clone());
+                // Filled windows follow one another without a gap, however long a step is.
+                let ttl = $grid.step().roughly().saturating_mul(2).saturating_add(DAY);
+                let job =
+                    job.process(RepeatPrevious(rows_cell)).key_state_ttl(TimeDomain::Event, ttl);
+                let operator = job.build_with(AnyBackend::open($factory.disk.as_ref())?)?;
+                $factory.wrap(operator, $state, late, check_gaps!(gaps, $calendar, $grid))
             }
         }
     }};
+}
+
+/// The check of a job that fills gaps. Such a job has no watermark, so the check comes when all rows
+/// are in their windows. To fill all windows, it first gives each key the input's first and last.
+macro_rules! check_gaps {
+    ($gaps:ident, $calendar:ident, $grid:ident) => {
+        move |operator, times| {
+            let (mut gaps, mut keys) = ($gaps, Vec::<Key>::new());
+            if let Some(times) = times {
+                operator.inspect(|open| {
+                    keys.extend((keys.last() != Some(open.key)).then(|| open.key.clone()))
+                })?;
+                mark_windows(operator, &keys, outer_windows(&$calendar, $grid, times))?;
+            }
+            if !matches!($grid.fill, Fill::For(_)) {
+                operator.inspect(|open| gaps.add(open.key, open.window))?;
+            }
+            gaps.finish()
+        }
+    };
 }
 
 impl TaskFactory {
@@ -90,9 +121,13 @@ impl TaskFactory {
         match self.spec.windows {
             WindowSpec::Grid(grid) => self.grid_task(grid, state),
             WindowSpec::Session { gap, max_length } => self.session_task(gap, max_length, state),
+            WindowSpec::Rolling(size) => {
+                let late = LateRule::ByTime(Box::new(|time, watermark| time <= watermark));
+                task!(self, state, late, final Windows::rolling(size), no_check)
+            }
             WindowSpec::Count(rows) => {
                 let with_bounds =
-                    (Min.of(Element::time), Max.of(Element::time), self.aggregates.clone());
+                    (Min.of(Element::time), Max.of(Element::time), self.bound.aggregates.clone());
                 let job = Windows::tumbling_count(rows).key_by_ref(key_of).aggregate(with_bounds);
                 let operator = job.build_with(AnyBackend::open(self.disk.as_ref())?)?;
                 self.wrap(operator, state, LateRule::Operator, no_check)
@@ -101,27 +136,30 @@ impl TaskFactory {
     }
 
     fn grid_task(&self, grid: Grid, state: TaskState) -> Result<BoxedTask, Error> {
-        let Grid { size, every, offset, fill } = grid;
-        let step = every.map(Length::roughly).filter(|&step| step > 0);
+        let Grid { size, steps, offset, fill, .. } = grid;
+        let step = Some(grid.step().roughly()).filter(|&step| step > 0);
         let windows = step.map_or(1, |step| (size.roughly() - 1) / step + 1);
         if windows > MAX_WINDOWS {
             return Err(ConfigError::TooManyWindows { windows, limit: MAX_WINDOWS }.into());
         }
         let (zone, lateness) = (self.spec.reading.zone(), self.spec.firings.operator_lateness());
         // The calendar can do every job, and the plain grids do the usual ones faster.
-        let is_plain =
-            zone == TimeZone::UTC && fill == Fill::None && self.spec.firings.emit() == Emit::Final;
+        let is_plain = zone == TimeZone::UTC && fill == Fill::None && self.spec.firings.are_final();
         let plain = |length| match length {
             Length::Millis(_) | Length::Days(_) if is_plain => length.millis().ok(),
             _ => None,
         };
-        match (plain(size), every.map(|every| (plain(every), every))) {
-            (Some(size), None) => {
+        let (months, offset) = match offset {
+            Length::Months(months) => (months, 0),
+            fixed => (0, fixed.roughly()),
+        };
+        match (plain(size).filter(|_| months == 0), steps) {
+            (Some(size), Steps::Tumble) => {
                 let late =
                     LateRule::of_grid(Tumbling::new(size)?.with_offset(offset)?, fill, lateness);
                 task!(self, state, late, final Windows::tumbling(size).offset(offset), no_check)
             }
-            (Some(size), Some((Some(every), _))) => {
+            (Some(size), Steps::Slide(every)) if let Some(every) = plain(every) => {
                 let late = LateRule::of_grid(
                     Sliding::new(size, every)?.with_offset(offset)?,
                     fill,
@@ -129,13 +167,19 @@ impl TaskFactory {
                 );
                 task!(self, state, late, final Windows::sliding(size, every).offset(offset), no_check)
             }
-            (_, None) => {
+            (_, Steps::Tumble) => {
                 let calendar = Calendar::tumbling(period(size), zone)?.with_offset(offset)?;
+                let calendar =
+                    if months == 0 { calendar } else { calendar.with_month_offset(months)? };
                 calendar_task!(self, state, calendar, grid)
             }
-            (_, Some((_, every))) => {
+            (_, Steps::Slide(every) | Steps::Cumulate(every)) => {
+                let cumulates = matches!(steps, Steps::Cumulate(_));
+                let new =
+                    if cumulates { SlidingCalendar::cumulating } else { SlidingCalendar::new };
+                let calendar = new(period(size), period(every), zone)?.with_offset(offset)?;
                 let calendar =
-                    SlidingCalendar::new(period(size), period(every), zone)?.with_offset(offset)?;
+                    if months == 0 { calendar } else { calendar.with_month_offset(months)? };
                 calendar_task!(self, state, calendar, grid)
             }
         }
@@ -165,14 +209,14 @@ impl TaskFactory {
         }
     }
 
-    /// Restores `operator` from `state`, and makes a task of it. `check` looks at the operator
+    /// Restores `operator` from `state`, and makes a task of it. `check` gets the operator
     /// before its watermark first moves.
     fn wrap<O>(
         &self,
         operator: O,
         mut state: TaskState,
         late_rule: LateRule,
-        check: impl FnOnce(&mut O) -> Result<(), Error> + 'static,
+        check: impl FnOnce(&mut O, Option<TimeRange>) -> Result<(), Error> + 'static,
     ) -> Result<BoxedTask, Error>
     where
         O: Operator<Element = Element, Key = Key, Output: Value<O::Window>> + Durable + 'static,
@@ -186,20 +230,64 @@ impl TaskFactory {
         state.snapshots = state.snapshots.allow_change_of("other state");
         // Local times in the input are read by these rules, whatever the kind of window.
         state.snapshots = state.snapshots.time_zone(rules_of(&self.spec.reading.zone()));
-        let renderer = Renderer {
-            encoder: self.encoder.clone(),
-            emit: self.spec.firings.emit(),
-            key_columns: self.spec.keys.len(),
-            plot: self.draws_plot.then(PlotRecorder::default),
-            rows: 0,
-        };
-        let (operator, open_windows) = (state.restore(operator)?, self.gauges.add_worker());
-        let (snapshots, check) = (state.snapshots, Some(Box::new(check) as _));
-        Ok(Box::new(QueryTask { operator, snapshots, renderer, late_rule, check, open_windows }))
+        Ok(Box::new(QueryTask {
+            operator: state.restore(operator)?,
+            snapshots: state.snapshots,
+            renderer: Renderer::new(
+                &self.spec,
+                Arc::clone(&self.bound.results),
+                self.result_encoder(false),
+            ),
+            late_rule,
+            check: Some(Box::new(check)),
+            open_windows: self.gauges.add_worker(),
+            input_columns: self.bound.input_columns.clone(),
+            needs_times: matches!(
+                self.spec.windows,
+                WindowSpec::Grid(Grid { fill: Fill::All, .. })
+            ),
+            times: self.times_so_far,
+        }))
+    }
+
+    /// The encoder of a worker, or of the sink. The sink draws the plot of a top.
+    pub(crate) fn result_encoder(&self, is_for_sink: bool) -> ResultEncoder {
+        let columns = (self.bound.key_names.len(), self.bound.first_aggregate - BOUNDS.len());
+        let draws_plot = self.draws_plot && is_for_sink == self.spec.top.is_some();
+        ResultEncoder::new(self.encoder.clone(), self.spec.firings.emit(), columns, draws_plot)
     }
 }
 
-fn no_check<O>(_: &mut O) -> Result<(), Error> {
+/// A time in the first and in the last window of an input with these `times`, which may themselves
+/// lie between hopping windows.
+fn outer_windows(
+    windows: &impl RegularAssigner,
+    grid: Grid,
+    [first, last]: TimeRange,
+) -> TimeRange {
+    let in_window = |time: Timestamp, search_from: Timestamp| {
+        let mut found = time;
+        if windows.earliest_window(time).is_none() {
+            windows.next_windows(search_from, |window| found = window.start);
+        }
+        found
+    };
+    [in_window(first, first), in_window(last, last.saturating_sub(grid.step().roughly()))]
+}
+
+/// Opens the windows at these `times` for each of the `keys`.
+fn mark_windows<O>(operator: &mut O, keys: &[Key], times: TimeRange) -> Result<(), Error>
+where
+    O: Operator<Element = Element, Key = Key, Window = TimeWindow, Output = Cells>,
+{
+    let mut nothing_fires = |_: Firing<&Key, &TimeWindow, &Cells>| {};
+    for (key, time) in keys.iter().flat_map(|key| times.map(|time| (key, time))) {
+        operator.push(marker(time, key.bytes()), time, &mut nothing_fires)?;
+    }
+    Ok(())
+}
+
+fn no_check<O>(_: &mut O, _: Option<TimeRange>) -> Result<(), Error> {
     Ok(())
 }
 

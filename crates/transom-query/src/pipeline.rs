@@ -8,6 +8,7 @@ use transom_timely::driver::{Pipeline, Task, TaskState};
 use crate::account::InputAccount;
 use crate::element::QueryBatch;
 use crate::error::Error;
+use crate::result::EncodedRows;
 
 pub(crate) type BoxedTask = Box<dyn Task<QueryPipeline>>;
 
@@ -18,6 +19,25 @@ pub(crate) struct QueryPipeline {
     pub(crate) late_margin: i64,
     /// Whether process 0 writes the late rows of all processes.
     pub(crate) leader_keeps_late_rows: bool,
+}
+
+/// What the sink learns of a chunk.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Metadata {
+    pub(crate) chunk: ChunkMetadata,
+    /// How many of its rows the filter has dropped, not counting the bad ones.
+    pub(crate) filtered: u64,
+    /// Its earliest and its latest time, if the job fills all windows between those of the input.
+    pub(crate) times: Option<TimeRange>,
+    /// Its rows, if the job emits them.
+    pub(crate) rows: Option<EncodedRows>,
+}
+
+/// The earliest and the latest of some times.
+pub(crate) type TimeRange = [Timestamp; 2];
+
+pub(crate) fn union(a: Option<TimeRange>, b: TimeRange) -> Option<TimeRange> {
+    Some(a.map_or(b, |a| [a[0].min(b[0]), a[1].max(b[1])]))
 }
 
 /// What one worker reports at a checkpoint and at the end.
@@ -35,7 +55,7 @@ pub(crate) struct Report {
 impl Pipeline for QueryPipeline {
     type Chunk = Chunk;
     type Batch = QueryBatch;
-    type Metadata = ChunkMetadata;
+    type Metadata = Metadata;
     type Value = ();
     type Report = Report;
     type NewPartition = InputAccount;
@@ -58,13 +78,17 @@ impl Pipeline for QueryPipeline {
         time <= watermark.saturating_add(self.late_margin)
     }
 
+    fn times_for_all(&self, metadata: &Metadata) -> Option<TimeRange> {
+        metadata.times
+    }
+
     fn copy_for_leader(
         &self,
-        metadata: &mut ChunkMetadata,
+        metadata: &mut Metadata,
         suspects: &[usize],
-    ) -> Result<ChunkMetadata, Error> {
-        let mut copy = metadata.clone();
-        copy.keep_originals(suspects.iter().copied().filter(|_| self.leader_keeps_late_rows))?;
-        Ok(copy)
+    ) -> Result<Metadata, Error> {
+        let mut chunk = metadata.chunk.clone();
+        chunk.keep_originals(suspects.iter().copied().filter(|_| self.leader_keeps_late_rows))?;
+        Ok(Metadata { chunk, rows: metadata.rows.take(), ..*metadata })
     }
 }

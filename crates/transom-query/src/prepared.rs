@@ -2,42 +2,36 @@
 
 use std::sync::Arc;
 
-use transom_io::{Column, Encoder, OutputFormat, ReadOptions, Schema, Selection};
+use transom_io::{Encoder, OutputFormat, ReadOptions};
 
-use crate::aggregate::Aggregates;
-use crate::error::{Error, Invalid};
+use crate::binding::BoundQuery;
+use crate::error::Error;
 use crate::lateness::Watermarks;
 use crate::operator::TaskFactory;
 use crate::options::{RunOptions, is_per_process};
 use crate::pipeline::QueryPipeline;
-use crate::schema::{BOUNDS, output_columns};
 use crate::spec::{Emit, QuerySpec, WindowSpec};
 
 #[derive(Clone, Debug)]
 pub(crate) struct PreparedQuery {
     pub(crate) spec: QuerySpec,
-    /// The columns that are read.
-    pub(crate) selection: Selection,
     pub(crate) watermarks: Watermarks,
-    aggregates: Aggregates,
 }
 
 impl PreparedQuery {
     pub(crate) fn new(spec: QuerySpec) -> Result<Self, Error> {
-        let mut selection =
-            spec.reading.select(Selection { keys: spec.keys.clone(), ..Selection::default() });
-        let aggregates = Aggregates::new(&spec.aggregates, &mut selection);
-        Ok(Self { watermarks: Watermarks::of(&spec)?, spec, selection, aggregates })
+        Ok(Self { watermarks: Watermarks::of(&spec)?, spec })
     }
 
     /// Whether a row can itself fire a window, so that the order of all rows matters.
     pub(crate) fn is_row_by_row(&self) -> bool {
-        matches!(self.spec.windows, WindowSpec::Count(_)) || self.spec.firings.emit() != Emit::Final
+        matches!(self.spec.windows, WindowSpec::Count(_)) || !self.spec.firings.are_final()
     }
 
     /// Whether two results can have the same key and bounds, though neither replaces the other.
     pub(crate) fn results_may_share_a_window(&self) -> bool {
-        matches!(self.spec.windows, WindowSpec::Count(_))
+        matches!(self.spec.windows, WindowSpec::Count(_) | WindowSpec::Rolling(_))
+            || self.spec.firings.emit() == Emit::Rows
     }
 
     /// Whether there are results before the end of the input.
@@ -49,44 +43,32 @@ impl PreparedQuery {
         ReadOptions {
             small_chunks: self.spec.max_delay.is_some(),
             without_time: self.spec.processing_time,
-            keep_originals: options.bad_rows.is_some() || options.late.is_some(),
+            keep_originals: options.bad_rows.is_some()
+                || options.late.is_some()
+                || self.spec.firings.emit() == Emit::Rows,
             keep_positions: has_checkpoints,
             ..self.spec.reading.options()
         }
     }
 
-    /// The columns of the output for `inputs` of these schemas.
-    pub(crate) fn columns(
-        &self,
-        inputs: &[Schema],
-        is_plotted: bool,
-    ) -> Result<Vec<Column>, Error> {
-        let columns = output_columns(&self.spec, inputs)?;
-        let first_aggregate = self.aggregate_columns(&columns).first();
-        if is_plotted && !first_aggregate.is_some_and(|column| column.column_type.is_number()) {
-            return Err(Invalid::PlotOfText.into());
-        }
-        Ok(columns)
-    }
-
-    fn aggregate_columns<'a>(&self, columns: &'a [Column]) -> &'a [Column] {
-        &columns[self.spec.keys.len() + BOUNDS.len()..][..self.spec.aggregates.len()]
-    }
-
-    /// The maker of the tasks that write these `columns`, for a process with so many `workers`.
+    /// The maker of the tasks of the `bound` query, for a process with so many `workers`.
     pub(crate) fn task_factory(
         &self,
-        columns: Vec<Column>,
+        bound: Arc<BoundQuery>,
         format: OutputFormat,
         options: &RunOptions,
         workers: usize,
     ) -> TaskFactory {
-        let mut aggregates = self.aggregates.clone();
-        aggregates.set_types(self.aggregate_columns(&columns));
         TaskFactory {
             spec: self.spec.clone(),
-            aggregates,
-            encoder: Encoder::new(format, columns, &self.spec.reading.zone(), options.raw),
+            encoder: Encoder::new(
+                format,
+                bound.columns.clone(),
+                &self.spec.reading.zone(),
+                options.raw,
+            ),
+            bound,
+            times_so_far: None,
             draws_plot: options.plot.is_some(),
             disk: options.backend.disk_options(workers),
             records_closed_sessions: true,

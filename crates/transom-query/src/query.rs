@@ -5,42 +5,41 @@ use std::sync::Arc;
 use transom_io::OutputFormat;
 use transom_io::arrow_array::{RecordBatch, RecordBatchReader};
 
-use crate::error::{Error, Invalid};
+use crate::binding::BoundQuery;
+use crate::catalog::Catalog;
+use crate::error::Error;
 use crate::monitor::Monitor;
 use crate::options::{Input, Output, RunOptions};
 use crate::outcome::Outcome;
 use crate::prepared::PreparedQuery;
 use crate::run::run;
-use crate::spec::{Fill, QuerySpec, WindowSpec};
+use crate::spec::{Fill, Grid, QuerySpec, WindowSpec};
+use crate::validate::check_spec;
 
 /// A window job, checked once. It can then be run any number of times.
 #[derive(Clone, Debug)]
 pub struct Query(PreparedQuery);
 
 impl Query {
-    /// Checks `spec`. Only what depends on an input or an output is left for a run to check.
+    /// Checks `spec`. What depends on an input or an output is left for a run to check, before it
+    /// reads any row. That includes the expressions, whose meaning depends on the columns.
     pub fn new(mut spec: QuerySpec) -> Result<Self, Error> {
         if spec.processing_time {
             spec.max_delay = Some(0);
         }
-        let need_watermark = [
-            ("early-every", spec.firings.early_every.is_some()),
-            ("early-count", spec.firings.early_count.is_some()),
-            ("allowed-lateness", spec.firings.allowed_lateness.is_some()),
-            ("idle-after", spec.idle_after.is_some()),
-            ("advance-when-quiet", spec.advance_when_quiet.is_some()),
-        ];
-        match (spec.max_delay, need_watermark.iter().find(|(_, is_set)| *is_set), spec.windows) {
-            (None, Some((setting, _)), _) => return Err(Invalid::NeedsMaxDelay(setting).into()),
-            (Some(_), _, WindowSpec::Grid(grid)) if grid.fill == Fill::Gaps => {
-                return Err(Invalid::FillsGapsWithMaxDelay.into());
-            }
-            _ => {}
+        if let WindowSpec::Grid(grid @ Grid { repeats_previous: true, fill: Fill::None, .. }) =
+            &mut spec.windows
+        {
+            grid.fill = Fill::Gaps;
         }
+        check_spec(&spec)?;
         let query = PreparedQuery::new(spec)?;
         // The library checks the sizes as it builds an operator.
-        let columns = query.columns(&[transom_io::Schema::Text], false)?;
-        let factory = query.task_factory(columns, OutputFormat::Csv, &RunOptions::default(), 1);
+        let counting =
+            QuerySpec { firings: query.spec.firings, ..QuerySpec::new(query.spec.windows) };
+        let bound = BoundQuery::new(&counting, &Catalog::default(), OutputFormat::Csv)?;
+        let factory =
+            query.task_factory(bound.into(), OutputFormat::Csv, &RunOptions::default(), 1);
         factory.task(Default::default())?;
         Ok(Self(query))
     }

@@ -9,7 +9,7 @@ mod stored;
 use std::path::Path;
 
 use transom::checkpoint::{CheckpointDir, CheckpointError};
-use transom_io::Destination;
+use transom_io::{Destination, Selection};
 use transom_timely::driver::Checkpoints;
 
 pub use self::info::{CheckpointInfo, InputProgress, OutputProgress};
@@ -21,8 +21,8 @@ use crate::error::{Error, Refusal};
 use crate::monitor::{Monitor, Notice};
 use crate::options::{CheckpointOptions, Input, RunOptions};
 use crate::output_files::{End, OutputFiles, can_rewind};
-use crate::prepared::PreparedQuery;
 use crate::source::InputKind;
+use crate::spec::QuerySpec;
 
 /// A job's directory of checkpoints, locked, and the checkpoint that the job goes on from.
 pub(crate) struct Recovery<'a> {
@@ -81,24 +81,30 @@ impl<'a> Recovery<'a> {
         Error::CannotResume { directory: self.options.directory.clone(), reason }
     }
 
-    /// Refuses a checkpoint of another job than the one of `query`, which is described as `job`.
-    pub(crate) fn check_job(
+    /// Refuses a checkpoint of another `job`.
+    pub(crate) fn check_job(&self, job: &Description) -> Result<(), Error> {
+        let changes = self.last.as_ref().map(|last| job.changes_since(&last.account.job));
+        match changes.filter(|changes| !changes.of_windows.is_empty()) {
+            Some(it) => {
+                Err(self.refusal(Refusal::OtherJob([it.of_windows, it.of_reading].concat())))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses settings for reading with which the `selection` of the rows so far would differ.
+    pub(crate) fn check_reading(
         &self,
         job: &Description,
-        query: &PreparedQuery,
+        (spec, selection): (&QuerySpec, &Selection),
         inputs: &[Input],
     ) -> Result<(), Error> {
         let Some(last) = &self.last else { return Ok(()) };
-        let changes = job.changes_since(&last.account.job);
-        if !changes.of_windows.is_empty() {
-            return Err(
-                self.refusal(Refusal::OtherJob([changes.of_windows, changes.of_reading].concat()))
-            );
-        }
-        if !changes.of_reading.is_empty()
-            && let Some(doubt) = reread::doubt(last, query, inputs)?
+        let changes = job.changes_since(&last.account.job).of_reading;
+        if !changes.is_empty()
+            && let Some(doubt) = reread::doubt(last, spec, selection, inputs)?
         {
-            return Err(self.refusal(Refusal::OtherReading(changes.of_reading, doubt)));
+            return Err(self.refusal(Refusal::OtherReading(changes, doubt)));
         }
         Ok(())
     }

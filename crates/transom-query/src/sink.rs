@@ -13,7 +13,7 @@ use std::time::Instant;
 use transom::Timestamp;
 use transom::checkpoint::CheckpointError;
 use transom_io::{
-    ChunkMetadata, Destination, Encoder, Location, RecordBatchBuilder, RowWriter, SideWriter,
+    ChunkMetadata, Destination, Encoder, Location, Plot, RecordBatchBuilder, RowWriter, SideWriter,
     StartGate,
 };
 use transom_timely::driver::{self, ChunkInfo, LateRow, Saved};
@@ -21,12 +21,13 @@ use transom_timely::driver::{self, ChunkInfo, LateRow, Saved};
 use self::files::Opener;
 pub(crate) use self::ledger::{Ledger, Rules};
 use self::results::ResultWriter;
-use crate::account::{Account, InputAccount};
+use crate::account::{Account, Counts, InputAccount};
 use crate::error::Error;
 use crate::monitor::{Monitor, Progress};
 use crate::options::{Output, RunOptions, is_per_process, is_topic};
 use crate::output_files::{End, OutputFiles};
-use crate::pipeline::{QueryPipeline, Report};
+use crate::pipeline::{Metadata, QueryPipeline, Report};
+use crate::result::{Stage, WriteRow};
 
 /// How a run writes. Process 0 decides it for all processes.
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
@@ -58,6 +59,10 @@ pub(crate) struct QueryOutput<'a> {
     progress: Progress,
     gate: StartGate,
     pub(crate) ledger: Option<Ledger>,
+    /// What makes rows of the workers' messages, if they send no rows.
+    pub(crate) stage: Option<Stage>,
+    /// How many rows the stage has written in this run.
+    staged_rows: u64,
     /// The outputs, as the last checkpoint has them.
     pub(crate) files: OutputFiles,
     /// `None` if process 0 writes this process's results.
@@ -128,6 +133,8 @@ impl<'a> QueryOutput<'a> {
             progress: Progress::default(),
             gate: opener.gate,
             ledger: None,
+            stage: None,
+            staged_rows: 0,
             files,
             results,
             bad_rows,
@@ -137,6 +144,48 @@ impl<'a> QueryOutput<'a> {
             has_new_results: false,
             shared_files: Vec::new(),
         })
+    }
+
+    #[inline]
+    fn write_row(&mut self, row: &[u8]) -> Result<(), Error> {
+        if !self.has_new_results {
+            (self.has_new_results, self.has_written) = (true, true);
+            self.monitor.before_results();
+        }
+        self.ledger.iter_mut().for_each(|ledger| ledger.account.counts.written += 1);
+        self.results.as_mut().expect("results come only to a process that writes them").write(row)
+    }
+
+    /// Makes a `call` to the stage, if there is one.
+    fn call_stage(
+        &mut self,
+        call: impl FnOnce(&mut Stage, WriteRow<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let Some(mut stage) = self.stage.take() else { return Ok(()) };
+        let result = call(&mut stage, &mut |row| {
+            self.staged_rows += 1;
+            self.write_row(row)
+        });
+        self.stage = Some(stage);
+        result
+    }
+
+    /// Writes what the stage can, now that all results before `watermark` have come.
+    pub(crate) fn flush_stage(&mut self, watermark: Timestamp) -> Result<(), Error> {
+        self.call_stage(|stage, write| stage.flush(watermark, write))
+    }
+
+    pub(crate) fn take_plot(&mut self) -> Result<Option<Plot>, Error> {
+        self.stage.as_mut().and_then(Stage::encoder).map_or(Ok(None), |it| it.take_plot())
+    }
+
+    /// In process 0, the counts, with what only the workers know taken from their `reports`.
+    pub(crate) fn counts(&mut self, reports: &[Report]) -> Option<Counts> {
+        let guarded_cells =
+            self.stage.as_mut().and_then(Stage::encoder).map_or(0, |it| it.encoder.guarded());
+        let own =
+            Report { between_windows: 0, written: self.staged_rows, guarded_cells, plot: None };
+        self.ledger.as_ref().map(|ledger| ledger.counts(reports, &own))
     }
 
     /// Lets others see the side files and the counts so far. It comes before any flush of the
@@ -189,8 +238,12 @@ fn writer_for(
 }
 
 impl driver::Output<QueryPipeline> for QueryOutput<'_> {
-    fn record(&mut self, chunk: ChunkInfo, mut metadata: ChunkMetadata) -> Result<(), Error> {
+    fn record(&mut self, chunk: ChunkInfo, metadata: Metadata) -> Result<(), Error> {
         self.ledger.as_mut().map_or(Ok(()), |ledger| ledger.record(chunk, &metadata))?;
+        let Metadata { chunk: mut metadata, rows, .. } = metadata;
+        if let Some((labeller, rows)) = self.stage.as_mut().and_then(Stage::labeller).zip(rows) {
+            labeller.add_rows(rows)?;
+        }
         if let Some(writer) = writer_for(&mut self.bad_rows, chunk, self.process) {
             let bad_rows = std::mem::take(&mut metadata.bad_rows);
             writer.write_overflow(&metadata)?;
@@ -209,6 +262,7 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
         let (chunk, metadata) =
             self.chunk.as_mut().expect("a chunk is recorded before its late rows");
         self.ledger.iter_mut().for_each(|ledger| ledger.late(chunk.partition, behind));
+        self.stage.iter_mut().filter_map(Stage::labeller).for_each(|it| it.skip_late(row));
         if let Some(writer) = writer_for(&mut self.late_rows, *chunk, self.process) {
             writer.write_rows(metadata, [row].into_iter())?;
             self.has_written = true;
@@ -234,13 +288,11 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
     }
 
     #[inline]
-    fn write(&mut self, row: &[u8], (): ()) -> Result<(), Error> {
-        if !self.has_new_results {
-            (self.has_new_results, self.has_written) = (true, true);
-            self.monitor.before_results();
+    fn write(&mut self, bytes: &[u8], (): ()) -> Result<(), Error> {
+        match self.stage {
+            None => self.write_row(bytes),
+            Some(_) => self.call_stage(|stage, write| stage.take(bytes, write)),
         }
-        self.ledger.iter_mut().for_each(|ledger| ledger.account.counts.written += 1);
-        self.results.as_mut().expect("results come only to a process that writes them").write(row)
     }
 
     fn caught_up(
@@ -248,6 +300,7 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
         watermark: Timestamp,
         held_back_by: Option<usize>,
     ) -> Result<(), Error> {
+        self.flush_stage(watermark)?;
         let watermark =
             Some(watermark).filter(|time| ![Timestamp::MIN, Timestamp::MAX].contains(time));
         (self.progress.watermark, self.progress.held_back_by) = (watermark, held_back_by);
@@ -260,6 +313,7 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
 
     /// Until the job has started or has written a row, the files stay as the last checkpoint left them.
     fn save(&mut self, reports: &[Report]) -> Result<Saved, Error> {
+        self.flush_stage(Timestamp::MIN)?;
         self.publish()?;
         let mut written = Vec::new();
         if self.has_written || self.gate.is_open() {
@@ -279,9 +333,10 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
         if let Some(ResultWriter::Topic(writer)) = &mut self.results {
             self.files.journal = writer.save()?;
         }
-        let account =
-            |ledger: &Ledger| Account { counts: ledger.counts(reports), ..ledger.account.clone() };
-        let saved = Saved::new(&(&self.files, self.ledger.as_ref().map(account)))?;
+        let stage = self.stage.as_mut().map_or(Ok(Vec::new()), Stage::save)?;
+        let account = self.counts(reports).zip(self.ledger.as_ref());
+        let account = account.map(|(counts, it)| Account { counts, stage, ..it.account.clone() });
+        let saved = Saved::new(&(&self.files, account))?;
         let (monitor, began) = (Arc::clone(&self.monitor), Instant::now());
         Ok(saved.after(move || {
             for file in written {

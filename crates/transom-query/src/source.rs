@@ -8,20 +8,21 @@ mod follow;
 #[cfg_attr(not(feature = "kafka"), path = "source/no_kafka.rs")]
 pub(crate) mod kafka;
 mod partition;
+mod survey;
 
 use transom::Timestamp;
-use transom_io::{Format, Location, OutputFormat, Schema};
+use transom_io::Location;
 use transom_timely::driver::{Discovery, Inputs, Partition, Position};
 
 use self::ahead::Guarded;
 pub(crate) use self::file::File;
 pub(crate) use self::kafka::Topics;
 pub(crate) use self::partition::{InputPartition, Resume, SourceContext};
+pub(crate) use self::survey::{Opened, Survey};
 use crate::account::InputAccount;
 use crate::error::Error;
 use crate::options::{Input, RunOptions, is_topic};
 use crate::pipeline::QueryPipeline;
-use crate::prepared::PreparedQuery;
 
 /// How an input is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,11 +68,12 @@ impl InputKind {
     }
 }
 
-/// The partitions of `inputs`, which are of these `kinds`. Their topics are added to `topics`.
+/// The partitions of `inputs`, which are of these `kinds`. A survey may have `opened` some. Their
+/// topics are added to `topics`.
 pub(crate) fn open(
     inputs: Vec<Input>,
     kinds: &[InputKind],
-    topics: &mut Topics,
+    (mut opened, topics): (Opened, &mut Topics),
     context: &SourceContext,
 ) -> Result<Vec<InputPartition>, Error> {
     if context.reading.year.is_some() {
@@ -90,7 +92,9 @@ pub(crate) fn open(
             (Input::Location(it), InputKind::Followed) => {
                 partitions.push(follow::open(it.path(), context)?)
             }
-            (Input::Location(it), _) => partitions.push(File::new(it, context).into_partition()),
+            (Input::Location(it), _) => {
+                partitions.push(File::new(it, opened.remove(&index), context).into_partition())
+            }
         }
     }
     Ok(partitions)
@@ -100,7 +104,7 @@ pub(crate) fn open(
 /// given year, so the rotation would seem to be the later one.
 fn check_years(inputs: &[Input], context: &SourceContext) -> Result<(), Error> {
     let locations = || inputs.iter().filter_map(Input::location);
-    let start = |it: &Location| File::new(it.clone(), context).first_times().first().copied();
+    let start = |it: &Location| File::new(it.clone(), None, context).first_times().first().copied();
     for log in locations() {
         for old in locations().filter(|it| transom_io::is_rotation(it.path(), log.path())) {
             if start(old).zip(start(log)).is_some_and(|(old, log)| old > log) {
@@ -113,34 +117,6 @@ fn check_years(inputs: &[Input], context: &SourceContext) -> Result<(), Error> {
         }
     }
     Ok(())
-}
-
-/// The schemas of `partitions`. They all count as text where their types would change no result.
-pub(crate) fn schemas(
-    partitions: &mut [InputPartition],
-    query: &PreparedQuery,
-    output: OutputFormat,
-) -> Result<Vec<Schema>, Error> {
-    if matches!(output, OutputFormat::Csv | OutputFormat::Tsv)
-        && query.selection.compared.is_empty()
-    {
-        return Ok(vec![Schema::Text]);
-    }
-    // Only its first bytes show what a pipe holds. A stream must start while a pipe is silent,
-    // unless that is its only input and its output is typed.
-    let mut may_wait = query.spec.max_delay.is_none()
-        || (output.is_typed() && partitions.len() == 1)
-        || query.spec.reading.options().format.as_ref().is_some_and(Format::is_typed);
-    let mut schemas = Vec::new();
-    for partition in partitions {
-        let schema = partition.chunks.schema(may_wait)?;
-        // A pipe of text is left unread, and its writer may not start the next pipe before then.
-        may_wait &= schema != Schema::Text;
-        if schemas.last() != Some(&schema) {
-            schemas.push(schema);
-        }
-    }
-    Ok(schemas)
 }
 
 /// The `partitions` as the driver takes them, going on from `start`, and those that `topics` gain.

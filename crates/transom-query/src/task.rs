@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use transom::checkpoint::{Durable, Part, Snapshots};
 use transom::prelude::*;
-use transom_io::{Cell, Chunk, Encoder, PlotRecorder, key_parts};
+use transom_io::{Batch, Chunk, ChunkMetadata};
 use transom_timely::RunError;
 use transom_timely::driver::{Decoded, Results, Task};
 
@@ -14,8 +14,8 @@ use crate::element::{Element, QueryBatch};
 use crate::error::Error;
 use crate::key::Key;
 use crate::lateness::LateRule;
-use crate::pipeline::{QueryPipeline, Report};
-use crate::spec::Emit;
+use crate::pipeline::{Metadata, QueryPipeline, Report, TimeRange, union};
+use crate::result::{Fired, Head, InputColumns, Renderer};
 
 /// The value of a firing of a window `W`.
 pub(crate) trait Value<W> {
@@ -38,43 +38,6 @@ impl Value<GlobalWindow> for (Option<Timestamp>, Option<Timestamp>, Cells) {
     }
 }
 
-/// Turns firings into the rows of the output.
-pub(crate) struct Renderer {
-    pub(crate) encoder: Encoder,
-    pub(crate) emit: Emit,
-    pub(crate) key_columns: usize,
-    pub(crate) plot: Option<PlotRecorder>,
-    /// How many rows it has rendered.
-    pub(crate) rows: u64,
-}
-
-impl Renderer {
-    fn render(&mut self, firing: Firing<&[u8], TimeWindow, &Cells>, out: &mut Results) {
-        let Firing { key, window, value: cells, timing, retraction, .. } = firing;
-        if let Some(plot) = &mut self.plot
-            && let Some(value) = cells[0].to_f64()
-        {
-            if retraction { plot.remove(key, window) } else { plot.add(key, window, value) }
-        }
-        let (rank, label) = match (self.emit, retraction) {
-            (Emit::Final, _) => (window.end, None),
-            (Emit::Updates, false) => (0, Some(timing.as_str())),
-            (Emit::Changelog, _) => (0, Some(if retraction { "-" } else { "+" })),
-            (Emit::Updates, true) => return,
-        };
-        self.rows += 1;
-        out.push(rank, key, (), |out| {
-            for part in key_parts(key, self.key_columns) {
-                self.encoder.push(&Cell::Text(part), out);
-            }
-            self.encoder.push(&Cell::Time(window.start), out);
-            self.encoder.push(&Cell::Time(window.end), out);
-            cells.iter().for_each(|cell| self.encoder.push(cell, out));
-            label.inspect(|label| self.encoder.push(&Cell::Text(label.as_bytes().into()), out));
-        });
-    }
-}
-
 /// The operator's sink.
 struct ToResults<'a> {
     renderer: &'a mut Renderer,
@@ -86,10 +49,11 @@ impl<W, V: Value<W> + ?Sized> Sink<Element, Key, W, V> for ToResults<'_> {
     #[inline]
     fn fire(
         &mut self,
-        Firing { key, window, value, timing, index, retraction }: Firing<&Key, &W, &V>,
+        Firing { key, window, value, timing, retraction, .. }: Firing<&Key, &W, &V>,
     ) {
-        let ((window, value), key) = (value.bounds_and_cells(window), key.bytes());
-        self.renderer.render(Firing { key, window, value, timing, index, retraction }, self.out);
+        let ((window, cells), key) = (value.bounds_and_cells(window), key.bytes());
+        self.renderer
+            .take(Fired { head: Head::new(window, timing, retraction), key, cells }, self.out);
     }
 
     fn late(&mut self, _: &Element, _: Timestamp) {
@@ -97,8 +61,8 @@ impl<W, V: Value<W> + ?Sized> Sink<Element, Key, W, V> for ToResults<'_> {
     }
 }
 
-/// Looks at an operator before its watermark first moves.
-type Check<O> = Box<dyn FnOnce(&mut O) -> Result<(), Error>>;
+/// Gets an operator before its watermark first moves, and the times of the whole input.
+type Check<O> = Box<dyn FnOnce(&mut O, Option<TimeRange>) -> Result<(), Error>>;
 
 pub(crate) struct QueryTask<O> {
     pub(crate) operator: O,
@@ -107,6 +71,10 @@ pub(crate) struct QueryTask<O> {
     pub(crate) late_rule: LateRule,
     pub(crate) check: Option<Check<O>>,
     pub(crate) open_windows: Arc<AtomicU64>,
+    pub(crate) input_columns: Option<Arc<InputColumns>>,
+    /// Whether the job needs the times of the whole input, and what they are so far.
+    pub(crate) needs_times: bool,
+    pub(crate) times: Option<TimeRange>,
 }
 
 impl<O: Operator> QueryTask<O> {
@@ -119,11 +87,12 @@ impl<O: Operator> QueryTask<O> {
     ) -> Result<bool, Error> {
         let mut sink = ToResults { renderer: &mut self.renderer, out, has_late_row: false };
         call(&mut self.operator, &mut sink)?;
+        sink.renderer.flush(sink.out)?;
         self.open_windows.store(self.operator.counters().open_windows, Ordering::Relaxed);
         Ok(sink.has_late_row)
     }
 
-    fn report(&self) -> Report {
+    fn report(&mut self) -> Report {
         let counters = self.operator.counters();
         // On a grid, the operator calls a row late only if it is behind the watermark and between
         // hopping windows. Such a row has missed nothing.
@@ -131,8 +100,8 @@ impl<O: Operator> QueryTask<O> {
             if matches!(self.late_rule, LateRule::Operator) { 0 } else { counters.late };
         Report {
             between_windows: counters.between_windows + missed_nothing,
-            written: self.renderer.rows,
-            guarded_cells: self.renderer.encoder.guarded(),
+            written: self.renderer.encoder().rows_sent,
+            guarded_cells: self.renderer.encoder().encoder.guarded(),
             plot: None,
         }
     }
@@ -143,9 +112,22 @@ where
     O: Operator<Element = Element, Key = Key, Output: Value<O::Window>> + Durable,
 {
     fn decode(&mut self, chunk: Chunk) -> Result<Decoded<QueryPipeline>, Error> {
-        let (batch, metadata) = chunk.decode()?;
+        let (mut batch, mut metadata) = chunk.decode()?;
+        let encoder = &mut self.renderer.encoder().encoder;
+        let rows =
+            self.input_columns.as_ref().map(|it| it.encode(&mut batch, &mut metadata, encoder));
         let rejected = metadata.bad_rows.iter().map(|bad| bad.row).collect();
+        let metadata = Metadata {
+            filtered: count_filtered(&batch, &metadata),
+            times: self.needs_times.then(|| time_range(&batch, &metadata)).flatten(),
+            rows: rows.transpose()?,
+            chunk: metadata,
+        };
         Ok(Decoded { batch: QueryBatch(batch), rejected, metadata })
+    }
+
+    fn see_times(&mut self, times: TimeRange) {
+        self.times = union(self.times, times);
     }
 
     fn push_batch(&mut self, rows: &[Element], out: &mut Results) -> Result<(), Error> {
@@ -177,7 +159,7 @@ where
     }
 
     fn advance(&mut self, watermark: Timestamp, out: &mut Results) -> Result<(), Error> {
-        self.check.take().map_or(Ok(()), |check| check(&mut self.operator))?;
+        self.check.take().map_or(Ok(()), |check| check(&mut self.operator, self.times))?;
         self.call(out, |operator, sink| operator.advance_watermark(watermark, sink)).map(drop)
     }
 
@@ -188,7 +170,20 @@ where
 
     fn finish(&mut self, out: &mut Results) -> Result<Report, Error> {
         self.call(out, |operator, sink| operator.finish(sink))?;
-        let plot = self.renderer.plot.take().map(PlotRecorder::finish).transpose()?;
+        let plot = self.renderer.encoder().take_plot()?;
         Ok(Report { plot, ..self.report() })
     }
+}
+
+fn count_filtered(batch: &Batch, metadata: &ChunkMetadata) -> u64 {
+    let bad = metadata.bad_rows.iter().filter(|bad| batch.filtered.get(bad.row) == Some(&true));
+    (batch.filtered.iter().filter(|&&it| it).count() - bad.count()) as u64
+}
+
+/// The times of the rows that are not bad.
+fn time_range(batch: &Batch, metadata: &ChunkMetadata) -> Option<TimeRange> {
+    let mut bad_rows = metadata.bad_rows.iter().map(|bad| bad.row).peekable();
+    let good =
+        batch.times().iter().enumerate().filter(|(row, _)| bad_rows.next_if_eq(row).is_none());
+    good.fold(None, |range, (_, &time)| union(range, [time; 2]))
 }

@@ -1,4 +1,4 @@
-//! The checks of a run that come before it reads or writes anything.
+//! The checks of a query, and those of a run that come before it reads or writes anything.
 
 use std::path::{Path, PathBuf};
 
@@ -6,11 +6,76 @@ use same_file::is_same_file;
 use transom_io::{Location, OutputFormat};
 
 use crate::error::{Error, Invalid};
-use crate::options::{Delivery, Input, Output, RunOptions, is_topic};
+use crate::options::{Delivery, Input, Output, RunOptions, is_per_process, is_topic};
 use crate::output_files::can_rewind;
 use crate::reading::{Format, Reading};
 use crate::source::kafka;
-use crate::spec::QuerySpec;
+use crate::spec::{Emit, Fill, Grid, QuerySpec, Steps, WindowSpec};
+
+/// Refuses a query whose parts do not go together.
+pub(crate) fn check_spec(spec: &QuerySpec) -> Result<(), Invalid> {
+    let QuerySpec { windows, firings, max_delay, .. } = *spec;
+    let need_watermark = [
+        ("early-every", firings.early_every.is_some()),
+        ("early-count", firings.early_count.is_some()),
+        ("allowed-lateness", firings.allowed_lateness.is_some()),
+        ("idle-after", spec.idle_after.is_some()),
+        ("advance-when-quiet", spec.advance_when_quiet.is_some()),
+    ];
+    if let Some(setting) = first_set(&need_watermark).filter(|_| max_delay.is_none()) {
+        return Err(Invalid::NeedsMaxDelay(setting));
+    }
+    let grid = if let WindowSpec::Grid(grid) = windows { Some(grid) } else { None };
+    let (fill, emits_rows) = (grid.map_or(Fill::None, |it| it.fill), firings.emit() == Emit::Rows);
+    if fill == Fill::Gaps && max_delay.is_some() {
+        return Err(Invalid::FillsGapsWithMaxDelay);
+    }
+    let has_one_window_for_each_row = matches!(
+        windows,
+        WindowSpec::Grid(Grid { steps: Steps::Tumble, .. })
+            | WindowSpec::Session { .. }
+            | WindowSpec::Rolling(_)
+    );
+    let conflicts = [
+        (
+            "{fill-empty}=all must know every key before it writes a window, so it does not go with {max-delay}; fill for a limited time instead",
+            fill == Fill::All && max_delay.is_some(),
+        ),
+        (
+            "{fill} previous repeats final results, so it needs {emit} final",
+            grid.is_some_and(|it| it.repeats_previous) && !firings.are_final(),
+        ),
+        (
+            "a rolling window fires once, so it needs {emit} final or rows",
+            matches!(windows, WindowSpec::Rolling(_)) && !firings.are_final(),
+        ),
+        (
+            "{top} ranks the keys of one window, so it is for tumble, slide and cumulate",
+            spec.top.is_some() && grid.is_none(),
+        ),
+        (
+            "{top} needs {emit} final, or changelog, which takes back a result that leaves the top",
+            spec.top.is_some() && matches!(firings.emit(), Emit::Updates | Emit::Rows),
+        ),
+        (
+            "{emit} rows gives each row its one window, so it is for tumble, session and rolling",
+            emits_rows && !has_one_window_for_each_row,
+        ),
+        (
+            "{emit} rows has no place for an empty window, so nothing can be filled",
+            emits_rows && fill != Fill::None,
+        ),
+        (
+            "{emit} rows writes each row once, so no window can fire early",
+            emits_rows && firings.are_early(),
+        ),
+    ];
+    first_set(&conflicts).map_or(Ok(()), |reason| Err(Invalid::Conflict(reason)))
+}
+
+fn first_set(settings: &[(&'static str, bool)]) -> Option<&'static str> {
+    settings.iter().find(|it| it.1).map(|it| it.0)
+}
 
 /// Refuses settings that do not go together.
 pub(crate) fn check_settings(
@@ -23,8 +88,6 @@ pub(crate) fn check_settings(
     let paths = || locations().map(Location::path);
     // A malformed address is refused first, before any message can repeat a password in it.
     paths().chain(output.path()).filter(|path| is_topic(path)).try_for_each(kafka::check)?;
-    let first_set =
-        |settings: &[(&'static str, bool)]| settings.iter().find(|it| it.1).map(|it| it.0);
 
     let (kafka, follow, format) = (&options.kafka, options.follow, output.format());
     let reads_topic = paths().any(is_topic);
@@ -69,6 +132,14 @@ pub(crate) fn check_settings(
         Invalid::Topic(
             "the records of a topic are JSON, with times that have a year".to_owned(),
             None,
+        )
+    } else if spec.needs_one_writer()
+        && output.path().is_some_and(|it| is_per_process(it) && !is_topic(it))
+    {
+        Invalid::Conflict("with {top} or {emit} rows, one process must write all results")
+    } else if spec.firings.emit() == Emit::Rows && has_checkpoints && spec.max_delay.is_none() {
+        Invalid::Conflict(
+            "with {emit} rows, {checkpoint} needs {max-delay}, or each checkpoint would hold all rows so far",
         )
     } else if locations().filter(|location| **location == Location::Stdin).count() > 1 {
         Invalid::StdinTwice

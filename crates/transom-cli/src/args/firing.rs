@@ -31,7 +31,7 @@ pub(crate) struct Firings {
     /// Also fire a window after every N rows before its end
     #[arg(long, value_name = "N")]
     pub(crate) early_count: Option<u64>,
-    /// Which firings to write [default: final, or updates with early firings]
+    /// Which firings to write, or each row with its window's result [default: final, or updates with early firings]
     #[arg(long, value_name = "ROWS", value_parser = values::choice::<Emit>(&[]))]
     emit: Option<Emit>,
 }

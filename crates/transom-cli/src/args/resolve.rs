@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use transom_query::{Input, Location, Output, QuerySpec, RunOptions, WindowSpec, is_topic};
+use transom_query::{Input, Location, Output, QuerySpec, RunOptions, Top, WindowSpec, is_topic};
 
 use super::firing::Firings;
 use super::job::JobArgs;
@@ -61,8 +61,11 @@ pub(crate) fn resolve(
     let inputs =
         if peers.process.unwrap_or(0) == 0 { locate(&inputs)? } else { locations(&inputs) };
     let spec = QuerySpec {
+        filter: args.filter,
         keys,
         aggregates,
+        having: args.having,
+        top: args.top.map(|keys| Top { keys, by: args.by }),
         reading: reading.resolve()?,
         max_delay: streaming.max_delay,
         firings: firings.resolve(),

@@ -7,14 +7,13 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 use transom_query::Length;
 
-/// A fixed length. Zero needs no unit.
-pub(crate) fn signed_millis(text: &str) -> Result<i64, String> {
-    let millis = if text == "0" { Ok(0) } else { text.parse().and_then(Length::millis) };
-    millis.map_err(|error| error.to_string())
+/// A length, which may be negative. Zero needs no unit.
+pub(crate) fn length(text: &str) -> Result<Length, String> {
+    if text == "0" { Ok(Length::Millis(0)) } else { text.parse().map_err(|it| format!("{it}")) }
 }
 
 pub(crate) fn millis(text: &str) -> Result<i64, String> {
-    Some(signed_millis(text)?)
+    Some(length(text)?.millis().map_err(|error| error.to_string())?)
         .filter(|millis| *millis >= 0)
         .ok_or_else(|| "it must not be negative".to_owned())
 }

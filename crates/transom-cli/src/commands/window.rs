@@ -1,4 +1,4 @@
-//! `transom tumble`, `slide`, `session` and `count`.
+//! `transom tumble`, `slide`, `cumulate`, `rolling`, `session` and `count`.
 
 use std::sync::Arc;
 

@@ -56,6 +56,7 @@ impl Collector for Status {
             ("rows_read", "Rows read", counts.read),
             ("rows_late", "Rows that came too late", counts.late),
             ("rows_bad", "Rows that were set aside as bad", counts.bad),
+            ("rows_filtered", "Rows that --where dropped", counts.filtered),
             ("rows_written", "Results written", counts.written),
             (
                 "tombstones",

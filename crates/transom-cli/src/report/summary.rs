@@ -31,8 +31,10 @@ pub(crate) fn refuse_dropped_rows(
 pub(crate) fn line(counts: &Counts) -> String {
     let (windowed, &Counts { read, late, bad, between_windows, written, .. }) =
         (counts.windowed(), counts);
+    let filtered = (counts.filtered > 0).then(|| format!(" + {} filtered", counts.filtered));
+    let filtered = filtered.unwrap_or_default();
     let mut line = format!(
-        "{read} rows read = {windowed} windowed + {late} late + {bad} bad + {between_windows} between windows; {written} rows written"
+        "{read} rows read = {windowed} windowed{filtered} + {late} late + {bad} bad + {between_windows} between windows; {written} rows written"
     );
     let notes = [
         (counts.tombstones, "tombstones skipped"),

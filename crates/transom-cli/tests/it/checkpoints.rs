@@ -97,6 +97,11 @@ fn each_kind_of_window_goes_on() {
         "session 30s --max-length 40s --max-delay 9s",
         "session 30s --max-delay 3s --allowed-lateness 9s --early-every 20s --emit changelog",
         "count 3",
+        "rolling 20s --max-delay 9s -a duration -a avg(v/3)",
+        "cumulate 1m --every 10s --max-delay 9s -a list(v) -a time_avg(v) -a increase(v) -a funnel(v>9,v<99)",
+        "tumble 10s --fill-empty=20s --fill previous --max-delay 9s --top 3 --by sum(v)",
+        "tumble 30s --max-delay 9s --early-count 1 --emit changelog --top 2 --having count<3",
+        "session 30s --max-length 40s --max-delay 9s --emit rows -k big=v>99 -a sum(v*2)",
     ] {
         let (folder, job) = (folder(), format!("{windows} -t t -k k {all} --bad-rows bad"));
         folder.interrupt(&format!("{job} -o out --workers 3"), &[600], "TERM").says(143, &[]);

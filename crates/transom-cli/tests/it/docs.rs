@@ -25,7 +25,8 @@ fn the_commands_in_the_docs_do_what_is_shown() {
     let path = format!("{}:{}", binary.display(), env::var("PATH").unwrap());
     let folder = Folder::new();
     std::os::unix::fs::symlink(root.join("samples"), folder.path("samples")).unwrap();
-    for page in ["README.md", "docs/cli.md", "crates/transom-cli/README.md"] {
+    for page in ["README.md", "docs/cli.md", "docs/expressions.md", "crates/transom-cli/README.md"]
+    {
         let text = fs::read_to_string(root.join(page))
             .unwrap()
             .replace("cargo run --release --", "transom");

@@ -10,7 +10,7 @@ use crate::{Folder, gzip, traffic, until};
 const FILES: &str = "-t t -k k -a count -a sum(v) -a first(v) -o out --late late --bad-rows bad";
 
 /// Each job, with its inputs.
-const JOBS: [&str; 9] = [
+const JOBS: [&str; 11] = [
     "session 20s in --max-delay 6s",
     "session 20s in",
     "slide 1m --every 20s in.gz --max-delay 6s",
@@ -20,6 +20,8 @@ const JOBS: [&str; 9] = [
     "count 7 in other -a max(v)",
     "tumble 10s in --fill-empty=30s --max-delay 6s",
     "slide 20s --every 30s in.gz --tz Asia/Kolkata",
+    "tumble 1m in other --fill-empty=all --fill previous --where v>20 --top 150",
+    "session 10s in --max-delay 6s --emit rows -a duration --having count>1",
 ];
 
 fn folder(seed: u64, rows: u64) -> Folder {

@@ -4,6 +4,7 @@ mod arrow;
 #[cfg(unix)]
 mod checkpoints;
 mod docs;
+mod expressions;
 mod failures;
 mod forms;
 mod guesses;
@@ -17,6 +18,7 @@ mod outputs;
 mod parquet;
 mod plots;
 mod properties;
+mod results;
 #[cfg(unix)]
 mod resuming;
 #[cfg(unix)]

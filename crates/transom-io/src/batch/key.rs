@@ -9,7 +9,7 @@ use super::{Cells, Texts};
 const ESCAPE: u8 = 0xff;
 
 /// Joins the `columns` of each row into a key.
-pub(crate) fn join_keys(columns: &[Cells<'_>], rows: usize) -> Texts {
+pub fn join_keys(columns: &[Cells<'_>], rows: usize) -> Texts {
     if let [only] = columns {
         return only.compacted();
     }

@@ -8,10 +8,10 @@ use super::prefetch::prefetch;
 use crate::Number;
 
 /// A column of numbers, in 10 bytes a row.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Numbers {
-    units: Vec<i64>,
-    scales: Vec<i16>,
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Numbers {
+    pub(super) units: Vec<i64>,
+    pub(super) scales: Vec<i16>,
     /// The numbers that do not fit in 64 bits. For such a row, `units` holds an index into this
     /// vector.
     wide: Vec<Number>,
@@ -21,9 +21,28 @@ impl Numbers {
     const EMPTY: i16 = i16::MIN;
     const WIDE: i16 = i16::MAX;
 
-    /// A column without empty cells, all of one scale.
-    pub(crate) fn uniform(units: Vec<i64>, scale: i16) -> Self {
+    /// A column without empty cells. Each number is its `units` divided by `10^scale`.
+    pub fn uniform(units: Vec<i64>, scale: i16) -> Self {
         Self { scales: vec![scale; units.len()], units, wide: Vec::new() }
+    }
+
+    /// A column of integers, some of which may be missing.
+    #[inline]
+    pub fn integers(integers: impl Iterator<Item = Option<i64>>) -> Self {
+        let (units, scales) = integers.map(|it| it.map_or((0, Self::EMPTY), |it| (it, 0))).unzip();
+        Self { units, scales, wide: Vec::new() }
+    }
+
+    /// A column with the same cell in each of its `rows`.
+    pub fn repeat(cell: Option<Number>, rows: usize) -> Self {
+        let Self { units, scales, wide } = Self::from_iter([cell]);
+        Self { units: vec![units[0]; rows], scales: vec![scales[0]; rows], wide }
+    }
+
+    /// The number of rows.
+    #[inline]
+    pub fn rows(&self) -> usize {
+        self.units.len()
     }
 
     pub(crate) fn zeros(rows: usize) -> Self {
@@ -36,8 +55,9 @@ impl Numbers {
         self.units[row] = integer;
     }
 
+    /// Replaces the cell of a row.
     #[inline]
-    pub(crate) fn set(&mut self, row: usize, number: Option<Number>) {
+    pub fn set(&mut self, row: usize, number: Option<Number>) {
         (self.units[row], self.scales[row]) = number.map_or((0, Self::EMPTY), |number| {
             let (units, scale) = number.parts();
             i64::try_from(units).map(|units| (units, scale)).unwrap_or_else(|_| {
@@ -61,12 +81,32 @@ impl Numbers {
         }
     }
 
+    /// The cell of each row.
     #[inline]
-    pub(super) fn get(&self, row: usize) -> Option<Number> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Option<Number>> {
+        (0..self.rows()).map(|row| self.get(row))
+    }
+
+    /// The cell of a row, unless it is empty.
+    #[inline]
+    pub fn get(&self, row: usize) -> Option<Number> {
         match self.scales[row] {
             Self::EMPTY => None,
             Self::WIDE => Some(self.wide[self.units[row] as usize]),
             scale => Some(Number::new(self.units[row].into(), scale)),
         }
+    }
+}
+
+impl FromIterator<Option<Number>> for Numbers {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = Option<Number>>>(cells: I) -> Self {
+        let mut column = Self::default();
+        for (row, cell) in cells.into_iter().enumerate() {
+            column.units.push(0);
+            column.scales.push(0);
+            column.set(row, cell);
+        }
+        column
     }
 }

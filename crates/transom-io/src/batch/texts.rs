@@ -49,14 +49,15 @@ impl Span {
 
 /// A borrowed column of text.
 #[derive(Clone, Copy)]
-pub(crate) struct Cells<'a> {
+pub struct Cells<'a> {
     pub(crate) bytes: &'a [u8],
     pub(crate) spans: &'a [Span],
 }
 
 impl<'a> Cells<'a> {
+    /// The cell of a row.
     #[inline]
-    pub(crate) fn get(self, row: usize) -> &'a [u8] {
+    pub fn get(self, row: usize) -> &'a [u8] {
         self.spans[row].of(self.bytes)
     }
 
@@ -82,15 +83,16 @@ impl<'a> Cells<'a> {
         Texts { bytes, spans }
     }
 
+    /// The cell of each row.
     #[inline]
-    pub(crate) fn iter(self) -> impl ExactSizeIterator<Item = &'a [u8]> + Clone {
+    pub fn iter(self) -> impl ExactSizeIterator<Item = &'a [u8]> + Clone {
         self.spans.iter().map(move |span| span.of(self.bytes))
     }
 }
 
-/// A column of text. Rows may share bytes.
+/// A column of text, of less than 4 GiB. Rows may share bytes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Texts {
+pub struct Texts {
     pub(crate) bytes: Vec<u8>,
     pub(crate) spans: Vec<Span>,
 }
@@ -105,12 +107,25 @@ impl Texts {
         prefetch(bytes.unwrap_or_default());
     }
 
-    pub(crate) fn with_capacity(rows: usize) -> Self {
+    /// A column with the same `cell` in each of its `rows`.
+    pub fn repeat(cell: &[u8], rows: usize) -> Self {
+        Self { bytes: cell.to_vec(), spans: vec![Span::new(0, cell.len()); rows] }
+    }
+
+    /// An empty column, with room for so many short cells.
+    pub fn with_capacity(rows: usize) -> Self {
         Self { bytes: Vec::with_capacity(rows * 16), spans: Vec::with_capacity(rows) }
     }
 
+    /// Removes all rows.
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.spans.clear();
+    }
+
+    /// Borrows the cells.
     #[inline]
-    pub(crate) fn cells(&self) -> Cells<'_> {
+    pub fn cells(&self) -> Cells<'_> {
         Cells { bytes: &self.bytes, spans: &self.spans }
     }
 
@@ -120,10 +135,19 @@ impl Texts {
         Cells { bytes: &self.bytes, spans: &spans }.compacted()
     }
 
+    /// Adds a row, whose cell is what `write` appends.
     #[inline]
-    pub(crate) fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+    pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
         let start = self.bytes.len();
         write(&mut self.bytes);
         self.spans.push(Span::new(start, self.bytes.len()));
+    }
+}
+
+impl<T: AsRef<[u8]>> FromIterator<T> for Texts {
+    fn from_iter<I: IntoIterator<Item = T>>(cells: I) -> Self {
+        let mut column = Self::default();
+        cells.into_iter().for_each(|it| column.push_with(|out| out.extend_from_slice(it.as_ref())));
+        column
     }
 }

@@ -31,7 +31,7 @@ impl Rows {
         Self { reader, batch: Batch::default(), bad_rows: Vec::new(), next: 0 }
     }
 
-    /// The values of the next row, serialized. For a bad row the result is empty.
+    /// The values of the next row, serialized. A bad row has none, and a filtered one only its time.
     fn next(&mut self) -> Result<Option<Vec<u8>>, Error> {
         while self.next == self.batch.times().len() {
             let Some(chunk) = self.reader.next_chunk()? else { return Ok(None) };
@@ -43,6 +43,9 @@ impl Rows {
         self.next += 1;
         Ok(Some(match self.bad_rows.binary_search(&row) {
             Ok(_) => Vec::new(),
+            Err(_) if self.batch.filtered.get(row) == Some(&true) => {
+                self.batch.times()[row].to_le_bytes().to_vec()
+            }
             Err(_) => serde_json::to_vec(&self.batch.values(row)).expect("values are plain data"),
         }))
     }

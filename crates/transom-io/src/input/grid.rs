@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::batch::Span;
+use crate::error::quoted;
 use crate::{BadRow, Hint};
 
 pub(super) struct Grid {
@@ -21,6 +22,8 @@ pub(super) struct Grid {
     pub(super) suspect_quotes: Vec<usize>,
     /// The records whose fields are not those of the input's header, and the line that names theirs.
     pub(super) other_headers: Vec<(usize, Arc<[u8]>)>,
+    /// See [`Selection::is_exhaustive`](crate::Selection::is_exhaustive).
+    pub(super) is_exhaustive: bool,
     piece_length: usize,
 }
 
@@ -35,6 +38,7 @@ impl Grid {
             seen: vec![true; columns],
             suspect_quotes: Vec::new(),
             other_headers: Vec::new(),
+            is_exhaustive: false,
             piece_length,
         }
     }
@@ -59,6 +63,14 @@ impl Grid {
         write(&mut self.unescaped);
         Span::new(start, self.piece_length + self.unescaped.len())
     }
+}
+
+/// Why a row with the unselected `field` is bad, if the selection is exhaustive.
+pub(super) fn has_no_column(field: impl AsRef<[u8]>) -> String {
+    let field = quoted(field);
+    format!(
+        "has the field {field}, for which the first rows made no column; jsonl output keeps all fields of JSON"
+    )
 }
 
 /// The lines of `bytes` that are not blank. Each comes as its span and as its trimmed text.

@@ -31,7 +31,7 @@ pub(super) fn split(bytes: &[u8], newline: u8, names: &[String], grid: &mut Grid
         let end = parser.read(&shapes, start, grid).unwrap_or_else(|| {
             let end = memchr(newline, &bytes[start..]).map_or(bytes.len(), |at| start + at);
             if !bytes[start..end].trim_ascii().is_empty() {
-                let learned = shapes.learn(&bytes[start..end], names, &mut grid.seen);
+                let learned = shapes.learn(&bytes[start..end], names, grid);
                 let unpaired = || "has a string with half of a surrogate pair".to_owned();
                 if let Err(reason) =
                     learned.and_then(|()| parser.read(&shapes, start, grid).ok_or_else(unpaired))

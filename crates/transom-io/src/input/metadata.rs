@@ -49,7 +49,7 @@ pub struct BadRow {
 
 impl BadRow {
     /// A bad row whose position is not known yet.
-    pub(super) fn new(row: usize, reason: impl Into<String>, hint: Option<Hint>) -> Self {
+    pub fn new(row: usize, reason: impl Into<String>, hint: Option<Hint>) -> Self {
         Self { row, position: 0, reason: reason.into(), hint }
     }
 }

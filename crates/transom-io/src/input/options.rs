@@ -1,10 +1,11 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use regex::bytes::Regex;
 
-use crate::{DecimalMark, LogFormat, TimeRules};
+use crate::{DecimalMark, LogFormat, Projection, TimeRules};
 
 /// Where an input comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -145,6 +146,10 @@ pub struct Selection {
     pub texts: Vec<String>,
     /// Whether to keep times to the nanosecond, for [`Batch::stamp`](crate::Batch::stamp).
     pub nanos: bool,
+    /// Whether a row of JSON or logfmt is bad if it has a field that is not selected.
+    pub is_exhaustive: bool,
+    /// What turns the columns that were read into those of the batch.
+    pub projection: Option<Arc<dyn Projection>>,
 }
 
 impl Selection {
@@ -155,6 +160,6 @@ impl Selection {
 }
 
 /// Whether two column names are the same but for their letter case.
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
+pub fn same_name(a: &str, b: &str) -> bool {
     a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }

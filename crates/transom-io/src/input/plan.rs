@@ -10,7 +10,10 @@ use super::{BadRow, ChunkMetadata, InputMetadata, ReadOptions, Selection};
 use crate::batch::{Cells, Numbers, Span, Texts};
 use crate::error::quoted;
 use crate::number::{AmountError, short_integer};
-use crate::{ColumnType, DecimalMark, Hint, Number, Stamp, TimeError, TimeParser, TimeRules};
+use crate::{
+    Batch, ColumnType, DecimalMark, Hint, Number, Projection, Stamp, TimeError, TimeParser,
+    TimeRules,
+};
 
 /// How to decode the selected columns of one input. A *column* here is an index into `names`, which
 /// has each selected name once.
@@ -29,10 +32,12 @@ pub(super) struct DecodePlan {
     pub(super) texts: Vec<usize>,
     pub(super) keep_originals: bool,
     pub(super) nanos: bool,
+    pub(super) is_exhaustive: bool,
     pub(super) trust_quotes: bool,
     without_time: bool,
     nulls: Vec<String>,
     compared: Vec<String>,
+    projection: Option<Arc<dyn Projection>>,
 }
 
 impl DecodePlan {
@@ -66,10 +71,12 @@ impl DecodePlan {
             times: TimeRules::default(),
             keep_originals: options.keep_originals,
             nanos: selection.nanos,
+            is_exhaustive: selection.is_exhaustive,
             trust_quotes: options.trust_quotes,
             without_time: options.without_time,
             nulls: options.nulls.clone(),
             compared: selection.compared.clone(),
+            projection: selection.projection.clone(),
         }
     }
 
@@ -116,11 +123,14 @@ pub(super) struct Converter<'a> {
     /// The index of each bad row, and what is wrong with it. If a row is listed twice, the first
     /// entry is reported.
     faults: Vec<BadRow>,
+    /// For a projection: the cells that are no numbers, for each of the plan's `numbers`.
+    not_numbers: Vec<Vec<BadRow>>,
 }
 
 impl<'a> Converter<'a> {
     pub(super) fn new(plan: &'a DecodePlan, faults: Vec<BadRow>) -> Self {
-        Self { plan, parser: plan.times.parser(), faults }
+        let not_numbers = vec![Vec::new(); plan.numbers.len()];
+        Self { plan, parser: plan.times.parser(), faults, not_numbers }
     }
 
     #[cold]
@@ -198,7 +208,7 @@ impl<'a> Converter<'a> {
         mark: DecimalMark,
         cells: Cells<'_>,
     ) -> Numbers {
-        let mut numbers = Numbers::zeros(cells.spans.len());
+        let (mut numbers, earlier_faults) = (Numbers::zeros(cells.spans.len()), self.faults.len());
         for (row, span) in cells.spans.iter().enumerate() {
             let eight = cells.bytes[span.start()..].first_chunk();
             if let Some(integer) = eight.and_then(|&eight| short_integer(eight, span.length())) {
@@ -213,6 +223,11 @@ impl<'a> Converter<'a> {
                 }
             };
             numbers.set(row, number);
+        }
+        if self.plan.projection.is_some()
+            && let Some(index) = self.plan.numbers.iter().position(|it| it.0 == column)
+        {
+            self.not_numbers[index] = self.faults.split_off(earlier_faults);
         }
         numbers
     }
@@ -233,6 +248,14 @@ impl<'a> Converter<'a> {
         Number::parse_amount(cell, mark, &self.plan.currencies[column])
             .map_err(|why| self.mark_bad(row, column, cell, &why, hint(&why)))
             .ok()
+    }
+
+    /// Applies the plan's projection, if it has one.
+    pub(super) fn project(&mut self, mut batch: Batch) -> Batch {
+        if let Some(projection) = &self.plan.projection {
+            self.faults.extend(projection.apply(&mut batch, &self.not_numbers, &self.plan.times));
+        }
+        batch
     }
 
     /// Makes the metadata of a chunk that covers `positions` positions. `position_of` is called once

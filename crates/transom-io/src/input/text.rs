@@ -243,6 +243,10 @@ impl Source {
         self.summary.map_or(self.framer.pending().is_empty(), |summary| summary.is_empty)
     }
 
+    pub(super) fn is_json(&self) -> bool {
+        matches!(self.syntax, Syntax::Json) && self.partitions.columns().is_empty()
+    }
+
     /// Whether each row names its own fields, so that later rows may have more than the first.
     pub(super) fn has_open_columns(&self) -> bool {
         matches!(self.syntax, Syntax::Json | Syntax::Logfmt)
@@ -295,7 +299,8 @@ impl Source {
 
     fn split(&self, head: &[u8], names: &[String], fields: &[usize]) -> Grid {
         let Framer { newline, context, .. } = &self.framer;
-        let split = |columns: (&[_], &[_])| self.syntax.split(head, *newline, context, columns);
+        let split =
+            |columns: (&[_], &[_])| self.syntax.split(head, *newline, context, columns, false);
         self.partitions.complete(names, fields, split)
     }
 

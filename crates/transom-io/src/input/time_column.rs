@@ -192,7 +192,8 @@ impl Input {
     }
 }
 
-fn is_name_of_time(name: &str) -> bool {
+/// Whether a column's `name` suggests that it holds times, as `ts` and `created_at` do.
+pub fn is_name_of_time(name: &str) -> bool {
     let lower = name.to_lowercase();
     let is_word = |word| matches!(word, "t" | "ts" | "dt" | "at");
     ["time", "stamp", "date", "epoch", "created"].iter().any(|part| lower.contains(part))

@@ -144,7 +144,7 @@ impl Total {
 
     /// Appends the number to `out` in decimal notation.
     #[inline]
-    pub(crate) fn write(&self, out: &mut Vec<u8>) {
+    pub fn write(&self, out: &mut Vec<u8>) {
         let mut buffer = itoa::Buffer::new();
         match &self.0 {
             Repr::Small(Number { units, scale, .. }) => match i64::try_from(units.0) {
@@ -164,12 +164,12 @@ impl Total {
     }
 
     #[inline]
-    fn scale(&self) -> i16 {
+    pub(super) fn scale(&self) -> i16 {
         let (Repr::Small(Number { scale, .. }) | Repr::Big { scale, .. }) = self.0;
         scale
     }
 
-    fn big_at(&self, scale: i16) -> BigInt {
+    pub(super) fn big_at(&self, scale: i16) -> BigInt {
         let factor = BigInt::from(10).pow(scale.abs_diff(self.scale()).into());
         match &self.0 {
             Repr::Small(number) => factor * number.parts().0,

@@ -60,6 +60,12 @@ impl Encoder {
         self.guarded
     }
 
+    /// Goes on at this `column`. A row can thus be encoded in parts, and the parts be joined.
+    #[inline]
+    pub fn move_to(&mut self, column: usize) {
+        self.column = column;
+    }
+
     /// Appends the cell of the next column. After the last column, it also ends the row.
     #[inline(always)]
     pub fn push(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {
@@ -73,6 +79,7 @@ impl Encoder {
                         write_csv_text(&[b"'", &**text].concat(), separator, out);
                     }
                     Cell::Text(text) => write_csv_text(text, separator, out),
+                    Cell::List(items) => write_csv_text(&self.json_array(items), separator, out),
                     _ => self.write_plain(cell, out),
                 }
                 out.push(if is_last { b'\n' } else { separator });
@@ -105,7 +112,19 @@ impl Encoder {
             Cell::Float(float) => {
                 out.extend_from_slice(zmij::Buffer::new().format(*float).as_bytes())
             }
+            Cell::List(items) => out.extend(self.json_array(items)),
         }
+    }
+
+    #[inline(never)]
+    fn json_array(&self, items: &[Vec<u8>]) -> Vec<u8> {
+        let mut array = vec![b'['];
+        for (i, item) in items.iter().enumerate() {
+            array.extend((i > 0).then_some(b','));
+            write_json_value(self.columns[self.column].column_type, item, &mut array);
+        }
+        array.push(b']');
+        array
     }
 
     fn write_json(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {
@@ -125,7 +144,7 @@ impl Encoder {
     }
 
     /// Appends a cell, preceded by its length. For a typed format, a value of fixed width is
-    /// written as its eight bytes.
+    /// written as its eight bytes, and a list as its items, each preceded by its length.
     fn write_framed(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {
         out.extend_from_slice(&[0; 4]);
         let start = out.len();
@@ -133,6 +152,9 @@ impl Encoder {
             (true, Cell::Time(time)) => write_binary(time.to_le_bytes(), out),
             (true, Cell::Count(count)) => write_binary(count.to_le_bytes(), out),
             (true, Cell::Float(float)) => write_binary(float.to_le_bytes(), out),
+            (true, Cell::List(items)) => {
+                items.iter().for_each(|item| self.write_framed(&Cell::Text(item.into()), out))
+            }
             _ => self.write_plain(cell, out),
         }
         let length = (out.len() - start) as u32;

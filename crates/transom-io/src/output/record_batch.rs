@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use arrow_array::types::{Decimal128Type, Decimal256Type, Float32Type, Float64Type};
 use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, FixedSizeBinaryArray, NullArray,
-    PrimitiveArray, RecordBatch, StringArray, downcast_integer, downcast_temporal,
+    ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, FixedSizeBinaryArray, ListArray,
+    NullArray, PrimitiveArray, RecordBatch, StringArray, downcast_integer, downcast_temporal,
 };
-use arrow_buffer::i256;
-use arrow_schema::{DataType, Schema, SchemaRef};
+use arrow_buffer::{OffsetBuffer, i256};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::{Column, framed_cells};
 use crate::Error;
@@ -29,7 +29,11 @@ pub struct RecordBatchBuilder {
 impl RecordBatchBuilder {
     /// A builder for rows with these columns, of which there must be at least one.
     pub fn new(columns: &[Column]) -> Self {
-        let fields = Vec::from_iter(columns.iter().map(|it| it.column_type.to_arrow(&it.name)));
+        let field = |Column { name, column_type, is_list, .. }: &Column| match is_list {
+            true => Field::new_list(name, column_type.to_arrow("item"), true),
+            false => column_type.to_arrow(name),
+        };
+        let fields = Vec::from_iter(columns.iter().map(field));
         Self { columns: columns.to_vec(), schema: Schema::new(fields).into(), rows: Vec::new() }
     }
 
@@ -112,6 +116,14 @@ impl<'a> Cells<'a> {
                 let ids = self.values(|cell| uuid(text(cell)?))?.into_iter();
                 let ids = FixedSizeBinaryArray::try_from_sparse_iter_with_size(ids, width);
                 Arc::new(ids.expect("a UUID has 16 bytes"))
+            }
+            DataType::List(ref item) => {
+                let lists = self.cells.iter().map(|list| framed_cells(list));
+                let (column, cells) = (self.column, &Vec::from_iter(lists.clone().flatten()));
+                let items = Cells { column, cells }.array(item.data_type())?;
+                let offsets = OffsetBuffer::from_lengths(lists.map(Iterator::count));
+                let nulls = self.cells.iter().map(|list| !list.is_empty()).collect();
+                Arc::new(ListArray::new(Arc::clone(item), offsets, items, Some(nulls)))
             }
             DataType::Binary => Arc::new(BinaryArray::from(self.values(Some)?)),
             DataType::Utf8 => Arc::new(StringArray::from(self.values(text)?)),

@@ -80,7 +80,7 @@ impl ColumnType {
         text
     }
 
-    /// The integer that a [`ValueFormatter`] wrote as `text`.
+    /// The integer that a [`ValueFormatter`] or a [`TimeWriter`] wrote as `text`.
     pub(crate) fn units(self, text: &str) -> Option<i128> {
         let scaled = |text: &str| {
             Number::parse(text.as_bytes(), DecimalMark::Point).ok()?.units_at(self.scale())
@@ -97,7 +97,13 @@ impl ColumnType {
             Self::Time(_) => time_of_day(text),
             Self::Timestamp { .. } => {
                 let (date, time) = text.trim_end_matches('Z').split_once('T')?;
-                Some(i128::from(days(date)?) * 86_400 * second() + time_of_day(time)?)
+                let (time, offset) = time.split_at(time.find(['+', '-']).unwrap_or(time.len()));
+                let offset = match offset.split_at_checked(1) {
+                    Some(("+", offset)) => time_of_day(&format!("{offset}:0"))?,
+                    Some((_, offset)) => -time_of_day(&format!("{offset}:0"))?,
+                    None => 0,
+                };
+                Some(i128::from(days(date)?) * 86_400 * second() + time_of_day(time)? - offset)
             }
             _ => scaled(text),
         }

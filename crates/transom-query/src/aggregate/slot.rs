@@ -1,18 +1,22 @@
 //! The accumulator of any stock aggregate, chosen at run time.
 
+use std::collections::VecDeque;
+
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 use transom::AccumulatorSize;
 use transom::aggregate::{
-    ApproxDistinct, Average, Distinct, DistinctSketch, First, Last, Max, Min, Moments, Quantile,
-    QuantileSketch, Variance,
+    ApproxDistinct, Average, Collect, Distinct, DistinctSketch, ExactFloat, First, Funnel,
+    Increase, Last, Max, Min, Moments, Quantile, QuantileSketch, Span, Sum, TimeAverage, Variance,
 };
 use transom::prelude::*;
 use transom_io::{Cell, Number, Stamp, Total};
 
-use super::spec::Function;
+use super::Function;
 use crate::element::Element;
+use crate::expression::{MILLIS, Type};
 use crate::key::{Key, KeyBytes};
+use crate::projection::float_of;
 
 /// Which [`Slot`] a function needs. Functions that need the same one of a column share it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,41 +31,61 @@ pub(super) enum Kind {
     Last,
     Distinct,
     Sketch,
+    FloatSum,
+    Span,
+    Series,
+    List,
+    Newest,
 }
 
 impl Kind {
-    pub(super) fn is_extreme(self) -> bool {
-        matches!(self, Self::Min | Self::Max)
-    }
-
     #[inline]
     pub(super) fn size(self) -> AccumulatorSize {
         match self {
             Self::Distinct => AccumulatorSize::Sets,
-            Self::Quantiles | Self::Sketch => AccumulatorSize::Large,
+            Self::Quantiles | Self::Sketch | Self::Series | Self::List => AccumulatorSize::Large,
             _ => AccumulatorSize::Small,
         }
     }
-
-    pub(super) fn takes_numbers(self) -> bool {
-        matches!(self, Self::Sum | Self::Min | Self::Max | Self::Moments | Self::Quantiles)
-    }
 }
 
-impl Function {
-    pub(super) fn keeps(self) -> Kind {
-        match self {
-            Self::Sum | Self::Avg => Kind::Sum,
-            Self::Min => Kind::Min,
-            Self::Max => Kind::Max,
-            Self::Stddev => Kind::Moments,
-            Self::Quantile(_) => Kind::Quantiles,
-            Self::Count => Kind::Count,
-            Self::First => Kind::First,
-            Self::Last => Kind::Last,
-            Self::Distinct => Kind::Distinct,
-            Self::ApproxDistinct => Kind::Sketch,
-        }
+/// What one slot keeps, and of what.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Input {
+    pub(super) kind: Kind,
+    /// The index among a batch's numbers or texts, if the slot has a column.
+    column: usize,
+    has_column: bool,
+    /// Whether the column's numbers stand for floats.
+    is_float: bool,
+}
+
+impl Input {
+    /// The input for a `function` whose `argument`, if it has one, is of this type and in this column.
+    pub(super) fn new(function: Function, argument: Option<(Type, usize)>) -> Self {
+        let (ty, column) = argument.unwrap_or((Type::Null, 0));
+        let kind = match function {
+            Function::Sum | Function::Avg if ty == Type::Float => Kind::FloatSum,
+            Function::Count if ty.is_textual() => Kind::Count,
+            Function::Sum | Function::Avg | Function::Count => Kind::Sum,
+            Function::Min => Kind::Min,
+            Function::Max => Kind::Max,
+            Function::Stddev => Kind::Moments,
+            Function::Quantile(_) => Kind::Quantiles,
+            Function::First => Kind::First,
+            Function::Last => Kind::Last,
+            Function::Distinct => Kind::Distinct,
+            Function::ApproxDistinct => Kind::Sketch,
+            Function::Duration => Kind::Span,
+            Function::Funnel | Function::TimeAvg | Function::Increase => Kind::Series,
+            Function::List => Kind::List,
+            Function::NewestRows => Kind::Newest,
+        };
+        Self { kind, column, has_column: argument.is_some(), is_float: ty == Type::Float }
+    }
+
+    fn to_f64(self, number: Number) -> f64 {
+        number.to_i64(0).filter(|_| self.is_float).map_or_else(|| number.to_f64(), float_of)
     }
 }
 
@@ -105,6 +129,21 @@ pub(super) enum Slot {
     Last(Box<Leader>),
     Distinct(Box<HashSet<Key>>),
     Sketch(Box<DistinctSketch>),
+    FloatSum(Box<(u64, ExactFloat)>),
+    Span(Option<(Timestamp, Timestamp)>),
+    Series(Box<Samples<Number>>),
+    List(Box<Samples<Key>>),
+    /// The latest time, and how many rows have it.
+    Newest(Timestamp, u64),
+}
+
+/// The values of a column, for an aggregate that needs them in time order.
+type Samples<V> = VecDeque<(Rank, V)>;
+
+fn in_time_order<V: Clone, A: AggregateFunction<(Rank, V)> + Project>(
+    aggregate: A,
+) -> impl MergeAggregate<(Rank, V), Accumulator = Samples<V>, Output = A::Output> {
+    aggregate.in_order(|sample: &(Rank, V)| sample.0).without_ties()
 }
 
 /// A text, and the rank of its row.
@@ -138,23 +177,28 @@ impl Slot {
             Kind::Last => Self::Last(Box::default()),
             Kind::Distinct => Self::Distinct(Box::default()),
             Kind::Sketch => Self::Sketch(Box::default()),
+            Kind::FloatSum => Self::FloatSum(Box::default()),
+            Kind::Span => Self::Span(None),
+            Kind::Series => Self::Series(Box::default()),
+            Kind::List => Self::List(Box::default()),
+            Kind::Newest => Self::Newest(Timestamp::MIN, 0),
         }
     }
 
-    /// Adds the row's cell of `column`, unless it is empty.
+    /// Adds the row's cell, unless it is empty.
     #[inline(always)]
-    pub(super) fn add(&mut self, row: &Element, column: usize) {
-        let Self::Sum(sum) = self else { return self.add_other(row, column) };
-        if let Some(number) = row.batch().0.number(column, row.index()) {
+    pub(super) fn add(&mut self, row: &Element, input: &Input) {
+        let Self::Sum(sum) = self else { return self.add_other(row, input) };
+        if let Some(number) = row.batch().0.number(input.column, row.index()) {
             Average.add(sum, &number);
         }
     }
 
-    fn add_other(&mut self, row: &Element, column: usize) {
+    fn add_other(&mut self, row: &Element, input: &Input) {
         let (batch, index) = (&row.batch().0, row.index());
-        let number = || batch.number(column, index);
-        let float = || number().map(Number::to_f64);
-        let text = || batch.text(column, index).map(KeyBytes::new);
+        let number = || batch.number(input.column, index);
+        let float = || number().map(|number| input.to_f64(number));
+        let text = || batch.text(input.column, index).map(KeyBytes::new);
         let rank = || Rank { stamp: batch.stamp(index), position: row.position() };
         let ranked = || text().map(|text| Ranked(rank(), text));
         match self {
@@ -171,6 +215,18 @@ impl Slot {
                 new.map(|text| Distinct.add(seen, &text.to_owned()))
             }
             Self::Sketch(sketch) => text().map(|text| ApproxDistinct.add(sketch, &text)),
+            Self::FloatSum(sum) => float().map(|float| Average.add(sum, &float)),
+            Self::Span(span) => {
+                (!input.has_column || number().is_some()).then(|| Span.add(span, &row.time()))
+            }
+            Self::Series(all) => number().map(|it| in_time_order(Collect).add(all, &(rank(), it))),
+            Self::List(all) => {
+                text().map(|it| in_time_order(Collect).add(all, &(rank(), it.to_owned())))
+            }
+            Self::Newest(..) => {
+                self.merge(Self::Newest(row.time(), 1));
+                None
+            }
         };
     }
 
@@ -191,17 +247,31 @@ impl Slot {
             (Self::Sketch(a), Self::Sketch(b)) => {
                 MergeAggregate::<&KeyBytes>::merge(&ApproxDistinct, a, *b)
             }
+            (Self::FloatSum(a), Self::FloatSum(b)) => MergeAggregate::<f64>::merge(&Average, a, *b),
+            (Self::Span(a), Self::Span(b)) => Span.merge(a, b),
+            (Self::Series(a), Self::Series(b)) => in_time_order(Collect).merge(a, *b),
+            (Self::List(a), Self::List(b)) => in_time_order(Collect).merge(a, *b),
+            (Self::Newest(time, rows), Self::Newest(its_time, its_rows)) => {
+                let newest = its_time.max(*time);
+                *rows =
+                    u64::from(*time == newest) * *rows + u64::from(its_time == newest) * its_rows;
+                *time = newest;
+            }
             _ => unreachable!("all accumulators of a job have the same slots"),
         }
     }
 
     #[inline]
-    pub(super) fn result(&self, function: Function) -> Cell<'static> {
+    pub(super) fn result(&self, function: Function, input: &Input) -> Cell<'static> {
         let cell = match (self, function) {
             (Self::Sum(sum), Function::Avg) => {
                 AggregateFunction::<Number>::get_result(&Average, sum).map(Cell::Float)
             }
+            (Self::Sum((count, _)), Function::Count) => Some(Cell::Count(*count)),
             (Self::Sum((count, sum)), _) => (*count > 0).then(|| Cell::Exact(sum.clone())),
+            (Self::Min(best) | Self::Max(best), _) if input.is_float => {
+                best.map(|best| Cell::Float(input.to_f64(best)))
+            }
             (Self::Min(best) | Self::Max(best), _) => best.map(|best| Cell::Exact(best.into())),
             (Self::Moments(moments), _) => {
                 let variance = AggregateFunction::<f64>::get_result(&Variance::SAMPLE, moments);
@@ -211,7 +281,7 @@ impl Slot {
                 quantile(rank).get_result(values).map(Cell::Float)
             }
             (Self::Quantiles(_), _) => unreachable!("only a quantile keeps them"),
-            (Self::Count(count), _) => Some(Cell::Count(*count)),
+            (Self::Count(count) | Self::Newest(_, count), _) => Some(Cell::Count(*count)),
             (Self::First(leader) | Self::Last(leader), _) => {
                 leader.as_ref().as_ref().map(|(_, text)| Cell::Text(text.bytes().to_vec().into()))
             }
@@ -219,7 +289,37 @@ impl Slot {
             (Self::Sketch(sketch), _) => Some(Cell::Count(
                 AggregateFunction::<&KeyBytes>::get_result(&ApproxDistinct, sketch),
             )),
+            (Self::FloatSum(sum), Function::Avg) => {
+                AggregateFunction::<f64>::get_result(&Average, sum).map(Cell::Float)
+            }
+            (Self::FloatSum(sum), _) => {
+                (sum.0 > 0).then(|| Cell::Float(AggregateFunction::<f64>::get_result(&Sum, &sum.1)))
+            }
+            (Self::Span(span), _) => {
+                Span.get_result(span).map(|it| Cell::Exact(Number::new(it.into(), MILLIS).into()))
+            }
+            (Self::Series(samples), _) => result_of_series(function, samples),
+            (Self::List(samples), _) => {
+                let texts = in_time_order(Collect.of(|it: &(Rank, Key)| it.1.bytes().to_vec()));
+                (!samples.is_empty()).then(|| Cell::List(texts.get_result(samples)))
+            }
         };
         cell.unwrap_or(Cell::Empty)
+    }
+}
+
+fn result_of_series(function: Function, samples: &Samples<Number>) -> Option<Cell<'static>> {
+    type Sample = (Rank, Number);
+    match function {
+        Function::Funnel => {
+            let steps = |it: &Sample| it.1.to_i64(0).unwrap_or(0).cast_unsigned();
+            Some(Cell::Count(in_time_order(Funnel.of(steps)).get_result(samples)))
+        }
+        Function::TimeAvg => {
+            let nanos = |it: Stamp| i128::from(it.millis) * 1_000_000 + i128::from(it.nanos);
+            let timed = |it: &Sample| (nanos(it.0.stamp), it.1.to_f64());
+            in_time_order(TimeAverage.of(timed)).get_result(samples).map(Cell::Float)
+        }
+        _ => in_time_order(Increase.of(|it: &Sample| it.1)).get_result(samples).map(Cell::Exact),
     }
 }

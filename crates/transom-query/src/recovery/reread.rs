@@ -2,25 +2,26 @@
 
 use std::sync::Arc;
 
-use transom_io::{Location, ReadOptions, Reader};
+use transom_io::{Location, ReadOptions, Reader, Selection};
 
 use super::stored::Stored;
 use crate::error::{Doubt, Error};
 use crate::options::Input;
-use crate::prepared::PreparedQuery;
 use crate::reading::Reading;
+use crate::spec::QuerySpec;
 
-/// Reads the rows before the checkpoint `last` with its settings and with those of `query`. Unless
+/// Reads the rows before the checkpoint `last` with its settings and with those of `spec`. Unless
 /// they come out the same, this says why the windows so far cannot be trusted.
 pub(crate) fn doubt(
     last: &Stored,
-    query: &PreparedQuery,
+    spec: &QuerySpec,
+    selection: &Selection,
     inputs: &[Input],
 ) -> Result<Option<Doubt>, Error> {
     let Some(earlier) = last.account.job.reading() else { return Ok(Some(Doubt::UnknownSettings)) };
     let open = |input: &Location, reading: &Reading| {
-        let selection = reading.select(query.selection.clone());
-        let options = ReadOptions { without_time: query.spec.processing_time, ..reading.options() };
+        let selection = reading.select(selection.clone());
+        let options = ReadOptions { without_time: spec.processing_time, ..reading.options() };
         Reader::open(input, &options, &selection, &Arc::default())
     };
     let is_input_each = inputs.len() == last.account.inputs.len();
@@ -39,7 +40,7 @@ pub(crate) fn doubt(
         else {
             return Ok(Some(Doubt::CannotReread(saved.name.clone())));
         };
-        let (then, now) = (open(input, &earlier)?, open(input, &query.spec.reading)?);
+        let (then, now) = (open(input, &earlier)?, open(input, &spec.reading)?);
         if let Some(row) = then.first_difference(now, rows)? {
             return Ok(Some(Doubt::Row(row + 1, input.to_string())));
         }

@@ -66,6 +66,7 @@ impl From<OutputV1> for SavedOutput {
             dropped: if old.job.get("--late").is_some() { 0 } else { old.late },
             most_behind: old.most_behind,
             bad: old.bad,
+            filtered: 0,
             between_windows: old.between_windows,
             written: old.written,
             guarded_cells: old.guarded_cells,
@@ -76,8 +77,8 @@ impl From<OutputV1> for SavedOutput {
         };
         let [bad_rows, late_rows] =
             [old.bad_rows, old.late_rows].map(|(end, header)| SideAccount::unnamed(end, header));
-        let (job, inputs, fields) = (old.job, old.inputs, old.fields);
-        let account = Account { job, inputs, counts, fields, records_closed_sessions: false };
+        let (fields, new) = (old.fields, Account::new(old.job, old.inputs));
+        let account = Account { counts, fields, records_closed_sessions: false, ..new };
         (OutputFiles { results: old.results, bad_rows, late_rows, journal: None }, Some(account))
     }
 }

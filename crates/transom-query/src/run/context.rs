@@ -4,17 +4,20 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
-use transom_io::{Column, Destination, ReadOptions};
+use transom_io::{Destination, ReadOptions, Selection};
 use transom_timely::Cluster;
 
 use crate::account::{Counts, InputAccount};
+use crate::binding::BoundQuery;
+use crate::catalog::Catalog;
 use crate::error::Error;
 use crate::monitor::{Gauges, Monitor, Started};
 use crate::operator::TaskFactory;
 use crate::options::{Output, RunOptions};
 use crate::output_files::OutputFiles;
-use crate::pipeline::QueryPipeline;
+use crate::pipeline::{QueryPipeline, TimeRange};
 use crate::prepared::PreparedQuery;
+use crate::result::Stage;
 use crate::sink::{QueryOutput, Writing};
 use crate::source::SourceContext;
 
@@ -22,8 +25,9 @@ use crate::source::SourceContext;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Brief {
     pub(crate) writing: Writing,
-    /// The columns of the output, whose types follow from inputs that only process 0 may have.
-    pub(crate) columns: Vec<Column>,
+    /// It describes inputs that only process 0 may have.
+    pub(crate) catalog: Catalog,
+    pub(crate) times_so_far: Option<TimeRange>,
     pub(crate) records_closed_sessions: bool,
     /// The files that the processes share, with their sizes. There are none if process 0 reads all.
     pub(crate) shared_files: Vec<(InputAccount, u64)>,
@@ -44,12 +48,16 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
-    pub(crate) fn sources(&self, writing: Writing) -> SourceContext<'_> {
+    pub(crate) fn sources<'s>(
+        &'s self,
+        writing: Writing,
+        selection: &'s Selection,
+    ) -> SourceContext<'s> {
         let (spec, reading) =
             (&self.query.spec, self.query.read_options(self.options, writing.has_checkpoints));
         SourceContext {
             reading: ReadOptions { live: writing.flushes_early, ..reading },
-            selection: &self.query.selection,
+            selection,
             bytes_read: Arc::clone(&self.gauges.bytes_read),
             kafka: &self.options.kafka,
             heeds_silence: spec.idle_after.or(spec.advance_when_quiet).is_some(),
@@ -82,21 +90,24 @@ impl Context<'_> {
         Ok(started.interrupt)
     }
 
-    /// Makes the job for so many `workers`, and opens this process's outputs.
+    /// Makes the job for so many `workers`, and opens this process's outputs. `stage` is what the
+    /// sink's stage saved at the last checkpoint.
     pub(crate) fn open<'a>(
         &self,
-        brief: &Brief,
+        (brief, bound): (&Brief, Arc<BoundQuery>),
         output: Output<'a>,
+        stage: &[u8],
         workers: usize,
     ) -> Result<(QueryPipeline, QueryOutput<'a>), Error> {
         let factory = TaskFactory {
             records_closed_sessions: brief.records_closed_sessions,
+            times_so_far: brief.times_so_far,
             gauges: Arc::clone(&self.gauges),
-            ..self.query.task_factory(brief.columns.clone(), output.format(), self.options, workers)
+            ..self.query.task_factory(bound, output.format(), self.options, workers)
         };
         let files = brief.output_files.get(self.options.process()).cloned().unwrap_or_default();
         let monitor = Arc::clone(&self.monitor);
-        let sink = QueryOutput::open(
+        let mut sink = QueryOutput::open(
             output,
             &factory.encoder,
             files,
@@ -104,6 +115,9 @@ impl Context<'_> {
             self.options,
             monitor,
         )?;
+        if self.options.process() == 0 {
+            sink.stage = Stage::of(&self.query.spec, factory.result_encoder(true), stage)?;
+        }
         Ok((self.query.pipeline(factory, self.options), sink))
     }
 }

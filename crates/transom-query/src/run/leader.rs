@@ -4,22 +4,24 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use transom_io::{Destination, Location, Plot};
+use transom::Timestamp;
+use transom_io::{Destination, Location, OutputFormat, Plot, Selection};
 use transom_timely::Cluster;
 use transom_timely::driver::{Finished, Live, Options, Peers, Run, Sharing};
 
 use super::context::{Brief, Context, commit};
 use crate::account::Account;
+use crate::binding::BoundQuery;
+use crate::catalog::Catalog;
 use crate::description::Description;
 use crate::error::Error;
 use crate::monitor::Notice;
 use crate::options::{Input, Output, is_per_process};
 use crate::outcome::{Ending, Outcome};
-use crate::pipeline::Report;
 use crate::prepared::PreparedQuery;
 use crate::recovery::{Recovery, changed_output, note_published};
 use crate::sink::{Ledger, Rules, Writing};
-use crate::source::{self, InputKind, Topics};
+use crate::source::{self, InputKind, Opened, Survey, Topics};
 use crate::{hosts, validate};
 
 /// Input of fewer bytes is done before more threads would have started.
@@ -53,7 +55,8 @@ pub(crate) fn run(
         writing,
         options.workers.or(is_small.then_some(NonZeroUsize::MIN)),
     );
-    let writes_locally = output.path().is_some_and(is_per_process);
+    let writes_locally =
+        output.path().is_some_and(is_per_process) && !query.spec.needs_one_writer();
     let processes = cluster.map_or(1, Cluster::processes);
     let (sharing, shared_files) = hosts::divide(
         query,
@@ -64,20 +67,25 @@ pub(crate) fn run(
         driver_options.live.is_some(),
     );
 
-    let mut recovery = recover(context, &job, (&inputs, &kinds), &output)?;
+    let mut recovery = recover(context, &job)?;
+    let earlier = recovery.as_ref().and_then(|recovery| Some(&recovery.last.as_ref()?.account));
+    let (catalog, opened) = survey(context, writing, (&inputs, &kinds), output.format(), earlier)?;
+    let bound = Arc::new(BoundQuery::new(&query.spec, &catalog, output.format())?);
+    options.plot.as_ref().map_or(Ok(()), |_| bound.check_plot())?;
     if let Some(recovery) = &mut recovery {
+        recovery.check_reading(&job, (&query.spec, &bound.selection), &inputs)?;
+        prepare_to_resume(context, recovery, &kinds, &output)?;
         recovery.settle_journals(output.path(), (writing, processes), options, monitor)?;
     }
     let last = recovery.as_ref().and_then(|recovery| recovery.last.as_ref());
+    let sources = context.sources(writing, &bound.selection);
     let mut topics = Topics::default();
-    let mut partitions = source::open(inputs, &kinds, &mut topics, &context.sources(writing))?;
-    let schemas = source::schemas(&mut partitions, query, output.format())?;
-    let columns = query.columns(&schemas, options.plot.is_some())?;
+    let mut partitions = source::open(inputs, &kinds, (opened, &mut topics), &sources)?;
     if let Some(recovery) = &recovery {
         partitions = recovery.seek_inputs(partitions, &**monitor)?;
     }
     let inputs = Vec::from_iter(partitions.iter().map(|it| it.account.clone()));
-    let account = match last {
+    let mut account = match last {
         Some(last) if last.position.is_finished() => {
             return Ok(Outcome {
                 ending: Ending::AlreadyFinished,
@@ -87,11 +95,13 @@ pub(crate) fn run(
         Some(last) => Account { job, inputs, ..last.account.clone() },
         None => Account::new(job, inputs),
     };
+    account.catalog = Some(catalog.clone());
     let partitions =
         source::for_driver(partitions, topics, query.spec.max_ahead, last.map(|it| &it.position))?;
     let brief = Brief {
         writing,
-        columns,
+        catalog,
+        times_so_far: account.times,
         records_closed_sessions: account.records_closed_sessions,
         shared_files: account
             .inputs
@@ -111,7 +121,9 @@ pub(crate) fn run(
     // Later checkpoints must go before the outputs that they count on are cut back.
     let checkpoints = recovery.map(Recovery::start).transpose()?;
     let plot_file = options.own_plot().as_deref().map(Destination::file).transpose()?;
-    let (pipeline, mut sink) = context.open(&brief, output, driver_options.workers.get())?;
+    let (stage, workers) = (std::mem::take(&mut account.stage), driver_options.workers.get());
+    let (pipeline, mut sink) =
+        context.open((&brief, Arc::clone(&bound)), output, &stage, workers)?;
     let (keeps_bad_rows, keeps_late_rows) = (options.bad_rows.is_some(), options.late.is_some());
     let rules = Rules { is_stream, keeps_bad_rows, keeps_late_rows, lag: query.watermarks.lag };
     sink.ledger =
@@ -123,10 +135,13 @@ pub(crate) fn run(
     let peers = cluster.map(|it| Peers::new(it, sharing, writes_locally, &brief)).transpose()?;
     let run = Run { options: driver_options, checkpoints, interrupt, peers };
     let Finished { reports, is_complete } = run.until_done(&pipeline, partitions, &mut sink)?;
+    if is_complete {
+        sink.flush_stage(Timestamp::MAX)?;
+    }
     if let Some(checkpoint) = &options.checkpoint {
         note_published(&checkpoint.directory, &sink.files)?;
     }
-    let counts = sink.ledger.as_ref().map(|ledger| ledger.counts(&reports));
+    let counts = sink.counts(&reports);
     if !is_complete {
         if !writing.has_checkpoints {
             sink.keep_partial_output()?;
@@ -134,8 +149,9 @@ pub(crate) fn run(
         return Ok(Outcome { ending: Ending::interrupted(writing.has_checkpoints), counts });
     }
     // All processes write everything before anything appears, so that a full disk leaves no file.
+    let plots = reports.into_iter().filter_map(|report| report.plot).chain(sink.take_plot()?);
     let mut files = sink.finish()?;
-    files.extend(plot_file.map(|file| draw_plot(file, reports, query)).transpose()?);
+    files.extend(plot_file.map(|file| draw_plot(file, plots, query, &bound)).transpose()?);
     cluster.map(Cluster::gather).transpose()?;
     commit(files)?;
     Ok(Outcome { ending: Ending::Finished, counts })
@@ -167,16 +183,47 @@ fn driver_options(
 }
 
 /// Opens the job's checkpoints if it has any, and refuses to go on from those of another job.
-fn recover<'a>(
-    context: &Context<'a>,
-    job: &Description,
+fn recover<'a>(context: &Context<'a>, job: &Description) -> Result<Option<Recovery<'a>>, Error> {
+    let Some(checkpoint) = &context.options.checkpoint else { return Ok(None) };
+    let recovery = Recovery::open(checkpoint, &*context.monitor)?;
+    recovery.check_job(job).map(|()| Some(recovery))
+}
+
+/// What the query is bound to, and the pipes that were opened to find out. A job that has an
+/// `earlier` run keeps that run's catalog.
+fn survey(
+    context: &Context,
+    writing: Writing,
     (inputs, kinds): (&[Input], &[InputKind]),
+    output: OutputFormat,
+    earlier: Option<&Account>,
+) -> Result<(Catalog, Opened), Error> {
+    if let Some(catalog) = earlier.and_then(|account| account.catalog.clone()) {
+        return Ok((catalog, Opened::new()));
+    }
+    let spec = &context.query.spec;
+    let selection = spec
+        .reading
+        .select(Selection { texts: Survey::likely_columns(spec), ..Selection::default() });
+    let context = context.sources(writing, &selection);
+    let mut survey = Survey { spec, inputs, kinds, output, context, opened: Opened::new() };
+    let catalog = match survey.catalog()? {
+        catalog if earlier.is_some() => {
+            Catalog { has_only_names: true, written_time: None, ..catalog }
+        }
+        catalog => catalog,
+    };
+    Ok((catalog, survey.opened))
+}
+
+/// Refuses processes and outputs with which the job cannot go on.
+fn prepare_to_resume(
+    context: &Context,
+    recovery: &mut Recovery,
+    kinds: &[InputKind],
     output: &Output,
-) -> Result<Option<Recovery<'a>>, Error> {
-    let &Context { query, options, cluster, ref monitor, .. } = context;
-    let Some(checkpoint) = &options.checkpoint else { return Ok(None) };
-    let mut recovery = Recovery::open(checkpoint, &**monitor)?;
-    recovery.check_job(job, query, inputs)?;
+) -> Result<(), Error> {
+    let &Context { options, cluster, ref monitor, .. } = context;
     recovery.adapt_inputs(kinds, options)?;
     recovery.check_processes(cluster.map_or(1, Cluster::processes))?;
     if let Some(last) = &recovery.last {
@@ -189,17 +236,22 @@ fn recover<'a>(
             monitor.notice(&Notice::Resuming { checkpoint, rows });
         }
     }
-    Ok(Some(recovery))
+    Ok(())
 }
 
 fn draw_plot(
     mut file: Destination,
-    reports: Vec<Report>,
+    parts: impl Iterator<Item = Plot>,
     query: &PreparedQuery,
+    bound: &BoundQuery,
 ) -> Result<Destination, Error> {
     let (mut plot, spec) = (Plot::default(), &query.spec);
-    reports.into_iter().filter_map(|report| report.plot).for_each(|part| plot.merge(part));
-    let svg = plot.to_svg(&spec.aggregates[0].name, &spec.keys, &spec.reading.zone());
+    parts.for_each(|part| plot.merge(part));
+    let svg = plot.to_svg(
+        &bound.columns[bound.first_aggregate].name,
+        &bound.key_names,
+        &spec.reading.zone(),
+    );
     file.write_all(svg.as_bytes()).and_then(|()| file.flush()).map_err(file.error())?;
     Ok(file)
 }

@@ -1,15 +1,18 @@
 //! The part of a process other than process 0.
 
+use std::sync::Arc;
+
 use transom_timely::driver::Assignment;
 use transom_timely::{Cluster, Ending as ClusterEnding, RunError};
 
 use super::context::{Brief, Context, commit};
 use crate::account::Counts;
+use crate::binding::BoundQuery;
 use crate::error::Error;
 use crate::options::{Input, Output};
 use crate::outcome::{Ending, Outcome};
 use crate::recovery::changed_output;
-use crate::source::{self, File, InputPartition, Resume, Topics};
+use crate::source::{self, File, InputPartition, Resume, SourceContext, Topics};
 use crate::validate;
 
 pub(crate) fn run(
@@ -32,10 +35,11 @@ pub(crate) fn run(
         let directory = directory.unwrap_or("the checkpoints of process 0".as_ref()).to_owned();
         return Err(Error::CannotResume { directory, reason });
     }
+    let bound = Arc::new(BoundQuery::new(&query.spec, &brief.catalog, output.format())?);
+    let sources = context.sources(brief.writing, &bound.selection);
     let (mut partitions, mut topics) =
-        (open_shared_files(context, &assignment, &brief, &inputs)?, Topics::default());
+        (open_shared_files(&sources, &assignment, &brief, &inputs)?, Topics::default());
     if !brief.shared_topics.is_empty() {
-        let sources = context.sources(brief.writing);
         for (index, location) in inputs.iter().filter_map(Input::location).enumerate() {
             topics.connect(index, location.path(), &sources)?;
         }
@@ -45,7 +49,8 @@ pub(crate) fn run(
     let start = Some(assignment.position());
     let partitions = source::for_driver(partitions, topics, query.spec.max_ahead, start)?;
     context.announce(brief.writing, &[], None, Counts::default())?;
-    let (pipeline, mut sink) = context.open(&brief, output, assignment.options().workers.get())?;
+    let (pipeline, mut sink) =
+        context.open((&brief, bound), output, &[], assignment.options().workers.get())?;
 
     let has_checkpoints = brief.writing.has_checkpoints;
     if !assignment.run(directory, &pipeline, partitions, &mut sink)?.is_complete {
@@ -74,16 +79,16 @@ fn outcome(ending: ClusterEnding, has_checkpoints: bool) -> Result<Outcome, Erro
 
 /// The files that the processes share. Only those that this process reads need to be there.
 fn open_shared_files(
-    context: &Context,
+    sources: &SourceContext,
     assignment: &Assignment,
     brief: &Brief,
     inputs: &[Input],
 ) -> Result<Vec<InputPartition>, Error> {
-    let (sources, mut partitions) = (context.sources(brief.writing), Vec::new());
+    let mut partitions = Vec::new();
     for (location, (saved, size)) in
         inputs.iter().filter_map(Input::location).zip(&brief.shared_files)
     {
-        let mut file = File::new(location.clone(), &sources);
+        let mut file = File::new(location.clone(), None, sources);
         if assignment.reads(partitions.len()) {
             validate::check_exists(location)?;
             if location.size() != Some(*size) || file.resume(saved, false)?.is_some() {

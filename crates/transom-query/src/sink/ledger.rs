@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use transom_io::{ChunkMetadata, InputMetadata};
+use transom_io::InputMetadata;
 use transom_timely::driver::ChunkInfo;
 
 use crate::account::{Account, Counts, Fields, InputAccount};
 use crate::error::Error;
 use crate::monitor::{Gauges, Monitor, Notice};
-use crate::pipeline::Report;
+use crate::pipeline::{Metadata, Report, union};
 
 /// A stream warns of a JSON field that so many rows have lacked.
 const ROWS_BEFORE_WARNING: u64 = 1000;
@@ -69,9 +69,10 @@ impl Ledger {
     pub(crate) fn record(
         &mut self,
         chunk: ChunkInfo,
-        metadata: &ChunkMetadata,
+        Metadata { chunk: metadata, filtered, times, .. }: &Metadata,
     ) -> Result<(), Error> {
         self.check_currencies(&metadata.origin)?;
+        times.inspect(|&times| self.account.times = union(self.account.times, times));
         let (origin, Account { inputs, counts, fields, .. }) =
             (&metadata.origin, &mut self.account);
         let input = &mut inputs[chunk.partition];
@@ -97,6 +98,7 @@ impl Ledger {
         let read_before = counts.read;
         counts.read += chunk.rows as u64;
         counts.bad += metadata.bad_rows.len() as u64;
+        counts.filtered += filtered;
         counts.repeated_times += metadata.repeated_times;
         counts.skipped_times += metadata.skipped_times;
         counts.tombstones += metadata.tombstones;
@@ -164,9 +166,9 @@ impl Ledger {
         }
     }
 
-    /// The counts, with what only the workers know taken from their `reports`.
-    pub(crate) fn counts(&self, reports: &[Report]) -> Counts {
-        let sum = |count: fn(&Report) -> u64| reports.iter().map(count).sum::<u64>();
+    /// The counts, with what only the workers know taken from their `reports`, and from that of the `stage`.
+    pub(crate) fn counts(&self, reports: &[Report], stage: &Report) -> Counts {
+        let sum = |count: fn(&Report) -> u64| reports.iter().chain([stage]).map(count).sum::<u64>();
         if reports.is_empty() {
             return self.account.counts;
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use transom_io::arrow_array::RecordBatchReader;
-use transom_io::{Chunk, Input, ReadOptions, Reader, Schema, Selection};
+use transom_io::{Chunk, Input, ReadOptions, Reader, Selection};
 use transom_timely::driver::Partition;
 
 use super::partition::{InputPartition, Resume, SourceContext};
@@ -19,14 +19,12 @@ pub(crate) fn open(
     batches: Box<dyn RecordBatchReader + Send>,
     context: &SourceContext,
 ) -> InputPartition {
-    let schema = Schema::from(&*batches.schema());
     let unopened = Some((batches, context.reading.clone(), context.selection.clone()));
     let offset = SourceOffset::Bytes { size: None, end: None };
-    InputPartition::new(NAME.to_owned(), offset, Batches { schema, unopened, reader: None })
+    InputPartition::new(NAME.to_owned(), offset, Batches { unopened, reader: None })
 }
 
 struct Batches {
-    schema: Schema,
     /// Opening waits for the first rows, so it is left to the reader thread.
     unopened: Option<(Box<dyn RecordBatchReader + Send>, ReadOptions, Selection)>,
     reader: Option<Reader>,
@@ -50,9 +48,5 @@ impl Partition<QueryPipeline> for Batches {
 impl Resume for Batches {
     fn resume(&mut self, saved: &InputAccount, _: bool) -> Result<Option<Refusal>, Error> {
         Ok(Some(Refusal::Input(format!("{NAME} are not {}", saved.name))))
-    }
-
-    fn schema(&mut self, _: bool) -> Result<Schema, Error> {
-        Ok(self.schema.clone())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use transom::Timestamp;
-use transom_io::{Chunk, FileFingerprint, Input, Location, ReadOptions, Reader, Schema, Selection};
+use transom_io::{Chunk, FileFingerprint, Input, Location, ReadOptions, Reader, Selection};
 use transom_timely::driver::Partition;
 
 use super::partition::{InputPartition, Resume, SourceContext};
@@ -16,7 +16,7 @@ pub(crate) struct File {
     location: Location,
     /// What a regular file was when the job started.
     fingerprint: Option<FileFingerprint>,
-    /// A pipe that was opened for its schema.
+    /// A pipe that was opened for its columns.
     opened: Option<Input>,
     reader: Option<Reader>,
     options: ReadOptions,
@@ -25,11 +25,11 @@ pub(crate) struct File {
 }
 
 impl File {
-    pub(crate) fn new(location: Location, context: &SourceContext) -> Self {
+    pub(crate) fn new(location: Location, opened: Option<Input>, context: &SourceContext) -> Self {
         Self {
             fingerprint: FileFingerprint::of(&location),
             location,
-            opened: None,
+            opened: opened.map(|input| input.with_selection(context.selection.clone())),
             reader: None,
             options: context.reading.clone(),
             selection: context.selection.clone(),
@@ -119,19 +119,5 @@ impl Resume for File {
         }
         self.reader = (!has_ended).then_some(reader);
         Ok(None)
-    }
-
-    fn schema(&mut self, may_wait: bool) -> Result<Schema, Error> {
-        if self.can_be_opened_twice() {
-            Ok(Schema::of_file(&self.location, &self.options)?)
-        } else if self.location.size().is_some() || may_wait {
-            let input =
-                Input::open(&self.location, &self.options, &self.selection, &self.bytes_read)?;
-            Ok(self.opened.insert(input).schema())
-        } else {
-            // As text, dates and times have no minimum or maximum.
-            self.selection.compared.clear();
-            Ok(Schema::Text)
-        }
     }
 }

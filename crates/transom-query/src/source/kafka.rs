@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use transom_io::kafka::{Client, Topic};
 
-pub(crate) use self::topics::Topics;
+pub(crate) use self::topics::{Topics, sample};
 use crate::error::{Error, Invalid};
 use crate::monitor::{Monitor, Notice};
 use crate::options::KafkaOptions;

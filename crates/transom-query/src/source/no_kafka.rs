@@ -30,3 +30,7 @@ impl Topics {
         Err(Invalid::NoKafka.into())
     }
 }
+
+pub(crate) fn sample(_: &Path, _: &SourceContext) -> Result<Option<super::survey::Sample>, Error> {
+    Err(Invalid::NoKafka.into())
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use transom_io::{ReadOptions, Schema, Selection};
+use transom_io::{ReadOptions, Selection};
 use transom_timely::driver::Partition;
 
 use crate::account::{InputAccount, SourceOffset};
@@ -29,11 +29,6 @@ pub(crate) struct SourceContext<'a> {
 pub(crate) trait Resume: Partition<QueryPipeline> {
     /// Goes on from where it was `saved`. If it is no longer what it was, this says how.
     fn resume(&mut self, saved: &InputAccount, has_ended: bool) -> Result<Option<Refusal>, Error>;
-
-    /// The types of its columns. A pipe is read as text unless this `may_wait` for its first bytes.
-    fn schema(&mut self, _may_wait: bool) -> Result<Schema, Error> {
-        Ok(Schema::Text)
-    }
 }
 
 /// A file, a pipe, a stream of batches, or one partition of a topic.

@@ -77,6 +77,8 @@ impl<'a, P: Pipeline> MessageBuilder<'a, P> {
         });
         let (copy, first_worker) = (copy.transpose()?, self.topology.first_worker());
         let (row_by_row, inputs) = (self.options.row_by_row, self.inputs(time));
+        let times = pipeline.times_for_all(&metadata);
+        inputs.iter_mut().for_each(|input| input.content.times = times);
         inputs[0].content.event = copy.and_then(event);
         inputs[first_worker].content.event = event(metadata);
 

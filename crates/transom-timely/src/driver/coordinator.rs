@@ -117,7 +117,7 @@ impl Coordinator {
             let has_sink = worker % topology.threads == 0;
             let event = has_sink.then(|| Box::new(SinkEvent::Barrier));
             let checkpoint = Some(Box::new(draft.request(&part_name(worker))));
-            let content = WorkItem { rows: None, checkpoint, event };
+            let content = WorkItem { checkpoint, event, ..WorkItem::default() };
             Message { worker, time, content }
         };
         port.send(&mut (0..topology.workers()).map(barrier).collect());

@@ -45,7 +45,7 @@ pub(crate) enum Reply<P: Pipeline> {
 /// A decoded chunk, divided among the workers.
 pub(crate) struct Routed<P: Pipeline> {
     pub(crate) decoded: Decoded<P>,
-    /// The indexes of the rows that are not rejected, sorted by worker.
+    /// The indexes of the rows that are neither rejected nor filtered, sorted by worker.
     pub(crate) order: Vec<u32>,
     /// Where in `order` the rows of each worker start, and where those of the last one end.
     pub(crate) starts: Vec<u32>,
@@ -160,36 +160,48 @@ fn sort_by_worker(
     workers: usize,
 ) -> (Vec<u32>, Vec<u32>) {
     let rows = u32::try_from(batch.times().len()).expect("a batch has fewer than 2^32 rows");
-    if workers == 1 && rejected.is_empty() {
-        return ((0..rows).collect(), vec![0, rows]);
+    let kept = kept_rows(rows, batch.filtered(), rejected);
+    if workers == 1 {
+        let starts = vec![0, kept.len() as u32];
+        return (kept, starts);
     }
-    let mut starts = vec![0; workers + 2];
-    let mut owners = owners(batch, &mut starts[1..=workers]);
-    // The rejected rows are sorted after those of the last worker, and then cut off.
-    for &row in rejected {
-        starts[std::mem::replace(&mut owners[row], workers as u32) as usize + 1] -= 1;
-        starts[workers + 1] += 1;
-    }
+    let mut starts = vec![0; workers + 1];
+    let owners = owners(batch, &kept, &mut starts[1..]);
     (1..starts.len()).for_each(|worker| starts[worker] += starts[worker - 1]);
     let (mut order, mut next) = (vec![0; owners.len()], starts.clone());
-    for (row, &owner) in (0..).zip(&owners) {
+    for (&row, &owner) in kept.iter().zip(&owners) {
         order[next[owner as usize] as usize] = row;
         next[owner as usize] += 1;
     }
-    starts.pop();
-    order.truncate(starts[workers] as usize);
     (order, starts)
 }
 
-/// The worker of each row. It adds each worker's number of rows to that worker's entry in `counts`.
-fn owners(batch: &impl RowBatch, counts: &mut [u32]) -> Vec<u32> {
-    let rows = batch.times().len();
-    let mut owners = Vec::with_capacity(rows);
+/// The indexes, below `rows`, of the rows that go to a worker.
+fn kept_rows(rows: u32, filtered: &[bool], rejected: &[usize]) -> Vec<u32> {
+    let mut kept = Vec::from_iter(0..rows);
+    if !filtered.is_empty() {
+        // A filter's verdicts are hard to predict, so this does not branch on them.
+        let mut count = 0;
+        for (row, &is_filtered) in (0..).zip(filtered) {
+            kept[count] = row;
+            count += usize::from(!is_filtered);
+        }
+        kept.truncate(count);
+    }
+    if !rejected.is_empty() {
+        kept.retain(|&row| rejected.binary_search(&(row as usize)).is_err());
+    }
+    kept
+}
+
+/// The worker of each of `rows`. It adds each worker's number of rows to its entry in `counts`.
+fn owners(batch: &impl RowBatch, rows: &[u32], counts: &mut [u32]) -> Vec<u32> {
+    let mut owners = Vec::with_capacity(rows.len());
     // Hashing bytes that were written a moment ago would stall, so keys are encoded in runs.
     let (mut encoded, mut ends) = (Vec::new(), Vec::new());
-    for first in (0..rows).step_by(RUN) {
-        for row in first..rows.min(first + RUN) {
-            encode_key(batch.key(row), &mut encoded);
+    for run in rows.chunks(RUN) {
+        for &row in run {
+            encode_key(batch.key(row as usize), &mut encoded);
             ends.push(encoded.len());
         }
         let mut start = 0;

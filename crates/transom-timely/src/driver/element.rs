@@ -22,6 +22,14 @@ pub(crate) struct Origin<B> {
     pub(crate) first_position: u64,
 }
 
+impl<B: RowBatch> Element<B> {
+    /// The first row of `batch`, at this [`position`](Self::position).
+    pub fn first_of(batch: B, position: u64) -> Self {
+        let (time, batch) = (batch.times()[0], Arc::new(batch));
+        Self { time, index: 0, origin: Rc::new(Origin { batch, first_position: position }) }
+    }
+}
+
 impl<B> Element<B> {
     /// The batch that holds its values.
     #[inline]
@@ -75,12 +83,7 @@ impl<B: StoredRows> Serialize for Element<B> {
 
 impl<'de, B: StoredRows> Deserialize<'de> for Element<B> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (first_position, stored) = Deserialize::deserialize(deserializer)?;
-        let batch = Arc::new(B::from_stored(stored));
-        Ok(Self {
-            time: batch.times()[0],
-            index: 0,
-            origin: Rc::new(Origin { batch, first_position }),
-        })
+        let (position, stored) = Deserialize::deserialize(deserializer)?;
+        Ok(Self::first_of(B::from_stored(stored), position))
     }
 }

@@ -32,6 +32,8 @@ pub(crate) struct Message<T> {
 #[serde(bound = "")]
 pub(crate) struct WorkItem<P: Pipeline> {
     pub(crate) rows: Option<WorkerRows<P::Batch>>,
+    /// See [`Pipeline::times_for_all`].
+    pub(crate) times: Option<[Timestamp; 2]>,
     /// The part of a checkpoint that the worker is to save.
     pub(crate) checkpoint: Option<Box<PartRequest>>,
     /// An event that the worker passes on to its own sink.
@@ -40,7 +42,7 @@ pub(crate) struct WorkItem<P: Pipeline> {
 
 impl<P: Pipeline> Default for WorkItem<P> {
     fn default() -> Self {
-        Self { rows: None, checkpoint: None, event: None }
+        Self { rows: None, times: None, checkpoint: None, event: None }
     }
 }
 

@@ -55,6 +55,11 @@ pub trait Pipeline: Sized + Sync + 'static {
         time <= watermark
     }
 
+    /// The earliest and the latest time of a chunk, if every task is to [see](Task::see_times) them.
+    fn times_for_all(&self, _metadata: &Self::Metadata) -> Option<[Timestamp; 2]> {
+        None
+    }
+
     /// A copy of `metadata` for the output of process 0. Only the `suspects` can turn out late.
     fn copy_for_leader(
         &self,
@@ -71,6 +76,12 @@ pub trait RowBatch: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The key of a row. Its bytes decide which worker gets the row. In a job with checkpoints, the
     /// operator's key must serialize as these bytes do, as a `String` or a `Vec<u8>` does.
     fn key(&self, row: usize) -> &[u8];
+
+    /// For each row, whether a filter has dropped it, or nothing if there is no filter. Such a row
+    /// moves the watermark, and goes to no worker.
+    fn filtered(&self) -> &[bool] {
+        &[]
+    }
 
     /// A batch of only these `rows`. If there is none, the worker of those rows gets the whole batch.
     fn select(&self, _rows: &[u32]) -> Option<Self> {
@@ -165,6 +176,9 @@ pub trait Task<P: Pipeline> {
         watermark: Timestamp,
         out: &mut Results<P::Value>,
     ) -> Result<bool, P::Error>;
+
+    /// Takes note of a chunk's [`Pipeline::times_for_all`], whichever tasks get its rows.
+    fn see_times(&mut self, _times: [Timestamp; 2]) {}
 
     /// A time before which advancing fires nothing, or `None` if it never will.
     fn next_timer(&self) -> Option<Timestamp>;
@@ -263,7 +277,7 @@ pub struct LateRow {
 pub struct Options {
     /// How many threads of each process share the work.
     pub workers: NonZeroUsize,
-    /// How the watermark of each partition follows its rows. WorkerRows that this does not admit are late.
+    /// How the watermark of each partition follows its rows. Rows that this does not admit are late.
     pub disorder: Disorder,
     /// A row more than this ahead of its partition's newest moves the watermark only once the next
     /// row has confirmed the jump.

@@ -274,10 +274,11 @@ impl<P: Pipeline> Logic for TaskLogic<P> {
         inputs: &mut Vec<Self::Input>,
         next: Option<Moment>,
     ) -> Result<(), Halt> {
-        for Message { content: WorkItem { rows, checkpoint, event }, .. } in inputs {
+        for Message { content: WorkItem { rows, times, checkpoint, event }, .. } in inputs {
             if let Some(event) = event.take() {
                 self.send(self.context.worker, time, ToSink::SinkEvent(*event));
             }
+            times.take().inspect(|&times| self.task.borrow_mut().see_times(times));
             if let Some(rows) = rows {
                 self.push_rows(time, rows, next.map_or(Timestamp::MAX, |next| next.watermark))?;
             }

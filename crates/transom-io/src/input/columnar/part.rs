@@ -129,12 +129,14 @@ impl Part {
         };
         let numbers = plan.numbers.iter().map(number).collect();
         let texts = plan.texts.iter().map(|&i| text(i, take(i), &mut converter)).collect();
+        let batch =
+            converter.project(Batch { times, nanos, keys, numbers, texts, filtered: Vec::new() });
 
         let mut metadata = converter.into_metadata(self.rows() as u64, |row| row as u64);
         if plan.keep_originals {
             metadata.originals = Originals::Unread(self);
         }
-        Ok((Batch { times, nanos, keys, numbers, texts }, metadata))
+        Ok((batch, metadata))
     }
 
     /// Each row as a line of CSV.

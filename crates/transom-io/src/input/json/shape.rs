@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::{MAX_DEPTH, nests_deeper};
 use crate::batch::Span;
 use crate::error::quoted;
+use crate::input::grid::{Grid, has_no_column};
 use crate::input::options::same_name;
 
 /// How many transitions are kept for one field. Only objects that are used as maps have more.
@@ -51,14 +52,26 @@ impl Shapes {
         Self { transitions: vec![Vec::new()], fields: HashMap::new() }
     }
 
-    /// Adds the transitions of `line`, and records in `seen` which of the columns `names` it has.
+    /// Adds the transitions of `line`, and records in `grid` which of the columns `names` it has.
     pub(super) fn learn(
         &mut self,
         line: &[u8],
         names: &[String],
-        seen: &mut [bool],
+        grid: &mut Grid,
     ) -> Result<(), String> {
         let leaves = leaves(line)?;
+        // A field such as `user` may be null in some rows, and hold the column `user.id` in others.
+        let is_selected = |leaf: &&Leaf| {
+            let is_within = |name: &str| {
+                name.split_at_checked(leaf.path.len()).is_some_and(|(start, rest)| {
+                    same_name(start, &leaf.path) && (rest.is_empty() || rest.starts_with('.'))
+                })
+            };
+            names.iter().any(|name| is_within(name))
+        };
+        if let Some(leaf) = leaves.iter().find(|leaf| grid.is_exhaustive && !is_selected(leaf)) {
+            return Err(has_no_column(&leaf.path));
+        }
         let mut spans: Vec<_> = leaves.iter().map(|leaf| leaf.span).collect();
         spans.push(Span::new(line.len(), line.len()));
         let fields = leaves
@@ -68,7 +81,7 @@ impl Shapes {
         self.transitions[Self::START].truncate(MAX_TRANSITIONS);
         for field in &fields {
             self.transitions[field.index].truncate(MAX_TRANSITIONS);
-            field.column.inspect(|&column| seen[column] = true);
+            field.column.inspect(|&column| grid.seen[column] = true);
         }
         let (mut after, mut from) = (Self::START, 0);
         for (span, field) in spans.into_iter().zip(fields.into_iter().map(Some).chain([None])) {

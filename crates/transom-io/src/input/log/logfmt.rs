@@ -5,7 +5,7 @@ use memchr::memchr;
 use super::closing_quote;
 use crate::Hint;
 use crate::batch::Span;
-use crate::input::grid::{Grid, lines};
+use crate::input::grid::{Grid, has_no_column, lines};
 
 /// The value of a key that stands alone.
 const FLAG: &[u8] = b"true";
@@ -16,7 +16,12 @@ pub(in crate::input) fn split(bytes: &[u8], newline: u8, names: &[String], grid:
     grid.seen.fill(false);
     for (record, line) in lines(bytes, newline) {
         cells.fill(Span::default());
+        let mut unselected = None;
         let read = read_pairs(line, |key, value| {
+            if grid.is_exhaustive && !names.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(key))
+            {
+                unselected = Some(has_no_column(key));
+            }
             for (column, name) in names.iter().map(String::as_bytes).enumerate() {
                 if name == key || (name.eq_ignore_ascii_case(key) && cells[column].length() == 0) {
                     (cells[column], grid.seen[column]) = (cell(value, bytes, grid), true);
@@ -24,6 +29,7 @@ pub(in crate::input) fn split(bytes: &[u8], newline: u8, names: &[String], grid:
             }
         });
         match read {
+            Ok(()) if let Some(reason) = unselected => grid.mark_bad(record, reason, None),
             Ok(()) => grid.push(record, cells.iter().copied()),
             Err(why) => grid.mark_bad(record, format!("is not logfmt: {why}"), Some(Hint::Regex)),
         }

@@ -40,7 +40,7 @@ impl Part {
             return grid;
         }
         let mut grid = self.partitions.complete(&plan.names, &plan.fields, |columns| {
-            self.syntax.split(bytes, self.newline, &self.piece.context, columns)
+            self.syntax.split(bytes, self.newline, &self.piece.context, columns, plan.is_exhaustive)
         });
         if bytes.len() > MAX_RECORD || simdutf8::basic::from_utf8(bytes).is_err() {
             let fault = |(row, record): (usize, &Span)| match record.of(bytes) {
@@ -114,7 +114,9 @@ impl Part {
                 .map(|&(i, position)| converter.numbers(i, position, cells(i)))
                 .collect(),
             texts: plan.texts.iter().map(|&column| cells(column).compacted()).collect(),
+            filtered: Vec::new(),
         };
+        let batch = converter.project(batch);
 
         let count_lines = |text: &[u8]| memchr_iter(self.newline, text).count() as u64;
         // Callers ask for rows in ascending order, so each call continues the previous count.

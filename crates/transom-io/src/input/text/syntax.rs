@@ -30,8 +30,10 @@ impl Syntax {
         newline: u8,
         context: &Context,
         (names, fields): (&[String], &[usize]),
+        is_exhaustive: bool,
     ) -> Grid {
         let mut grid = Grid::new(names.len(), bytes.len());
+        grid.is_exhaustive = is_exhaustive;
         match self {
             Self::Csv { dialect, width } => dialect.split(bytes, *width, fields, &mut grid),
             Self::Json => json::split(bytes, newline, names, &mut grid),

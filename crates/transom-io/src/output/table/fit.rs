@@ -58,7 +58,7 @@ struct TimeStyle {
 impl Measure {
     pub(super) fn new(columns: &[Column], names: &[String], limit: Option<usize>) -> Self {
         let extent = |(column, name): (&Column, &String)| Extent {
-            column_type: column.column_type,
+            column_type: if column.is_list { ColumnType::Text } else { column.column_type },
             whole: name.width(),
             least: name.width().min(LEAST_TEXT),
             whole_without_times: name.width(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use transom_io::kafka::{self, Range, Start, TopicReader};
-use transom_io::{Chunk, Format};
+use transom_io::{Chunk, Format, Selection};
 use transom_timely::driver::Partition;
 
 use super::{client, topic};
@@ -14,6 +14,7 @@ use crate::account::{InputAccount, SourceOffset, TopicOffset};
 use crate::error::{Error, Invalid, Refusal};
 use crate::monitor::Gauges;
 use crate::pipeline::QueryPipeline;
+use crate::source::survey::Sample;
 use crate::source::{InputPartition, Resume, SourceContext};
 
 /// The open topics, by their indexes among the inputs.
@@ -82,6 +83,35 @@ impl Topics {
         topic.gauges.ends.lock().insert(own.name.clone(), chunks.inner.end());
         Ok(InputPartition::new(own.name, account.offset.clone(), chunks))
     }
+}
+
+/// The fields of a topic's first records, and its time field with an example of its values.
+pub(crate) fn sample(address: &Path, context: &SourceContext) -> Result<Option<Sample>, Error> {
+    let range = Range {
+        stops_at_end: true,
+        has_record_times: context.kafka.record_time,
+        ..Range::default()
+    };
+    let Selection { time, time_of_day, .. } = context.selection.clone();
+    let selection = Selection {
+        texts: Vec::from_iter(time.clone()),
+        time,
+        time_of_day,
+        ..Selection::default()
+    };
+    let client = client(context.kafka, context.monitor);
+    let reader = client.read(&topic(address)?, range, &context.reading, &selection)?;
+    // The job itself reports whatever cannot be read, in its place.
+    let sample = |number| {
+        let mut partition = reader.open(number);
+        let mut chunks = std::iter::from_fn(|| partition.next_chunk().ok()??.decode().ok());
+        let (batch, metadata) = chunks.find(|(batch, _)| !batch.times().is_empty())?;
+        let example =
+            batch.texts.first().and_then(|it| it.cells().iter().find(|it| !it.is_empty()));
+        let example = String::from_utf8_lossy(example.unwrap_or_default()).into_owned();
+        Some((metadata.origin.columns.clone(), (metadata.origin.selected[0].clone(), example)))
+    };
+    Ok((0..reader.partitions()).find_map(sample))
 }
 
 /// The account of a partition in a new job.
