@@ -147,6 +147,9 @@ pub trait MergingAssigner<T>: WindowAssigner<T> {
 /// slices. Windows and slices are numbered in time order, within ±2^62, and no window ends before
 /// an earlier one. Numbers may be left unused between windows that share no slice. An unused window
 /// number must repeat the window before it, and have only slices that are unused.
+///
+/// [`assign_windows`](WindowAssigner::assign_windows) must give the highest number first, so that a
+/// late element fires its windows in the same order whether or not the job is sliced.
 pub trait SlicingAssigner<T>: WindowAssigner<T> {
     /// The number of the slice that holds `time`. If this is `None`, the element is added to each
     /// of its windows separately.

@@ -38,7 +38,7 @@ impl Cumulating {
 
     /// The windows that hold `time`, the shortest first.
     #[inline]
-    fn windows_at(&self, time: Timestamp) -> impl Iterator<Item = TimeWindow> {
+    fn windows_at(&self, time: Timestamp) -> impl DoubleEndedIterator<Item = TimeWindow> {
         let (_, age) = self.periods.locate(time);
         let (whole_steps, _) = self.steps.locate(age);
         (whole_steps + 1..=self.steps_per_period)
@@ -52,20 +52,24 @@ impl Cumulating {
     }
 }
 
+/// Calls `each` with growing `windows` in reverse. All whose end saturates are the same window.
+#[inline]
+pub(crate) fn longest_first(
+    windows: impl DoubleEndedIterator<Item = TimeWindow>,
+    each: impl FnMut(TimeWindow),
+) {
+    let mut longer = None;
+    windows.rev().filter(|&window| longer.replace(window) != Some(window)).for_each(each);
+}
+
 impl<T> WindowAssigner<T> for Cumulating {
     type Window = TimeWindow;
     type Kind = kind::Overlapping;
     type DefaultTrigger = EventTimeTrigger;
 
     #[inline]
-    fn assign_windows(&self, _: &T, time: Timestamp, mut assign: impl FnMut(TimeWindow)) {
-        for window in self.windows_at(time) {
-            assign(window);
-            // All windows whose end saturates are the same window.
-            if window.end == Timestamp::MAX {
-                break;
-            }
-        }
+    fn assign_windows(&self, _: &T, time: Timestamp, assign: impl FnMut(TimeWindow)) {
+        longest_first(self.windows_at(time), assign);
     }
 
     fn default_trigger(&self) -> EventTimeTrigger {

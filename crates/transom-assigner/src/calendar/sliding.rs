@@ -63,7 +63,7 @@ impl SlidingCalendar {
     /// year_to_date.assign_windows(&(), sale.as_millisecond(), |window| {
     ///     days.push((window.end - window.start) / 86_400_000);
     /// });
-    /// assert_eq!(days, [335, 366]);
+    /// assert_eq!(days, [366, 335]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[doc(alias = "CUMULATE")]

@@ -14,6 +14,7 @@ use transom_core::{ConfigError, TimeWindow, Timestamp, ZoneRules};
 use super::cells::{Cells, HORIZON, window, within_horizon};
 use super::period::{DAY, Length};
 use crate::Sliding;
+use crate::cumulating::longest_first;
 
 /// How many divided periods are cached. Disorder, and windows that close behind the newest
 /// elements, use a few at a time.
@@ -112,18 +113,12 @@ impl Steps {
         DividedPeriod { bounds, last: first - 1, runs }
     }
 
-    /// Calls `each` with the windows that hold `time`, the shortest first.
-    pub(super) fn holding(&self, time: Timestamp, mut each: impl FnMut(TimeWindow)) {
+    /// Calls `each` with the windows that hold `time`, the longest first.
+    pub(super) fn holding(&self, time: Timestamp, each: impl FnMut(TimeWindow)) {
         let time = within_horizon(time);
         // `each` may call this assigner, so the cache must not stay borrowed.
         let period = self.period_at(time).clone();
-        for window in (period.step_at(time)..=period.last).map(|number| period.window(number)) {
-            each(window);
-            // All windows whose end saturates are the same window.
-            if window.end == Timestamp::MAX {
-                break;
-            }
-        }
+        longest_first((period.step_at(time)..=period.last).map(|it| period.window(it)), each);
     }
 
     pub(super) fn next_windows(&self, time: Timestamp, mut each: impl FnMut(TimeWindow)) {

@@ -81,8 +81,8 @@ fn an_offset_in_months_gives_fiscal_years_and_quarters() {
 
     let to_date = SlidingCalendar::cumulating(Years(1), Months(3), london()).unwrap();
     let expected = [
-        between("2023-08-01T00:00+01", "2024-05-01T00:00+01"),
         between("2023-08-01T00:00+01", "2024-08-01T00:00+01"),
+        between("2023-08-01T00:00+01", "2024-05-01T00:00+01"),
     ];
     assert_eq!(windows(&to_date.with_month_offset(7).unwrap(), time), expected);
     assert!(Calendar::tumbling(Days(1), london()).unwrap().with_month_offset(1).is_err());
@@ -215,7 +215,7 @@ proptest! {
         let (mut expected, mut end) = (Vec::new(), time);
         while end < period.end {
             end = steps.window_at(end).end.min(period.end);
-            expected.push(TimeWindow::new(period.start, end));
+            expected.insert(0, TimeWindow::new(period.start, end));
         }
         let cumulating = SlidingCalendar::cumulating(size, step, zone)?.with_offset(offset)?;
         prop_assert_eq!(windows(&cumulating, time), expected);

@@ -22,9 +22,7 @@ where
     let holding = windows(assigner, time);
     if let Some(slice) = assigner.slice_at(time) {
         let numbers = assigner.windows_of(slice);
-        let mut in_order = holding.clone();
-        in_order.sort();
-        assert_eq!(Vec::from_iter(numbers.clone().map(|n| assigner.window(n))), in_order);
+        assert_eq!(Vec::from_iter(numbers.clone().rev().map(|n| assigner.window(n))), holding);
         for number in numbers.start() - 1..=numbers.end() + 1 {
             assert_eq!(assigner.slices_of(number).contains(&slice), numbers.contains(&number));
         }
