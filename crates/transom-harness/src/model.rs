@@ -4,23 +4,25 @@ mod all_or_nothing;
 mod bounded;
 mod filled;
 mod kinds;
+mod operator;
 mod parts;
+mod rolling;
+mod timers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use transom_assigner::WindowAssigner;
 use transom_core::{ConfigError, PerDomain, TimeDomain, Timestamp, Window};
-use transom_operator::parts::{Blueprint, KeySelector, Output, Parts, TriggerState};
+use transom_operator::parts::{Blueprint, KeySelector, Parts};
 use transom_operator::{
-    Buffer, Counters, Error, Firing, Operator, SinkFor, Timing, WindowContext, WindowFunction,
+    Buffer, Counters, Firing, Operator, SinkFor, Timing, WindowContext, WindowFunction,
 };
-use transom_trigger::{Environment, MetricGroup, Trigger, TriggerResult};
+use transom_trigger::{Environment, Trigger, TriggerResult};
 
 use self::kinds::ModelKind;
 pub use self::parts::Modelled;
-use self::parts::{Emit, KeyState, Pane, Refold};
-use crate::{Inspect, WindowView};
+use self::parts::{Emit, KeyState, Pane, Refold, WindowState};
 
 /// A reference implementation of a job: an [`Operator`] that shares no engine code with the real
 /// one.
@@ -41,6 +43,10 @@ pub struct Model<J: Modelled> {
     active: BTreeMap<J::Key, RangeInclusive<Timestamp>>,
     /// For each key, the time up to which `all_or_nothing` lets no session reach back.
     closed_until: BTreeMap<J::Key, Timestamp>,
+    /// For rolling windows, all elements that each key has taken, with their times.
+    history: BTreeMap<J::Key, Vec<(Timestamp, J::Element)>>,
+    /// When the state of any key next expires.
+    next_expiry: PerDomain<Option<Timestamp>>,
 }
 
 /// What became of an element.
@@ -71,11 +77,17 @@ impl<J: Modelled> Model<J> {
             to_fill: BTreeSet::new(),
             active: BTreeMap::new(),
             closed_until: BTreeMap::new(),
+            history: BTreeMap::new(),
+            next_expiry: PerDomain::default(),
         })
     }
 
     fn domain(&self) -> TimeDomain {
         self.job.assigner.domain()
+    }
+
+    fn times(&self) -> PerDomain<Timestamp> {
+        PerDomain::from_fn(|domain| self.now(domain))
     }
 
     fn cleanup_time(&self, window: &J::Window) -> Option<Timestamp> {
@@ -131,6 +143,7 @@ impl<J: Modelled> Model<J> {
                 out.late(element, timestamp);
             }
         }
+        self.expire_key_states(None);
     }
 
     /// Offers an element to each of its windows.
@@ -142,6 +155,9 @@ impl<J: Modelled> Model<J> {
     ) -> Fate {
         if let Some(ordered) = J::Kind::ORDERED {
             return self.place_in_order(&ordered, element, timestamp, out);
+        }
+        if let Some(window_ending_at) = J::Kind::ROLLING {
+            return self.place_rolling(window_ending_at, element, timestamp, out);
         }
         let key = self.key(element);
         let (mut taken, mut missed) = (false, false);
@@ -246,18 +262,12 @@ impl<J: Modelled> Model<J> {
         out: &mut impl SinkFor<Self>,
     ) {
         if result.is_fire() && pane.has_contents() {
-            let (index, now) = (pane.firings, PerDomain::from_fn(|domain| self.now(domain)));
+            let (index, now) = (pane.firings, self.times());
             let (state, shared) =
                 (&mut pane.state, self.key_states.entry(key.clone()).or_default());
             let firing = (timing, index, result.is_purge());
             let ctx = &mut WindowContext::new((key, window), firing, now, state, shared);
-            self.job.contents.refold(&mut pane.elements, window, |input| {
-                let mut emit = |other: Option<&_>, value: &_| {
-                    let (window, retraction) = (other.unwrap_or(window), other.is_some());
-                    out.fire(Firing { key, window, value, timing, index, retraction });
-                };
-                self.job.function.process(input, ctx, &mut Emit(&mut emit));
-            });
+            Self::call_function(&mut self.job, &mut pane.elements, ctx, out);
             pane.filled_in &= J::Contents::STAYS_FILLED_IN;
             pane.firings += 1;
             self.counters.firings += 1;
@@ -268,190 +278,20 @@ impl<J: Modelled> Model<J> {
         pane.trigger.pending &= result == TriggerResult::Continue;
     }
 
-    /// The earliest timer of `domain`, cleanup timers included.
-    fn first_timer(&self, domain: TimeDomain) -> Option<(Timestamp, &Id<J>)> {
-        let timers = self.panes.iter().flat_map(|(id, pane)| {
-            let set = pane.trigger.timers.earliest(domain, id.1.max_timestamp());
-            let cleanup = self.cleanup_time(&id.1).filter(|_| domain == self.domain());
-            set.into_iter().chain(cleanup).map(move |time| (time, id))
-        });
-        timers.min()
-    }
-
-    fn run_due(&mut self, domain: TimeDomain, limit: Timestamp, out: &mut impl SinkFor<Self>) {
-        while let Some(time) = self.next_timer(domain).filter(|&time| time <= limit) {
-            if domain == self.domain() {
-                self.fill_ended(time);
-                self.apply_waiting(time, out);
-            }
-            if let Some((first, id)) = self.first_timer(domain).filter(|first| first.0 <= time) {
-                self.run_timer((domain, first), id.clone(), out);
-            }
-        }
-    }
-
-    fn run_timer(
-        &mut self,
-        (domain, time): (TimeDomain, Timestamp),
-        id: Id<J>,
+    /// Folds a window's `elements`, and gives `out` what the window function makes of the result.
+    fn call_function(
+        job: &mut Blueprint<J>,
+        elements: &mut Buffer<J::Element>,
+        ctx: &mut WindowContext<'_, J::Key, J::Window, WindowState<J>, KeyState<J>>,
         out: &mut impl SinkFor<Self>,
     ) {
-        let (window, last) = (&id.1, id.1.max_timestamp());
-        let cleanup = self.cleanup_time(window).filter(|_| domain == self.domain());
-        let mut pane = self.panes.remove(&id).expect("a window with a timer is open");
-        pane.trigger.timers.remove(domain, time, last);
-        let before = pane.trigger.timers.clone();
-        let ctx = &mut pane.trigger.context(window, &mut self.env);
-        let result = self.job.trigger.on_timer(domain, time, window, ctx);
-
-        // At the end of input every timer is due, so a trigger that always sets another would never
-        // stop. A new timer is kept only if the window's end or cleanup bounds the series.
-        for (new_domain, new) in pane.trigger.timers.difference(&before, last) {
-            let ends = cleanup.is_some_and(|cleanup| cleanup < Timestamp::MAX || new <= last);
-            if new_domain == domain && self.now(domain) == Timestamp::MAX && !ends {
-                pane.trigger.timers.remove(domain, new, last);
-            }
-        }
-
-        let timing = self.timing(window, Some((domain, time)));
-        self.act(result, timing, &id, &mut pane, out);
-        if cleanup == Some(time) {
-            self.close(timing, &id, pane, out);
-        } else {
-            self.put_back(id, pane);
-        }
-    }
-
-    fn close(
-        &mut self,
-        timing: Timing,
-        id: &Id<J>,
-        mut pane: Pane<J>,
-        out: &mut impl SinkFor<Self>,
-    ) {
-        let (key, window) = id;
-        let ctx = &mut pane.trigger.context(window, &mut self.env);
-        let result = self.job.trigger.on_close(window, ctx);
-        self.act(result, timing, id, &mut pane, out);
-        self.counters.unfired += u64::from(pane.trigger.pending && !pane.filled_in);
-        self.remember_closed(id);
-        pane.trigger.pending = false;
-        self.job.trigger.clear(window, &mut pane.trigger.context(window, &mut self.env));
-
-        let (index, now) = (pane.firings, PerDomain::from_fn(|domain| self.now(domain)));
-        let (state, shared) = (&mut pane.state, self.key_states.entry(key.clone()).or_default());
-        let ctx = &mut WindowContext::new((key, window), (timing, index, true), now, state, shared);
-        self.job.function.clear(ctx);
-    }
-}
-
-impl<J: Modelled> Operator for Model<J> {
-    type Element = J::Element;
-    type Key = J::Key;
-    type Window = J::Window;
-    type Output = Output<J>;
-
-    fn push_ref(
-        &mut self,
-        element: &J::Element,
-        timestamp: Timestamp,
-        out: &mut impl SinkFor<Self>,
-    ) -> Result<(), Error> {
-        self.push_batch(std::slice::from_ref(element), |_| timestamp, out)
-    }
-
-    fn push_batch(
-        &mut self,
-        elements: &[J::Element],
-        timestamp_of: impl Fn(&J::Element) -> Timestamp,
-        out: &mut impl SinkFor<Self>,
-    ) -> Result<(), Error> {
-        for (index, element) in elements.iter().enumerate() {
-            self.job.assigner.check(element).map_err(|reason| Error::Element { index, reason })?;
-        }
-        elements.iter().for_each(|element| self.accept(element, timestamp_of(element), out));
-        Ok(())
-    }
-
-    fn advance(
-        &mut self,
-        domain: TimeDomain,
-        time: Timestamp,
-        out: &mut impl SinkFor<Self>,
-    ) -> Result<(), Error> {
-        self.env.advance(domain, time);
-        self.run_due(domain, self.now(domain), out);
-        Ok(())
-    }
-
-    fn tick(&mut self, now: Timestamp, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
-        self.env.advance(TimeDomain::Processing, now);
-        self.run_due(TimeDomain::Processing, self.now(TimeDomain::Processing) - 1, out);
-        Ok(())
-    }
-
-    fn finish(&mut self, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
-        self.advance_watermark(Timestamp::MAX, out)?;
-        self.advance_clock(Timestamp::MAX, out)?;
-        while let Some((id, pane)) = self.panes.pop_first() {
-            self.close(Timing::OnTime, &id, pane, out);
-        }
-        Ok(())
-    }
-
-    fn now(&self, domain: TimeDomain) -> Timestamp {
-        self.env.now(domain)
-    }
-
-    /// The model gives the exact time. The real operator may give an earlier one.
-    fn next_timer(&self, domain: TimeDomain) -> Option<Timestamp> {
-        let others = [self.next_filling(), self.next_waiting()];
-        let others = others.into_iter().flatten().filter(|_| domain == self.domain());
-        others.chain(self.first_timer(domain).map(|(time, _)| time)).min()
-    }
-
-    fn counters(&self) -> Counters {
-        let mut counters = self.counters;
-        counters.open_windows = self.panes.len() as u64;
-        counters.timers = self.panes.values().map(|pane| pane.trigger.timers.len() as u64).sum();
-        counters
-    }
-
-    fn metric_group(&self) -> &MetricGroup {
-        self.env.metric_group()
-    }
-
-    fn output_watermark(&self) -> Timestamp {
-        let closed_up_to = match self.domain() {
-            TimeDomain::Event => self.watermark().saturating_sub(self.job.lateness),
-            TimeDomain::Processing => self.now(TimeDomain::Processing).min(Timestamp::MAX - 1) - 1,
+        let WindowContext { key, window, timing, index, .. } = *ctx;
+        let mut emit = |other: Option<&_>, value: &_| {
+            let (window, retraction) = (other.unwrap_or(window), other.is_some());
+            out.fire(Firing { key, window, value, timing, index, retraction });
         };
-        let states = self.panes.values().map(|pane| &pane.state);
-        let retractable = states.filter_map(|state| self.job.function.oldest_retractable(state));
-        let oldest = retractable.min().unwrap_or(Timestamp::MAX);
-        closed_up_to.min(oldest.saturating_sub(1))
-    }
-
-    fn key_of(&self, element: &J::Element) -> Option<J::Key> {
-        Some(self.key(element))
-    }
-}
-
-impl<J: Modelled> Inspect for Model<J> {
-    type Contents = Buffer<J::Element>;
-    type TriggerState = TriggerState<J>;
-
-    fn visit_windows(&mut self, mut visit: impl FnMut(WindowView<'_, Self>)) -> Result<(), Error> {
-        for ((key, window), pane) in &self.panes {
-            visit(WindowView {
-                key,
-                window,
-                contents: pane.has_contents().then_some(&pane.elements),
-                trigger_state: &pane.trigger.state,
-                timers: pane.trigger.timers.iter(window.max_timestamp()).collect(),
-                cleanup_time: self.cleanup_time(window),
-            });
-        }
-        Ok(())
+        job.contents.refold(elements, window, |input| {
+            job.function.process(input, ctx, &mut Emit(&mut emit));
+        });
     }
 }

@@ -22,7 +22,7 @@ const BATCHES: [usize; 3] = [1, 3, usize::MAX];
 /// and with single pushes and batches.
 ///
 /// The job and the model must agree on each key's firings in order, with timing and index; on late
-/// elements, errors, counters and metrics; and on each open window's trigger state and timers.
+/// elements, errors, counters and metrics; on lookups; and on each open window's trigger state and timers.
 #[must_use = "nothing is checked until `assert` or `check`"]
 pub struct JobLaws<MakeJob, S, MakeBackend, C = Equal, R = NoRestores> {
     job: MakeJob,

@@ -1,5 +1,6 @@
 //! Running an operator and a model on one script, and comparing them after each call.
 
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::mem;
 
@@ -10,6 +11,8 @@ use super::Comparison;
 use super::search::Verdict;
 use crate::diff::{diff, lines};
 use crate::{Inspect, Step};
+
+const KEYS_LOOKED_UP: usize = 3;
 
 pub(super) type Value<O> = <<O as Operator>::Output as ToOwned>::Owned;
 type Out<O> =
@@ -51,6 +54,8 @@ where
     O: Comparable,
     M: Comparable<Element = O::Element, Key = O::Key, Window = O::Window, Output = O::Output>,
 {
+    // Lookups are slow in the model, and the size of batches does not affect them.
+    let looks_up = batch == usize::MAX;
     // `call` looks up the timestamps of a batch by the elements' addresses. Zero-sized elements all
     // have the same address, so they are pushed singly.
     let batch = if size_of::<O::Element>() == 0 { 1 } else { batch };
@@ -69,6 +74,9 @@ where
             if calls.peek().is_none() {
                 has_estimated |= operator.counters().are_estimates;
                 operator = replace(operator).map_err(at)?;
+                if looks_up {
+                    same_lookups(&mut model, &mut operator, comparison).map_err(at)?;
+                }
                 same_state(&mut model, &mut operator, has_estimated).map_err(at)?;
             }
         }
@@ -129,6 +137,30 @@ fn same_output<O: Comparable>(
         return differ("firings", &expected, &actual);
     }
     same_debug("times of the on-time firings", &expected_ends, &actual_ends)
+}
+
+/// Looks up the first few keys that have open windows, if both operators can.
+fn same_lookups<O, M>(
+    model: &mut M,
+    operator: &mut O,
+    comparison: &impl Comparison<Value<O>>,
+) -> Verdict
+where
+    O: Comparable,
+    M: Comparable<Element = O::Element, Key = O::Key, Window = O::Window, Output = O::Output>,
+{
+    let mut keys = BTreeSet::new();
+    let visited = model.visit_windows(|open| keys.extend([open.key.clone()]));
+    visited.map_err(|error| error.to_string())?;
+    for key in keys.iter().take(KEYS_LOOKED_UP) {
+        let (mut expected, mut actual): (Out<O>, Out<O>) = Default::default();
+        match (model.lookup(key, &mut expected), operator.lookup(key, &mut actual)) {
+            (Err(Error::Unsupported(_)), _) | (_, Err(Error::Unsupported(_))) => {}
+            results => same_output::<O>((results.0, expected), (results.1, actual), comparison)
+                .map_err(|evidence| format!("in a lookup of {key:?}, {evidence}"))?,
+        }
+    }
+    Ok(())
 }
 
 fn same_state(

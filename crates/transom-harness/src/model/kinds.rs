@@ -1,7 +1,8 @@
 //! What the model asks of each [`kind`] of assigner. The rules themselves are in the model.
 
 use transom_assigner::{
-    MergingAssigner, OrderedAssigner, RegularAssigner, RememberingAssigner, SessionMemory, kind,
+    MergingAssigner, OrderedAssigner, RegularAssigner, RememberingAssigner, RollingAssigner,
+    SessionMemory, kind,
 };
 use transom_core::{ConfigError, TimeWindow, Timestamp};
 use transom_operator::MergeState;
@@ -19,6 +20,8 @@ pub trait ModelKind<J: Parts> {
     const UNITE: Option<Unite<J>> = None;
     /// For bounded sessions.
     const ORDERED: Option<Ordered<J>> = None;
+    /// For rolling windows.
+    const ROLLING: Option<WindowEndingAt<J>> = None;
     /// For filled windows.
     const FILLED: Option<Filled<J>> = None;
     /// For sessions under `all_or_nothing`.
@@ -28,6 +31,7 @@ pub trait ModelKind<J: Parts> {
 type Win<J> = <J as Parts>::Window;
 type Assigner<J> = <J as Parts>::Assigner;
 type Element<J> = <J as Parts>::Element;
+pub(super) type WindowEndingAt<J> = fn(&Assigner<J>, Timestamp) -> Win<J>;
 type Unite<J> = fn(&Assigner<J>, &Win<J>, &Win<J>) -> Option<Win<J>>;
 type Join<J> = fn(&Assigner<J>, &Win<J>, &Element<J>, Timestamp) -> Option<Win<J>>;
 type Merge<J> = fn(&Blueprint<J>, Vec<(Win<J>, Pane<J>)>, &Win<J>, &mut Environment) -> Pane<J>;
@@ -55,6 +59,10 @@ pub struct Filled<J: Parts> {
 
 impl<J: Parts> ModelKind<J> for kind::Separate {}
 impl<J: Parts> ModelKind<J> for kind::Overlapping {}
+
+impl<J: Parts<Window = TimeWindow, Assigner: RollingAssigner>> ModelKind<J> for kind::Rolling {
+    const ROLLING: Option<WindowEndingAt<J>> = Some(J::Assigner::window_ending_at);
+}
 
 impl<J: Parts<Element: Clone>> ModelKind<J> for kind::Merging
 where

@@ -116,6 +116,10 @@ impl WindowFunction<i64, TimeWindow, i64> for Witness {
     fn clear(&mut self, ctx: &mut WindowContext<'_, i64, TimeWindow, Self::WindowState, u64>) {
         *ctx.key_state = (*ctx.key_state + 1 + u64::from(ctx.index)) % 4;
     }
+
+    fn copy_state(&self, seen: &Self::WindowState, key: &u64) -> Option<(Self::WindowState, u64)> {
+        Some((seen.clone(), *key))
+    }
 }
 
 #[test]
@@ -156,14 +160,14 @@ fn so_do_jobs_with_composed_triggers() {
 fn a_wrong_merge_shows_when_two_sessions_meet() {
     let job = || Windows::session(10).aggregate(Fold { merge: |_, _| {}, ..sum() });
     let violation = JobLaws::new(job, scripts()).check().unwrap_err();
-    assert_eq!((violation.law, violation.size), (Law::Model, 4), "{violation}");
+    assert_eq!((violation.law, violation.size), (Law::Model, 3), "{violation}");
     assert!(violation.evidence.contains("the firings differ"), "{violation}");
 }
 
 #[test]
 fn a_false_promise_shows_in_sliding_windows() {
     let job = || Windows::sliding(10, 2).aggregate(last().order_free());
-    assert_eq!(JobLaws::new(job, scripts()).check().unwrap_err().size, 3);
+    assert_eq!(JobLaws::new(job, scripts()).check().unwrap_err().size, 2);
 }
 
 #[test]
@@ -202,7 +206,7 @@ fn state_outside_the_snapshot_shows_in_a_restore() {
         })
     };
     let violation = JobLaws::new(job, scripts()).cases(16).with_restores().check().unwrap_err();
-    assert_eq!((violation.law, violation.size), (Law::Restore, 4), "{violation}");
+    assert_eq!((violation.law, violation.size), (Law::Restore, 2), "{violation}");
 }
 
 #[test]

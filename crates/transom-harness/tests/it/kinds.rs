@@ -1,9 +1,13 @@
-//! Filled windows, bounded sessions and `all_or_nothing` against the model, with restores.
+//! Each kind of window that Flink's operator lacks, and state that expires, against the model, with
+//! restores.
 
+use transom_aggregate::{Collect, Distinct, Project};
+use transom_core::TimeDomain;
 use transom_harness::Step::{Clock, Element, Finish, Watermark};
 use transom_harness::proptest::prelude::*;
 use transom_harness::{JobLaws, Scripts, Step};
 use transom_operator::{CountEvictor, Windows};
+use transom_trigger::FinalOnly;
 
 use crate::aggregate_laws::sum;
 use crate::job_laws::{Erratic, Witness, parity};
@@ -53,6 +57,42 @@ fn filled_windows_with_any_trigger_and_contents() {
     check_sums!(windows());
     check!(windows().reduce(|a: i64, b: &i64| a + b));
     check!(windows().evictor(CountEvictor::new(2).unwrap()).buffer());
+}
+
+#[test]
+fn cumulating_windows() {
+    for (size, step, lateness) in [(12, 3, 0), (40, 2, 7), (5, 5, 3)] {
+        let windows = || Windows::cumulating(size, step).offset(1).allowed_lateness(lateness);
+        check_sums!(windows());
+        check_sums!(windows().fill_empty(17));
+    }
+    check_sums!(Windows::cumulating(12, 3).in_processing_time());
+}
+
+#[test]
+fn rolling_windows() {
+    for size in [1, 7, 60] {
+        check_sums!(Windows::rolling(size));
+        check_sums!(Windows::rolling(size).in_processing_time());
+        // Sets and lists take other ways through the slices than sums do.
+        let list = Collect.in_order(|value: &i64| *value).without_ties();
+        check!(Windows::rolling(size).trigger(FinalOnly).aggregate((Distinct, list)).changelog());
+    }
+}
+
+#[test]
+fn key_state_that_expires() {
+    macro_rules! check_expiry {
+        ($windows:expr) => {
+            for (domain, ttl) in TimeDomain::ALL.into_iter().flat_map(|it| [(it, 4), (it, 25)]) {
+                let sums = || $windows.key_by(parity).aggregate(sum().order_free());
+                check!(sums().process(Witness).key_state_ttl(domain, ttl));
+            }
+        };
+    }
+    check_expiry!(Windows::sliding(10, 4).allowed_lateness(9));
+    check_expiry!(Windows::session(6).allowed_lateness(8).trigger(Erratic));
+    check_expiry!(Windows::rolling(7));
 }
 
 fn is_end(value: &i64) -> bool {
