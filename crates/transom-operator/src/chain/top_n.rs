@@ -63,6 +63,23 @@ impl TopN {
     pub fn with_ties(self) -> Self {
         Self { with_ties: true, ..self }
     }
+
+    /// The entries with the largest values, in order.
+    fn best_of<K: Ord + Copy, V: PartialOrd + Copy>(
+        &self,
+        mut entries: Vec<(K, Option<V>)>,
+    ) -> Vec<(K, Option<V>)> {
+        entries.retain(|(_, value)| value.is_some_and(|it| it.partial_cmp(&it).is_some()));
+        let by_rank = |a: &(K, Option<V>), b: &(K, Option<V>)| {
+            b.1.partial_cmp(&a.1).unwrap_or(Ordering::Equal).then_with(|| a.0.cmp(&b.0))
+        };
+        if entries.len() > self.n {
+            let last = *entries.select_nth_unstable_by(self.n - 1, by_rank).1;
+            entries.retain(|it| by_rank(it, &last).is_le() || self.with_ties && it.1 == last.1);
+        }
+        entries.sort_unstable_by(by_rank);
+        entries
+    }
 }
 
 /// The accumulator of [`TopN`].
@@ -71,7 +88,7 @@ impl TopN {
 pub struct Ranking<K, V> {
     /// Each key's entries are in order of arrival. A retraction has no value.
     entries: Vec<(K, Option<V>)>,
-    /// How many of the entries may replace an earlier one.
+    /// About how many of the entries replace an earlier one. It decides only when to compact.
     updates: usize,
 }
 
@@ -107,21 +124,18 @@ impl<K: Ord + Clone, W, V: PartialOrd + Clone> AggregateFunction<Firing<K, W, V>
     }
 
     fn get_result(&self, ranking: &Ranking<K, V>) -> Vec<(K, V)> {
-        let entries = ranking.entries.iter().map(|(key, value)| (key, value.as_ref()));
-        let mut latest = Ranking { entries: entries.collect(), updates: 0 };
-        if ranking.updates > 0 {
+        let entries = || ranking.entries.iter().map(|(key, value)| (key, value.as_ref()));
+        let mut top = self.best_of(entries().collect());
+        // Finding each key's latest entry takes a sort. It can change the result only if one of
+        // these keys has several entries.
+        let mut keys = Vec::from_iter(top.iter().map(|it| it.0));
+        keys.sort_unstable();
+        let entries_of_top = entries().filter(|it| keys.binary_search(&it.0).is_ok()).count();
+        if entries_of_top > keys.chunk_by(|a, b| a == b).count() {
+            let mut latest = Ranking { entries: entries().collect(), updates: 0 };
             latest.compact();
+            top = self.best_of(latest.entries);
         }
-        let mut top = latest.entries;
-        top.retain(|(_, value)| value.is_some_and(|value| value.partial_cmp(value).is_some()));
-        let by_rank = |a: &(&K, Option<&V>), b: &(&K, Option<&V>)| {
-            b.1.partial_cmp(&a.1).unwrap_or(Ordering::Equal).then_with(|| a.0.cmp(b.0))
-        };
-        if top.len() > self.n {
-            let last = *top.select_nth_unstable_by(self.n - 1, by_rank).1;
-            top.retain(|it| by_rank(it, &last).is_le() || self.with_ties && it.1 == last.1);
-        }
-        top.sort_unstable_by(by_rank);
         top.into_iter().filter_map(|(key, value)| Some((key.clone(), value?.clone()))).collect()
     }
 
