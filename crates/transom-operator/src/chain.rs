@@ -56,6 +56,12 @@ impl<A: Operator, B: Operator, F: FnMut(FiringOf<'_, A>) -> B::Element> Chain<A,
         (&self.first, &self.second)
     }
 
+    /// The two stages, to look up or count the keys of each. Push elements and move time only
+    /// through the chain, or the second stage misses results.
+    pub fn stages_mut(&mut self) -> (&mut A, &mut B) {
+        (&mut self.first, &mut self.second)
+    }
+
     /// Makes a `call` to the first stage, and pushes what it fires into the second.
     #[inline]
     fn feed<S: SinkFor<Self>>(
@@ -256,6 +262,7 @@ impl<A: Operator, B: Operator, F: FnMut(FiringOf<'_, A>) -> B::Element> Operator
     }
 
     /// Looks in the second stage, which has only what the first has fired so far.
+    /// [`stages_mut`](Self::stages_mut) leads to the first.
     fn lookup(&mut self, key: &B::Key, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
         self.second.lookup(key, &mut Results::<_, A>::to(out))
     }

@@ -22,6 +22,7 @@ mod operator;
 mod outbox;
 pub mod process;
 mod sink;
+mod time_step;
 pub mod watermark;
 mod window_operator;
 

@@ -52,6 +52,7 @@ pub use operator::{ProcessOperator, ProcessRow};
 use transom_core::{ConfigError, TimeDomain, Timestamp, Window, default_description};
 use transom_state::{Backend, HeapBackend};
 
+use crate::Error;
 use crate::key::{ByRef, ByValue, KeySelector, Unkeyed};
 
 /// Handles the elements and timers of each key `K`.
@@ -92,6 +93,18 @@ pub trait ProcessFunction<K> {
         _state: &mut Option<Self::State>,
         _ctx: &mut ProcessContext<'_, K, Self::Output>,
     ) {
+    }
+
+    /// Calls `emit` with what a [`lookup`](crate::Operator::lookup) is to show of a key that has
+    /// `state`. Unlike [`ProcessOperator::state`], that also works on a boxed operator. The default
+    /// is [`Error::Unsupported`].
+    fn current_result(
+        &self,
+        _key: &K,
+        _state: &Self::State,
+        _emit: impl FnMut(&Self::Output),
+    ) -> Result<(), Error> {
+        Err(Error::Unsupported("a lookup needs `current_result` of the process function"))
     }
 
     /// Describes the function and its settings. A snapshot restores only into a job with the same

@@ -10,6 +10,7 @@ use crate::engine::{
     sooner,
 };
 use crate::key::KeySelector;
+use crate::time_step::TimeStep;
 use crate::{Counters, Error, Operator, SinkFor};
 
 /// The [`Operator`] that runs a job `P` on a backend `B`.
@@ -85,19 +86,12 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> WindowOperator<P, B> {
         &self.backend
     }
 
-    /// Moves `domain` to `time`, and runs its timers up to `lag` before then.
+    /// Moves time, and runs the timers that are then due.
     #[inline]
-    fn run_due(
-        &mut self,
-        domain: TimeDomain,
-        time: Timestamp,
-        lag: i64,
-        out: &mut impl SinkFor<Self>,
-    ) -> Result<(), Error> {
+    fn run_due(&mut self, step: TimeStep, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
         let Self { assigner, rules, backend, .. } = self;
         let engine = Engine::new(assigner, rules);
-        engine.rules.env.advance(domain, time);
-        let limit = engine.rules.env.now(domain) - lag;
+        let (domain, limit) = step.apply(&mut engine.rules.env);
         let result = backend.wake_due_with(engine, domain, limit, |engine, until, key, row| {
             let (assigner, rules) = (engine.assigner, &mut *engine.rules);
             let KeyRow { windows, shared } = row;
@@ -188,18 +182,16 @@ impl<P: Plan, B: Backend<P::Key, KeyRow<P>>> Operator for WindowOperator<P, B> {
         time: Timestamp,
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error> {
-        self.run_due(domain, time, 0, out)
+        self.run_due(TimeStep::Advance(domain, time), out)
     }
 
     #[inline]
     fn tick(&mut self, now: Timestamp, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
-        self.run_due(TimeDomain::Processing, now, 1, out)
+        self.run_due(TimeStep::Tick(now), out)
     }
 
     fn finish(&mut self, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
-        for domain in TimeDomain::ALL {
-            self.advance(domain, Timestamp::MAX, out)?;
-        }
+        TimeStep::END_OF_INPUT.into_iter().try_for_each(|step| self.run_due(step, out))?;
         let result = self.backend.update_all(|key, row| {
             self.rules.close_all(key, &mut row.windows, out);
             Wake::default()

@@ -2,11 +2,12 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use transom_core::{GlobalWindow, TimeDomain, Timestamp, Window};
-use transom_state::{Backend, StateRow, Wake};
+use transom_state::{Backend, KeyRef, StateRow, Wake};
 use transom_trigger::{Environment, MetricGroup, Timers, TriggerContext};
 
 use super::{Moment, ProcessContext, ProcessFunction};
 use crate::key::KeySelector;
+use crate::time_step::TimeStep;
 use crate::{Counters, Error, Firing, Operator, Sink, SinkFor, Timing};
 
 /// The [`Operator`] that runs the [`ProcessFunction`] `F` for keys `K` on a backend `B`.
@@ -181,14 +182,10 @@ where
         &self.backend
     }
 
-    /// Runs the timers of `domain` up to `limit`. A key runs its timers only up to its wake time,
-    /// which keeps them in time order across keys.
-    fn run_due(
-        &mut self,
-        domain: TimeDomain,
-        limit: Timestamp,
-        out: &mut impl SinkFor<Self>,
-    ) -> Result<(), Error> {
+    /// Moves time, and runs the timers that are then due. A key runs its timers only up to its wake
+    /// time, which keeps them in time order across keys.
+    fn run_due(&mut self, step: TimeStep, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
+        let (domain, limit) = step.apply(&mut self.caller.env);
         let result = self.backend.wake_due(domain, limit, |until, key, row| {
             while let Some(time) = row.wake()[domain].filter(|&time| time <= until) {
                 self.caller.call(Call::Timer(domain, time), key, row, out);
@@ -242,25 +239,20 @@ where
         time: Timestamp,
         out: &mut impl SinkFor<Self>,
     ) -> Result<(), Error> {
-        self.caller.env.advance(domain, time);
-        self.run_due(domain, self.now(domain), out)?;
+        self.run_due(TimeStep::Advance(domain, time), out)?;
         self.caller.release_output();
         Ok(())
     }
 
     fn tick(&mut self, now: Timestamp, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
-        self.caller.env.advance(TimeDomain::Processing, now);
-        self.run_due(TimeDomain::Processing, self.now(TimeDomain::Processing) - 1, out)
+        self.run_due(TimeStep::Tick(now), out)
     }
 
     fn finish(&mut self, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
         // The output watermark moves last, so that the results of processing-time timers are not
         // dated to the end of time. Those timers can set event-time timers, which take another round.
         loop {
-            for domain in TimeDomain::ALL {
-                self.caller.env.advance(domain, Timestamp::MAX);
-                self.run_due(domain, Timestamp::MAX, out)?;
-            }
+            TimeStep::END_OF_INPUT.into_iter().try_for_each(|step| self.run_due(step, out))?;
             if self.next_timer(TimeDomain::Event).is_none() {
                 self.caller.release_output();
                 return Ok(());
@@ -295,6 +287,17 @@ where
     #[inline]
     fn key_of(&self, element: &F::Element) -> Option<K> {
         Some(self.key.key(element).into_owned())
+    }
+
+    /// Gives `out` the function's [current result](ProcessFunction::current_result) for the key, at
+    /// the first moment after the output watermark.
+    fn lookup(&mut self, key: &K, out: &mut impl SinkFor<Self>) -> Result<(), Error> {
+        let row = self.backend.get(Selector::Lookup::of(key)).map_err(Error::backend)?;
+        let Some(state) = row.and_then(|row| row.state.as_ref()) else { return Ok(()) };
+        let (window, timing) = (&Moment(self.caller.output_watermark + 1), Timing::Early);
+        self.caller.function.current_result(key, state, |value| {
+            out.fire(Firing { key, window, value, timing, index: 0, retraction: false });
+        })
     }
 
     fn count_keys(&mut self) -> Result<u64, Error> {

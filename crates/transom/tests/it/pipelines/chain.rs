@@ -69,6 +69,18 @@ fn top_n_forgets_a_retracted_result_and_skips_nan() {
     assert_eq!(ranks, [('c', 1.0)]);
 }
 
+#[test]
+fn top_n_counts_a_key_once_even_if_its_firings_all_have_the_index_0() {
+    // Each batch of a count window is a new window, and the remainder fires on time.
+    let batches = Windows::tumbling_count(2).key_by(|it: &char| *it).aggregate(Count);
+    let top = Windows::of_firings().aggregate(TopN::new(2).unwrap()).build().unwrap();
+    let (mut chain, mut out) =
+        (batches.build().unwrap().then(top, |it| it.cloned()), Collected::default());
+    chain.push_batch(&['a', 'a', 'a', 'b'], |_| 0, &mut out).unwrap();
+    chain.finish(&mut out).unwrap();
+    assert_eq!(out.firings[0].value, [('a', 1), ('b', 1)]);
+}
+
 type Totals = BoxedDurable<(Key, i64), Key, TimeWindow, (Key, i64)>;
 
 /// Adds up the second fields for each first field, in windows of `size`.
@@ -136,13 +148,15 @@ fn a_snapshot_names_the_stage_that_differs() {
 }
 
 #[test]
-fn a_lookup_sees_the_second_stage() {
+fn a_lookup_sees_either_stage() {
     let mut chain = totals(20).then_per_key(totals(40), |it| *it.value);
     let mut out = Collected::default();
     chain.push_batch(&[(1, 5), (1, 25)], |it| it.1, &mut out).unwrap();
     chain.advance_watermark(19, &mut out).unwrap();
     chain.lookup(&1, &mut out).unwrap();
     assert!(out.firings.iter().map(|firing| firing.value).eq([(1, 5)]));
+    chain.stages_mut().0.lookup(&1, &mut out).unwrap();
+    assert_eq!(out.firings[1].value, (1, 25));
     assert_eq!(chain.count_keys().unwrap(), 2);
 }
 

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use transom::checkpoint::{SnapshotError, Snapshots};
 use transom::prelude::*;
 use transom::process::{Moment, Process, ProcessContext, ProcessFunction};
-use transom::{PerDomain, TimeDomain::*};
+use transom::{Error, PerDomain, TimeDomain::*};
 
 use super::{Input, Key, Step, Store, assert_same, build_on, run, scripts};
 
@@ -74,6 +74,16 @@ impl ProcessFunction<Key> for Scripted {
     ) {
         ctx.emit(&[1 + domain as i64, time, state.unwrap_or(-1)]);
         Self::obey(Self::timer(time, state), ctx);
+    }
+
+    fn current_result(
+        &self,
+        _: &Key,
+        state: &i64,
+        mut emit: impl FnMut(&Seen),
+    ) -> Result<(), Error> {
+        emit(&[*state; 3]);
+        Ok(())
     }
 }
 
@@ -217,6 +227,10 @@ fn a_key_can_be_looked_up_and_is_forgotten_without_state() {
     assert_eq!(operator.state(&0).unwrap(), Some(&7));
     assert_eq!(operator.state(&1).unwrap(), None);
     assert_eq!(operator.count_keys().unwrap(), 1);
+
+    let (mut boxed, mut found) = (operator.boxed(), Collected::default());
+    (0..3).for_each(|key| boxed.lookup(&key, &mut found).unwrap());
+    assert!(found.firings.iter().map(|it| (it.key, it.value)).eq([(0, [7; 3])]));
 }
 
 #[test]
