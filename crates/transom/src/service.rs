@@ -1,5 +1,7 @@
 //! An operator as a tokio service that takes checkpoints, shuts down and resumes.
 
+mod handle;
+
 use std::future::poll_fn;
 use std::panic::resume_unwind;
 use std::path::Path;
@@ -11,7 +13,10 @@ use std::time::Duration;
 use futures_util::{Sink, SinkExt, Stream, StreamExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
 
+pub use self::handle::Handle;
+use self::handle::Request;
 use crate::adapter::{Clock, Emitted, OwnedOutput, WindowedStreamExt};
 use crate::checkpoint::{
     BackgroundCommits, CheckpointDir, CheckpointError, Durable, SnapshotError, Snapshots,
@@ -21,6 +26,9 @@ use crate::{ConfigError, IntoMillis, Operator, Timestamp, TokioClock};
 
 /// The name of a checkpoint's only part.
 const PART: &str = "operator";
+
+/// How many calls of handles may be queued. Further callers wait to join the queue.
+const QUEUED_REQUESTS: usize = 64;
 
 type BoxedError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -51,6 +59,9 @@ pub enum ServiceError {
     /// A checkpoint could not be written or read.
     #[error(transparent)]
     Checkpoint(#[from] CheckpointError),
+    /// A [`Handle`] was used after its service had stopped.
+    #[error("the service has stopped")]
+    Stopped,
 }
 
 /// Runs an operator `O` from a stream to a sink, and checkpoints it together with its watermark and
@@ -70,6 +81,8 @@ pub struct Service<O, P> {
     checkpoints: Checkpoints,
     interval: i64,
     silence: Option<i64>,
+    handle: Handle<O>,
+    requests: mpsc::Receiver<Request<O>>,
 }
 
 /// What a service has to do next.
@@ -106,12 +119,19 @@ impl<O: OwnedOutput + Durable, P: Default + Serialize + DeserializeOwned> Servic
             disorder.admit(newest);
         }
         let checkpoints = Checkpoints { commits: BackgroundCommits::new(directory), snapshots };
-        Ok(Self { operator, disorder, offsets, checkpoints, interval: 10_000, silence: None })
+        let (sender, requests) = mpsc::channel(QUEUED_REQUESTS);
+        let (interval, silence, handle) = (10_000, None, Handle(sender));
+        Ok(Self { operator, disorder, offsets, checkpoints, interval, silence, handle, requests })
     }
 
     /// Where the input must resume: the offsets of the latest checkpoint, or else their default.
     pub fn offsets(&self) -> &P {
         &self.offsets
+    }
+
+    /// A handle by which other tasks look up keys and read counters while the service runs.
+    pub fn handle(&self) -> Handle<O> {
+        self.handle.clone()
     }
 
     /// Sets the time between checkpoints. The default is 10 seconds.
@@ -137,7 +157,16 @@ impl<O: OwnedOutput + Durable, P: Default + Serialize + DeserializeOwned> Servic
         sink: impl Sink<Output<O>, Error: Into<BoxedError>>,
         shutdown: impl Future,
     ) -> Result<O, ServiceError> {
-        let Self { operator, disorder, offsets, mut checkpoints, interval, silence } = self;
+        let Self {
+            operator,
+            disorder,
+            offsets,
+            mut checkpoints,
+            interval,
+            silence,
+            mut requests,
+            ..
+        } = self;
         // The input and the loop take turns on one task. The lock only keeps the future `Send`.
         let (offsets, mut input_error) = (Mutex::new(offsets), None);
         let offsets = || offsets.lock().unwrap_or_else(PoisonError::into_inner);
@@ -161,8 +190,15 @@ impl<O: OwnedOutput + Durable, P: Default + Serialize + DeserializeOwned> Servic
         let mut due = clock.now().saturating_add(interval);
         loop {
             let step = poll_fn(|cx| {
-                if results.parts_mut().is_some() && clock.poll_until(due, cx).is_ready() {
-                    return Poll::Ready(Ok(Step::Checkpoint));
+                if let Some((operator, _)) = results.parts_mut() {
+                    if clock.poll_until(due, cx).is_ready() {
+                        return Poll::Ready(Ok(Step::Checkpoint));
+                    }
+                    // Requests take turns with the input, so that neither starves the other.
+                    if let Poll::Ready(Some(request)) = requests.poll_recv(cx) {
+                        request(operator);
+                        cx.waker().wake_by_ref();
+                    }
                 }
                 match results.poll_next_unpin(cx) {
                     Poll::Ready(Some(item)) => {

@@ -135,3 +135,23 @@ async fn a_service_resumes_after_a_shutdown_and_after_failures() {
     assert_eq!((from, written, result.is_ok()), (42, vec![445], true));
     assert_eq!(serve(directory.path(), End::Input).await.0, 60);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_handle_reads_a_running_service_and_fails_once_it_has_stopped() {
+    let directory = tempfile::tempdir().unwrap();
+    let service = Service::open(&directory, sums(), Disorder::bounded(0).unwrap()).unwrap();
+    let handle = service.handle();
+    let input = stream::iter([3, 4, 12].map(Ok::<_, io::Error>)).chain(stream::pending());
+    let shutdown = sleep(Duration::from_secs(5));
+    let running =
+        tokio::spawn(service.run(input, |&time| time, |(), _| {}, sink::drain(), shutdown));
+
+    sleep(Duration::from_secs(1)).await;
+    for _ in 0..200 {
+        let open = assert_send(handle.lookup(())).await.unwrap();
+        assert!(open.iter().map(|it| (it.window.start, it.value)).eq([(10, 12)]));
+    }
+    assert_eq!(handle.read(|sums| sums.counters().elements).await.unwrap(), 3);
+    running.await.unwrap().unwrap();
+    assert!(matches!(handle.lookup(()).await, Err(ServiceError::Stopped)));
+}
