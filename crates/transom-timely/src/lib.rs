@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod chained;
 mod cluster;
 pub mod driver;
 mod error;
@@ -8,6 +9,7 @@ mod routing;
 mod windowed;
 mod workers;
 
+pub use chained::ChainedDataflowExt;
 pub use cluster::{Cluster, Ending, Hosts};
 pub use error::{BoxError, RunError};
 /// The release of timely that [`WindowedDataflowExt`] is for.

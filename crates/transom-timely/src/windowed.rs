@@ -13,6 +13,7 @@ use transom_core::{TimeDomain, Timestamp, Window};
 use transom_operator::adapter::{Emitted, Item, OwnedOutput};
 use transom_operator::{Error, Firing, Sink};
 
+use crate::RunError;
 use crate::operator::{Halt, Logic, windows};
 use crate::routing::{append_key, worker_of};
 
@@ -32,8 +33,8 @@ pub trait WindowedDataflowExt<'scope, T> {
     /// A result is sent at the stream time that made it due, or at its window's last moment if that
     /// is earlier. The output's frontier follows the
     /// [output watermark](transom_operator::Operator::output_watermark), which trails the input's by the allowed
-    /// lateness. So no result is late for a second `windowed` that takes the window's last moment
-    /// as its timestamp.
+    /// lateness. So no result is late for a second stage:
+    /// see [`then_windowed`](crate::ChainedDataflowExt::then_windowed).
     ///
     /// ```
     /// use transom_aggregate::Count;
@@ -97,49 +98,65 @@ impl<'scope, T: ExchangeData + Clone> WindowedDataflowExt<'scope, T>
     where
         O: OwnedOutput<Element = T, Key: Hash> + 'static,
     {
-        let (operator, workers) = (Rc::new(RefCell::new(operator)), self.scope().peers());
-        let (router, mut key) = (Rc::clone(&operator), Vec::new());
-        let to_owner = Exchange::new(move |element: &T| {
-            key.clear();
-            append_key(&*router.borrow(), || key_of(element), element, &mut key)
-                .expect("a key can be encoded");
-            worker_of(&key, workers) as u64
-        });
-        let out = Outbox { now: 0, items: BTreeMap::new() };
-        windows(self, to_owner, Windowed { operator, timestamp_of, out }).0
+        let route = move |operator: &O, element: &T, key: &mut Vec<u8>| {
+            append_key(operator, || key_of(element), element, key)
+        };
+        run_by_key(self, operator, route, move |operator, elements, out| {
+            operator.push_batch(elements, &timestamp_of, out)
+        })
     }
 }
 
+/// Runs `operator` on each worker. `route` appends the bytes that decide an input's worker, and
+/// `push` gives inputs to the operator there.
+pub(crate) fn run_by_key<'scope, O, I: ExchangeData + Clone>(
+    inputs: Stream<'scope, u64, Vec<I>>,
+    operator: O,
+    route: impl Fn(&O, &I, &mut Vec<u8>) -> Result<(), RunError> + 'static,
+    push: impl Fn(&mut O, &[I], &mut Outbox<O>) -> Result<(), Error> + 'static,
+) -> Stream<'scope, u64, Vec<Item<O>>>
+where
+    O: OwnedOutput<Element: Clone> + 'static,
+{
+    let (operator, workers) = (Rc::new(RefCell::new(operator)), inputs.scope().peers());
+    let (router, mut key) = (Rc::clone(&operator), Vec::new());
+    let to_owner = Exchange::new(move |input: &I| {
+        key.clear();
+        route(&router.borrow(), input, &mut key).expect("a key can be encoded");
+        worker_of(&key, workers) as u64
+    });
+    let out = Outbox { now: 0, items: BTreeMap::new() };
+    windows(inputs, to_owner, Windowed { operator, push: Box::new(push), out }).0
+}
+
+type Push<O, I> = dyn Fn(&mut O, &[I], &mut Outbox<O>) -> Result<(), Error>;
+
 /// An operator in a dataflow whose timestamps are milliseconds.
-struct Windowed<O: OwnedOutput, F> {
+struct Windowed<O: OwnedOutput, I> {
     /// The exchange shares it, to ask for the keys of elements.
     operator: Rc<RefCell<O>>,
-    timestamp_of: F,
+    push: Box<Push<O, I>>,
     out: Outbox<O>,
 }
 
-impl<O: OwnedOutput, F> Windowed<O, F> {
+impl<O: OwnedOutput + 'static, I: 'static> Windowed<O, I> {
     /// Makes a `call` to the operator at stream time `now`. An error is the last item of the output.
     fn call(
         &mut self,
         now: u64,
-        call: impl FnOnce(&mut O, &F, &mut Outbox<O>) -> Result<(), Error>,
+        call: impl FnOnce(&mut O, &Push<O, I>, &mut Outbox<O>) -> Result<(), Error>,
     ) -> Result<(), Halt> {
         self.out.now = self.out.now.max(now);
-        call(&mut self.operator.borrow_mut(), &self.timestamp_of, &mut self.out).map_err(|error| {
+        call(&mut self.operator.borrow_mut(), &self.push, &mut self.out).map_err(|error| {
             self.out.push(self.out.now, Err(error));
             Halt::Done
         })
     }
 }
 
-impl<O, F> Logic for Windowed<O, F>
-where
-    O: OwnedOutput<Element: Clone> + 'static,
-    F: Fn(&O::Element) -> Timestamp + 'static,
-{
+impl<O: OwnedOutput<Element: Clone> + 'static, I: 'static> Logic for Windowed<O, I> {
     type Time = u64;
-    type Input = O::Element;
+    type Input = I;
     type Output = Item<O>;
 
     fn watermark_before(time: u64) -> Timestamp {
@@ -167,15 +184,8 @@ where
         self.call(now, |operator, _, out| operator.advance_watermark(watermark, out))
     }
 
-    fn process(
-        &mut self,
-        time: u64,
-        elements: &mut Vec<O::Element>,
-        _: Option<u64>,
-    ) -> Result<(), Halt> {
-        self.call(time, |operator, timestamp_of, out| {
-            operator.push_batch(elements, timestamp_of, out)
-        })
+    fn process(&mut self, time: u64, inputs: &mut Vec<I>, _: Option<u64>) -> Result<(), Halt> {
+        self.call(time, |operator, push, out| push(operator, inputs, out))
     }
 
     fn finish(&mut self) -> Result<(), Halt> {
@@ -200,7 +210,7 @@ fn stream_time(timestamp: Timestamp) -> u64 {
 }
 
 /// A sink that sorts the operator's output by the stream time at which it is to be sent.
-struct Outbox<O: OwnedOutput> {
+pub(crate) struct Outbox<O: OwnedOutput> {
     /// The stream time that the operator is working on.
     now: u64,
     items: BTreeMap<u64, Vec<Item<O>>>,

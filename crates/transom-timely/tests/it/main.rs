@@ -1,6 +1,7 @@
 //! The two calls for library users, against one operator on one thread.
 
 mod failures;
+mod features;
 mod stages;
 
 use std::cell::RefCell;
