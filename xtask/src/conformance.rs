@@ -44,7 +44,9 @@ pub(crate) fn run(sh: &Shell, options: &Options) -> anyhow::Result<()> {
         .run()
         .with_context(|| format!("look closer with `transom explain {scenarios} --id ID`"))?;
 
-    println!("Asking Flink about {count} scripts each for a process function and an interval join");
+    println!(
+        "Asking Flink about {count} scripts each for a process function and the interval joins"
+    );
     let tests =
         cmd!(sh, "cargo test --quiet --package transom --test it -- --ignored pipelines::flink");
     Ok(tests.env("SEED", seed).env("COUNT", count).quiet().run()?)

@@ -16,11 +16,11 @@ import org.apache.flink.util.Collector;
 import org.apache.flink.util.OutputTag;
 
 /**
- * Runs scripts on Flink's keyed process operator and its interval join, one script a line.
+ * Runs scripts on Flink's keyed process operator and its interval joins, one script a line.
  *
- * <p>A script is "process" or "join LOWER UPPER", and then steps, each after a semicolon: "watermark TIME",
- * "clock TIME", "nothing", or "push" and the key, kind, amount and timestamp of each element. In the answer, a comma
- * ends each result and a semicolon each step.
+ * <p>A script is "process", "join LOWER UPPER" or "outer LOWER UPPER", and then steps, each after a semicolon:
+ * "watermark TIME", "clock TIME", "nothing", or "push" and the key, kind, amount and timestamp of each element. In the
+ * answer, a comma ends each result and a semicolon each step.
  */
 public final class Scripts {
     /** The function {@code Scripted} of crates/transom/tests/it/pipelines/process.rs. */
@@ -71,16 +71,20 @@ public final class Scripts {
     private static CharSequence run(String[] steps) throws Exception {
         var answer = new StringBuilder();
         var sink = new Sink<String>(result -> answer.append(result).append(','), () -> answer.append("late,"));
-        boolean isJoin = steps[0].startsWith("join");
-        Rig<Long, long[], String> rig = isJoin ? join(numbers(steps[0]), sink) : process(sink);
+        boolean isJoin = steps[0].startsWith("join"), isOuter = steps[0].startsWith("outer");
+        var rowRig = isOuter ? OuterJoin.rig(numbers(steps[0]), sink.results()) : null;
+        var arrayRig = isOuter ? null : isJoin ? join(numbers(steps[0]), sink) : process(sink);
+        Rig<?, ?, ?> rig = isOuter ? rowRig : arrayRig;
         for (String step : Arrays.asList(steps).subList(1, steps.length)) {
             long[] numbers = numbers(step);
             if (step.startsWith("watermark")) rig.watermark(numbers[0]);
             else if (step.startsWith("clock")) rig.clock(numbers[0]);
             else for (int at = 0; at < numbers.length; at += 4) {
                 long[] element = Arrays.copyOfRange(numbers, at, at + 4);
-                if (isJoin) rig.sideElement(element[1] % 2 == 0, element, element[3]);
-                else rig.element(element, element[3]);
+                boolean isLeft = element[1] % 2 == 0;
+                if (isOuter) rowRig.sideElement(isLeft, OuterJoin.row(element), element[3]);
+                else if (isJoin) arrayRig.sideElement(isLeft, element, element[3]);
+                else arrayRig.element(element, element[3]);
             }
             answer.append(';');
         }

@@ -1,4 +1,4 @@
-//! The process operator and the inner interval join against Flink's own. `cargo xtask conformance`
+//! The process operator and the interval joins against Flink's own. `cargo xtask conformance`
 //! runs these tests, and sets `SEED` and `COUNT`.
 
 use std::io::Write;
@@ -98,5 +98,41 @@ fn the_interval_join_agrees_with_flink() {
         }
         got.iter_mut().chain(&mut expected).for_each(|lines| lines.sort());
         assert_same(script, &got, &expected);
+    }
+}
+
+/// Only the DataStream join has a side output for late elements, and only SQL's has outer joins.
+/// That one takes late elements, assumes times after 1970, and may emit an element without a partner
+/// later than need be. So it gets other scripts, and their results are compared as a whole.
+#[test]
+#[ignore = "runs Apache Flink"]
+fn the_outer_interval_join_agrees_with_flink_sql() {
+    let (mut scripts, bounds) = (scripts(), BOUNDS.into_iter().cycle());
+    for script in &mut scripts {
+        let mut watermark = Timestamp::MIN;
+        for step in script {
+            match step {
+                Step::Push(inputs) => inputs.retain_mut(|input| {
+                    input.3 += 1000;
+                    input.3 > watermark
+                }),
+                Step::Advance(TimeDomain::Event, time) => {
+                    *time = time.saturating_add(1000);
+                    watermark = *time;
+                }
+                _ => {}
+            }
+        }
+    }
+    let jobs = bounds.clone().map(|(lower, upper)| format!("outer {lower} {upper}"));
+    for ((script, answer), bounds) in scripts.iter().zip(ask_flink(jobs, &scripts)).zip(bounds) {
+        let side = |input: Option<Input>| input.map_or("- - - -".to_owned(), |it| words(&it));
+        let firings =
+            run(&|store| join(bounds, store), script).0.into_iter().flat_map(|it| it.firings);
+        let mut got = Vec::from_iter(firings.map(|it| side(it.value.0) + " " + &side(it.value.1)));
+        let mut expected = answer.concat();
+        got.sort();
+        expected.sort();
+        assert_eq!(got, expected, "between {bounds:?}, {script:?}");
     }
 }
