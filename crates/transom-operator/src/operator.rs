@@ -139,8 +139,8 @@ pub trait Operator {
         Err(Error::Unsupported("this operator cannot look up a key"))
     }
 
-    /// How many keys have state, in a window or outside of any. It visits them all, so that pushing
-    /// an element pays nothing for the count.
+    /// How many keys have state, in a window or outside of any. On the heap, the first call visits
+    /// them and starts a counter, so later calls take constant time. On disk, each call reads them.
     ///
     /// The default is [`Error::Unsupported`]. An operator that wraps another should forward the
     /// call.

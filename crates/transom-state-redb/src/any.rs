@@ -143,6 +143,10 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> Backend<K, R> for AnyB
         forward!(self.take_changes(scope, visit))
     }
 
+    fn count_keys(&mut self) -> Result<u64, DiskError> {
+        forward!(self.count_keys())
+    }
+
     #[inline]
     fn wake_due(
         &mut self,

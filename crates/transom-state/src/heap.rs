@@ -1,4 +1,5 @@
 mod changes;
+mod key_count;
 mod look_ahead;
 mod sweep;
 mod timing_wheel;
@@ -13,6 +14,7 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use transom_core::{PerDomain, TimeDomain, Timestamp};
 
 use self::changes::Changes;
+use self::key_count::KeyCount;
 use self::timing_wheel::{Slot, TimingWheel};
 use self::wake_times::UNARMED;
 use crate::{Access, Backend, Change, KeyRef, Scope, StateRow, Wake, prefetch, prefetch_address};
@@ -45,6 +47,10 @@ pub struct HeapBackend<K, R> {
     /// Each slot's wake time in the other domain.
     other_armed: Vec<Timestamp>,
     changes: Changes<K>,
+    /// It is kept from the first call of `count_keys` on.
+    key_count: Option<KeyCount>,
+    /// Whether changes have ever been taken or keys counted. Until then, an update skips both.
+    is_watched: bool,
     scratch: Vec<Slot>,
 }
 
@@ -71,6 +77,8 @@ impl<K, R> Default for HeapBackend<K, R> {
             main_domain: None,
             other_armed: Vec::new(),
             changes: Changes::default(),
+            key_count: None,
+            is_watched: false,
             scratch: Vec::new(),
         }
     }
@@ -122,7 +130,12 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
 
     #[inline(always)]
     fn change(&mut self, slot: Slot, change: impl FnOnce(&K, &mut R) -> Wake) {
-        self.changes.mark(slot);
+        if self.is_watched {
+            self.changes.mark(slot);
+            if let Some(count) = &mut self.key_count {
+                count.before_change(&self.slots, slot);
+            }
+        }
         let Entry { key, row, .. } = &mut self.slots[slot as usize];
         let wake = change(key, row);
         if let Some(time) = wake.event {
@@ -216,6 +229,12 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
         Ok(())
     }
 
+    /// The first call visits all rows, and starts a counter that answers the later ones.
+    fn count_keys(&mut self) -> Result<u64, Infallible> {
+        self.is_watched = true;
+        Ok(self.key_count.get_or_insert_with(|| KeyCount::of(&self.slots)).total(&self.slots))
+    }
+
     fn changed_share(&self) -> Option<f64> {
         self.changes.share_of(self.slots.len())
     }
@@ -225,6 +244,7 @@ impl<K: Hash + Eq, R: StateRow> Backend<K, R> for HeapBackend<K, R> {
         scope: Scope,
         visit: impl FnMut(&K, Change<'_, R>),
     ) -> Result<(), Infallible> {
+        self.is_watched = true;
         self.visit_changes(scope, visit);
         Ok(())
     }

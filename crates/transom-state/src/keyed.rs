@@ -79,7 +79,7 @@ where
     L: Lifetime<N, Kind::State>,
     B: Backend<K, L::Row>,
 {
-    /// How many keys have state. It visits them all.
+    /// How many keys have state. On the heap, only the first call visits them.
     pub fn count_keys(&mut self) -> Result<u64, B::Error> {
         self.backend.count_keys()
     }

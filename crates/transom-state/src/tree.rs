@@ -74,6 +74,10 @@ impl<K: Ord + Clone, R: StateRow> Backend<K, R> for TreeBackend<K, R> {
         Ok(())
     }
 
+    fn count_keys(&mut self) -> Result<u64, Infallible> {
+        Ok(self.rows.len() as u64)
+    }
+
     fn wake_due(
         &mut self,
         domain: TimeDomain,

@@ -259,7 +259,11 @@ impl Expected {
                     self.compare(key, row);
                 });
                 self.visited("`for_each`", before, &asked, true);
-                result
+                result.and_then(|()| backend.count_keys()).map(|count| {
+                    self.require(count == asked.len() as u64, || {
+                        format!("`count_keys` gives {count} for the keys {asked:?}")
+                    });
+                })
             }
             Call::TakeChanges => self.take_changes(backend),
             &Call::WakeDue(domain, until) => self.wake_due(backend, domain, until),

@@ -5,8 +5,7 @@ use std::hash::Hash;
 use super::{HeapBackend, Slot};
 use crate::{Access, Change, Scope, StateRow};
 
-/// What has changed since changes were last taken. Until that first happens, it has no bits and
-/// costs each update one comparison.
+/// What has changed since changes were last taken. Until that first happens, it has no bits.
 #[derive(Debug)]
 pub(super) struct Changes<K> {
     is_kept: bool,

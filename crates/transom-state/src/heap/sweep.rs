@@ -39,6 +39,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         self.slots.shrink_to_fit();
         self.other_armed.truncate(kept);
         self.free = Vec::new();
+        self.key_count = None;
         self.reindex(kept);
         TimeDomain::ALL.into_iter().for_each(|domain| self.drop_stale_entries(domain));
     }
