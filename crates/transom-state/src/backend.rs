@@ -18,6 +18,12 @@ pub trait StateRow: Default {
     #[doc(hidden)]
     #[inline(always)]
     fn prefetch(&self, _access: Access) {}
+
+    /// Called with the depths 0, 1 and 2 shortly before the row's changes are saved. Each call can
+    /// follow one more pointer without waiting.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn prefetch_changes(&self, _depth: usize) {}
 }
 
 /// The kind of access that a prefetch prepares for.

@@ -69,6 +69,11 @@ impl<N, S, Cache> StateRow for Row<N, S, Cache> {
             prefetch(ptr::from_ref(&few[end]).cast::<[(N, S); 2]>());
         }
     }
+
+    #[inline]
+    fn prefetch_changes(&self, depth: usize) {
+        self.prefetch_record(depth);
+    }
 }
 
 impl<N: Ord, S, Cache: Default> Row<N, S, Cache> {

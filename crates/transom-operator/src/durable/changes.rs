@@ -185,13 +185,10 @@ impl FieldVisitor for PieceWriter<'_> {
         N: Ord + Clone + Serialize + DeserializeOwned,
         S: Serialize + DeserializeOwned,
     {
-        let mut is_edited = false;
-        if self.scope == Scope::Changed
-            && let Some(changes) = list.changes()
-        {
-            (self.kind, is_edited) = (RecordKind::Edit, true);
+        if self.scope == Scope::Changed && list.has_record() {
+            self.kind = RecordKind::Edit;
             Piece::Edits.write(self.body);
-            changes.for_each(|(name, state)| match state {
+            list.for_each_change(|name, state| match state {
                 Some(state) => self.entry(name, state),
                 None => {
                     if let Some((name, _)) = self.encoder.pair(name, &()) {
@@ -199,8 +196,7 @@ impl FieldVisitor for PieceWriter<'_> {
                     }
                 }
             });
-        }
-        if !is_edited {
+        } else {
             Piece::List.write(self.body);
             list.for_each(|name, state| self.entry(name, state));
         }

@@ -49,6 +49,12 @@ impl<P: Plan> StateRow for KeyRow<P> {
         }
         self.shared.prefetch(access);
     }
+
+    #[inline]
+    fn prefetch_changes(&self, depth: usize) {
+        self.windows.panes.prefetch_changes(depth);
+        self.shared.prefetch_changes(depth);
+    }
 }
 
 /// A key's panes by window. The timer index exists only while the row is too long to scan for its

@@ -103,6 +103,11 @@ impl<S> StateRow for Slices<S> {
         self.newest.is_none()
     }
 
+    #[inline]
+    fn prefetch_changes(&self, depth: usize) {
+        self.stored.prefetch_changes(depth);
+    }
+
     #[inline(always)]
     fn prefetch(&self, access: Access) {
         if access == Access::Wake {

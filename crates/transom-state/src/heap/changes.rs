@@ -82,7 +82,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
             }
             self.prefetch_first(&mut slots, Access::Wake);
             for upcoming in slots.array_windows() {
-                self.look_ahead(upcoming, Access::Wake, |_| {});
+                self.look_ahead_for_saving(upcoming);
                 let (word, bit) = word_and_bit(upcoming[0]);
                 let (entry, taken) =
                     (&mut self.slots[upcoming[0] as usize], &mut self.changes.taken[word]);

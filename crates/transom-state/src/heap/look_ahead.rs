@@ -59,6 +59,17 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         }
     }
 
+    /// [`look_ahead`](Self::look_ahead) for saving the changes of `upcoming[0]`.
+    #[inline]
+    pub(super) fn look_ahead_for_saving(&self, upcoming: &[Slot; 2 * LOOKAHEAD]) {
+        self.prefetch_entry(upcoming[2 * LOOKAHEAD - 1], Access::Wake);
+        for depth in 0..3 {
+            if let Some(entry) = self.slots.get(upcoming[LOOKAHEAD - 4 * depth] as usize) {
+                entry.row.prefetch_changes(depth);
+            }
+        }
+    }
+
     /// Prefetches the first rows of the next wake time while those of the current one are woken.
     /// Sessions end at every millisecond, and too few end at each for `look_ahead` to help.
     #[inline]

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 
-use crate::{prefetch, prefetch_address};
+use crate::prefetch_address;
 
 /// Where `namespace` is, or where it would go. Most searches are for one of the newest two.
 #[inline(always)]
@@ -46,28 +46,26 @@ pub(super) fn search_back<N: Ord, S>(
 /// How many searches take their steps in turn.
 const AT_ONCE: usize = 32;
 
-/// The state of each of `namespaces`. In a long deque, each step of a search misses the cache, so
+/// Visits the state of each of `namespaces`. In a long deque, each step of a search misses the cache, so
 /// many searches run at once and their misses overlap.
-pub(super) fn search_all<'a, N: Ord, S>(
-    few: &'a VecDeque<(N, S)>,
-    namespaces: &[N],
-) -> Vec<Option<&'a S>> {
-    let mut found = Vec::with_capacity(namespaces.len());
+pub(super) fn search_all<N: Ord, S>(
+    few: &VecDeque<(N, S)>,
+    namespaces: &[&N],
+    mut visit: impl FnMut(&N, Option<&S>),
+) {
     for namespaces in namespaces.chunks(AT_ONCE) {
         let (mut starts, mut len) = ([0; AT_ONCE], few.len());
         while len > 1 {
             let half = len / 2;
             len -= half;
             for (start, namespace) in starts.iter_mut().zip(namespaces) {
-                *start += usize::from(few[*start + half].0 <= *namespace) * half;
+                *start += usize::from(few[*start + half].0 <= **namespace) * half;
                 prefetch_address(&few[*start + len / 2].0);
             }
         }
-        found.extend(starts.into_iter().zip(namespaces).map(|(at, namespace)| {
+        for (at, &namespace) in starts.into_iter().zip(namespaces) {
             let (other, state) = &few[at];
-            prefetch(state);
-            (other == namespace).then_some(state)
-        }));
+            visit(namespace, (other == namespace).then_some(state));
+        }
     }
-    found
 }

@@ -52,12 +52,13 @@ proptest! {
                     }
                 }
                 Step::Save => {
-                    match row.changes() {
-                        Some(changes) => changes.for_each(|(&n, state)| {
+                    if row.has_record() {
+                        row.for_each_change(|&n, state| {
                             saved.remove(&n);
-                            saved.extend(state.map(|state| (n, Vec::clone(state))));
-                        }),
-                        None => saved.clone_from(&model),
+                            saved.extend(state.map(|state| (n, state.clone())));
+                        });
+                    } else {
+                        saved.clone_from(&model);
                     }
                     prop_assert_eq!(&saved, &model);
                     row.record_changes();
@@ -100,13 +101,16 @@ proptest! {
 fn a_long_row_reports_only_its_changes_and_keeps_a_bounded_record() {
     let mut row = Row::new();
     (0..100).for_each(|n| _ = row.insert(1000 * n, 'a'));
-    assert!(row.changes().is_none());
+    assert!(!row.has_record());
     row.record_changes();
     for _ in 0..1000 {
         [7000, 3000, 9000, 100_000].into_iter().for_each(|n| _ = row.insert(n, 'b'));
     }
     row.remove(&0);
-    let changes = Vec::from_iter(row.changes().unwrap().map(|(&n, state)| (n, state.copied())));
+    let mut changes = Vec::new();
+    assert!(row.has_record());
+    row.for_each_change(|&n, state| changes.push((n, state.copied())));
+    changes.sort();
     let b = Some('b');
     assert_eq!(changes, [(0, None), (3000, b), (7000, b), (9000, b), (100_000, b)]);
 
@@ -114,5 +118,5 @@ fn a_long_row_reports_only_its_changes_and_keeps_a_bounded_record() {
         row.insert(n, 'c');
         row.remove(&n);
     }
-    assert!(row.changes().is_none());
+    assert!(!row.has_record());
 }
