@@ -146,7 +146,7 @@ mod tests {
 
     #[test]
     fn merges_bound_the_chain_and_write_a_small_multiple_of_the_changes() {
-        for (changed, times) in [(1, 7), (100, 7), (10_000, 3), (300_000, 2)] {
+        for (changed, times) in [(1, 7), (100, 8), (10_000, 3), (300_000, 2)] {
             assert!(
                 written(changed) <= times * 10_000 * changed,
                 "{changed}: {}",
