@@ -156,7 +156,10 @@ impl<N, S, Cache> Row<N, S, Cache> {
     #[inline(always)]
     pub(super) fn entries(&self) -> &Storage<N, S, Cache> {
         match &self.0 {
-            Tracked(tracked) => &tracked.row.0,
+            Tracked(tracked) => {
+                std::hint::cold_path();
+                &tracked.row.0
+            }
             other => other,
         }
     }
