@@ -9,6 +9,8 @@ mod examples;
 mod kafka;
 mod layers;
 mod live;
+mod peers;
+mod queries;
 mod soak;
 mod workload;
 
@@ -46,6 +48,8 @@ enum Task {
     Kafka(kafka::Options),
     /// Hold Transom against real Flink on fresh random scenarios; needs Java 17 and pip
     Conformance(conformance::Options),
+    /// Hold the command against DuckDB on fresh random queries; needs pip
+    Queries(queries::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -60,6 +64,7 @@ fn main() -> anyhow::Result<()> {
         Task::Kafka(options) => kafka::run(&sh, &options),
         Task::Live { what } => live::run(&sh, &what),
         Task::Layers => layers::check(&sh),
+        Task::Queries(options) => queries::run(&sh, &options),
         Task::Soak(options) => soak::run(&sh, &options),
         Task::Workload { arguments } => Ok(workload::ours(&sh).args(arguments).quiet().run()?),
         Task::Compare(options) => compare::run(&sh, &options),

@@ -1,12 +1,13 @@
 //! The command against DuckDB and Polars, as whole processes on ten million rows.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Context;
 use xshell::{Shell, cmd};
 
 use super::{Options, geometric_mean, median};
+use crate::peers;
 
 const SCRIPT: &str = "benches/peers/files.py";
 const ALL: &str = "files";
@@ -31,7 +32,7 @@ pub(super) fn compare(sh: &Shell, options: &Options) -> anyhow::Result<()> {
         return Ok(());
     }
     let target = sh.var_os("CARGO_TARGET_DIR").map_or("target".into(), PathBuf::from);
-    let python = options.python.clone().map_or_else(|| install_peers(sh, &target), Ok)?;
+    let python = options.python.clone().map_or_else(|| peers::install(sh, &target), Ok)?;
     let seed = options.seed.to_string();
     let data = options.data.clone().unwrap_or(target.join(format!("events-{seed}")));
     if !sh.path_exists(data.join("events.jsonl")) {
@@ -82,12 +83,4 @@ pub(super) fn compare(sh: &Shell, options: &Options) -> anyhow::Result<()> {
         println!("| Geometric mean | | | | {:.1} | | | |", geometric_mean(&ratios));
     }
     Ok(())
-}
-
-fn install_peers(sh: &Shell, target: &Path) -> anyhow::Result<PathBuf> {
-    let environment = target.join("file-peers");
-    let python = environment.join("bin/python");
-    cmd!(sh, "python3 -m venv {environment}").quiet().run()?;
-    cmd!(sh, "{python} -m pip install --quiet duckdb polars numpy").quiet().run()?;
-    Ok(python)
 }
