@@ -25,8 +25,14 @@ fn the_commands_in_the_docs_do_what_is_shown() {
     let path = format!("{}:{}", binary.display(), env::var("PATH").unwrap());
     let folder = Folder::new();
     std::os::unix::fs::symlink(root.join("samples"), folder.path("samples")).unwrap();
-    for page in ["README.md", "docs/cli.md", "docs/expressions.md", "crates/transom-cli/README.md"]
-    {
+    let pages = [
+        "README.md",
+        "docs/cli.md",
+        "docs/expressions.md",
+        "docs/recipes.md",
+        "crates/transom-cli/README.md",
+    ];
+    for page in pages {
         let text = fs::read_to_string(root.join(page))
             .unwrap()
             .replace("cargo run --release --", "transom");
