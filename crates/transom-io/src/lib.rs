@@ -27,8 +27,8 @@ pub use nearest::nearest_name;
 pub use number::{DecimalMark, Number, NumberError, Rounding, Total};
 pub use output::{
     Cell, Column, Compression, Destination, Encoder, FlushedPosition, FormulaGuard, Journal,
-    OutputFormat, Plot, PlotRecorder, RecordBatchBuilder, RowWriter, SideState, SideWriter,
-    StartGate, printable,
+    OutputFormat, Plot, PlotRecorder, PlotShape, PlotSteps, RecordBatchBuilder, RowWriter,
+    SideState, SideWriter, StartGate, printable,
 };
 pub use position::FilePosition;
 pub use schema::{ColumnType, Schema};

@@ -20,7 +20,7 @@ pub use self::destination::{Compression, Destination, FlushedPosition, StartGate
 pub use self::encoder::Encoder;
 pub(crate) use self::encoder::write_csv_text;
 pub use self::journal::Journal;
-pub use self::plot::{Plot, PlotRecorder};
+pub use self::plot::{Plot, PlotRecorder, PlotShape, PlotSteps};
 pub use self::record_batch::RecordBatchBuilder;
 pub use self::side::{FormulaGuard, SideState, SideWriter};
 pub use self::table::printable;

@@ -4,7 +4,7 @@ mod terms;
 
 use std::sync::Arc;
 
-use transom_io::{Column, ColumnType, OutputFormat, Selection};
+use transom_io::{Column, ColumnType, OutputFormat, PlotShape, Selection};
 
 use self::terms::{BoundKey, BoundOutput};
 use crate::aggregate::{Aggregates, Call, Function};
@@ -26,6 +26,7 @@ pub(crate) struct BoundQuery {
     pub(crate) key_names: Vec<String>,
     /// The index of the first aggregate among the `columns`.
     pub(crate) first_aggregate: usize,
+    pub(crate) plot_shape: PlotShape,
     /// For a job that emits rows: how each starts.
     pub(crate) input_columns: Option<Arc<InputColumns>>,
 }
@@ -60,6 +61,7 @@ impl BoundQuery {
         let by = spec.top.as_ref().map(|top| top.by.as_deref().unwrap_or(first_name));
         let score = by.map(|by| terms::score(by, &names, results)).transpose()?;
 
+        let plot_shape = crate::plot::shape(spec, outputs.first().map(|it| &it.expr));
         let mut cells = FiredCells::default();
         let plan = ResultPlan {
             outputs: outputs.iter().map(|it| cells.output(it.expr.clone())).collect(),
@@ -106,6 +108,7 @@ impl BoundQuery {
             columns,
             key_names: keys.into_iter().map(|key| key.column.name).collect(),
             first_aggregate,
+            plot_shape,
             input_columns: input_columns.map(Arc::new),
         })
     }

@@ -20,6 +20,7 @@ mod options;
 mod outcome;
 mod output_files;
 mod pipeline;
+mod plot;
 mod prepared;
 mod projection;
 mod query;

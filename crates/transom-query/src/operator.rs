@@ -254,7 +254,8 @@ impl TaskFactory {
     pub(crate) fn result_encoder(&self, is_for_sink: bool) -> ResultEncoder {
         let columns = (self.bound.key_names.len(), self.bound.first_aggregate - BOUNDS.len());
         let draws_plot = self.draws_plot && is_for_sink == self.spec.top.is_some();
-        ResultEncoder::new(self.encoder.clone(), self.spec.firings.emit(), columns, draws_plot)
+        let plot = draws_plot.then_some(self.bound.plot_shape);
+        ResultEncoder::new(self.encoder.clone(), self.spec.firings.emit(), columns, plot)
     }
 }
 

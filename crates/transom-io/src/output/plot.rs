@@ -7,6 +7,7 @@
 
 mod draw;
 mod series;
+mod shape;
 mod spill;
 
 use jiff::tz::TimeZone;
@@ -15,38 +16,47 @@ use transom_core::TimeWindow;
 
 use self::draw::{COLOURS, draw};
 use self::series::{Series, SeriesBuilder};
+pub use self::shape::{PlotShape, PlotSteps};
 use self::spill::Spill;
 use super::printable;
 use crate::{Error, key_parts};
 
-type Point = (TimeWindow, f64);
-
 /// Gathers the value of each window of some keys.
-#[derive(Debug, Default)]
-pub struct PlotRecorder(Spill);
+#[derive(Debug)]
+pub struct PlotRecorder {
+    shape: PlotShape,
+    values: Spill,
+}
 
 impl PlotRecorder {
+    /// A recorder of windows that are drawn in this `shape`.
+    pub fn new(shape: PlotShape) -> Self {
+        Self { shape, values: Spill::default() }
+    }
+
     /// Adds the value of a window.
     pub fn add(&mut self, key: &[u8], window: TimeWindow, value: f64) {
         if value.is_finite() {
-            self.0.push(key, window, Some(value));
+            self.values.push(key, window, Some(value));
         }
     }
 
     /// Retracts the value that was last added for a window.
     pub fn remove(&mut self, key: &[u8], window: TimeWindow) {
-        self.0.push(key, window, None);
+        self.values.push(key, window, None);
     }
 
     /// Picks the keys to draw. Any failure of the temporary file is reported here.
     pub fn finish(self) -> Result<Plot, Error> {
-        let (mut plot, mut series) = (Plot::default(), SeriesBuilder::default());
-        let sorted = self.0.for_each_sorted(|key, window, value| {
+        let (mut plot, mut series) = (Plot::default(), SeriesBuilder::new(&[], self.shape));
+        let sorted = self.values.for_each_sorted(|key, window, value| {
             if series.key() != key {
-                plot.offer(std::mem::replace(&mut series, SeriesBuilder::of(key)).finish());
+                plot.offer(
+                    std::mem::replace(&mut series, SeriesBuilder::new(key, self.shape)).finish(),
+                );
             }
             match value {
-                Some(value) => series.add((window, value)),
+                Some(value) => series.add(window, value),
                 None => series.retract(window),
             }
         });

@@ -1,6 +1,6 @@
 //! Encodes results, and records them for the plot.
 
-use transom_io::{Cell, Encoder, Plot, PlotRecorder, key_parts};
+use transom_io::{Cell, Encoder, Plot, PlotRecorder, PlotShape, key_parts};
 use transom_timely::driver::Results;
 
 use super::{Fired, Head};
@@ -23,9 +23,9 @@ impl ResultEncoder {
         encoder: Encoder,
         emit: Emit,
         (key_columns, first_bound): (usize, usize),
-        draws_plot: bool,
+        plot: Option<PlotShape>,
     ) -> Self {
-        let plot = draws_plot.then(PlotRecorder::default);
+        let plot = plot.map(PlotRecorder::new);
         Self { encoder, emit, key_columns, first_bound, plot, rows_sent: 0 }
     }
 

@@ -6,8 +6,8 @@ use jiff::tz::TimeZone;
 use plotters::prelude::*;
 use transom_core::Timestamp;
 
-use super::Point;
-use super::series::Series;
+use super::series::{Point, Series};
+use super::{PlotShape, PlotSteps};
 use crate::TimeWriter;
 use crate::time::DAY;
 
@@ -32,11 +32,13 @@ pub(super) fn draw(
     zone: &TimeZone,
 ) -> Result<(), Box<dyn std::error::Error>> {
     let points = || series.iter().flat_map(|(_, series)| &series.points);
-    let start = points().map(|(window, _)| window.start).min().unwrap_or(0);
+    let start = points().map(|point| point.window.start).min().unwrap_or(0);
     let end =
-        points().map(|(window, _)| window.end).max().unwrap_or(0).max(start.saturating_add(1));
-    let (low, high) =
-        points().fold((0.0_f64, 0.0_f64), |(low, high), (_, y)| (low.min(*y), high.max(*y)));
+        points().map(|point| point.window.end).max().unwrap_or(0).max(start.saturating_add(1));
+    let times = || points().map(|point| point.time);
+    let all_times = [times().min().unwrap_or(0), times().max().unwrap_or(0)];
+    let (low, high) = points()
+        .fold((0.0_f64, 0.0_f64), |(low, high), it| (low.min(it.value), high.max(it.value)));
     let (low, high) =
         (low.max(-1e300) * 1.05, if high > low { high.min(1e300) * 1.05 } else { 1.0 });
     let (ticks, shown) = ticks(start..end, zone);
@@ -63,25 +65,27 @@ pub(super) fn draw(
         .x_label_formatter(&|time| label(time)[shown.clone()].to_owned())
         .y_label_formatter(&|value| short(*value))
         .draw()?;
-    for (i, ((label, Series { points, is_thinned, .. }), colour)) in
-        series.iter().zip(COLOURS).enumerate()
-    {
-        let middle = |(window, y): &Point| (window.start.midpoint(window.end), *y);
-        let line = colour.stroke_width(2);
-        if *is_thinned {
-            chart.draw_series(LineSeries::new(points.iter().map(middle), colour))?;
+    // A span must be a pixel wide to show.
+    let least_span = end.saturating_sub(start) / i64::from(SIZE.0) * 2;
+    for (i, ((label, series), colour)) in series.iter().zip(COLOURS).enumerate() {
+        let line = colour.stroke_width(if series.is_thinned { 1 } else { 2 });
+        let place = |point: &Point| (point.time, point.value);
+        if let PlotShape::Spans = series.shape {
+            for &Point { window, value, .. } in &series.points {
+                let ends = [window.start, window.end.max(window.start.saturating_add(least_span))];
+                let corners = [(ends[0], value), (ends[1], 0.0)];
+                chart.draw_series([Rectangle::new(corners, colour.mix(0.2).filled())])?;
+                chart.draw_series(LineSeries::new(
+                    ends.map(|it| (it, value)),
+                    colour.stroke_width(3),
+                ))?;
+            }
         } else {
-            // Neighbouring windows are joined. One that stands alone, as a session does, is a bar.
-            for run in points.chunk_by(|a, b| b.0.start <= a.0.end) {
-                if let [point @ (window, y)] = run {
-                    chart.draw_series(LineSeries::new(
-                        [(window.start, *y), (window.end, *y)],
-                        line,
-                    ))?;
-                    chart.draw_series([Circle::new(middle(point), 2, colour.filled())])?;
-                } else {
-                    chart.draw_series(LineSeries::new(run.iter().map(middle), line))?;
-                }
+            for run in with_outer_zeros(series, all_times).chunk_by(|_, next| !next.follows_gap) {
+                match run {
+                    [alone] => chart.draw_series([Circle::new(place(alone), 3, colour.filled())]),
+                    _ => chart.draw_series(LineSeries::new(run.iter().map(place), line)),
+                }?;
             }
         }
         if has_legend {
@@ -91,6 +95,25 @@ pub(super) fn draw(
         }
     }
     Ok(page.present()?)
+}
+
+/// The points of `series`. If its empty windows are zeros, they reach from the `first` time of any
+/// series to the `last`.
+fn with_outer_zeros(series: &Series, [first, last]: [Timestamp; 2]) -> Vec<Point> {
+    let mut points = series.points.clone();
+    if let PlotShape::Steps(steps @ PlotSteps { step, is_zero_when_empty: true, .. }) = series.shape
+    {
+        let (own_first, own_last) = (points[0], points[points.len() - 1]);
+        let zeros = |from: Point, step, limit: Timestamp| {
+            let is_far = steps.are_apart(from.time.min(limit), from.time.max(limit));
+            let near = is_far.then(|| from.zero_at(step));
+            near.into_iter()
+                .chain((limit != from.time).then(|| Point { time: limit, ..from.zero_at(0) }))
+        };
+        points.splice(..0, zeros(own_first, -step, first).rev());
+        points.extend(zeros(own_last, step, last));
+    }
+    points
 }
 
 /// Picks round times in `range` for the ticks. Also returns the byte range of a formatted time that
