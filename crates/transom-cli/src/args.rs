@@ -1,10 +1,12 @@
 //! The command line.
 
 mod firing;
+mod help;
 mod hosts;
 mod job;
 mod live;
 mod output;
+mod parse;
 mod reading;
 mod resolve;
 mod state;
@@ -12,12 +14,14 @@ mod tools;
 mod values;
 
 use clap::Parser;
-use transom_query::Length;
+use transom_query::{Length, Steps, WindowSpec};
 
 pub(crate) use self::firing::Firings;
+pub(crate) use self::help::command;
 use self::job::Grid;
 pub(crate) use self::job::JobArgs;
 pub(crate) use self::output::check_picture;
+pub(crate) use self::parse::{parse, parse_explained};
 pub(crate) use self::resolve::{Reporting, Resolved, locate, resolve};
 pub(crate) use self::state::Backend;
 pub(crate) use self::tools::{ExplainArgs, InspectArgs, ReplayArgs};
@@ -36,6 +40,8 @@ Examples:
     transom tumble 1d sales.csv --tz Europe/Berlin --fill-empty -a 'sum(price)'
   A live stream that is at most 10 seconds out of order:
     tail -f access.log | transom tumble 1m -k status --max-delay 10s
+  Why did this visitor's session split?
+    transom explain --key 192.0.2.1 session 30m access.csv -k client
   What is in this file?
     transom inspect events.parquet
 
@@ -60,6 +66,7 @@ pub(crate) enum Command {
     },
     /// Windows that overlap, one starting at every step
     #[command(
+        visible_alias = "hop",
         before_help = "Example: transom slide 6h --every 1h access.csv -k status -a 'avg(bytes)'"
     )]
     Slide {
@@ -130,11 +137,40 @@ pub(crate) enum Command {
     Inspect(InspectArgs),
     /// Run window scenarios, and print a line of results for each
     Replay(ReplayArgs),
-    /// Show step by step what a window scenario does, and draw it
+    /// Show step by step what a job does with the rows of one key, or what a scenario does
+    #[command(
+        before_help = "Example: transom explain --key 192.0.2.1 session 30m access.csv -k client",
+        override_usage = "transom explain [--key <VALUE>]... <WINDOW COMMAND>...\n       transom explain [--id <ID>] [--svg <FILE>] [SCENARIOS]"
+    )]
     Explain(ExplainArgs),
     /// Print a completion script for a shell
     Completions {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+impl Command {
+    /// The windows and the other flags of a window command.
+    pub(crate) fn into_job(self) -> Option<(WindowSpec, Firings, JobArgs)> {
+        Some(match self {
+            Self::Tumble { size, grid, job, firings } => {
+                (grid.windows(size, Steps::Tumble), firings, job)
+            }
+            Self::Slide { size, every, grid, job, firings } => {
+                (grid.windows(size, Steps::Slide(every)), firings, job)
+            }
+            Self::Cumulate { size, every, grid, job, firings } => {
+                (grid.windows(size, Steps::Cumulate(every)), firings, job)
+            }
+            Self::Rolling { size, job, firings } => (WindowSpec::Rolling(size), firings, job),
+            Self::Session { gap, max_length, job, firings } => {
+                (WindowSpec::Session { gap, max_length }, firings, job)
+            }
+            Self::Count { rows, job } => (WindowSpec::Count(rows), Firings::default(), job),
+            Self::Inspect(_) | Self::Replay(_) | Self::Explain(_) | Self::Completions { .. } => {
+                return None;
+            }
+        })
+    }
 }

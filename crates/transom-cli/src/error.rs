@@ -36,6 +36,9 @@ fn next_step(error: &QueryError) -> &'static str {
     match error {
         QueryError::Invalid(Invalid::FillsGapsWithMaxDelay) => ", as in --fill-empty=1h",
         QueryError::Invalid(Invalid::DuplicateColumn(_)) => ", as in -a n=count",
+        QueryError::Invalid(Invalid::KeyToExplain(_)) => {
+            "; -k names a column, and --key gives its value"
+        }
         QueryError::Invalid(Invalid::NotResumable) => "; add --to csv, or name such a file",
         QueryError::Invalid(Invalid::NeedsEnd { output: "an Arrow file", .. }) => {
             "; --to arrows writes a stream"

@@ -156,6 +156,8 @@ pub enum Invalid {
     Expression(Box<Mistake>),
     /// Some settings do not go together, as this text says. It has their names in braces.
     Conflict(&'static str),
+    /// The key to explain does not have one value for each of the query's keys, which are these.
+    KeyToExplain(Vec<String>),
     /// The sizes of the windows or of their firings are not valid.
     Windows(transom::ConfigError),
     /// This setting does nothing without a watermark.
@@ -223,6 +225,13 @@ impl Invalid {
         match self {
             Self::Syntax(text) | Self::Topic(text, _) => text.clone(),
             Self::Expression(mistake) => format!("{}: {mistake}", name(mistake.setting)),
+            Self::KeyToExplain(keys) if keys.is_empty() => {
+                "there is a key to explain, but the job has no keys".to_owned()
+            }
+            Self::KeyToExplain(keys) => format!(
+                "the key to explain needs one value for each of the job's keys: {}",
+                transom_io::list(keys)
+            ),
             Self::Conflict(text) => {
                 let parts = text.split(['{', '}']).enumerate();
                 parts

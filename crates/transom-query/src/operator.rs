@@ -20,6 +20,7 @@ use crate::aggregate::Cells;
 use crate::binding::BoundQuery;
 use crate::element::{Element, marker};
 use crate::error::Error;
+use crate::explain::Tracer;
 use crate::gaps::GapFinder;
 use crate::key::{Key, KeyBytes};
 use crate::lateness::LateRule;
@@ -40,6 +41,7 @@ pub(crate) struct TaskFactory {
     pub(crate) bound: Arc<BoundQuery>,
     pub(crate) encoder: Encoder,
     pub(crate) draws_plot: bool,
+    pub(crate) tracer: Option<Arc<Tracer>>,
     /// Each worker's backend, unless it is the heap.
     pub(crate) disk: Option<DiskOptions>,
     /// Whether the state of sessions records where the closed ones ended.
@@ -237,6 +239,7 @@ impl TaskFactory {
                 &self.spec,
                 Arc::clone(&self.bound.results),
                 self.result_encoder(false),
+                self.tracer.clone(),
             ),
             late_rule,
             check: Some(Box::new(check)),

@@ -8,6 +8,7 @@ use transom_timely::driver::{Pipeline, Task, TaskState};
 use crate::account::InputAccount;
 use crate::element::QueryBatch;
 use crate::error::Error;
+use crate::explain::KeyRow;
 use crate::result::EncodedRows;
 
 pub(crate) type BoxedTask = Box<dyn Task<QueryPipeline>>;
@@ -31,6 +32,9 @@ pub(crate) struct Metadata {
     pub(crate) times: Option<TimeRange>,
     /// Its rows, if the job emits them.
     pub(crate) rows: Option<EncodedRows>,
+    /// Its rows of the key that the run explains. Such a run has only one process.
+    #[serde(skip)]
+    pub(crate) key_rows: Vec<KeyRow>,
 }
 
 /// The earliest and the latest of some times.
@@ -89,6 +93,6 @@ impl Pipeline for QueryPipeline {
     ) -> Result<Metadata, Error> {
         let mut chunk = metadata.chunk.clone();
         chunk.keep_originals(suspects.iter().copied().filter(|_| self.leader_keeps_late_rows))?;
-        Ok(Metadata { chunk, rows: metadata.rows.take(), ..*metadata })
+        Ok(Metadata { chunk, rows: metadata.rows.take(), key_rows: Vec::new(), ..*metadata })
     }
 }

@@ -6,6 +6,7 @@ use transom_io::{Encoder, OutputFormat, ReadOptions};
 
 use crate::binding::BoundQuery;
 use crate::error::Error;
+use crate::explain::Tracer;
 use crate::lateness::Watermarks;
 use crate::operator::TaskFactory;
 use crate::options::{RunOptions, is_per_process};
@@ -16,11 +17,13 @@ use crate::spec::{Emit, QuerySpec, WindowSpec};
 pub(crate) struct PreparedQuery {
     pub(crate) spec: QuerySpec,
     pub(crate) watermarks: Watermarks,
+    /// It takes the results, if the run explains a key.
+    pub(crate) tracer: Option<Arc<Tracer>>,
 }
 
 impl PreparedQuery {
     pub(crate) fn new(spec: QuerySpec) -> Result<Self, Error> {
-        Ok(Self { watermarks: Watermarks::of(&spec)?, spec })
+        Ok(Self { watermarks: Watermarks::of(&spec)?, spec, tracer: None })
     }
 
     /// Whether a row can itself fire a window, so that the order of all rows matters.
@@ -69,6 +72,7 @@ impl PreparedQuery {
             ),
             bound,
             times_so_far: None,
+            tracer: self.tracer.clone(),
             draws_plot: options.plot.is_some(),
             disk: options.backend.disk_options(workers),
             records_closed_sessions: true,

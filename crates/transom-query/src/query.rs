@@ -8,6 +8,7 @@ use transom_io::arrow_array::{RecordBatch, RecordBatchReader};
 use crate::binding::BoundQuery;
 use crate::catalog::Catalog;
 use crate::error::Error;
+use crate::explain::{Explanation, explain};
 use crate::monitor::Monitor;
 use crate::options::{Input, Output, RunOptions};
 use crate::outcome::Outcome;
@@ -64,6 +65,21 @@ impl Query {
         let inputs = vec![Input::batches(batches)];
         self.run(inputs, Output::Batches(&mut keep), &RunOptions::default(), Arc::new(()))?;
         Ok(results)
+    }
+
+    /// Reads `inputs` to their present end, and tells what it does with the rows of one key. It
+    /// writes nothing, and its memory follows the rows and windows of that key.
+    ///
+    /// `key` has a value for each of the query's keys, or all of them with commas between. A `top`
+    /// is not applied, nor are the settings that go by the clock. Of the `options`, only `workers`
+    /// and `kafka` count, and that bad rows are passed over if there is a file for them.
+    pub fn explain(
+        &self,
+        key: &[String],
+        inputs: Vec<Input>,
+        options: &RunOptions,
+    ) -> Result<Explanation, Error> {
+        explain(self.spec(), key, inputs, options)
     }
 
     /// Runs it on `inputs` until they end, or until the `monitor` interrupts it.

@@ -27,6 +27,7 @@ use self::labels::Labeller;
 pub(crate) use self::previous::RepeatPrevious;
 use self::top::{Shortlist, Top};
 use crate::error::Error;
+use crate::explain::Tracer;
 use crate::spec::{Emit, QuerySpec, WindowSpec};
 
 /// All of a result but its key and its cells.
@@ -71,12 +72,14 @@ struct Route {
     encoder: ResultEncoder,
     shortlist: Option<Shortlist>,
     emits_rows: bool,
+    tracer: Option<std::sync::Arc<Tracer>>,
 }
 
 impl Route {
     #[inline]
     fn send(&mut self, fired: Fired<'_>, is_rolling: bool, out: &mut Results) {
         match &mut self.shortlist {
+            _ if let Some(tracer) = &self.tracer => tracer.fire(fired),
             _ if self.emits_rows => labels::send(fired, is_rolling, &mut self.encoder, out),
             _ if !fired.head.is_kept => {}
             Some(shortlist) => shortlist.offer(fired, out),
@@ -90,6 +93,7 @@ impl Renderer {
         spec: &QuerySpec,
         plan: std::sync::Arc<ResultPlan>,
         encoder: ResultEncoder,
+        tracer: Option<std::sync::Arc<Tracer>>,
     ) -> Self {
         let emit = spec.firings.emit();
         let shortlist =
@@ -97,7 +101,7 @@ impl Renderer {
         Self {
             pending: plan.has_expressions().then(Pending::default),
             plan,
-            route: Route { encoder, shortlist, emits_rows: emit == Emit::Rows },
+            route: Route { encoder, shortlist, emits_rows: emit == Emit::Rows, tracer },
             is_rolling: matches!(spec.windows, WindowSpec::Rolling(_)),
             failure: None,
         }
@@ -139,6 +143,10 @@ impl Renderer {
         self.evaluate(out);
         self.route.shortlist.iter_mut().for_each(|shortlist| shortlist.flush(out));
         self.failure.take().map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn tracer(&self) -> Option<&Tracer> {
+        self.route.tracer.as_deref()
     }
 
     pub(crate) fn encoder(&mut self) -> &mut ResultEncoder {

@@ -258,10 +258,10 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
         self.ledger.iter_mut().for_each(|ledger| ledger.add_partition(new.clone()));
     }
 
-    fn late(&mut self, LateRow { row, behind }: LateRow) -> Result<(), Error> {
+    fn late(&mut self, late @ LateRow { row, .. }: LateRow) -> Result<(), Error> {
         let (chunk, metadata) =
             self.chunk.as_mut().expect("a chunk is recorded before its late rows");
-        self.ledger.iter_mut().for_each(|ledger| ledger.late(chunk.partition, behind));
+        self.ledger.iter_mut().for_each(|ledger| ledger.late(chunk.partition, late));
         self.stage.iter_mut().filter_map(Stage::labeller).for_each(|it| it.skip_late(row));
         if let Some(writer) = writer_for(&mut self.late_rows, *chunk, self.process) {
             writer.write_rows(metadata, [row].into_iter())?;

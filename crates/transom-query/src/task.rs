@@ -112,7 +112,10 @@ where
     O: Operator<Element = Element, Key = Key, Output: Value<O::Window>> + Durable,
 {
     fn decode(&mut self, chunk: Chunk) -> Result<Decoded<QueryPipeline>, Error> {
-        let (mut batch, mut metadata) = chunk.decode()?;
+        let (mut batch, mut metadata, key_rows) = match self.renderer.tracer() {
+            Some(tracer) => tracer.decode(chunk)?,
+            None => chunk.decode().map(|(batch, metadata)| (batch, metadata, Vec::new()))?,
+        };
         let encoder = &mut self.renderer.encoder().encoder;
         let rows =
             self.input_columns.as_ref().map(|it| it.encode(&mut batch, &mut metadata, encoder));
@@ -121,6 +124,7 @@ where
             filtered: count_filtered(&batch, &metadata),
             times: self.needs_times.then(|| time_range(&batch, &metadata)).flatten(),
             rows: rows.transpose()?,
+            key_rows,
             chunk: metadata,
         };
         Ok(Decoded { batch: QueryBatch(batch), rejected, metadata })

@@ -1,4 +1,8 @@
-//! `transom explain`: what the operator does with a scenario, as text and as a timeline.
+//! `transom explain`: what the operator does with a scenario, as text and as a timeline, or what a
+//! job does with one key.
+
+mod job;
+mod story;
 
 use std::io::Write;
 use std::path::Path;
@@ -13,10 +17,13 @@ use crate::terminal::{print, tell};
 
 type Read = Result<Scenario, ReadError>;
 
-pub(crate) fn run(args: &ExplainArgs) -> Result<(), Error> {
+pub(crate) fn run(args: ExplainArgs) -> Result<(), Error> {
+    if !args.job.is_empty() || !args.key.values.is_empty() || args.key.all {
+        return job::run(args);
+    }
     args.svg.as_deref().map_or(Ok(()), check_picture)?;
     let location = locate(args.scenarios.as_slice())?.remove(0);
-    let chosen = choose(args, &location, scenario::read(&location.read_text()?).collect())?;
+    let chosen = choose(&args, &location, scenario::read(&location.read_text()?).collect())?;
     let (mut failure, mut separator) = (None, "");
     for read in chosen {
         match explain(read, args.svg.as_deref(), separator) {

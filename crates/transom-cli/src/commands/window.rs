@@ -10,7 +10,7 @@ use crate::report::reporter::Reporter;
 use crate::report::summary;
 use crate::terminal::tell;
 
-pub(crate) fn run(windows: WindowSpec, firings: Firings, args: JobArgs) -> Result<(), Error> {
+pub(crate) fn run((windows, firings, args): (WindowSpec, Firings, JobArgs)) -> Result<(), Error> {
     let Resolved { spec, inputs, output, options, reporting } = resolve(windows, firings, args)?;
     let (query, is_quiet) = (Query::new(spec)?, reporting.is_quiet);
     keep_freed_memory();

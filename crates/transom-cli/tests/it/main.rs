@@ -4,6 +4,7 @@ mod arrow;
 #[cfg(unix)]
 mod checkpoints;
 mod docs;
+mod explain;
 mod expressions;
 mod failures;
 mod forms;
@@ -24,6 +25,7 @@ mod resuming;
 #[cfg(unix)]
 mod safe_outputs;
 mod scenarios;
+mod spellings;
 mod stamps;
 mod streams;
 #[cfg(target_os = "linux")]

@@ -60,14 +60,21 @@ impl Chunk {
         Ok(rows.filter(|(row, _)| bad_rows.next_if_eq(row).is_none()).collect())
     }
 
+    /// The position of each of `rows`, which must be in ascending order, counted from the start of
+    /// the chunk.
+    pub fn positions_of(&self, rows: &[usize]) -> Vec<u64> {
+        match (&self.content, &self.amendments.positions[..]) {
+            _ if rows.is_empty() => Vec::new(),
+            (_, given @ [first, ..]) => rows.iter().map(|&row| given[row] - first).collect(),
+            (Content::Text(part), _) => part.lines_before(&self.plan, rows),
+            (Content::Columnar(_), _) => rows.iter().map(|&row| row as u64).collect(),
+        }
+    }
+
     /// Marks `rows`, which must be in ascending order, as bad. The `reason` must read well after
     /// "line 7".
     pub fn mark_bad(&mut self, rows: &[usize], reason: &str) {
-        let positions = match &self.content {
-            _ if rows.is_empty() => return,
-            Content::Text(part) => part.lines_before(&self.plan, rows),
-            Content::Columnar(_) => rows.iter().map(|&row| row as u64).collect(),
-        };
+        let positions = self.positions_of(rows);
         let bad =
             |(&row, position)| BadRow { row, position, reason: reason.to_owned(), hint: None };
         self.amendments.refused.extend(rows.iter().zip(positions).map(bad));

@@ -66,6 +66,17 @@ impl Encoder {
         self.column = column;
     }
 
+    /// The cells of one row as plain texts, without quotes or escapes.
+    pub fn texts(mut self, row: &[Cell<'_>]) -> Vec<String> {
+        let text = |(column, cell)| {
+            let mut text = Vec::new();
+            self.column = column;
+            self.write_plain(cell, &mut text);
+            String::from_utf8_lossy(&text).into_owned()
+        };
+        row.iter().enumerate().map(text).collect()
+    }
+
     /// Appends the cell of the next column. After the last column, it also ends the row.
     #[inline(always)]
     pub fn push(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {

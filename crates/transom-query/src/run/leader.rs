@@ -72,6 +72,7 @@ pub(crate) fn run(
     let (catalog, opened) = survey(context, writing, (&inputs, &kinds), output.format(), earlier)?;
     let bound = Arc::new(BoundQuery::new(&query.spec, &catalog, output.format())?);
     options.plot.as_ref().map_or(Ok(()), |_| bound.check_plot())?;
+    query.tracer.iter().try_for_each(|tracer| tracer.bind(&bound, &query.spec))?;
     if let Some(recovery) = &mut recovery {
         recovery.check_reading(&job, (&query.spec, &bound.selection), &inputs)?;
         prepare_to_resume(context, recovery, &kinds, &output)?;
@@ -125,9 +126,10 @@ pub(crate) fn run(
     let (pipeline, mut sink) =
         context.open((&brief, Arc::clone(&bound)), output, &stage, workers)?;
     let (keeps_bad_rows, keeps_late_rows) = (options.bad_rows.is_some(), options.late.is_some());
+    let keeps_bad_rows = query.tracer.as_ref().map_or(keeps_bad_rows, |it| it.skips_bad_rows);
     let rules = Rules { is_stream, keeps_bad_rows, keeps_late_rows, lag: query.watermarks.lag };
-    sink.ledger =
-        Some(Ledger::new(account, rules, Arc::clone(monitor), Arc::clone(&context.gauges)));
+    let (gauges, tracer) = (Arc::clone(&context.gauges), query.tracer.clone());
+    sink.ledger = Some(Ledger::new(account, rules, Arc::clone(monitor), gauges, tracer));
     if sharing == Sharing::Chunks {
         sink.shared_files = shared_files;
     }

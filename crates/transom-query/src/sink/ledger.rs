@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use transom_io::InputMetadata;
-use transom_timely::driver::ChunkInfo;
+use transom_timely::driver::{ChunkInfo, LateRow};
 
 use crate::account::{Account, Counts, Fields, InputAccount};
 use crate::error::Error;
+use crate::explain::Tracer;
 use crate::monitor::{Gauges, Monitor, Notice};
 use crate::pipeline::{Metadata, Report, union};
 
@@ -26,6 +27,7 @@ pub(crate) struct Ledger {
     rules: Rules,
     monitor: Arc<dyn Monitor>,
     gauges: Arc<Gauges>,
+    tracer: Option<Arc<Tracer>>,
     /// When this run recorded its first row.
     first_row_at: Option<Instant>,
     last_drop_at: Option<Instant>,
@@ -50,6 +52,7 @@ impl Ledger {
         rules: Rules,
         monitor: Arc<dyn Monitor>,
         gauges: Arc<Gauges>,
+        tracer: Option<Arc<Tracer>>,
     ) -> Self {
         let (earlier, first_row_at, last_drop_at) = (account.counts, None, None);
         Self {
@@ -58,6 +61,7 @@ impl Ledger {
             rules,
             monitor,
             gauges,
+            tracer,
             first_row_at,
             last_drop_at,
             has_warned_of_quotes: false,
@@ -69,7 +73,7 @@ impl Ledger {
     pub(crate) fn record(
         &mut self,
         chunk: ChunkInfo,
-        Metadata { chunk: metadata, filtered, times, .. }: &Metadata,
+        Metadata { chunk: metadata, filtered, times, key_rows, .. }: &Metadata,
     ) -> Result<(), Error> {
         self.check_currencies(&metadata.origin)?;
         times.inspect(|&times| self.account.times = union(self.account.times, times));
@@ -95,6 +99,7 @@ impl Ledger {
         {
             self.monitor.notice(&Notice::RowsInQuotes(place(position)));
         }
+        self.tracer.iter().for_each(|tracer| tracer.record(key_rows, metadata, first));
         let read_before = counts.read;
         counts.read += chunk.rows as u64;
         counts.bad += metadata.bad_rows.len() as u64;
@@ -146,9 +151,10 @@ impl Ledger {
     }
 
     /// Accounts for a late row of `partition` that was so far `behind` its watermark.
-    pub(crate) fn late(&mut self, partition: usize, behind: i64) {
+    pub(crate) fn late(&mut self, partition: usize, LateRow { row, behind }: LateRow) {
         let (counts, behind_newest) =
             (&mut self.account.counts, behind.saturating_add(self.rules.lag));
+        self.tracer.iter().for_each(|tracer| tracer.late(row, behind_newest));
         counts.late += 1;
         counts.most_behind = counts.most_behind.max(behind_newest);
         if self.rules.keeps_late_rows {
