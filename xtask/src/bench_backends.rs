@@ -9,6 +9,9 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(sh: &Shell, Options { arguments }: &Options) -> anyhow::Result<()> {
-    let backends = cmd!(sh, "cargo run --quiet --release --package transom-benches --bin backends");
+    let backends = cmd!(
+        sh,
+        "cargo run --quiet --release --package transom-benches --features fjall --bin backends"
+    );
     Ok(backends.arg("--").args(arguments).quiet().run()?)
 }

@@ -33,6 +33,14 @@ pub enum Case {
     TumblingJob,
     /// Counts and sums in sessions whose gap is the mean time between a key's events.
     SessionJob,
+    /// As `TumblingJob`, with windows that keep their elements: a hundred for each of a hundredth
+    /// of the keys.
+    BufferedJob,
+    /// Counts and sums in the tumbling windows of one key, of which as many are open as there are
+    /// keys in the other cases.
+    HotKey,
+    /// Adds to the windows of 1% of the keys, and saves a checkpoint that builds on the last.
+    Checkpoint,
 }
 
 /// The measurements of a [`Case`].
@@ -45,6 +53,9 @@ pub struct Figures {
     pub p99: Duration,
     /// The time of the longest step.
     pub longest: Duration,
+    /// The bytes that the process has written to files for each operation, on all of its threads.
+    /// Only Linux reports them.
+    pub bytes_written: Option<f64>,
     /// A checksum of the backend's results. It is the same for all correct backends.
     pub checksum: u64,
 }
@@ -57,7 +68,7 @@ pub(crate) type Run<'a> = Box<dyn FnMut() -> Step + 'a>;
 
 impl Case {
     /// Every case.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 12] = [
         Self::UniformUpdates,
         Self::SkewedUpdates,
         Self::MergeNamespaces,
@@ -67,6 +78,9 @@ impl Case {
         Self::Restore,
         Self::TumblingJob,
         Self::SessionJob,
+        Self::BufferedJob,
+        Self::HotKey,
+        Self::Checkpoint,
     ];
 
     /// Runs at least `operations` operations on `keys` keys. For the job cases, `2 * keys`
@@ -79,6 +93,7 @@ impl Case {
     ) -> Result<Figures, Failure> {
         let (mut run, per_step) = (self.start(candidate, keys)?, self.operations_per_step(keys));
         let (mut times, mut checksum) = (Vec::new(), 0u64);
+        let written_before = bytes_written();
         for _ in 0..operations.div_ceil(per_step).max(1) {
             let (time, part) = run()?;
             times.push(time);
@@ -86,8 +101,11 @@ impl Case {
         }
         times.sort_unstable();
         let total: Duration = times.iter().sum();
+        let operations = times.len() as f64 * per_step as f64;
+        let written = bytes_written().zip(written_before).map(|(after, before)| after - before);
         Ok(Figures {
-            per_second: times.len() as f64 * per_step as f64 / total.as_secs_f64(),
+            bytes_written: written.map(|bytes| bytes as f64 / operations),
+            per_second: operations / total.as_secs_f64(),
             p99: times[(times.len() * 99).div_ceil(100) - 1],
             longest: times[times.len() - 1],
             checksum,
@@ -95,7 +113,11 @@ impl Case {
     }
 
     pub(crate) fn operations_per_step(self, keys: u64) -> u64 {
-        if matches!(self, Self::MassFiring | Self::Snapshot | Self::Restore) { keys } else { BATCH }
+        if matches!(self, Self::MassFiring | Self::Snapshot | Self::Restore | Self::Checkpoint) {
+            keys
+        } else {
+            BATCH
+        }
     }
 
     pub(crate) fn start(self, candidate: &impl Candidate, keys: u64) -> Result<Run<'_>, Failure> {
@@ -112,6 +134,9 @@ impl Case {
             Self::Restore => jobs::restore(candidate, keys),
             Self::TumblingJob => jobs::stream(candidate, keys, Shape::Tumbling),
             Self::SessionJob => jobs::stream(candidate, keys, Shape::Session),
+            Self::BufferedJob => jobs::buffered(candidate, keys),
+            Self::HotKey => jobs::hot_key(candidate, keys),
+            Self::Checkpoint => jobs::checkpoint(candidate, keys),
         }
     }
 }
@@ -128,8 +153,16 @@ impl fmt::Display for Case {
             Self::Restore => "restore",
             Self::TumblingJob => "tumbling-job",
             Self::SessionJob => "session-job",
+            Self::BufferedJob => "buffered-job",
+            Self::HotKey => "hot-key",
+            Self::Checkpoint => "checkpoint",
         })
     }
+}
+
+fn bytes_written() -> Option<u64> {
+    let counts = std::fs::read_to_string("/proc/self/io").ok()?;
+    counts.lines().find_map(|line| line.strip_prefix("wchar: "))?.parse().ok()
 }
 
 pub(crate) fn timed<T>(

@@ -7,7 +7,7 @@ use transom_core::{
 use transom_operator::{Firing, Sink};
 
 /// An event with a key of type `K`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Event<K = u64> {
     /// The event's key.
     pub key: K,

@@ -263,6 +263,10 @@ impl<R: Stored + StateRow> Cached<R> {
         self.bytes().saturating_sub(old)
     }
 
+    pub(crate) fn has_changed_unmeasured(&self) -> bool {
+        self.changes > 0
+    }
+
     /// The row's size when it was last measured.
     pub(crate) fn bytes(&self) -> usize {
         self.bytes as usize

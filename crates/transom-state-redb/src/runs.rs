@@ -15,6 +15,7 @@ mod sorter;
 
 use std::io;
 
+use serde::Serialize;
 use transom_core::Timestamp;
 use transom_state::split::Span;
 
@@ -24,6 +25,7 @@ pub(crate) use self::run::Sizes;
 use self::run::{Run, RunWriter};
 pub(crate) use self::sorter::Sorter;
 use crate::ByteStore;
+use crate::encoding::encode;
 
 /// With more runs than this, the newest are merged.
 const MAX_RUNS: usize = 64;
@@ -46,7 +48,7 @@ pub(crate) struct Pass {
     outputs: Vec<(Timestamp, RunWriter)>,
     /// Where in the stack the new runs go.
     depth: usize,
-    scratch: Vec<u8>,
+    scratch: [Vec<u8>; 2],
 }
 
 impl Runs {
@@ -154,7 +156,7 @@ impl Runs {
         let limits = limits(&inputs, time, self.merge_at, room as u64);
         let outputs = limits.into_iter().map(|limit| (limit, self.writer())).collect();
         let merge = Merge::new(store, &inputs, true)?;
-        Ok(Pass { merge, outputs, depth: self.stack.len(), scratch: Vec::new() })
+        Ok(Pass { merge, outputs, depth: self.stack.len(), scratch: Default::default() })
     }
 
     pub(crate) fn end_pass(&mut self, store: &mut dyn ByteStore, pass: Pass) -> io::Result<()> {
@@ -212,13 +214,15 @@ impl Pass {
         store: &mut dyn ByteStore,
         span: Span,
         key: &[u8],
-        row: &[u8],
+        row: &impl Serialize,
     ) -> io::Result<()> {
-        let mut bytes = std::mem::take(&mut self.scratch);
+        let [mut encoded, mut bytes] = std::mem::take(&mut self.scratch);
+        encoded.clear();
         bytes.clear();
-        record::append(&mut bytes, span, key, row);
+        encode(row, &mut encoded)?;
+        record::append(&mut bytes, span, key, &encoded);
         self.keep(store, &Record::parse(&bytes, 0)?, &bytes)?;
-        self.scratch = bytes;
+        self.scratch = [encoded, bytes];
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
-//! `cargo xtask bench-backends`: the heap, the disk and a `BTreeMap` side by side.
+//! `cargo xtask bench-backends`: the heap, the disk on each store, and a `BTreeMap` side by side.
 
 mod chart;
+mod peers;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -9,6 +10,8 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use clap::{Parser, ValueEnum};
 use transom_bench::{Case, Figures, Heap, Load, Shape, Tree};
+#[cfg(feature = "fjall")]
+use transom_benches::fjall::Fjall;
 use transom_state_redb::DiskOptions;
 
 /// Times each case on each backend, prints a table, and draws the largest size
@@ -25,7 +28,7 @@ struct Options {
     #[arg(long, default_value = "", hide_default_value = true)]
     case: String,
     /// Where the chart goes
-    #[arg(long, default_value = "target/backends.svg")]
+    #[arg(long, default_value = "target/backends.svg", global = true)]
     chart: PathBuf,
     #[command(subcommand)]
     task: Option<Task>,
@@ -47,6 +50,11 @@ enum Task {
         #[arg(long)]
         passing: bool,
     },
+    /// Chart what `large` and Flink have printed. Each file has the lines of one, and names it
+    Peers {
+        #[arg(required = true, num_args = 1..=4)]
+        files: Vec<PathBuf>,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -54,10 +62,18 @@ enum Backend {
     Heap,
     Disk,
     Tree,
+    /// The disk backend on fjall
+    #[cfg(feature = "fjall")]
+    Fjall,
 }
 
-const BACKENDS: [(Backend, &str); 3] =
-    [(Backend::Heap, "heap"), (Backend::Disk, "disk"), (Backend::Tree, "tree")];
+const BACKENDS: &[(Backend, &str)] = &[
+    (Backend::Heap, "heap"),
+    (Backend::Disk, "disk"),
+    (Backend::Tree, "tree"),
+    #[cfg(feature = "fjall")]
+    (Backend::Fjall, "fjall"),
+];
 
 /// The figures at one size, each in the order of [`BACKENDS`].
 struct Results {
@@ -75,6 +91,12 @@ macro_rules! on {
             (Backend::Heap, _) => match &Heap {
                 $candidate => $measure,
             },
+            #[cfg(feature = "fjall")]
+            (Backend::Fjall, _) => {
+                match &(Fjall { memory: $options.memory as usize * 1_000_000 }) {
+                    $candidate => $measure,
+                }
+            }
             (Backend::Tree, _) => match &Tree {
                 $candidate => $measure,
             },
@@ -85,6 +107,9 @@ macro_rules! on {
 
 fn main() -> anyhow::Result<()> {
     let options = Options::parse();
+    if let Some(Task::Peers { files }) = &options.task {
+        return peers::compare(files, &options.chart);
+    }
     let Some(Task::Hold { backend, keys, windows, sessions, passing }) = options.task else {
         return compare(&options);
     };
@@ -104,10 +129,12 @@ fn main() -> anyhow::Result<()> {
 }
 
 fn compare(options: &Options) -> anyhow::Result<()> {
-    let names = BACKENDS.map(|(_, name)| name).join(" / ");
+    let names = Vec::from_iter(BACKENDS.iter().map(|&(_, name)| name)).join(" / ");
     println!("Each cell is {names}. The disk has {} MB of memory.\n", options.memory);
-    println!("| Case | Keys | Million a second | p99, ms | Longest, ms | Bytes per window |");
-    println!("|---|--:|--:|--:|--:|--:|");
+    println!(
+        "| Case | Keys | Million a second | p99, ms | Longest, ms | Bytes written | Bytes per window |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|--:|");
     let sizes = options.keys.iter().map(|&keys| measure(options, keys));
     let sizes = sizes.collect::<anyhow::Result<Vec<_>>>()?;
     let largest = sizes.iter().max_by_key(|results| results.keys).context("there are no sizes")?;
@@ -123,8 +150,10 @@ fn measure(options: &Options, keys: u64) -> anyhow::Result<Results> {
     let mut results = Results { keys, cases: Vec::new(), bytes_per_window: Vec::new() };
     let operations = keys.saturating_mul(2).max(1_000_000);
     for case in Case::ALL.into_iter().filter(|case| case.to_string().contains(&options.case)) {
+        // Each checkpoint waits for the disk.
+        let operations = if case == Case::Checkpoint { 5 * keys } else { operations };
         let mut figures = Vec::<Figures>::new();
-        for (backend, name) in BACKENDS {
+        for &(backend, name) in BACKENDS {
             let new = on!(backend, options, |it| case.measure(it, keys, operations))?;
             let agrees = figures.iter().all(|other| other.checksum == new.checksum);
             ensure!(agrees, "{name} gives other results than the heap at {case}");
@@ -139,10 +168,11 @@ fn measure(options: &Options, keys: u64) -> anyhow::Result<Results> {
             }
         }
         println!(
-            "| {case} | {keys} | {} | {} | {} | {} |",
+            "| {case} | {keys} | {} | {} | {} | {} | {} |",
             cell(figures.iter().map(|it| it.per_second / 1e6)),
             cell(figures.iter().map(|it| millis(it.p99))),
             cell(figures.iter().map(|it| millis(it.longest))),
+            cell(figures.iter().filter_map(|it| it.bytes_written)),
             cell(bytes.iter().copied()),
         );
         results.cases.push((case, figures));
@@ -174,6 +204,9 @@ fn cell(values: impl Iterator<Item = f64>) -> String {
 
 /// To two significant digits, or to a whole number.
 fn rounded(value: f64) -> String {
+    if value == 0.0 {
+        return "0".to_owned();
+    }
     let decimals = (1.0 - value.log10().floor()).clamp(0.0, 4.0) as usize;
     format!("{value:.decimals$}")
 }

@@ -1,10 +1,11 @@
 //! The cases that drive a backend through the operator.
 
-use transom_checkpoint::Snapshots;
-use transom_operator::Operator;
+use transom_checkpoint::{CheckpointDir, Durable, Snapshots};
+use transom_core::AggregateFunction;
+use transom_operator::{Operator, Windows};
 
 use super::{Run, timed};
-use crate::events::Digest;
+use crate::events::{CountSum, Digest, Event};
 use crate::job::{BATCH, Job, LENGTH, Stream, feed, open_windows};
 use crate::{Candidate, Failure, Shape};
 
@@ -47,12 +48,59 @@ pub(super) fn stream(
     keys: u64,
     shape: Shape,
 ) -> Result<Run<'_>, Failure> {
-    let (mut job, mut stream) = (shape.job(candidate)?, Stream::new(keys, Some(keys)));
-    for _ in 0..keys.div_ceil(BATCH) {
-        feed(&mut job, &stream.next())?;
+    let mut stream = Stream::new(keys, Some(keys));
+    steady(shape.job(candidate)?, keys, move || stream.next())
+}
+
+pub(super) fn buffered(candidate: &impl Candidate, keys: u64) -> Result<Run<'_>, Failure> {
+    let job = Windows::tumbling(LENGTH).key_by(|event: &Event| event.key).buffer();
+    let job = job.apply(|_, _, events| CountSum.accumulate(events));
+    let mut stream = Stream::new(keys, Some(keys.div_ceil(100)));
+    steady(job.build_with(candidate.open()?)?.boxed_durable(), keys, move || stream.next())
+}
+
+pub(super) fn hot_key(candidate: &impl Candidate, windows: u64) -> Result<Run<'_>, Failure> {
+    let mut numbers = 0..;
+    let next = move || {
+        let event = |number: i64| Event { key: 0, time: number * LENGTH, value: number % 1000 };
+        let events = Vec::from_iter(numbers.by_ref().take(BATCH as usize).map(event));
+        (events, (numbers.start - windows.cast_signed()) * LENGTH - 1)
+    };
+    steady(Shape::Tumbling.job(candidate)?, windows, next)
+}
+
+/// Fills `job` with so many `events` of the batches that `next` gives, and times each later batch.
+fn steady<'a>(
+    mut job: Job,
+    events: u64,
+    mut next: impl FnMut() -> (Vec<Event>, i64) + 'a,
+) -> Result<Run<'a>, Failure> {
+    for _ in 0..events.div_ceil(BATCH) {
+        feed(&mut job, &next())?;
     }
     Ok(Box::new(move || {
-        let batch = stream.next();
+        let batch = next();
         timed(|| Ok(feed(&mut job, &batch)?.checksum))
+    }))
+}
+
+/// Only the pause of the job is timed, and not the commit, which can go on in the background.
+pub(super) fn checkpoint(candidate: &impl Candidate, keys: u64) -> Result<Run<'_>, Failure> {
+    let (mut job, path) = (filled(candidate, keys)?, tempfile::tempdir()?);
+    let mut directory = CheckpointDir::open(&path)?;
+    let mut save = move |job: &mut Job| {
+        // The directory must last as long as this closure.
+        let _ = &path;
+        let mut part = directory.begin().create("job")?;
+        let (time, ()) = timed(|| Ok(Snapshots::default().save(job, &mut part)?))?;
+        directory.commit(vec![part], &())?;
+        Ok::<_, Failure>((time, job.counters().elements))
+    };
+    save(&mut job)?;
+    let (changed, mut first) = (keys.div_ceil(100), 0);
+    Ok(Box::new(move || {
+        first = (first + changed) % (keys - changed + 1);
+        open_windows(&mut job, first..first + changed, 0)?;
+        save(&mut job)
     }))
 }

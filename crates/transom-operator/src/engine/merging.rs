@@ -109,6 +109,10 @@ where
         _: &mut (),
         piece: Piece<P, ()>,
     ) {
+        if windows.panes.is_empty() {
+            windows.panes = piece.0.panes;
+            return;
+        }
         for (window, mut pane) in into_panes::<P>(piece.0) {
             let mut union = window.clone();
             let run = windows.panes.run_around(&window, |open| {

@@ -4,7 +4,8 @@
 //! A window can be split off while it only awaits its end: its trigger has promised to do nothing
 //! until then, and its contents can be joined. Each layout says which of its state that covers.
 
-use smallvec::SmallVec;
+use std::mem;
+
 use transom_assigner::WindowAssigner;
 use transom_core::{TimeDomain, Timestamp, Window};
 use transom_state::split::{Needs, Span, Splitter};
@@ -116,11 +117,20 @@ impl<P: Parts> Rules<P> {
         windows: &mut OpenWindowsOf<P>,
         mut each: impl FnMut(&P::Window, OpenWindowsOf<P>),
     ) {
-        let mut waiting = SmallVec::<[P::Window; 2]>::new();
-        windows.panes.for_each(|window, pane| {
+        let awaits_end = |window: &P::Window, pane: &PaneOf<P>| {
             let last = window.max_timestamp();
             let timer = pane.trigger.timers.earliest(TimeDomain::Event, last);
-            if last > watermark && timer == Some(last) && pane.fill == Fill::Pending {
+            last > watermark && timer == Some(last) && pane.fill == Fill::Pending
+        };
+        if let (1, Some((only, pane))) = (windows.panes.len(), windows.panes.first()) {
+            if awaits_end(only, pane) {
+                each(&only.clone(), mem::take(windows));
+            }
+            return;
+        }
+        let mut waiting = Vec::new();
+        windows.panes.for_each(|window, pane| {
+            if awaits_end(window, pane) {
                 waiting.push(window.clone());
             }
         });
@@ -133,6 +143,10 @@ impl<P: Parts> Rules<P> {
     }
 
     pub(super) fn join_panes(&mut self, windows: &mut OpenWindowsOf<P>, piece: OpenWindowsOf<P>) {
+        if windows.panes.is_empty() {
+            windows.panes = piece.panes;
+            return;
+        }
         for (window, pane) in into_panes::<P>(piece) {
             match windows.panes.get_mut(&window) {
                 Some(earlier) => self.absorb(earlier, &window, pane),

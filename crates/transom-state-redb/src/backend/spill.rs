@@ -23,7 +23,9 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
         let (budget, tick) = (self.options.row_bytes(), self.loader.tick);
         let (mut rows, mut bytes) = (0, 0);
         let Ok(()) = self.cache.update_all(|key, cached| {
-            cached.remeasure(key);
+            if cached.has_changed_unmeasured() {
+                cached.remeasure(key);
+            }
             (rows, bytes) = (rows + 1, bytes + cached.bytes());
             Wake::default()
         });

@@ -9,9 +9,9 @@ use transom_state::split::{Needs, Span, Splitter};
 use transom_state::{Backend, StateRow, Wake};
 
 use super::{DiskBackend, Stored};
-use crate::cached::{Loaded, Loader, due_at};
-use crate::encoding::{decode, encode};
-use crate::runs::Group;
+use crate::cached::{Cached, Loaded, Loader, due_at};
+use crate::encoding::decode;
+use crate::runs::{Group, Pass};
 
 /// The callback of [`Backend::wake_due_with`].
 type Waker<'a, S, K, R> = &'a mut dyn FnMut(&mut S, Timestamp, &K, &mut R) -> Wake;
@@ -69,7 +69,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
         self.take_failure()
     }
 
-    /// Makes the [pass](crate::runs::Pass) that is due at `time`. The keys that have a piece due then are woken as
+    /// Makes the [`Pass`] that is due at `time`. The keys that have a piece due then are woken as
     /// they go by, because they need not fit in the cache.
     #[inline(never)]
     pub(super) fn make_pass<S: Splitter<R>>(
@@ -79,27 +79,16 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
         wake: Waker<'_, S, K, R>,
     ) -> io::Result<()> {
         self.spill_pieces(splitter)?;
-        let room = (self.options.row_bytes().saturating_sub(self.loader.bytes)) / 2;
+        let room = self.options.row_bytes().saturating_sub(self.loader.bytes) / 2;
         let full = self.loader.bytes + room + room / 2;
         let mut pass = self.loader.runs.begin_pass(&mut *self.loader.store, time, room)?;
-        let (mut group, mut pieces, mut bytes) = (Group::default(), Vec::new(), Vec::new());
+        let mut group = Group::default();
         while pass.merge.next_group(&mut *self.loader.store, &mut group)? {
-            let soon = if self.loader.bytes < full { pass.soon() } else { time };
-            let is_wanted = |span: Span| span.due <= time || span.due < soon;
-            let first = &group.records[0];
-            if group.records.len() == 1 && !is_wanted(first.span) {
-                pass.keep(&mut *self.loader.store, first, &group.bytes)?;
-                continue;
-            }
-            join_group(splitter, &group, &mut pieces)?;
-            let key = first.key(&group.bytes);
-            for (span, piece) in pieces.extract_if(.., |(span, _)| !is_wanted(*span)) {
-                bytes.clear();
-                encode(&piece, &mut bytes)?;
-                pass.keep_new(&mut *self.loader.store, span, key, &bytes)?;
-            }
-            if !pieces.is_empty() {
-                self.deliver(splitter, decode(key)?, &mut pieces, time, wake);
+            if group.records.iter().any(|record| record.span.due <= time) {
+                self.wake_group(splitter, &group, time, wake)?;
+            } else {
+                let soon = if self.loader.bytes < full { pass.soon() } else { time };
+                self.deal_out(splitter, &group, soon, &mut pass)?;
             }
             if self.needs_attention() {
                 self.make_room(splitter)?;
@@ -108,49 +97,98 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
         self.loader.runs.end_pass(&mut *self.loader.store, pass)
     }
 
-    /// Moves `pieces` into the row of `key`, and wakes it if one of them is due by `time`.
+    /// Adds the pieces of `group` to their key's row, and wakes the key.
     #[inline]
-    fn deliver<S: Splitter<R>>(
+    fn wake_group<S: Splitter<R>>(
         &mut self,
         splitter: &mut S,
-        key: K,
-        pieces: &mut Vec<(Span, R)>,
+        group: &Group,
         time: Timestamp,
         wake: Waker<'_, S, K, R>,
-    ) {
-        let due = pieces.iter().map(|(span, _)| span.due).fold(Timestamp::MAX, Ord::min);
-        // These pieces have just been joined with all that could overlap them.
-        let needs =
-            if due <= time { Needs::Remainder } else { Needs::Nothing { due: Timestamp::MAX } };
-        let Ok(()) = self.cache.update(Cow::<K>::Owned(key), |key, cached| {
-            cached.loaded = cached.loaded.min(Loaded::Remainder);
-            self.loader.change(
+    ) -> io::Result<()> {
+        let (key, mut joined) = (decode::<K>(group.key())?, Ok(()));
+        let Self { cache, loader, .. } = self;
+        // The buffers of windows that close are kept for reuse, until room is made.
+        loader.bytes += 4 * group.bytes.len();
+        let mut change = |key: &K, cached: &mut Cached<R>| {
+            let join_and_wake = |splitter: &mut S, key: &K, row: &mut R| {
+                joined = join_all(splitter, group, row);
+                if joined.is_ok() { wake(splitter, time, key, row) } else { Wake::default() }
+            };
+            loader.change(splitter, (key, cached), |_| Needs::Remainder, join_and_wake)
+        };
+        // Most of these rows are empty afterwards, and never need an entry in the cache.
+        let is_cached = matches!(cache.get(&key), Ok(Some(_)));
+        let mut new = Cached::default();
+        let wakes = if is_cached { Wake::default() } else { change(&key, &mut new) };
+        if is_cached {
+            let Ok(()) = cache.update(Cow::<K>::Owned(key), change);
+        } else if !new.is_empty() {
+            let Ok(()) = cache.update(Cow::<K>::Owned(key), |_, cached| {
+                *cached = new;
+                wakes
+            });
+        }
+        joined
+    }
+
+    /// Joins the pieces of `group`. Of those that result, the cache gets what is due before `soon`,
+    /// and `pass` keeps the rest.
+    #[inline]
+    fn deal_out(
+        &mut self,
+        splitter: &mut dyn Splitter<R>,
+        group: &Group,
+        soon: Timestamp,
+        pass: &mut Pass,
+    ) -> io::Result<()> {
+        if let [only] = &group.records[..] {
+            if only.span.due >= soon {
+                return pass.keep(&mut *self.loader.store, only, &group.bytes);
+            }
+            return self.cache_piece(
                 splitter,
-                (key, cached),
-                |_| needs,
-                |splitter, key, row| {
-                    pieces.drain(..).for_each(|(_, piece)| splitter.join(row, piece));
-                    if due <= time { wake(splitter, time, key, row) } else { due_at(due) }
-                },
-            )
+                group.key(),
+                only.span,
+                decode(only.row(&group.bytes))?,
+            );
+        }
+        let (mut row, mut pieces) = (R::default(), Vec::new());
+        join_all(splitter, group, &mut row)?;
+        splitter.split(&mut row, &mut |span, piece| pieces.push((span, piece)));
+        pieces.into_iter().try_for_each(|(span, piece)| {
+            if span.due >= soon {
+                pass.keep_new(&mut *self.loader.store, span, group.key(), &piece)
+            } else {
+                self.cache_piece(splitter, group.key(), span, piece)
+            }
+        })
+    }
+
+    fn cache_piece(
+        &mut self,
+        mut splitter: &mut dyn Splitter<R>,
+        key: &[u8],
+        span: Span,
+        piece: R,
+    ) -> io::Result<()> {
+        // The piece has just been joined with all that could overlap it.
+        let needs = |_: &_| Needs::Nothing { due: Timestamp::MAX };
+        let Ok(()) = self.cache.update(Cow::<K>::Owned(decode(key)?), |key, cached| {
+            self.loader.change(&mut splitter, (key, cached), needs, |splitter, _, row| {
+                splitter.join(row, piece);
+                due_at(span.due)
+            })
         });
+        Ok(())
     }
 }
 
-/// Joins the records of `group`, and adds the pieces that result to `pieces`.
-fn join_group<R: Stored + StateRow>(
-    splitter: &mut dyn Splitter<R>,
+#[inline]
+fn join_all<R: Stored>(
+    splitter: &mut (impl Splitter<R> + ?Sized),
     Group { bytes, records }: &Group,
-    pieces: &mut Vec<(Span, R)>,
+    row: &mut R,
 ) -> io::Result<()> {
-    if let [only] = &records[..] {
-        pieces.push((only.span, decode(only.row(bytes))?));
-        return Ok(());
-    }
-    let mut row = R::default();
-    for record in records {
-        splitter.join(&mut row, decode(record.row(bytes))?);
-    }
-    splitter.split(&mut row, &mut |span, piece| pieces.push((span, piece)));
-    Ok(())
+    records.iter().try_for_each(|record| decode(record.row(bytes)).map(|it| splitter.join(row, it)))
 }

@@ -70,6 +70,13 @@ pub(crate) struct Group {
     pub(crate) records: Vec<Record>,
 }
 
+impl Group {
+    #[inline]
+    pub(crate) fn key(&self) -> &[u8] {
+        self.records[0].key(&self.bytes)
+    }
+}
+
 impl Merge {
     /// `runs` has the oldest first.
     pub(super) fn new(store: &mut dyn ByteStore, runs: &[Run], consumes: bool) -> io::Result<Self> {
