@@ -14,7 +14,7 @@ use transom_state::{Backend, Change, KeyRef, Scope, StateRow, Wake};
 
 use crate::cached::{Cache, Loaded, Loader};
 use crate::changes::ChangedKeys;
-use crate::runs::{Runs, Sizes};
+use crate::runs::{Runs, Sizes, Sorter};
 use crate::{ByteStore, DiskError, DiskOptions};
 
 /// The most rows that are loaded between two checks of the cache's size.
@@ -34,6 +34,7 @@ impl<T: Serialize + DeserializeOwned> Stored for T {}
 pub struct DiskBackend<K, R> {
     cache: Cache<K, R>,
     loader: Loader,
+    sorter: Sorter,
     options: DiskOptions,
     /// How many rows may be loaded at once: few enough to be a small part of the cache.
     load_limit: usize,
@@ -51,7 +52,14 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
     pub(crate) fn new(store: Box<dyn ByteStore>, options: DiskOptions) -> Self {
         let sizes = Sizes { block: options.block_bytes(), per_piece: Cache::<K, R>::BYTES_PER_KEY };
         let loader = Loader::new(store, Runs::new(sizes), options.row_bytes());
-        Self { cache: Cache::default(), loader, options, load_limit: 1, measured_at: 0 }
+        Self {
+            cache: Cache::default(),
+            loader,
+            sorter: Sorter::default(),
+            options,
+            load_limit: 1,
+            measured_at: 0,
+        }
     }
 
     /// How many bytes of the file have been written. Space in the file is reused, but the file

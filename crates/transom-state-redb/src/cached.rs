@@ -74,6 +74,8 @@ pub(crate) struct Loader {
     pub(crate) runs: Runs,
     /// The cache's size when it was last measured, plus an estimate of its growth since.
     pub(crate) bytes: usize,
+    /// The part of `bytes` that the cache has set aside for keys that have yet to come.
+    pub(crate) reserved: usize,
     /// The estimate at which the cache is next measured.
     pub(crate) limit: usize,
     /// The clock for the age of rows. It advances each time a row is measured.
@@ -94,6 +96,7 @@ impl Loader {
             table,
             runs,
             bytes: 0,
+            reserved: 0,
             limit,
             tick: 0,
             failure: None,
@@ -231,7 +234,10 @@ impl Loader {
         cached: &mut Cached<R>,
     ) {
         self.tick = self.tick.wrapping_add(1);
-        self.bytes = self.bytes.saturating_add(cached.remeasure(key));
+        let entry = if cached.bytes == 0 { Cache::<K, R>::BYTES_PER_KEY } else { 0 };
+        let reserved = self.reserved.min(entry);
+        self.reserved -= reserved;
+        self.bytes = self.bytes.saturating_add(cached.remeasure(key) - reserved);
     }
 
     /// Takes a row's mean growth for that of each change since the last sample.

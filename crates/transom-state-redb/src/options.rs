@@ -79,7 +79,7 @@ impl DiskOptions {
 
     /// The budget for sorting pieces.
     pub(crate) fn sort_bytes(&self) -> usize {
-        self.memory / 8
+        (self.memory / 8).min(1 << 30)
     }
 
     /// The budget for the keys that have changed since the last checkpoint.

@@ -16,11 +16,13 @@ use std::io;
 ///
 /// impl ByteStore for Map {
 ///     fn put(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
-///         Ok(drop(self.0.insert(key.to_vec(), value.to_vec())))
+///         self.0.insert(key.to_vec(), value.to_vec());
+///         Ok(())
 ///     }
 ///
 ///     fn remove(&mut self, key: &[u8]) -> io::Result<()> {
-///         Ok(drop(self.0.remove(key)))
+///         self.0.remove(key);
+///         Ok(())
 ///     }
 ///
 ///     fn scan(&mut self, start: &[u8], visit: Visit<'_>) -> io::Result<()> {

@@ -7,10 +7,9 @@ use transom_state::split::Splitter;
 use transom_state::{Backend, StateRow, Wake};
 
 use super::{DiskBackend, MAX_LOAD, Stored};
-use crate::cached::{Cached, Loaded, Loader};
+use crate::cached::{Cache, Cached, Loaded, Loader};
 use crate::encoding::encode;
 use crate::eviction::{Eviction, Usage};
-use crate::runs::Sorter;
 use crate::table::Batch;
 
 impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
@@ -31,9 +30,16 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
         });
         self.load_limit = (budget / 16 / (bytes / rows.max(1)).max(1)).clamp(1, MAX_LOAD);
         let since = tick.wrapping_sub(mem::replace(&mut self.measured_at, tick));
-        (self.loader.bytes, self.loader.limit) = (bytes, budget);
+        (self.loader.bytes, self.loader.reserved, self.loader.limit) = (bytes, 0, budget);
         if Eviction::is_needed(bytes, budget) {
-            self.spill_pieces(splitter)?;
+            self.write_pieces(splitter)?;
+        }
+        if self.loader.bytes == 0 && rows > 0 {
+            // As many keys are likely to come again, and fresh memory costs page faults.
+            self.cache.clear();
+            self.loader.bytes = (rows * Cache::<K, R>::BYTES_PER_KEY).min(budget - budget / 32);
+            self.loader.reserved = self.loader.bytes;
+            return Ok(());
         }
         if !Eviction::is_needed(self.loader.bytes, budget) {
             self.free_empty_rows();
@@ -48,14 +54,17 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
         self.evict(&plan)
     }
 
-    /// Moves all pieces from the cache to new runs.
+    /// Moves all pieces from the cache to new runs, and frees their memory.
     pub(super) fn spill_pieces(&mut self, splitter: &mut dyn Splitter<R>) -> io::Result<()> {
+        self.write_pieces(splitter).map(|()| self.free_empty_rows())
+    }
+
+    fn write_pieces(&mut self, splitter: &mut dyn Splitter<R>) -> io::Result<()> {
         if !splitter.splits() {
             return Ok(());
         }
         let Loader { store, runs, .. } = &mut self.loader;
-        let (mut sorter, limit, mut result) =
-            (Sorter::default(), self.options.sort_bytes(), Ok(()));
+        let (sorter, limit, mut result) = (&mut self.sorter, self.options.sort_bytes(), Ok(()));
         let (mut key_bytes, mut row_bytes, mut left) = (Vec::new(), Vec::new(), 0);
         let Ok(()) = self.cache.update_all(|key, cached| {
             key_bytes.clear();
@@ -67,7 +76,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
                 row_bytes.clear();
                 encode(&piece, &mut row_bytes)?;
                 sorter.push(span, &key_bytes, &row_bytes, mem::take(&mut is_first));
-                if sorter.memory() < limit { Ok(()) } else { runs.push(&mut **store, &mut sorter) }
+                if sorter.memory() < limit { Ok(()) } else { runs.push(&mut **store, sorter) }
             };
             splitter.split(&mut cached.row, &mut |span, piece| {
                 if result.is_ok() {
@@ -82,14 +91,14 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
             Wake::default()
         });
         result?;
-        runs.push(&mut **store, &mut sorter)?;
-        self.free_empty_rows();
-        self.loader.bytes = left;
+        runs.push(&mut **store, sorter)?;
+        (self.loader.bytes, self.loader.reserved) = (left, 0);
         Ok(())
     }
 
     pub(super) fn free_empty_rows(&mut self) {
         self.cache.retain(|_, _, _| true);
+        self.loader.bytes -= mem::take(&mut self.loader.reserved);
     }
 
     /// Writes back and drops the rows that `plan` does not keep. They must hold no pieces.
@@ -102,7 +111,7 @@ impl<K: Stored + Hash + Eq + Clone, R: Stored + StateRow> DiskBackend<K, R> {
             }
             stays
         });
-        self.loader.bytes = plan.kept_bytes;
+        (self.loader.bytes, self.loader.reserved) = (plan.kept_bytes, 0);
         added.and_then(|()| self.loader.table.write(&mut *self.loader.store, batch))
     }
 }

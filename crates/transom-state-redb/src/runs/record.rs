@@ -5,20 +5,35 @@ use std::ops::Range;
 
 use transom_state::split::Span;
 
-use crate::encoding::encode;
-use crate::error::from_postcard;
-
-/// `due`, how far `from` and `to` are before it, and the lengths of the key and the row.
-type Header = (i64, i64, i64, usize, usize);
-
-/// Appends a record to `bytes`.
+/// Appends a record to `bytes`. Its header is `due`, and then as varints: how far `from` and `to`
+/// are before `due`, and the lengths of the key and the row. A merge reads little else of most
+/// records, and postcard takes several times as long for it.
 #[inline]
-pub(crate) fn append(bytes: &mut Vec<u8>, span: Span, key: &[u8], row: &[u8]) {
-    let Span { from, to, due } = span;
-    let header: Header = (due, due.wrapping_sub(from), due.wrapping_sub(to), key.len(), row.len());
-    encode(&header, bytes).expect("numbers can be encoded");
+pub(crate) fn append(bytes: &mut Vec<u8>, Span { from, to, due }: Span, key: &[u8], row: &[u8]) {
+    bytes.extend_from_slice(&due.to_le_bytes());
+    let [from, to] = [from, to].map(|time| due.wrapping_sub(time).cast_unsigned());
+    for mut number in [from, to, key.len() as u64, row.len() as u64] {
+        while number >= 0x80 {
+            bytes.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        bytes.push(number as u8);
+    }
     bytes.extend_from_slice(key);
     bytes.extend_from_slice(row);
+}
+
+#[inline(always)]
+fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
+    let mut number = 0;
+    for shift in (0..u64::BITS).step_by(7) {
+        let byte = *bytes.split_off_first()?;
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(number);
+        }
+    }
+    None
 }
 
 /// A record, as places in the bytes that hold it.
@@ -35,14 +50,22 @@ impl Record {
     /// Reads the record that begins at `start`.
     #[inline]
     pub(crate) fn parse(bytes: &[u8], start: usize) -> io::Result<Self> {
-        let ((due, from, to, key, row), rest) =
-            postcard::take_from_bytes::<Header>(&bytes[start..]).map_err(from_postcard)?;
-        if key.saturating_add(row) > rest.len() {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "a block is cut short"));
-        }
-        let span = Span { from: due.wrapping_sub(from), to: due.wrapping_sub(to), due };
-        let at = bytes.len() - rest.len();
-        Ok(Self { span, start, key: at..at + key, end: at + key + row })
+        let parse = || {
+            let (&due, mut rest) = bytes[start..].split_first_chunk()?;
+            let due = i64::from_le_bytes(due);
+            let from = due.wrapping_sub_unsigned(take_varint(&mut rest)?);
+            let to = due.wrapping_sub_unsigned(take_varint(&mut rest)?);
+            let (key, row) = (take_varint(&mut rest)? as usize, take_varint(&mut rest)? as usize);
+            let at = bytes.len() - rest.len();
+            rest.get(..key.checked_add(row)?)?;
+            Some(Self {
+                span: Span { from, to, due },
+                start,
+                key: at..at + key,
+                end: at + key + row,
+            })
+        };
+        parse().ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "a block is cut short"))
     }
 
     /// Reads all records of `bytes`.

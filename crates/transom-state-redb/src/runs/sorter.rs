@@ -12,16 +12,18 @@ use crate::ByteStore;
 #[derive(Default)]
 pub(crate) struct Sorter {
     bytes: Vec<u8>,
-    /// For each key, its prefix and where its first record starts. The others follow that one.
-    keys: Vec<(u64, usize)>,
+    /// For each key, its prefix, where its records start, and how many they are.
+    keys: Vec<(u64, u32, u32)>,
 }
 
 impl Sorter {
-    /// Adds a piece. The pieces of a key must come one after another, and in order.
+    /// Adds a piece. The pieces of a key must come one after another, and in order. The
+    /// sorter must hold less than 4 GiB before.
     #[inline]
     pub(crate) fn push(&mut self, span: Span, key: &[u8], row: &[u8], is_first_of_key: bool) {
-        if is_first_of_key || self.keys.is_empty() {
-            self.keys.push((prefix_of(key), self.bytes.len()));
+        match self.keys.last_mut() {
+            Some((_, _, records)) if !is_first_of_key => *records += 1,
+            _ => self.keys.push((prefix_of(key), self.bytes.len() as u32, 1)),
         }
         record::append(&mut self.bytes, span, key, row);
     }
@@ -38,22 +40,21 @@ impl Sorter {
         writer: &mut RunWriter,
     ) -> io::Result<()> {
         let Self { bytes, keys } = self;
-        keys.sort_unstable_by_key(|&(prefix, _)| prefix);
+        keys.sort_unstable_by_key(|&(prefix, ..)| prefix);
         for equals in keys.chunk_by_mut(|a, b| a.0 == b.0).filter(|equals| equals.len() > 1) {
-            equals.sort_by_cached_key(|it| Record::parse(bytes, it.1).ok().map(|it| it.key(bytes)));
+            equals.sort_by_cached_key(|it| {
+                Record::parse(bytes, it.1 as usize).ok().map(|it| it.key(bytes))
+            });
         }
-        for (index, &(_, start)) in keys.iter().enumerate() {
-            if let Some(&(_, soon)) = keys.get(index + 8) {
-                prefetch(bytes.as_ptr().wrapping_add(soon).cast::<[u8; 64]>());
+        for (index, &(_, start, records)) in keys.iter().enumerate() {
+            if let Some(&(_, soon, _)) = keys.get(index + 8) {
+                prefetch(bytes.as_ptr().wrapping_add(soon as usize).cast::<[u8; 64]>());
             }
-            let mut record = Record::parse(bytes, start)?;
-            let key = record.key(bytes);
-            while record.key(bytes) == key {
+            let mut start = start as usize;
+            for _ in 0..records {
+                let record = Record::parse(bytes, start)?;
                 writer.push(store, &record, bytes)?;
-                if record.end == bytes.len() {
-                    break;
-                }
-                record = Record::parse(bytes, record.end)?;
+                start = record.end;
             }
         }
         bytes.clear();

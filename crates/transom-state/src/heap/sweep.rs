@@ -44,6 +44,14 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         TimeDomain::ALL.into_iter().for_each(|domain| self.drop_stale_entries(domain));
     }
 
+    /// Removes all rows and wake times, and keeps the memory for as many keys.
+    pub fn clear(&mut self) {
+        let Self { mut index, mut slots, .. } = std::mem::take(self);
+        index.clear();
+        slots.clear();
+        (self.index, self.slots) = (index, slots);
+    }
+
     /// Moves each row that is not empty to `each`, with its key and its wake times, until `each`
     /// fails.
     pub fn try_drain<E>(
