@@ -26,7 +26,7 @@ from random import Random
 
 import duckdb
 
-COLUMNS = "n BIGINT, t BIGINT, k TEXT, s TEXT, g BIGINT, i BIGINT, d DECIMAL(38,2), b BOOLEAN"
+COLUMNS = "n BIGINT, t BIGINT, k TEXT, s TEXT, g BIGINT, i BIGINT, d DECIMAL(9,2), b BOOLEAN"
 KEYS = ["a", "b", "Zoë", "東京"]
 TEXTS = ["/a/b.css", "/a?q=1", "/Ärger/é", "x_y%z", "Bot", "robot 7", "東京/駅", 'say "a,b"', "ab", "a"]
 DISORDER = 20_000
@@ -67,9 +67,8 @@ FORMS = {
         *choices_of("int"),
     ],
     "dec": [
-        "<dec> {+|-|*} {<dec2>|<int>} => wide(<dec>) {+|-|*} {<dec2>|<int>}",
-        # DuckDB turns to floats unless it has a decimal type that holds both sides.
-        "<dec> % <dec2> => <dec>::DECIMAL(30,8) % nullif(<dec2>, 0)::DECIMAL(30,8)",
+        "<dec> {+|-|*} {<dec2>|<int>}",
+        "<dec> % <dec2> => <dec> % nullif(<dec2>, 0)",
         "{-|abs|round|floor|ceil}(<dec>)",
         "round(<dec>, {1|0|-1})",
         "cast(<dec> AS decimal(30,1))",
@@ -151,7 +150,6 @@ AGGREGATES = {
     ],
 }
 MACROS = """
-    CREATE MACRO wide(x) AS x * 1::DECIMAL(38,0);
     CREATE MACRO funnel(rows) AS coalesce(list_reduce(
         list_transform(rows, lambda met: list_sum(list_transform(met, lambda m, j: (m IS TRUE)::INT << (j - 1)))::INT),
         lambda reached, met: reached + ((met >> reached) & 1), 0), 0);
@@ -176,15 +174,16 @@ def expand(rng: Random, form: str, draw: Callable[[str], Pair]) -> Pair:
 
 
 def expression(rng: Random, kind: str, depth: int, leaf: Callable[[str], Pair]) -> Pair:
-    if depth == 0 or rng.random() < 0.2:
-        return leaf(kind)
-
     def operand(kind: str) -> Pair:
         constant = rng.choice(CONSTANTS[kind])
         return (constant, constant) if rng.random() < 0.25 else expression(rng, kind, depth - 1, leaf)
 
-    ours, theirs = expand(rng, rng.choice(FORMS[kind]), operand)
-    return f"({ours})", f"({theirs})"
+    if depth == 0 or rng.random() < 0.2:
+        ours, theirs = leaf(kind)
+    else:
+        ours, theirs = (f"({half})" for half in expand(rng, rng.choice(FORMS[kind]), operand))
+    # Where no type holds two decimals, DuckDB rounds one or turns to floats. So all get the same type.
+    return ours, f"({theirs}::DECIMAL(32,12))" if kind == "dec" else theirs
 
 
 @dataclass
@@ -314,7 +313,8 @@ def draw_query(rng: Random, start: int) -> tuple[list[str], str]:
     if aligned and keys and rng.random() < 0.4:
         (ours, by), top = query.of_results(rng.choice(["int", "dec"])), rng.randint(1, 3)
         words += [f"--top={top}", f"--by={ours}"]
-        rank = f"{by} DESC NULLS LAST, key"
+        # A bare constant would be the number of a column.
+        rank = f"{by} + 0 DESC NULLS LAST, key"
         rest = f"QUALIFY row_number() OVER (PARTITION BY we ORDER BY {rank}) <= {top} ORDER BY we, {rank}"
     elif size == step and not fill and rng.random() < 0.4:
         words.append("--emit=rows")
