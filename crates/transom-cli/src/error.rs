@@ -90,6 +90,7 @@ pub(crate) fn with_advice(message: impl Display, hint: Option<Hint>) -> String {
         Hint::Null => "if it stands for a missing value, name it with --null",
         Hint::DecimalMark => "say --decimal-mark point or comma",
         Hint::TextOutput => "--to csv and --to jsonl write any value exactly",
+        Hint::SchemaRegistry => "give its address with --schema-registry URL",
         Hint::KafkaProperties => "put them in --kafka-config FILE",
         Hint::AtLeastOnce => "--delivery at-least-once goes on, but may repeat results",
     };

@@ -37,6 +37,8 @@ pub enum Hint {
     TextOutput,
     /// Give the user and the password as properties of the Kafka client.
     KafkaProperties,
+    /// Give the address of the schema registry, as the property `schema.registry.url`.
+    SchemaRegistry,
     /// Set [`ReadOptions::year`](crate::ReadOptions::year).
     Year,
     /// Describe the lines of a web server's log with [`Format::Log`](crate::Format::Log), and those

@@ -58,6 +58,9 @@ pub(crate) struct Kafka {
     /// --checkpoint]
     #[arg(long, value_name = "HOW")]
     pub(crate) delivery: Option<Delivery>,
+    /// The schema registry, for records of Avro or JSON in its framing
+    #[arg(long, value_name = "URL")]
+    pub(crate) schema_registry: Option<Secret>,
     /// A property of librdkafka, such as security.protocol=SASL_SSL; repeatable
     #[arg(short = 'X', value_name = "KEY=VALUE")]
     pub(crate) properties: Vec<Secret>,
@@ -103,6 +106,8 @@ impl Kafka {
                 property(&secret.0).ok_or_else(|| Error::Usage("-X takes KEY=VALUE".into()))?,
             );
         }
+        let registry = self.schema_registry.iter().map(|url| url.0.clone());
+        properties.extend(registry.map(|url| ("schema.registry.url".to_owned(), url)));
         Ok(properties)
     }
 }

@@ -36,7 +36,8 @@ impl Amendments {
             Times::Each(times) => batch.times = times,
         }
         if !self.refused.is_empty() {
-            metadata.bad_rows.extend(self.refused);
+            // A refusal says more than whatever the parser has made of the row.
+            metadata.bad_rows.splice(..0, self.refused);
             metadata.bad_rows.sort_by_key(|bad| bad.row);
             metadata.bad_rows.dedup_by_key(|bad| bad.row);
         }
@@ -81,7 +82,8 @@ impl Chunk {
     }
 
     /// Splits off the rows before `row` as a chunk of their own. Returns `None` if there are no
-    /// such rows or the format cannot be split. No row from `row` on may have been refused.
+    /// such rows or the format cannot be split. No row from `row` on may have been
+    /// [marked](Self::mark_bad).
     pub fn split_to(&mut self, row: usize) -> Option<Self> {
         let (Content::Text(part), 1..) = (&mut self.content, row) else { return None };
         let (front, start) = (part.split_to(&self.plan, row), self.start);
@@ -94,6 +96,8 @@ impl Chunk {
         self.amendments.log_position.clone_from(&amendments.log_position);
         self.amendments.positions =
             amendments.positions.split_off(row.min(amendments.positions.len()));
+        let later = amendments.refused.extract_if(.., |bad| bad.row >= row);
+        self.amendments.refused = later.map(|bad| BadRow { row: bad.row - row, ..bad }).collect();
         let is_later = |at: &mut u64| self.amendments.positions.first().is_some_and(|it| *at > *it);
         self.amendments.tombstones = amendments.tombstones.extract_if(.., is_later).collect();
         let end =

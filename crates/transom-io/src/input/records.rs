@@ -18,6 +18,7 @@ pub(crate) struct Records {
     times: Option<Vec<Option<Timestamp>>>,
     /// The offsets of the records without a value.
     tombstones: Vec<u64>,
+    refused: Vec<BadRow>,
 }
 
 impl Records {
@@ -40,6 +41,11 @@ impl Records {
         if let Some(times) = &mut self.times {
             times.push(time());
         }
+    }
+
+    /// Makes the last record a bad row.
+    pub(crate) fn refuse_last(&mut self, reason: String, hint: Option<Hint>) {
+        self.refused.push(BadRow::new(self.offsets.len() - 1, reason, hint));
     }
 
     pub(crate) fn skip_tombstone(&mut self, offset: u64) {
@@ -83,21 +89,23 @@ impl Chunker {
             offsets: Vec::with_capacity(rows),
             times: self.has_record_times.then(|| Vec::with_capacity(rows)),
             tombstones: Vec::new(),
+            refused: Vec::new(),
         }
     }
 
     /// The chunk of `records`, after which the partition goes on at the offset `next`.
     pub(crate) fn chunk(&mut self, records: Records, next: u64) -> Result<Chunk, Error> {
-        let Records { lines, offsets, times, tombstones } = records;
+        let Records { lines, offsets, times, tombstones, refused } = records;
         self.last_size = (lines.len(), offsets.len());
         let plan = self.plan.clone().map_or_else(|| self.settle(&lines), Ok)?;
         let end = Some(FilePosition::at_record(next));
-        let mut amendments = Amendments { positions: offsets, tombstones, ..Amendments::default() };
+        let mut amendments =
+            Amendments { positions: offsets, tombstones, refused, ..Amendments::default() };
         if let Some(times) = times {
             let valid = |time: &Option<_>| time.filter(|time| crate::time::WRITABLE.contains(time));
             let bad = |row| BadRow::new(row, "has no valid record time", Some(Hint::TimeColumn));
             let without_time = (0..times.len()).filter(|&row| valid(&times[row]).is_none());
-            amendments.refused = without_time.map(bad).collect();
+            amendments.refused.extend(without_time.map(bad));
             amendments.times = Times::Each(times.iter().map(|t| t.unwrap_or(0)).collect());
         }
         Ok(Chunk {

@@ -19,7 +19,7 @@ use crate::{Error, Hint};
 /// down.
 pub(super) const STARTUP_TIMEOUT: Duration = Duration::from_secs(10);
 /// The shortest time between two warnings. A broker that is down causes many errors a second.
-const WARN_EVERY: Duration = Duration::from_secs(10);
+pub(super) const WARN_EVERY: Duration = Duration::from_secs(10);
 
 const COMMON: [(&str, &str); 3] = [
     ("client.id", "transom"),
@@ -92,7 +92,10 @@ pub struct Client {
 }
 
 impl Client {
-    /// Takes librdkafka's `properties`. If a key is repeated, its last value counts. `warn` is
+    /// Takes the `properties` of librdkafka, and those of a schema registry: `schema.registry.url`,
+    /// `schema.registry.ssl.ca.location` and `basic.auth.user.info`.
+    ///
+    /// If a key is repeated, its last value counts. `warn` is
     /// called for transient errors, such as a broker that is down.
     pub fn new(
         properties: Vec<(String, String)>,
@@ -110,7 +113,7 @@ impl Client {
         fixed: &[(&str, &str)],
     ) -> Result<T, Error> {
         let mut config = ClientConfig::new();
-        let own = self.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let own = self.properties().filter(|(key, _)| !is_for_registry(key));
         for (key, value) in
             COMMON.iter().chain(defaults).copied().chain(own).chain(fixed.iter().copied())
         {
@@ -141,6 +144,18 @@ impl Client {
         })
     }
 
+    fn properties(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    pub(super) fn registry_properties(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.properties().filter(|(key, _)| is_for_registry(key))
+    }
+
+    pub(super) fn warn(&self, trouble: String) {
+        (self.warn)(self.redact(trouble));
+    }
+
     /// The value of the property `debug` that makes librdkafka log the IDs of topics. Its Rust
     /// binding has no safe call that gives them.
     pub(super) fn debug_for_topic_ids(&self) -> String {
@@ -164,13 +179,18 @@ impl Client {
     }
 
     fn redact(&self, text: String) -> String {
-        const SECRET: [&str; 6] =
-            ["password", "passphrase", "secret", ".pem", "jaas", "bearer.config"];
+        const SECRET: [&str; 7] =
+            ["password", "passphrase", "secret", ".pem", "jaas", "bearer.config", "user.info"];
         let secrets = self.properties.iter().filter(|(key, value)| {
             !value.is_empty() && SECRET.iter().any(|word| key.contains(word))
         });
         secrets.fold(text, |text, (_, secret)| text.replace(secret, "[secret]"))
     }
+}
+
+/// Whether a property is the schema registry's, and not librdkafka's.
+fn is_for_registry(key: &str) -> bool {
+    key.starts_with("schema.registry.") || key.starts_with("basic.auth.")
 }
 
 /// The receiver of librdkafka's callbacks.

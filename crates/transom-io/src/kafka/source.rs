@@ -1,6 +1,9 @@
 //! Reading a topic. No consumer group takes part: the caller says where each partition starts.
 
+mod avro;
 mod partition;
+mod registry;
+mod row;
 mod watch;
 
 use std::sync::Arc;
@@ -13,6 +16,8 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 
 pub use self::partition::Partition;
+use self::registry::{Registry, Schemas};
+use self::row::RowMaker;
 use self::watch::{Watch, list_offsets};
 use super::client::{Client, Context, STARTUP_TIMEOUT, Topic, count_partitions, serve_events};
 use crate::input::Chunker;
@@ -75,6 +80,7 @@ struct Shared {
     range: Range,
     options: ReadOptions,
     selection: Selection,
+    registry: Option<Arc<Registry>>,
     cluster_id: Option<String>,
     /// The first offset and the end that each partition had when the topic was opened.
     bounds: Vec<[i64; 2]>,
@@ -122,6 +128,7 @@ impl Client {
         options: &ReadOptions,
         selection: &Selection,
     ) -> Result<TopicReader, Error> {
+        let registry = Registry::of(self)?;
         // A partition whose queue was full resumes only when the pending fetch for the idle
         // partitions returns, which takes up to this long.
         let wait = ("fetch.wait.max.ms", if range.stops_at_end { "10" } else { "100" });
@@ -141,8 +148,17 @@ impl Client {
             || watch.start(self.connect(topic, &[], &FIXED)?, Arc::clone(&fetcher));
         let watching = Mutex::new((!range.stops_at_end).then(start_watching).transpose()?);
         let (options, selection) = (options.clone(), selection.clone());
-        let shared =
-            Shared { fetcher, watch, watching, range, options, selection, cluster_id, bounds };
+        let shared = Shared {
+            fetcher,
+            watch,
+            watching,
+            range,
+            options,
+            selection,
+            registry,
+            cluster_id,
+            bounds,
+        };
         Ok(TopicReader(Arc::new(shared)))
     }
 }
@@ -194,9 +210,10 @@ impl TopicReader {
 
     /// Opens a partition, which can be read on a thread of its own. Nothing is fetched until then.
     pub fn open(&self, number: usize) -> Partition {
-        let Shared { range, options, selection, .. } = &*self.0;
+        let Shared { range, options, selection, registry, .. } = &*self.0;
         let chunker =
             Chunker::new(self.name_of(number), options, selection, range.has_record_times);
-        Partition::new(self.clone(), number, chunker)
+        let rows = RowMaker::new(selection, registry.clone().map(Schemas::new));
+        Partition::new(self.clone(), number, rows, chunker)
     }
 }

@@ -3,6 +3,7 @@
 mod broker;
 mod faults;
 mod hosts;
+mod records;
 
 use std::thread;
 use std::time::Duration;

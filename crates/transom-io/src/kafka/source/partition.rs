@@ -11,6 +11,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::OwnedMessage;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
+use super::row::RowMaker;
 use super::watch::{Signals, list_offsets};
 use super::{Start, TopicReader};
 use crate::input::{Chunker, Records};
@@ -27,6 +28,7 @@ pub struct Partition {
     queue: Option<PartitionQueue<Context>>,
     topic: TopicReader,
     number: usize,
+    rows: RowMaker,
     chunker: Chunker,
     /// The offset after all that has been read, including transaction markers.
     next: i64,
@@ -41,13 +43,14 @@ pub struct Partition {
 }
 
 impl Partition {
-    pub(super) fn new(topic: TopicReader, number: usize, chunker: Chunker) -> Self {
+    pub(super) fn new(topic: TopicReader, number: usize, rows: RowMaker, chunker: Chunker) -> Self {
         let (signals, start) = (topic.0.watch.open(number), topic.start_of(number));
         let end = topic.0.bounds.get(number).map_or(0, |&[_, end]| end);
         signals.end.fetch_max(end as u64, Ordering::Relaxed);
         Self {
             queue: None,
             number,
+            rows,
             chunker,
             next: start.offset as i64,
             is_at_earliest: start.is_earliest,
@@ -125,7 +128,8 @@ impl Partition {
         }
         let queue = self.queue.as_ref().expect("the partition is assigned");
         if let Some(record) = self.held.take_if(|record| record.offset() < self.limit) {
-            self.next = push(records, &record);
+            self.rows.push(&record, records, &self.is_cancelled)?;
+            self.next = record.offset() + 1;
         }
         while self.held.is_none() {
             if records.bytes() >= CHUNK_BYTES {
@@ -133,7 +137,8 @@ impl Partition {
             }
             match queue.poll(Duration::ZERO) {
                 Some(Ok(record)) if record.offset() < self.limit => {
-                    self.next = push(records, &record)
+                    self.rows.push(&record, records, &self.is_cancelled)?;
+                    self.next = record.offset() + 1;
                 }
                 Some(Ok(record)) => self.held = Some(record.detach()),
                 Some(Err(error)) if is_retried(&error) => {}
@@ -227,16 +232,6 @@ impl Partition {
     fn topic_name(&self) -> &str {
         &self.consumer().context().topic.name
     }
-}
-
-/// Adds `record` to `records`, and returns the offset after it.
-fn push(records: &mut Records, record: &impl Message) -> i64 {
-    let offset = record.offset() as u64;
-    match record.payload() {
-        Some(value) => records.push(offset, || record.timestamp().to_millis(), value),
-        None => records.skip_tombstone(offset),
-    }
-    record.offset() + 1
 }
 
 fn is_expiry(error: &KafkaError) -> bool {

@@ -1,0 +1,171 @@
+//! Makes a line of JSON of a record: its value, and its key and headers if they are selected.
+
+use std::sync::atomic::AtomicBool;
+
+use rdkafka::Message;
+use rdkafka::message::Headers;
+use serde::de::IgnoredAny;
+
+use super::registry::{Schemas, Unframed};
+use crate::input::{Records, same_name};
+use crate::{Error, Hint, Selection};
+
+const KEY: &str = "kafka.key";
+const KEY_FIELDS: &str = "kafka.key.";
+const HEADERS: &str = "kafka.headers.";
+
+/// The rest of `column`, if it starts with `prefix`.
+fn after<'a>(prefix: &str, column: &'a str) -> Option<&'a str> {
+    let (start, rest) = column.split_at_checked(prefix.len())?;
+    start.eq_ignore_ascii_case(prefix).then_some(rest)
+}
+
+/// How the key is selected.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Key {
+    Whole,
+    Fields,
+}
+
+/// Turns the records of one partition into rows.
+pub(super) struct RowMaker {
+    key: Option<Key>,
+    /// The names of the selected headers.
+    headers: Vec<String>,
+    schemas: Option<Schemas>,
+    /// Buffers for the row, and for its value or key as JSON.
+    line: Vec<u8>,
+    json: Vec<u8>,
+}
+
+impl RowMaker {
+    pub(super) fn new(selection: &Selection, schemas: Option<Schemas>) -> Self {
+        let has_fields = selection.names().any(|name| after(KEY_FIELDS, name).is_some());
+        let has_key = selection.names().any(|name| same_name(name, KEY));
+        let key = has_fields.then_some(Key::Fields).or(has_key.then_some(Key::Whole));
+        let headers = selection.names().filter_map(|name| after(HEADERS, name)).map(str::to_owned);
+        Self { key, headers: headers.collect(), schemas, line: Vec::new(), json: Vec::new() }
+    }
+
+    /// Adds `record` to `records`. It may wait for the schema registry, unless it `is_cancelled`.
+    #[inline]
+    pub(super) fn push(
+        &mut self,
+        record: &impl Message,
+        records: &mut Records,
+        is_cancelled: &AtomicBool,
+    ) -> Result<(), Error> {
+        let (offset, time) = (record.offset() as u64, || record.timestamp().to_millis());
+        match record.payload() {
+            None => records.skip_tombstone(offset),
+            Some(value) if self.key.is_none() && self.headers.is_empty() && !is_framed(value) => {
+                records.push(offset, time, value);
+            }
+            Some(value) => match self.make_line(record, value, is_cancelled)? {
+                None => records.push(offset, time, &self.line),
+                Some((reason, hint)) => {
+                    // Unlike the bytes themselves, their digits make one line.
+                    records.push(offset, time, hex(value).as_bytes());
+                    records.refuse_last(reason, hint);
+                }
+            },
+        }
+        Ok(())
+    }
+
+    /// Writes the row to `self.line`, or says why the value cannot be decoded.
+    fn make_line(
+        &mut self,
+        record: &impl Message,
+        value: &[u8],
+        is_cancelled: &AtomicBool,
+    ) -> Result<Option<(String, Option<Hint>)>, Error> {
+        self.line.clear();
+        self.line.push(b'{');
+        if let Some(selected) = self.key {
+            self.write_key(record.key(), selected, is_cancelled)?;
+        }
+        for name in &self.headers {
+            // Of several headers of one name, Kafka's own clients take the last.
+            let named = record.headers().into_iter().flat_map(Headers::iter);
+            if let Some(header) = named.filter(|header| same_name(header.key, name)).last() {
+                write_field(&mut self.line, &format!("{HEADERS}{name}"), &header.value.map(text));
+            }
+        }
+        let value = if is_framed(value) {
+            let Some(schemas) = &mut self.schemas else {
+                let reason = "has the framing of a schema registry".to_owned();
+                return Ok(Some((reason, Some(Hint::SchemaRegistry))));
+            };
+            if let Unframed::Bad(reason) = schemas.unframe(value, &mut self.json, is_cancelled)? {
+                return Ok(Some((reason, None)));
+            }
+            &self.json
+        } else {
+            value
+        };
+        // The value's own fields come last, and so take precedence.
+        match value.trim_ascii_start().strip_prefix(b"{") {
+            Some(fields) => {
+                if fields.trim_ascii_start().starts_with(b"}") {
+                    self.line.pop_if(|byte| *byte == b',');
+                }
+                self.line.extend_from_slice(fields);
+            }
+            None => value.clone_into(&mut self.line),
+        }
+        Ok(None)
+    }
+
+    fn write_key(
+        &mut self,
+        key: Option<&[u8]>,
+        selected: Key,
+        is_cancelled: &AtomicBool,
+    ) -> Result<(), Error> {
+        let Some(key) = key else { return Ok(write_field(&mut self.line, KEY, &())) };
+        // A binary number may only look framed, so a key that cannot be decoded is taken as it is.
+        let is_decoded = match self.schemas.as_mut().filter(|_| is_framed(key)) {
+            Some(schemas) => schemas.unframe(key, &mut self.json, is_cancelled)? == Unframed::Json,
+            None => false,
+        };
+        let key = if is_decoded { self.json.trim_ascii() } else { key };
+        let is_object = key.trim_ascii_start().starts_with(b"{");
+        let is_wanted_as_json = if is_object { selected == Key::Fields } else { is_decoded };
+        if is_wanted_as_json && serde_json::from_slice::<IgnoredAny>(key).is_ok() {
+            self.line.extend([b"\"", KEY.as_bytes(), b"\":", key, b","].into_iter().flatten());
+        } else {
+            write_field(&mut self.line, KEY, &text(key));
+        }
+        Ok(())
+    }
+}
+
+/// Whether `bytes` start with the registry's magic byte and the ID of a schema. No JSON does.
+#[inline]
+fn is_framed(bytes: &[u8]) -> bool {
+    matches!(bytes, [0, _, _, _, _, ..])
+}
+
+/// Appends a field and a comma.
+fn write_field(line: &mut Vec<u8>, name: &str, value: &impl serde::Serialize) {
+    write_json(line, name);
+    line.push(b':');
+    write_json(line, value);
+    line.push(b',');
+}
+
+pub(super) fn write_json(out: &mut Vec<u8>, value: &(impl serde::Serialize + ?Sized)) {
+    serde_json::to_writer(out, value).expect("a vector takes any text or number");
+}
+
+/// `bytes` themselves if they are text, and otherwise their digits.
+pub(super) fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    let is_binary = |it: char| it.is_ascii_control() && !it.is_ascii_whitespace();
+    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains(is_binary));
+    text.map_or_else(|| hex(bytes).into(), Into::into)
+}
+
+fn hex(bytes: &[u8]) -> String {
+    format!("0x{:x}", bytes::Bytes::copy_from_slice(bytes))
+}
