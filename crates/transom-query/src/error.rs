@@ -183,6 +183,8 @@ pub enum Invalid {
     NotResumable,
     /// This setting is for a topic, and no input is one.
     NeedsTopic(&'static str),
+    /// A consumer group is named, and the run has no checkpoints whose offsets it could get.
+    GroupWithoutCheckpoints,
     /// A delivery is set, and the output is no topic.
     DeliveryWithoutTopic,
     /// Exactly-once delivery is set, and the run has no checkpoints.
@@ -277,6 +279,9 @@ impl Invalid {
             ),
             Self::NeedsTopic(setting) => {
                 format!("{} is for an input such as kafka://HOST:PORT/TOPIC", name(setting))
+            }
+            Self::GroupWithoutCheckpoints => {
+                format!("{} needs {}", name("group"), name("checkpoint"))
             }
             Self::DeliveryWithoutTopic => {
                 format!("{} is for an output such as kafka://HOST:PORT/TOPIC", name("delivery"))

@@ -118,6 +118,8 @@ pub(crate) fn explain(
     if inputs.iter().filter_map(Input::location).any(|it| is_topic(it.path())) {
         reading.kafka = options.kafka.clone();
         reading.kafka.stop_at_end = true;
+        // Nothing is written, and no checkpoint is taken.
+        (reading.kafka.group, reading.kafka.delivery) = (None, None);
     }
     let outcome = run(&query, inputs, Output::Batches(&mut |_| Ok(())), &reading, Arc::new(()))?;
     let rows_read = outcome.counts.map_or(0, |counts| counts.read);

@@ -103,9 +103,12 @@ pub struct KafkaOptions {
     pub stop_at_end: bool,
     /// Whether each row's time comes from its record, and not from a field.
     pub record_time: bool,
+    /// The consumer group that is told the offsets of each checkpoint. It is never joined or read.
+    pub group: Option<String>,
     /// How often a result reaches a topic. The default is exactly once if the run has checkpoints.
     pub delivery: Option<Delivery>,
-    /// Properties of librdkafka. They may hold passwords, so they are never shown.
+    /// Properties of librdkafka, and of a schema registry, such as `schema.registry.url`. They may
+    /// hold passwords, so they are never shown.
     pub properties: Vec<(String, String)>,
 }
 

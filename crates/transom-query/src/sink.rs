@@ -1,6 +1,7 @@
 //! All that one process writes: results, bad rows and late rows, and in process 0 the account.
 
 mod files;
+mod group;
 #[cfg_attr(not(feature = "kafka"), path = "sink/no_kafka.rs")]
 pub(crate) mod kafka;
 mod ledger;
@@ -19,6 +20,7 @@ use transom_io::{
 use transom_timely::driver::{self, ChunkInfo, LateRow, Saved};
 
 use self::files::Opener;
+pub(crate) use self::group::{Commit, GroupOffsets};
 pub(crate) use self::ledger::{Ledger, Rules};
 use self::results::ResultWriter;
 use crate::account::{Account, Counts, InputAccount};
@@ -63,6 +65,7 @@ pub(crate) struct QueryOutput<'a> {
     pub(crate) stage: Option<Stage>,
     /// How many rows the stage has written in this run.
     staged_rows: u64,
+    pub(crate) group: Option<GroupOffsets>,
     /// The outputs, as the last checkpoint has them.
     pub(crate) files: OutputFiles,
     /// `None` if process 0 writes this process's results.
@@ -135,6 +138,7 @@ impl<'a> QueryOutput<'a> {
             ledger: None,
             stage: None,
             staged_rows: 0,
+            group: None,
             files,
             results,
             bad_rows,
@@ -337,6 +341,9 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
         let account = self.counts(reports).zip(self.ledger.as_ref());
         let account = account.map(|(counts, it)| Account { counts, stage, ..it.account.clone() });
         let saved = Saved::new(&(&self.files, account))?;
+        if let (Some(group), Some(ledger)) = (&mut self.group, &self.ledger) {
+            group.save(&ledger.account.inputs);
+        }
         let (monitor, began) = (Arc::clone(&self.monitor), Instant::now());
         Ok(saved.after(move || {
             for file in written {
@@ -352,6 +359,7 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
     }
 
     fn committed(&mut self, saves: usize) -> Result<(), Error> {
+        self.group.iter_mut().for_each(|group| group.committed(saves));
         match &mut self.results {
             Some(ResultWriter::Topic(writer)) => Ok(writer.committed(saves)?),
             _ => Ok(()),

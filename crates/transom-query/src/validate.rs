@@ -98,6 +98,7 @@ pub(crate) fn check_settings(
         ("start", kafka.start_at_end.is_some()),
         ("stop-at-end", kafka.stop_at_end),
         ("record-time", kafka.record_time),
+        ("group", kafka.group.is_some()),
     ]);
     let written_at_end = first_set(&[
         ("Parquet", format == OutputFormat::Parquet),
@@ -120,6 +121,8 @@ pub(crate) fn check_settings(
         Invalid::NeedsEnd { follow, output }
     } else if let Some(setting) = for_topics.filter(|_| !reads_topic) {
         Invalid::NeedsTopic(setting)
+    } else if kafka.group.is_some() && !has_checkpoints {
+        Invalid::GroupWithoutCheckpoints
     } else if kafka.delivery.is_some() && !output.path().is_some_and(is_topic) {
         Invalid::DeliveryWithoutTopic
     } else if kafka.delivery == Some(Delivery::ExactlyOnce) && !has_checkpoints {

@@ -54,6 +54,9 @@ pub(crate) struct Kafka {
     /// Take each row's time from its record, and not from a field
     #[arg(long, conflicts_with = "time")]
     pub(crate) record_time: bool,
+    /// After each checkpoint, commit its offsets to this consumer group, for tools that show lag
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub(crate) group: Option<String>,
     /// How often a result reaches a topic, even after a crash [default: exactly-once with
     /// --checkpoint]
     #[arg(long, value_name = "HOW")]
@@ -76,6 +79,7 @@ impl Kafka {
             start_at_end: self.start.map(|start| start == Start::Latest),
             stop_at_end: self.stop_at_end,
             record_time: self.record_time,
+            group: self.group.clone(),
             delivery: self.delivery.map(|delivery| match delivery {
                 Delivery::ExactlyOnce => transom_query::Delivery::ExactlyOnce,
                 Delivery::AtLeastOnce => transom_query::Delivery::AtLeastOnce,

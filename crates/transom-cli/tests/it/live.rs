@@ -142,6 +142,7 @@ fn what_cannot_work_is_wrong_usage() {
         ("--processing-time --max-delay 1s", "cannot be used with"),
         ("--follow --max-delay 1s -o out.parquet", "Parquet is written at the end"),
         ("--stop-at-end", "kafka://HOST:PORT/TOPIC"),
+        ("--group mine", "--group is for an input such as kafka://"),
         ("--metrics 70000", "give a port"),
     ];
     for (options, phrase) in cases {

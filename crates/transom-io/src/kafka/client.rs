@@ -159,11 +159,7 @@ impl Client {
     /// The value of the property `debug` that makes librdkafka log the IDs of topics. Its Rust
     /// binding has no safe call that gives them.
     pub(super) fn debug_for_topic_ids(&self) -> String {
-        self.debug().map_or("topic".to_owned(), |own| format!("{own},topic"))
-    }
-
-    fn debug(&self) -> Option<&str> {
-        self.property("debug")
+        self.property("debug").map_or("topic".to_owned(), |own| format!("{own},topic"))
     }
 
     /// The value that the user has given a property.
@@ -195,7 +191,7 @@ fn is_for_registry(key: &str) -> bool {
 
 /// The receiver of librdkafka's callbacks.
 pub(super) struct Context {
-    client: Client,
+    pub(super) client: Client,
     pub(super) topic: Topic,
     warned_at: Mutex<Option<Instant>>,
     /// How many messages librdkafka has logged.
@@ -207,6 +203,15 @@ pub(super) struct Context {
 }
 
 impl Context {
+    /// Warns of a transient error, unless there has just been a warning.
+    pub(super) fn warn(&self, reason: impl ToString) {
+        let mut warned_at = self.warned_at.lock();
+        if warned_at.is_none_or(|time| time.elapsed() >= WARN_EVERY) {
+            self.client.warn(self.fail(reason).to_string());
+            *warned_at = Some(Instant::now());
+        }
+    }
+
     pub(super) fn fail(&self, reason: impl ToString) -> Error {
         Error::unreadable(&self.topic.to_string(), self.client.redact(reason.to_string()))
     }
@@ -273,7 +278,7 @@ impl ClientContext for Context {
                 ids.push(id);
             }
         }
-        if matches!(level, RDKafkaLogLevel::Debug) && self.client.debug().is_some() {
+        if matches!(level, RDKafkaLogLevel::Debug) && self.client.property("debug").is_some() {
             (self.client.warn)(self.client.redact(format!("{facility}: {message}")));
         }
     }
@@ -284,11 +289,7 @@ impl ClientContext for Context {
         if matches!(error.rdkafka_error_code(), Some(AllBrokersDown | AutoOffsetReset)) {
             return;
         }
-        let mut warned_at = self.warned_at.lock();
-        if warned_at.is_none_or(|time| time.elapsed() >= WARN_EVERY) {
-            (self.client.warn)(self.fail(reason).to_string());
-            *warned_at = Some(Instant::now());
-        }
+        self.warn(reason);
     }
 }
 

@@ -19,6 +19,7 @@ pub use self::partition::Partition;
 use self::registry::{Registry, Schemas};
 use self::row::RowMaker;
 use self::watch::{Watch, list_offsets};
+use super::Group;
 use super::client::{Client, Context, STARTUP_TIMEOUT, Topic, count_partitions, serve_events};
 use crate::input::Chunker;
 use crate::{Error, ReadOptions, Selection};
@@ -201,6 +202,12 @@ impl TopicReader {
         let Some(&[first, end]) = self.0.bounds.get(number) else { return Start::default() };
         let offset = if self.0.range.starts_at_end { end } else { first };
         Start { offset: offset as u64, is_earliest: offset < end }
+    }
+
+    /// The topic's offsets in the consumer group of this `name`. Reading does not depend on them.
+    pub fn group(&self, name: &str) -> Result<Group, Error> {
+        let context = self.0.fetcher.consumer.context();
+        Group::new(&context.client, &context.topic, name)
     }
 
     /// The name of a partition in messages.

@@ -20,7 +20,7 @@ use crate::options::{Input, Output, is_per_process};
 use crate::outcome::{Ending, Outcome};
 use crate::prepared::PreparedQuery;
 use crate::recovery::{Recovery, changed_output, note_published};
-use crate::sink::{Ledger, Rules, Writing};
+use crate::sink::{GroupOffsets, Ledger, Rules, Writing};
 use crate::source::{self, InputKind, Opened, Survey, Topics};
 use crate::{hosts, validate};
 
@@ -97,6 +97,7 @@ pub(crate) fn run(
         None => Account::new(job, inputs),
     };
     account.catalog = Some(catalog.clone());
+    let group = options.kafka.group.as_ref().map(|name| topics.group(name)).transpose()?;
     let partitions =
         source::for_driver(partitions, topics, query.spec.max_ahead, last.map(|it| &it.position))?;
     let brief = Brief {
@@ -130,6 +131,7 @@ pub(crate) fn run(
     let rules = Rules { is_stream, keeps_bad_rows, keeps_late_rows, lag: query.watermarks.lag };
     let (gauges, tracer) = (Arc::clone(&context.gauges), query.tracer.clone());
     sink.ledger = Some(Ledger::new(account, rules, Arc::clone(monitor), gauges, tracer));
+    sink.group = group.map(GroupOffsets::new);
     if sharing == Sharing::Chunks {
         sink.shared_files = shared_files;
     }

@@ -18,6 +18,10 @@ impl Topics {
         Err(Invalid::NoKafka.into())
     }
 
+    pub(crate) fn group(&self, _: &str) -> Result<crate::sink::Commit, Error> {
+        Err(Invalid::NoKafka.into())
+    }
+
     pub(crate) fn may_grow(&self) -> bool {
         false
     }

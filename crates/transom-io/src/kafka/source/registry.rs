@@ -258,11 +258,11 @@ impl Schemas {
             self.met.insert(id, encoding);
         }
         json.clear();
-        let outcome = match &*self.met[&id] {
-            Encoding::Json => Ok(json.extend_from_slice(data)),
-            Encoding::Avro(schema) => schema.write(data, json),
+        let Encoding::Avro(schema) = &*self.met[&id] else {
+            json.extend_from_slice(data);
+            return Ok(Unframed::Json);
         };
         let bad = |why| Unframed::Bad(format!("does not fit its Avro schema {id}: {why:.200}"));
-        Ok(outcome.map_or_else(bad, |()| Unframed::Json))
+        Ok(schema.write(data, json).map_or_else(bad, |()| Unframed::Json))
     }
 }

@@ -20,16 +20,11 @@ fn after<'a>(prefix: &str, column: &'a str) -> Option<&'a str> {
     start.eq_ignore_ascii_case(prefix).then_some(rest)
 }
 
-/// How the key is selected.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Key {
-    Whole,
-    Fields,
-}
-
 /// Turns the records of one partition into rows.
 pub(super) struct RowMaker {
-    key: Option<Key>,
+    /// Whether the key is selected as a whole, and whether any field of it is.
+    has_key: bool,
+    has_key_fields: bool,
     /// The names of the selected headers.
     headers: Vec<String>,
     schemas: Option<Schemas>,
@@ -40,11 +35,17 @@ pub(super) struct RowMaker {
 
 impl RowMaker {
     pub(super) fn new(selection: &Selection, schemas: Option<Schemas>) -> Self {
-        let has_fields = selection.names().any(|name| after(KEY_FIELDS, name).is_some());
+        let has_key_fields = selection.names().any(|name| after(KEY_FIELDS, name).is_some());
         let has_key = selection.names().any(|name| same_name(name, KEY));
-        let key = has_fields.then_some(Key::Fields).or(has_key.then_some(Key::Whole));
         let headers = selection.names().filter_map(|name| after(HEADERS, name)).map(str::to_owned);
-        Self { key, headers: headers.collect(), schemas, line: Vec::new(), json: Vec::new() }
+        Self {
+            has_key,
+            has_key_fields,
+            headers: headers.collect(),
+            schemas,
+            line: Vec::new(),
+            json: Vec::new(),
+        }
     }
 
     /// Adds `record` to `records`. It may wait for the schema registry, unless it `is_cancelled`.
@@ -58,7 +59,7 @@ impl RowMaker {
         let (offset, time) = (record.offset() as u64, || record.timestamp().to_millis());
         match record.payload() {
             None => records.skip_tombstone(offset),
-            Some(value) if self.key.is_none() && self.headers.is_empty() && !is_framed(value) => {
+            Some(value) if !self.uses_key() && self.headers.is_empty() && !is_framed(value) => {
                 records.push(offset, time, value);
             }
             Some(value) => match self.make_line(record, value, is_cancelled)? {
@@ -73,6 +74,10 @@ impl RowMaker {
         Ok(())
     }
 
+    fn uses_key(&self) -> bool {
+        self.has_key || self.has_key_fields
+    }
+
     /// Writes the row to `self.line`, or says why the value cannot be decoded.
     fn make_line(
         &mut self,
@@ -82,8 +87,8 @@ impl RowMaker {
     ) -> Result<Option<(String, Option<Hint>)>, Error> {
         self.line.clear();
         self.line.push(b'{');
-        if let Some(selected) = self.key {
-            self.write_key(record.key(), selected, is_cancelled)?;
+        if self.uses_key() {
+            self.write_key(record.key(), is_cancelled)?;
         }
         for name in &self.headers {
             // Of several headers of one name, Kafka's own clients take the last.
@@ -117,13 +122,11 @@ impl RowMaker {
         Ok(None)
     }
 
-    fn write_key(
-        &mut self,
-        key: Option<&[u8]>,
-        selected: Key,
-        is_cancelled: &AtomicBool,
-    ) -> Result<(), Error> {
-        let Some(key) = key else { return Ok(write_field(&mut self.line, KEY, &())) };
+    fn write_key(&mut self, key: Option<&[u8]>, is_cancelled: &AtomicBool) -> Result<(), Error> {
+        let Some(key) = key else {
+            self.has_key.then(|| write_field(&mut self.line, KEY, &()));
+            return Ok(());
+        };
         // A binary number may only look framed, so a key that cannot be decoded is taken as it is.
         let is_decoded = match self.schemas.as_mut().filter(|_| is_framed(key)) {
             Some(schemas) => schemas.unframe(key, &mut self.json, is_cancelled)? == Unframed::Json,
@@ -131,10 +134,11 @@ impl RowMaker {
         };
         let key = if is_decoded { self.json.trim_ascii() } else { key };
         let is_object = key.trim_ascii_start().starts_with(b"{");
-        let is_wanted_as_json = if is_object { selected == Key::Fields } else { is_decoded };
+        let is_wanted_as_json =
+            if is_object { self.has_key_fields } else { self.has_key && is_decoded };
         if is_wanted_as_json && serde_json::from_slice::<IgnoredAny>(key).is_ok() {
             self.line.extend([b"\"", KEY.as_bytes(), b"\":", key, b","].into_iter().flatten());
-        } else {
+        } else if self.has_key {
             write_field(&mut self.line, KEY, &text(key));
         }
         Ok(())

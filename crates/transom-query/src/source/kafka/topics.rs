@@ -14,6 +14,7 @@ use crate::account::{InputAccount, SourceOffset, TopicOffset};
 use crate::error::{Error, Invalid, Refusal};
 use crate::monitor::Gauges;
 use crate::pipeline::QueryPipeline;
+use crate::sink::Commit;
 use crate::source::survey::Sample;
 use crate::source::{InputPartition, Resume, SourceContext};
 
@@ -52,6 +53,21 @@ impl Topics {
         let (has_end, gauges) = (range.stops_at_end, Arc::clone(context.gauges));
         self.0.insert(input, OpenTopic { reader, has_end, opened: 0, gauges });
         Ok(())
+    }
+
+    /// What commits the offsets of all these topics to the consumer group of this `name`.
+    pub(crate) fn group(&self, name: &str) -> Result<Commit, Error> {
+        let connect = |(&input, topic): (_, &OpenTopic)| Ok((input, topic.reader.group(name)?));
+        let groups = self.0.iter().map(connect).collect::<Result<Vec<_>, Error>>()?;
+        Ok(Box::new(move |accounts| {
+            for (input, group) in &groups {
+                let offsets = accounts.iter().filter_map(|account| match &account.offset {
+                    SourceOffset::Topic(it) if it.input == *input => Some((it.partition, it.next)),
+                    _ => None,
+                });
+                group.commit(offsets.collect());
+            }
+        }))
     }
 
     pub(crate) fn may_grow(&self) -> bool {

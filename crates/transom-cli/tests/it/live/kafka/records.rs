@@ -177,6 +177,7 @@ fn the_key_and_the_headers_are_columns() {
     assert_eq!(cluster.sums_by("kafka.key", ""), by_key);
     assert_eq!(cluster.sums_by("kafka.key.id", ""), [",15", "3,16"]);
     assert_eq!(cluster.sums_by("kafka.headers.trace_id", ""), [r#""a""b",8"#, ",18", "x,5"]);
+    assert_eq!(cluster.sums_by("upper(kafka.key)", "--where kafka.headers.other='y'"), ["ANN,2"]);
     let job = cluster.sums("--stop-at-end --record-time -k kafka.headers.trace");
     Folder::new().run(&job).says(1, &["kafka.headers.trace"]);
 }
@@ -205,7 +206,7 @@ fn schemas_of_avro_and_json_may_follow_one_another() {
     let options = format!("--stop-at-end -k user.tier -a min(user.credit) {}", registry.options());
     assert_eq!(
         Folder::new().run(&cluster.sums(&options)).rows(),
-        [",00,10,11101.25,", "GOLD,00,10,12.50,-2.00"]
+        [",00,10,11101.25,", "GOLD,00,10,12.5,-2"]
     );
     assert_eq!(registry.asked.lock().len(), 5, "each schema is asked for once");
 }

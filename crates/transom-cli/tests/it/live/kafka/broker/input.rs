@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rdkafka::admin::{AdminOptions, NewPartitions};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::KafkaResult;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{Offset, TopicPartitionList};
@@ -224,4 +224,74 @@ fn tombstones_are_skipped_and_counted_once() {
     let run = folder.run(&format!("{RESUMABLE} {topic} --stop-at-end"));
     let summary = ["2 rows read = 2 windowed", "tombstones skipped: 3"];
     assert_eq!(run.says(0, &summary).rows(), ["00,10,3"]);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_group_gets_the_offsets_of_each_checkpoint_and_decides_nothing() {
+    let (broker, folder) = (Broker::shared(), Folder::new());
+    let topic = broker.topic(2, &[]);
+    let group: BaseConsumer = broker.config().set("group.id", &topic.name).create().unwrap();
+    let mut both = TopicPartitionList::new();
+    both.add_partition_range(&topic.name, 0, 1);
+    let committed = || {
+        let offsets = group.committed_offsets(both.clone(), DEADLINE).unwrap();
+        Vec::from_iter(offsets.elements().iter().map(|it| it.offset().to_raw().unwrap()))
+    };
+    folder
+        .run(&format!("{SUMS} {topic} --stop-at-end --group x"))
+        .says(2, &["--group needs --checkpoint"]);
+    let command = format!("{RESUMABLE} {topic} --group {} --checkpoint-every 1h", topic.name);
+    let (job, others) = Job::start_among(&folder, &command, 2);
+    eventually("the first checkpoint is committed", || committed() == [0, 0]);
+    topic.send(0, "1,a,1");
+    topic.send(1, "2,a,2 3,a,4");
+    job.reaches("rows_read_total", 3);
+    assert_eq!(committed(), [0, 0]);
+    job.stop_after(3);
+    assert_eq!(committed(), [1, 2]);
+    drop(others);
+
+    let mut rewound = both.clone();
+    rewound.set_all_offsets(Offset::Offset(0)).unwrap();
+    group.commit(&rewound, CommitMode::Sync).unwrap();
+    topic.send(0, "4,a,8");
+    assert_eq!(folder.run(&format!("{command} --stop-at-end")).rows(), ["00,10,15"]);
+    assert_eq!(committed(), [2, 2]);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_group_that_has_members_is_left_alone() {
+    let (broker, folder) = (Broker::shared(), Folder::new());
+    let topic = broker.topic(1, &[]);
+    topic.send(0, "1,a,1 11,a,0");
+    let mut config = broker.config();
+    config.set("group.id", &topic.name).set("auto.offset.reset", "earliest");
+    let member: BaseConsumer = config.create().unwrap();
+    member.subscribe(&[&topic.name]).unwrap();
+    eventually("the member has joined", || {
+        member.poll(Duration::ZERO).is_some_and(|it| it.is_ok())
+    });
+    let job = Job::start(&folder, &format!("{RESUMABLE} {topic} --group {}", topic.name));
+    job.says(&format!("no offsets can be committed to the group {}: it has members", topic.name));
+    assert_eq!(job.row(), "00,10,1");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn the_lag_grows_while_the_output_is_blocked() {
+    let (broker, folder) = (Broker::shared(), Folder::new());
+    let topic = broker.topic(2, &[]);
+    let lag = |partition| format!("lag_records{{input=\"{topic} partition {partition}\"}}");
+    let job = format!("tumble 1ms {topic} --max-delay 0 --fill-empty=1m");
+    let (job, _other) = Job::start_among(&folder, &job, 2);
+    // These fill more windows than a pipe holds.
+    (0..2).for_each(|partition| topic.send(partition, "1,a,1 59,a,1"));
+    job.row();
+    topic.send(1, "59,a,1 59,a,1 59,a,1");
+    job.reaches(&lag(1), 3);
+    assert_eq!(job.metric(&lag(0)), Some(0.0));
+    (0..57_999).for_each(|_| _ = job.row());
+    job.reaches(&lag(1), 0);
 }
