@@ -14,6 +14,7 @@ import os
 import sys
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 QUERIES = {
     "tumble": """
@@ -63,26 +64,37 @@ def make(folder: Path, rows: int, seed: int) -> None:
     text.write_ndjson(folder / "events.jsonl")
 
 
-def run_duckdb(job: str, source: str, target: str) -> None:
-    import duckdb
-
+def scan_duckdb(source: str) -> str:
     columns = "columns={time: 'TIMESTAMP', user: 'VARCHAR', page: 'VARCHAR', bytes: 'BIGINT'}"
     scan = {
         ".csv": f"read_csv('{source}', header=true, {columns})",
         ".jsonl": f"read_ndjson('{source}', {columns})",
         ".parquet": f"(SELECT * REPLACE (make_timestamp(epoch_us(time)) AS time) FROM '{source}')",
     }
-    duckdb.sql(f"CREATE VIEW events AS FROM {scan[Path(source).suffix]}")
+    return scan[Path(source).suffix]
+
+
+def run_duckdb(job: str, source: str, target: str) -> None:
+    import duckdb
+
+    duckdb.sql(f"CREATE VIEW events AS FROM {scan_duckdb(source)}")
     duckdb.sql(f"COPY ({QUERIES[job]}) TO '{target}'")
+
+
+def scan_polars(source: str) -> Any:
+    import polars as pl
+
+    scan = {".csv": pl.scan_csv, ".jsonl": pl.scan_ndjson, ".parquet": pl.scan_parquet}[Path(source).suffix]
+    events, time = scan(source), pl.col("time")
+    if not source.endswith(".parquet"):
+        events = events.with_columns(time.str.to_datetime("%Y-%m-%dT%H:%M:%S%.3fZ", time_unit="ms", cache=False))
+    return events
 
 
 def run_polars(job: str, source: str, target: str) -> None:
     import polars as pl
 
-    scan = {".csv": pl.scan_csv, ".jsonl": pl.scan_ndjson, ".parquet": pl.scan_parquet}[Path(source).suffix]
-    events, time, start = scan(source), pl.col("time"), pl.col("window_start")
-    if not source.endswith(".parquet"):
-        events = events.with_columns(time.str.to_datetime("%Y-%m-%dT%H:%M:%S%.3fZ", time_unit="ms", cache=False))
+    events, time, start = scan_polars(source), pl.col("time"), pl.col("window_start")
     totals = {"count": pl.len(), "sum_bytes": pl.sum("bytes")}
     if job == "tumble":
         result = events.group_by("page", window_start=time.dt.truncate("10s")).agg(**totals)

@@ -1,5 +1,7 @@
 //! Queries as a program runs them. The command's tests cover files, streams and checkpoints.
 
+mod expressions;
+
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 
