@@ -63,6 +63,7 @@ fn a_name_of_a_column_is_that_column() {
         ("x=y", "eq"),
         ("who=upper(user) || c-ip", "ADAip"),
         ("end - a", "2"),
+        ("site='eu'", "eu"),
         ("ok=a=7,n=Order Date", "true,day"),
     ] {
         assert_eq!(
@@ -94,6 +95,9 @@ fn aggregates_take_expressions_and_are_parts_of_them() {
         ("time_avg(v * 80)", "18.0"),
         ("increase(v)", "0.4"),
         ("sum(v) > 0.5", "true"),
+        ("max(try_cast(lower('b') as integer))", ""),
+        ("first(upper(greatest(k, v)))", "A"),
+        ("first(least(v, v * 10))", "0.1"),
     ] {
         assert_eq!(
             results(folder.run_with("tumble 1m in", &["-a", aggregate])),
@@ -101,6 +105,12 @@ fn aggregates_take_expressions_and_are_parts_of_them() {
             "{aggregate}"
         );
     }
+}
+
+#[test]
+fn a_cell_that_is_true_is_cast_to_one() {
+    let folder = Folder::with(events("1,a,true 2,a,False 3,a,2.5"));
+    assert_eq!(results(folder.run("tumble 1m in -a sum(v::integer)")), ["4"]);
 }
 
 #[test]

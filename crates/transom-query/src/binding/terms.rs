@@ -37,7 +37,9 @@ pub(super) fn keys(
             if catalog.name_in(term).is_some() { (None, term) } else { split_name(term) };
         match catalog.name_in(text).filter(|column| !column.is_empty()) {
             Some(column) => Ok(plain_key(name.unwrap_or(column), column, catalog, rows)),
-            None => computed_key(name, text, rows).map_err(|it| it.in_text(text, "key").into()),
+            None => {
+                computed_key(name, text, catalog, rows).map_err(|it| it.in_text(text, "key").into())
+            }
         }
     };
     split_at_commas(text).into_iter().map(str::trim).map(key).collect()
@@ -49,9 +51,15 @@ fn plain_key(name: &str, column: &str, catalog: &Catalog, rows: Binder<'_>) -> B
     BoundKey { column: Column::new(name, column_type), expr: Expr::column(column, Type::Text), ty }
 }
 
-fn computed_key(name: Option<&str>, text: &str, rows: Binder<'_>) -> Result<BoundKey, Problem> {
+fn computed_key(
+    name: Option<&str>,
+    text: &str,
+    catalog: &Catalog,
+    rows: Binder<'_>,
+) -> Result<BoundKey, Problem> {
     let expr = rows.bind_text(text)?;
-    if expr.is_constant() && !text.starts_with('\'') {
+    // `site='eu'` is a label, and `status=200` was meant to compare.
+    if expr.is_constant() && name.is_none_or(|name| catalog.has(name)) {
         let reason =
             "this key is the same for all rows; a comparison needs a name, as in ok=status=200";
         return Err(Problem::new(expr.place, reason));

@@ -105,7 +105,9 @@ impl Evaluator {
                 )
             }
             Op::Compare(comparison) => Values::Boolean(first.compare(comparison, &operands[1])),
-            Op::CompareCells(comparison) => numeric::compare_cells(comparison, first, &operands[1]),
+            Op::CompareCells(comparison) => {
+                Values::Boolean(numeric::compare_cells(comparison, first, &operands[1]))
+            }
             Op::Not => {
                 Values::Boolean(first.booleans().iter().map(|it| it.map(|it| !it)).collect())
             }
@@ -113,9 +115,17 @@ impl Evaluator {
             Op::Extreme(wanted) => {
                 let comparison =
                     if wanted.is_lt() { Comparison::LESS } else { Comparison::GREATER };
-                let best =
-                    operands.into_iter().reduce(|best, next| better(&best, &next, comparison));
-                best.expect("a call has an argument")
+                let better = |best: Values<'a>, next: Values<'a>| {
+                    let verdicts = match types.0 {
+                        Type::Cell => numeric::compare_cells(comparison, &next, &best),
+                        _ => next.compare(comparison, &best),
+                    };
+                    let verdicts = verdicts.into_iter().zip(best.nulls());
+                    let choices =
+                        verdicts.map(|(is_better, is_null)| is_better.unwrap_or(is_null).into());
+                    Values::pick(&[&best, &next], &Vec::from_iter(choices))
+                };
+                operands.into_iter().reduce(better).expect("a call has an argument")
             }
             Op::Cast => self.cast(operands.remove(0), types, None, &mut faults),
             Op::Text(ref op) => text::apply(op, &operands, rows, &mut faults),
@@ -175,13 +185,6 @@ fn chosen_faults(operands: Vec<Evaluated<'_>>, choices: &[u16]) -> Vec<BadRow> {
         operand.faults.into_iter().filter(move |fault| choices[fault.row] == i)
     };
     (0..).zip(operands).flat_map(faults).collect()
-}
-
-/// For each row, `next` if `best` is null or if `next` passes the `comparison` with it.
-fn better<'a>(best: &Values<'a>, next: &Values<'a>, comparison: Comparison) -> Values<'a> {
-    let verdicts = next.compare(comparison, best).into_iter().zip(best.nulls());
-    let choices = verdicts.map(|(is_better, is_null)| u16::from(is_better.unwrap_or(is_null)));
-    Values::pick(&[best, next], &Vec::from_iter(choices))
 }
 
 fn bits<'a>(conditions: &[Values<'_>], rows: usize) -> Values<'a> {

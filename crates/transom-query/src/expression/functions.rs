@@ -122,8 +122,8 @@ impl Binder<'_> {
     }
 
     fn scalar(self, name: &str, mut arguments: Vec<Expr>) -> Bound {
-        let unified = |op, arguments, for_cells| {
-            let (arguments, ty) = self.unify(arguments, for_cells)?;
+        let unified = |op, arguments| {
+            let (arguments, ty) = self.unify(arguments)?;
             self.apply(op, arguments, ty)
         };
         let op = match name {
@@ -137,9 +137,9 @@ impl Binder<'_> {
             }
             "floor" => return self.round(arguments.remove(0), 0, Rounding::Down),
             "ceil" | "ceiling" => return self.round(arguments.remove(0), 0, Rounding::Up),
-            "coalesce" => return unified(Op::Coalesce, arguments, Type::Cell),
-            "least" => return unified(Op::Extreme(Ordering::Less), arguments, Type::NUMBER),
-            "greatest" => return unified(Op::Extreme(Ordering::Greater), arguments, Type::NUMBER),
+            "coalesce" => return unified(Op::Coalesce, arguments),
+            "least" => return unified(Op::Extreme(Ordering::Less), arguments),
+            "greatest" => return unified(Op::Extreme(Ordering::Greater), arguments),
             "nullif" => {
                 let (other, value) = (arguments.remove(1), arguments.remove(0));
                 let is_equal = self.compare(Comparison::EQUAL, value.clone(), other)?;
@@ -213,23 +213,32 @@ impl Binder<'_> {
                 return value.problem(format!("there is no type {name}; the types are {known}"));
             }
         };
+        let is_constant = value.is_constant();
         let value = match (value.ty, ty) {
             (Type::Float, Type::INTEGER) => self.apply(Op::Cast, vec![value], ty),
-            (_, Type::Exact(Some(places))) => {
-                self.convert(value, Type::NUMBER).and_then(|number| {
-                    self.apply(Op::Round(places.into(), Rounding::Nearest), vec![number], ty)
-                })
-            }
+            (_, Type::Exact(Some(places))) => self.number_or_boolean(value).and_then(|number| {
+                self.apply(Op::Round(places.into(), Rounding::Nearest), vec![number], ty)
+            }),
             // Without the outer cast, a column could be read as yet another type later.
             _ => self.convert(value, ty).map(|it| if it.is_constant() { it } else { it.cast(ty) }),
         };
         match value {
             Ok(value) if may_fail => self.apply(Op::Try, vec![value], ty),
-            Err(_) if may_fail && matches!(tree, ast::Expr::Value(_)) => {
-                Ok(Expr::constant(None, ty))
-            }
+            Err(_) if may_fail && is_constant => Ok(Expr::constant(None, ty)),
             value => value,
         }
+    }
+
+    /// `value` as an exact number. A cell may also be a boolean, as in `sum(is_paid::integer)`.
+    fn number_or_boolean(self, value: Expr) -> Bound {
+        let number = self.convert(value.clone(), Type::NUMBER)?;
+        if value.ty != Type::Cell || self.outputs.is_some() {
+            return Ok(number);
+        }
+        let words = ["true", "false", "True", "False", "TRUE", "FALSE"].map(Vec::from);
+        let is_boolean = self.text_op(TextOp::In(words.into()), vec![value.clone()])?;
+        let bit = self.convert(value, Type::Boolean)?.cast(Type::INTEGER);
+        self.case(vec![(is_boolean, bit)], Some(number))
     }
 }
 

@@ -80,15 +80,15 @@ pub(super) fn round<'a>(values: &Values<'_>, places: i16, rounding: Rounding) ->
     Values::Float(floats.iter().map(round).collect())
 }
 
-pub(super) fn compare_cells<'a>(
+pub(super) fn compare_cells(
     comparison: Comparison,
     a: &Values<'_>,
     b: &Values<'_>,
-) -> Values<'a> {
+) -> Vec<Option<bool>> {
     let number = |text: &[u8]| Number::parse(text, DecimalMark::Unknown).ok();
     let order = |a: &[u8], b: &[u8]| {
         number(a).and_then(|a| Some(a.cmp(&number(b)?))).unwrap_or_else(|| a.cmp(b))
     };
     let pairs = a.strings().iter().zip(b.strings().iter());
-    Values::Boolean(pairs.map(|(a, b)| Some(comparison.holds(order(a?, b?)))).collect())
+    pairs.map(|(a, b)| Some(comparison.holds(order(a?, b?)))).collect()
 }

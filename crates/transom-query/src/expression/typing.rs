@@ -108,13 +108,9 @@ impl Binder<'_> {
         if expr.ty == Type::Float { Ok(expr) } else { self.expect(expr, Type::NUMBER) }
     }
 
-    /// Gives `exprs` one type, which is `for_cells` if they are all cells or null.
-    pub(super) fn unify(
-        self,
-        exprs: Vec<Expr>,
-        for_cells: Type,
-    ) -> Result<(Vec<Expr>, Type), Problem> {
-        let ty = common_type(&exprs, for_cells);
+    /// Gives `exprs` one type, which stays open if they are all cells or null.
+    pub(super) fn unify(self, exprs: Vec<Expr>) -> Result<(Vec<Expr>, Type), Problem> {
+        let ty = common_type(&exprs, Type::Cell);
         let exprs = exprs.into_iter().map(|expr| self.expect(expr, ty));
         Ok((exprs.collect::<Result<_, _>>()?, ty))
     }
@@ -222,8 +218,7 @@ impl Binder<'_> {
     pub(super) fn case(self, branches: Vec<(Expr, Expr)>, otherwise: Option<Expr>) -> Bound {
         let (conditions, mut values): (Vec<_>, Vec<_>) = branches.into_iter().unzip();
         values.push(otherwise.unwrap_or(Expr::constant(None, Type::Null)));
-        let (conditions, (values, ty)) =
-            (self.conditions(conditions)?, self.unify(values, Type::Cell)?);
+        let (conditions, (values, ty)) = (self.conditions(conditions)?, self.unify(values)?);
         let mut conditions = conditions.into_iter();
         let operands =
             values.into_iter().flat_map(|value| conditions.next().into_iter().chain([value]));
