@@ -48,7 +48,7 @@ impl BoundQuery {
 
         let mut names = names_of_keys_and_bounds(&keys);
         let mut outputs = Vec::new();
-        for text in &spec.aggregates {
+        for text in spec.aggregates.iter().flat_map(|it| terms::split_aggregates(it, catalog)) {
             let output = terms::aggregate(text, catalog, rows.of_results(&names))?;
             names.push((output.column.name.clone(), output.meaning.clone()));
             outputs.push(output);

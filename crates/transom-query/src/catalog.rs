@@ -77,7 +77,7 @@ fn looks_like_expression(text: &str) -> bool {
     let closes_first = text.find(')').is_some_and(|at| !text[..at].contains('('));
     let is_words = || text.contains(' ') && !text.ends_with(')') && parse(text, &[]).is_ok();
     text.contains(|it| "'\"*+%|<>=~,!".contains(it))
-        || ["::", " - ", " / "].iter().any(|operator| text.contains(operator))
+        || ["::", " - ", " / ", " order by "].iter().any(|operator| text.contains(operator))
         || ["-", "distinct "].iter().any(|start| text.to_lowercase().starts_with(start))
         || has_call
         || closes_first

@@ -159,7 +159,9 @@ where
     }
 
     fn next_timer(&self) -> Option<Timestamp> {
-        self.operator.next_timer(TimeDomain::Event)
+        // To fill all windows, the check may yet open one as early as the input's first time.
+        let first_time = self.times.filter(|_| self.check.is_some()).map(|[first, _]| first);
+        self.operator.next_timer(TimeDomain::Event).into_iter().chain(first_time).min()
     }
 
     fn advance(&mut self, watermark: Timestamp, out: &mut Results) -> Result<(), Error> {

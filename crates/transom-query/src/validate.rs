@@ -54,6 +54,10 @@ pub(crate) fn check_spec(spec: &QuerySpec) -> Result<(), Invalid> {
             spec.top.is_some() && grid.is_none(),
         ),
         (
+            "{top} ranks the keys of each window, so it needs a {key}",
+            spec.top.is_some() && spec.keys.is_empty(),
+        ),
+        (
             "{top} needs {emit} final, or changelog, which takes back a result that leaves the top",
             spec.top.is_some() && matches!(firings.emit(), Emit::Updates | Emit::Rows),
         ),

@@ -70,14 +70,14 @@ pub(crate) struct JobArgs {
         help_heading = "Columns"
     )]
     pub(crate) aggregates: Vec<String>,
-    /// Keep only the rows for which this SQL condition is true, such as 'status >= 500'
+    /// Keep only the rows for which this SQL condition is true, such as 'status >= 500'; repeatable
     #[arg(
         long = "where",
         value_name = "EXPR",
         allow_hyphen_values = true,
         help_heading = "Columns"
     )]
-    pub(crate) filter: Option<String>,
+    pub(crate) filters: Vec<String>,
     /// Keep only the results for which this is true; it sees the output's columns, and aggregates
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true, help_heading = "Columns")]
     pub(crate) having: Option<String>,

@@ -61,7 +61,7 @@ pub(crate) fn resolve(
     let inputs =
         if peers.process.unwrap_or(0) == 0 { locate(&inputs)? } else { locations(&inputs) };
     let spec = QuerySpec {
-        filter: args.filter,
+        filter: args.filters.into_iter().reduce(|a, b| format!("({a}) and ({b})")),
         keys,
         aggregates,
         having: args.having,

@@ -152,6 +152,11 @@ fn filling_all_gives_each_key_the_windows_of_the_whole_input() {
             ["b,00,10,0", "a,10,20,0", "a,20,30,0", "b,20,30,0"]
         );
     }
+    let late_starters = Folder::with(events("1,a,1 55,b,1 45,c,1 35,d,1 25,e,1"));
+    let [one, four] = [1, 4].map(|it| {
+        late_starters.run(&format!("tumble 10s in -k k --fill-empty=all --workers {it}")).rows()
+    });
+    assert_eq!((one.len(), &one), (30, &four));
     let run =
         folder.run("slide 5s --every 10s in -k k --fill-empty=all").says(0, &["1 between windows"]);
     assert_eq!(run.rows().len(), 6);
@@ -171,9 +176,10 @@ fn filling_with_the_previous_results_leaves_the_counts_at_zero() {
 fn what_cannot_work_is_refused_with_the_reason() {
     let folder = Folder::with(events("1,a,1"));
     for (job, reason) in [
-        ("session 1s --top 1", "tumble, slide and cumulate"),
-        ("tumble 1s --top 1 --emit updates", "changelog"),
-        ("tumble 1s --top 1 -o out{process}", "one process"),
+        ("session 1s -k k --top 1", "tumble, slide and cumulate"),
+        ("tumble 1s --top 1", "--key"),
+        ("tumble 1s -k k --top 1 --emit updates", "changelog"),
+        ("tumble 1s -k k --top 1 -o out{process}", "one process"),
         ("slide 2s --every 1s --emit rows", "its one window"),
         ("tumble 1s --emit rows --fill-empty", "empty window"),
         ("tumble 1s --emit rows -o out --checkpoint state", "--max-delay"),

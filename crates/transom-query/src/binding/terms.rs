@@ -68,6 +68,13 @@ fn computed_key(
     Ok(BoundKey { column, expr: expr.into_text(), ty })
 }
 
+/// The aggregates in `text`, which may have commas between several.
+pub(super) fn split_aggregates<'a>(text: &'a str, catalog: &Catalog) -> Vec<&'a str> {
+    let is_one =
+        |it: ShortForm<'_>| it.column.is_none_or(|column| catalog.name_in(column).is_some());
+    if ShortForm::parse(text).is_some_and(is_one) { vec![text] } else { split_at_commas(text) }
+}
+
 pub(super) fn aggregate(
     text: &str,
     catalog: &Catalog,

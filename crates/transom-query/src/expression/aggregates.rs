@@ -57,7 +57,7 @@ impl Binder<'_> {
         if self.outputs.is_none() {
             return Err(Problem::new(
                 place,
-                "this is an aggregate, and a value of one row is needed",
+                "this is an aggregate, and a value of one row is needed; having is what filters results",
             ));
         }
         let wanted = match name {

@@ -182,6 +182,10 @@ impl<'a> Binder<'a> {
         use BinaryOperator::*;
 
         let (a, b) = (self.bind(left)?, self.bind(right)?);
+        let compares = |op: &BinaryOperator| matches!(op, Lt | LtEq | Eq | NotEq | GtEq | Gt);
+        if compares(op) && matches!(left, ast::Expr::BinaryOp { op, .. } if compares(op)) {
+            return b.problem("comparisons cannot be chained; join them with AND or OR");
+        }
         match op {
             Plus => self.arithmetic(Arithmetic::Add, a, b),
             Minus => self.arithmetic(Arithmetic::Subtract, a, b),

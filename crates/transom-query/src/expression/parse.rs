@@ -92,6 +92,9 @@ fn parse_tokens(tokens: Vec<TokenWithSpan>, end: Location) -> Result<ast::Expr, 
     let tree = parser.parse_expr().map_err(|error| explain(error, end))?;
     match parser.peek_token() {
         TokenWithSpan { token: Token::EOF, .. } => Ok(tree),
+        TokenWithSpan { token: Token::Word(Word { keyword: Keyword::AS, .. }), span } => {
+            Err(Problem::new(span, "a name goes first, as in total=sum(bytes)"))
+        }
         TokenWithSpan { token, span } => {
             Err(Problem::new(span, format!("expected an operator or the end, found: {token}")))
         }
@@ -178,6 +181,9 @@ fn demote_keywords(tokens: &mut [TokenWithSpan]) -> Result<(), Problem> {
         };
         let is_keyword = match keyword(back(0)) {
             _ if before == Some(&Token::Period) => false,
+            _ if tokens[i].token == Token::Overlap => {
+                return Err(Problem::new(tokens[i].span, "conditions are joined by AND"));
+            }
             AND | OR | NOT | NULL | TRUE | FALSE | CASE => true,
             IS | AS | FILTER | ESCAPE | WHEN | THEN | ELSE => {
                 follows_operand || keyword(back(1)) == CASE
