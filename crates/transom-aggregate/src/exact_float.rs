@@ -79,7 +79,7 @@ impl ExactFloat {
         self.add_scaled((product >> 53) as i64, exponent + 53);
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_scaled(&mut self, mantissa: i64, exponent: i32) {
         if mantissa != 0 {
             let shifted = i128::from(mantissa) << exponent.rem_euclid(64);

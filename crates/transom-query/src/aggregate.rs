@@ -1,6 +1,7 @@
 //! The aggregates that a query asks for, as one aggregate.
 
 mod call;
+mod newest;
 mod slot;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use transom::prelude::*;
 use transom_io::{Cell, ColumnType};
 
 pub(crate) use self::call::{Call, Function, ShortForm};
+pub(crate) use self::newest::NewestRows;
 use self::slot::{Input, Kind, Slot};
 use crate::catalog::Catalog;
 use crate::element::{Element, MARKER};

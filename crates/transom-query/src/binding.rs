@@ -7,7 +7,7 @@ use std::sync::Arc;
 use transom_io::{Column, ColumnType, OutputFormat, PlotShape, Selection};
 
 use self::terms::{BoundKey, BoundOutput};
-use crate::aggregate::{Aggregates, Call, Function};
+use crate::aggregate::{Aggregates, Call};
 use crate::catalog::Catalog;
 use crate::error::{Error, Invalid};
 use crate::expression::{Binder, Evaluator, Expr, Leaf, Named, Node, Problem, Type};
@@ -144,13 +144,14 @@ fn names_of_keys_and_bounds(keys: &[BoundKey]) -> Vec<Named> {
     keys.iter().enumerate().map(key).chain(bounds).map(|(name, expr)| (name, Ok(expr))).collect()
 }
 
-/// The aggregate that tells how many rows a result is about, if the job needs to know.
+/// The count of a window's rows, if the job needs it whether or not it is an output.
 fn counter_of_rows(spec: &QuerySpec) -> Option<Call> {
-    match spec.windows {
-        WindowSpec::Rolling(_) => Some(Call { function: Function::NewestRows, argument: None }),
-        WindowSpec::Grid(grid) if grid.repeats_previous => Some(Call::ROWS),
-        _ => (spec.firings.emit() == Emit::Rows).then_some(Call::ROWS),
-    }
+    let is_needed = match spec.windows {
+        WindowSpec::Rolling(_) => false,
+        WindowSpec::Grid(grid) if grid.repeats_previous => true,
+        _ => spec.firings.emit() == Emit::Rows,
+    };
+    is_needed.then_some(Call::ROWS)
 }
 
 fn check_names(columns: &[Column]) -> Result<(), Invalid> {

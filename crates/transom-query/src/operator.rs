@@ -16,7 +16,7 @@ use transom_io::Encoder;
 use transom_state_redb::{AnyBackend, DiskOptions};
 use transom_timely::driver::TaskState;
 
-use crate::aggregate::Cells;
+use crate::aggregate::{Cells, NewestRows};
 use crate::binding::BoundQuery;
 use crate::element::{Element, marker};
 use crate::error::Error;
@@ -125,7 +125,14 @@ impl TaskFactory {
             WindowSpec::Session { gap, max_length } => self.session_task(gap, max_length, state),
             WindowSpec::Rolling(size) => {
                 let late = LateRule::ByTime(Box::new(|time, watermark| time <= watermark));
-                task!(self, state, late, final Windows::rolling(size), no_check)
+                let aggregates = (NewestRows, self.bound.aggregates.clone());
+                let job = Windows::rolling(size).key_by_ref(key_of).aggregate(aggregates);
+                self.wrap(
+                    job.build_with(AnyBackend::open(self.disk.as_ref())?)?,
+                    state,
+                    late,
+                    no_check,
+                )
             }
             WindowSpec::Count(rows) => {
                 let with_bounds =

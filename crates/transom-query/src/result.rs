@@ -113,11 +113,6 @@ impl Renderer {
         if let Some(&Cell::Count(rows)) = self.plan.rows_cell.map(|cell| &fired.cells[cell]) {
             fired.head.rows = rows;
         }
-        if self.is_rolling {
-            // The library's window for (time - size, time] is half-open the other way round.
-            let TimeWindow { start, end } = fired.head.window;
-            fired.head.window = TimeWindow::new(start.saturating_sub(1), end - 1);
-        }
         match &mut self.pending {
             None => {
                 let cells = &fired.cells[..self.plan.outputs.len()];

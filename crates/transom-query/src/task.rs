@@ -20,12 +20,32 @@ use crate::result::{Fired, Head, InputColumns, Renderer};
 /// The value of a firing of a window `W`.
 pub(crate) trait Value<W> {
     fn bounds_and_cells(&self, window: &W) -> (TimeWindow, &Cells);
+
+    /// How many rows get this result, if the value says so.
+    #[inline]
+    fn rows(&self) -> u64 {
+        1
+    }
 }
 
 impl Value<TimeWindow> for Cells {
     #[inline]
     fn bounds_and_cells(&self, window: &TimeWindow) -> (TimeWindow, &Cells) {
         (*window, self)
+    }
+}
+
+/// The number of rows at the end of a rolling window, and its cells.
+impl Value<TimeWindow> for (u64, Cells) {
+    /// The window is (time - size, time], which the library has as a half-open range.
+    #[inline]
+    fn bounds_and_cells(&self, window: &TimeWindow) -> (TimeWindow, &Cells) {
+        (TimeWindow::new(window.start.saturating_sub(1), window.end - 1), &self.1)
+    }
+
+    #[inline]
+    fn rows(&self) -> u64 {
+        self.0
     }
 }
 
@@ -52,8 +72,14 @@ impl<W, V: Value<W> + ?Sized> Sink<Element, Key, W, V> for ToResults<'_> {
         Firing { key, window, value, timing, retraction, .. }: Firing<&Key, &W, &V>,
     ) {
         let ((window, cells), key) = (value.bounds_and_cells(window), key.bytes());
-        self.renderer
-            .take(Fired { head: Head::new(window, timing, retraction), key, cells }, self.out);
+        self.renderer.take(
+            Fired {
+                head: Head { rows: value.rows(), ..Head::new(window, timing, retraction) },
+                key,
+                cells,
+            },
+            self.out,
+        );
     }
 
     fn late(&mut self, _: &Element, _: Timestamp) {

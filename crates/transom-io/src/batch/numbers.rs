@@ -81,6 +81,12 @@ impl Numbers {
         }
     }
 
+    /// The cell of a row in a column of [`integers`](Self::integers), unless it is empty.
+    #[inline]
+    pub fn integer(&self, row: usize) -> Option<i64> {
+        (self.scales[row] != Self::EMPTY).then(|| self.units[row])
+    }
+
     /// The cell of each row.
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Option<Number>> {

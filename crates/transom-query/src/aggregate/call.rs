@@ -27,9 +27,6 @@ pub(crate) enum Function {
     Funnel,
     TimeAvg,
     Increase,
-    /// How many rows have the latest time. No query can name it.
-    #[strum(disabled)]
-    NewestRows,
 }
 
 impl Function {

@@ -35,7 +35,6 @@ pub(super) enum Kind {
     Span,
     Series,
     List,
-    Newest,
 }
 
 impl Kind {
@@ -79,13 +78,8 @@ impl Input {
             Function::Duration => Kind::Span,
             Function::Funnel | Function::TimeAvg | Function::Increase => Kind::Series,
             Function::List => Kind::List,
-            Function::NewestRows => Kind::Newest,
         };
         Self { kind, column, has_column: argument.is_some(), is_float: ty == Type::Float }
-    }
-
-    fn to_f64(self, number: Number) -> f64 {
-        number.to_i64(0).filter(|_| self.is_float).map_or_else(|| number.to_f64(), float_of)
     }
 }
 
@@ -133,8 +127,6 @@ pub(super) enum Slot {
     Span(Option<(Timestamp, Timestamp)>),
     Series(Box<Samples<Number>>),
     List(Box<Samples<Key>>),
-    /// The latest time, and how many rows have it.
-    Newest(Timestamp, u64),
 }
 
 /// The values of a column, for an aggregate that needs them in time order.
@@ -181,23 +173,34 @@ impl Slot {
             Kind::Span => Self::Span(None),
             Kind::Series => Self::Series(Box::default()),
             Kind::List => Self::List(Box::default()),
-            Kind::Newest => Self::Newest(Timestamp::MIN, 0),
         }
     }
 
     /// Adds the row's cell, unless it is empty.
     #[inline(always)]
     pub(super) fn add(&mut self, row: &Element, input: &Input) {
-        let Self::Sum(sum) = self else { return self.add_other(row, input) };
+        let Self::Sum(sum) = self else { return self.add_float_or_other(row, input) };
         if let Some(number) = row.batch().0.number(input.column, row.index()) {
             Average.add(sum, &number);
         }
     }
 
+    #[inline(never)]
+    fn add_float_or_other(&mut self, row: &Element, input: &Input) {
+        let Self::FloatSum(sum) = self else { return self.add_other(row, input) };
+        if let Some(integer) = row.batch().0.numbers[input.column].integer(row.index()) {
+            Average.add(sum, &float_of(integer));
+        }
+    }
+
+    #[inline(never)]
     fn add_other(&mut self, row: &Element, input: &Input) {
         let (batch, index) = (&row.batch().0, row.index());
         let number = || batch.number(input.column, index);
-        let float = || number().map(|number| input.to_f64(number));
+        let float = || match input.is_float {
+            true => batch.numbers[input.column].integer(index).map(float_of),
+            false => number().map(Number::to_f64),
+        };
         let text = || batch.text(input.column, index).map(KeyBytes::new);
         let rank = || Rank { stamp: batch.stamp(index), position: row.position() };
         let ranked = || text().map(|text| Ranked(rank(), text));
@@ -223,10 +226,6 @@ impl Slot {
             Self::List(all) => {
                 text().map(|it| in_time_order(Collect).add(all, &(rank(), it.to_owned())))
             }
-            Self::Newest(..) => {
-                self.merge(Self::Newest(row.time(), 1));
-                None
-            }
         };
     }
 
@@ -251,12 +250,6 @@ impl Slot {
             (Self::Span(a), Self::Span(b)) => Span.merge(a, b),
             (Self::Series(a), Self::Series(b)) => in_time_order(Collect).merge(a, *b),
             (Self::List(a), Self::List(b)) => in_time_order(Collect).merge(a, *b),
-            (Self::Newest(time, rows), Self::Newest(its_time, its_rows)) => {
-                let newest = its_time.max(*time);
-                *rows =
-                    u64::from(*time == newest) * *rows + u64::from(its_time == newest) * its_rows;
-                *time = newest;
-            }
             _ => unreachable!("all accumulators of a job have the same slots"),
         }
     }
@@ -270,7 +263,7 @@ impl Slot {
             (Self::Sum((count, _)), Function::Count) => Some(Cell::Count(*count)),
             (Self::Sum((count, sum)), _) => (*count > 0).then(|| Cell::Exact(sum.clone())),
             (Self::Min(best) | Self::Max(best), _) if input.is_float => {
-                best.map(|best| Cell::Float(input.to_f64(best)))
+                best.and_then(|best| best.to_i64(0)).map(|best| Cell::Float(float_of(best)))
             }
             (Self::Min(best) | Self::Max(best), _) => best.map(|best| Cell::Exact(best.into())),
             (Self::Moments(moments), _) => {
@@ -281,7 +274,7 @@ impl Slot {
                 quantile(rank).get_result(values).map(Cell::Float)
             }
             (Self::Quantiles(_), _) => unreachable!("only a quantile keeps them"),
-            (Self::Count(count) | Self::Newest(_, count), _) => Some(Cell::Count(*count)),
+            (Self::Count(count), _) => Some(Cell::Count(*count)),
             (Self::First(leader) | Self::Last(leader), _) => {
                 leader.as_ref().as_ref().map(|(_, text)| Cell::Text(text.bytes().to_vec().into()))
             }

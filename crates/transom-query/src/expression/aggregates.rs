@@ -118,7 +118,7 @@ impl Binder<'_> {
             _ => self.number(argument)?,
         };
         let ty = match function {
-            Count | Distinct | ApproxDistinct | Funnel | NewestRows => Type::INTEGER,
+            Count | Distinct | ApproxDistinct | Funnel => Type::INTEGER,
             Avg | Stddev | Quantile(_) | TimeAvg => Type::Float,
             Duration => Type::NUMBER,
             First | Last | List => given,

@@ -224,7 +224,20 @@ impl<'a> Binder<'a> {
         ignores_case: bool,
     ) -> Bound {
         let (text, escape) = (self.bind(text)?, self.bind_all(escape)?);
-        let pattern = Pattern::like(&self.bind(pattern)?, escape.first(), ignores_case)?;
+        let pattern = self.bind(pattern)?;
+        // Comparing one end of a text is several times faster than a regular expression.
+        let is_plain =
+            |part: &&str| escape.is_empty() && !ignores_case && !part.contains(['%', '_']);
+        let end = |strip: fn(&str) -> Option<&str>| {
+            let part = pattern.as_text_constant().and_then(strip).filter(is_plain)?;
+            Some(Expr::constant(Some(Value::Text(part.into())), Type::Text))
+        };
+        if let Some(start) = end(|it| it.strip_suffix('%')) {
+            return self.text_op(TextOp::StartsWith, vec![text, start]);
+        } else if let Some(end) = end(|it| it.strip_prefix('%')) {
+            return self.text_op(TextOp::EndsWith, vec![text, end]);
+        }
+        let pattern = Pattern::like(&pattern, escape.first(), ignores_case)?;
         self.text_op(TextOp::Matches(pattern), vec![text])
     }
 

@@ -7,6 +7,7 @@ use regex_automata::util::iter::Searcher;
 use transom_io::{BadRow, Numbers, Rounding};
 
 use super::pattern::{Matcher, Pattern, Piece};
+use super::values::is_equal;
 use super::{Strings, Type, Values};
 
 /// The most bytes of one text, as of one record of an input.
@@ -74,8 +75,15 @@ pub(super) fn apply<'a>(
             let lengths = subject.iter().map(|it| Some(character_starts(it?).count() as i64));
             Values::exact(Numbers::integers(lengths))
         }
-        TextOp::StartsWith => test(subject, |row, it| Some(it.starts_with(text(1, row)?))),
-        TextOp::EndsWith => test(subject, |row, it| Some(it.ends_with(text(1, row)?))),
+        TextOp::StartsWith | TextOp::EndsWith => {
+            let has = |text: &[u8], part: &[u8]| {
+                let rest = text.len().checked_sub(part.len());
+                let start = if matches!(op, TextOp::EndsWith) { rest } else { rest.map(|_| 0) };
+                start.is_some_and(|start| is_equal(&text[start..][..part.len()], part))
+            };
+            let pairs = subject.iter().zip(operands[1].strings().iter());
+            Values::Boolean(pairs.map(|(text, part)| Some(has(text?, part?))).collect())
+        }
         TextOp::In(set) => test(subject, |_, it| Some(set.contains(it))),
         TextOp::Matches(pattern) => {
             pattern.with_matcher(|matcher| test(subject, |_, it| Some(matcher.is_match(it))))

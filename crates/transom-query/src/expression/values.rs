@@ -180,6 +180,7 @@ impl<'a> Values<'a> {
 
 /// Most texts that differ do so in their length or at one end, which saves a call of `memcmp`.
 #[inline]
-fn is_equal(a: &[u8], b: &[u8]) -> bool {
-    (a.len() == b.len()) & (a.last() == b.last()) & (a.first() == b.first()) && a == b
+pub(super) fn is_equal(a: &[u8], b: &[u8]) -> bool {
+    (a.len() == b.len()) & (a.last() == b.last()) & (a.first() == b.first())
+        && (a.len() <= 2 || a == b)
 }

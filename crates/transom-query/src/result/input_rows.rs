@@ -156,6 +156,15 @@ impl EncodedRows {
         Some((time, key, columns))
     }
 
+    /// The keys of the next rows.
+    #[inline]
+    pub(super) fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.rows[self.next.0..].iter().scan(self.next.1, |start, row| {
+            let bytes = &self.bytes[std::mem::replace(start, *start + row.length)..];
+            Some(&bytes[..row.key_length])
+        })
+    }
+
     #[inline]
     pub(super) fn advance(&mut self) {
         self.next = (self.next.0 + 1, self.next.1 + self.rows[self.next.0].length);

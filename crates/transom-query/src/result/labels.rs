@@ -8,7 +8,9 @@ use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use transom::Timestamp;
+use transom::state::prefetch;
 use transom_timely::RunError;
 use transom_timely::driver::Results;
 
@@ -19,6 +21,9 @@ use crate::key::{Key, KeyBytes};
 
 /// After so many labels, the rows that they settle are written.
 const LABELS_AT_ONCE: usize = 1024;
+
+/// The first labels of so many rows' keys are fetched together, so that their cache misses overlap.
+const ROWS_AHEAD: usize = 32;
 
 /// What a worker sends for a window. The end of its rows follows, unless it has failed `having`.
 #[derive(Serialize, Deserialize)]
@@ -53,7 +58,7 @@ pub(super) struct Label {
     times: [Timestamp; 2],
     rows_left: u64,
     /// The bounds and the aggregates, encoded. It is empty if the rows are not to be written.
-    row_end: Box<[u8]>,
+    row_end: SmallVec<[u8; 80]>,
 }
 
 /// The labels of each key, in the order of their times.
@@ -92,7 +97,7 @@ impl Labeller {
             postcard::take_from_bytes(message).map_err(|_| RunError::Encoding)?;
         let labels = self.labels.entry(KeyBytes::new(key).to_owned());
         let labels = labels.or_insert_with(|| VecDeque::with_capacity(1));
-        labels.push_back(Label { times, rows_left: rows, row_end: row_end.into() });
+        labels.push_back(Label { times, rows_left: rows, row_end: SmallVec::from_slice(row_end) });
         self.new_labels += 1;
         if self.new_labels < LABELS_AT_ONCE { Ok(()) } else { self.release(write) }
     }
@@ -105,10 +110,14 @@ impl Labeller {
             if rows.peek().is_none() {
                 return Ok(());
             }
-            while let Some((time, key, columns)) = rows.peek() {
+            let upcoming = rows.keys().take(ROWS_AHEAD).map(KeyBytes::new);
+            upcoming.filter_map(|key| self.labels.get(key)?.front()).for_each(|it| prefetch(it));
+            for _ in 0..ROWS_AHEAD {
+                let Some((time, key, columns)) = rows.peek() else { break };
                 let key = KeyBytes::new(key);
                 let Some(labels) = self.labels.get_mut(key) else { return Ok(()) };
-                let at = labels.partition_point(|label| label.times[1] < time);
+                let is_before = |label: &Label| label.times[1] < time;
+                let at = if is_before(&labels[0]) { labels.partition_point(is_before) } else { 0 };
                 let label = labels.get_mut(at).filter(|it| it.times[0] <= time && it.rows_left > 0);
                 let Some(label) = label else { return Ok(()) };
                 if !label.row_end.is_empty() {

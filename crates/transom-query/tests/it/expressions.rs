@@ -18,7 +18,9 @@ type Outcome<T> = Result<Option<T>, ()>;
 
 /// An expression as SQL, and as a function.
 #[derive(Clone)]
-struct Term<T>(String, Rc<dyn Fn(&Row) -> Outcome<T>>);
+struct Term<T>(String, Function<T>);
+
+type Function<T> = Rc<dyn Fn(&Row) -> Outcome<T>>;
 
 fn term<T>(sql: String, value: impl Fn(&Row) -> Outcome<T> + 'static) -> Term<T> {
     Term(sql, Rc::new(value))
@@ -217,8 +219,8 @@ impl Draw {
         (a, b): (Term<T>, Term<T>),
         order: fn(T, T) -> Ordering,
     ) -> Term<bool> {
-        let tests: [(_, fn(Ordering) -> bool); 6] = [
-            ("<", Ordering::is_lt),
+        let tests = [
+            ("<", Ordering::is_lt as fn(Ordering) -> bool),
             ("<=", Ordering::is_le),
             ("=", Ordering::is_eq),
             ("!=", Ordering::is_ne),
