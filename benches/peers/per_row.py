@@ -40,7 +40,8 @@ QUERIES = {
                  FROM (SELECT *, row_number() OVER () AS line FROM events)),
              numbered AS (SELECT *, sum(opens::INT) OVER (PARTITION BY user ORDER BY time) AS session FROM marked)
         SELECT time, user, page, bytes, min(time) OVER w AS window_start,
-               max(time) OVER w + INTERVAL 2 SECOND AS window_end, count(*) OVER w AS count, sum(bytes) OVER w AS sum_bytes
+               max(time) OVER w + INTERVAL 2 SECOND AS window_end,
+               count(*) OVER w AS count, sum(bytes) OVER w AS sum_bytes
         FROM numbered WINDOW w AS (PARTITION BY user, session) ORDER BY line""",
 }
 
@@ -114,11 +115,16 @@ def main(transom: str, folder: Path, rounds: int, jobs: list[str], scratch: Path
             print(f"{source.name} {name}: {median(b / a for a, b in in_turn(3 * rounds, pair)) - 1:+.0%}", flush=True)
         for job in JOBS.keys() & jobs:
             outputs = [str(scratch / f"{name}.csv") for name in ("transom", "duckdb", "polars")]
-            peers = [partial(run, job, str(source), out) for run, out in zip((run_duckdb, run_polars), outputs[1:])]
+            peers = [
+                partial(run_duckdb, job, str(source), outputs[1]),
+                partial(run_polars, job, str(source), outputs[2]),
+            ]
             times = in_turn(rounds, [ours(str(source), JOBS[job] + TOTALS), *peers])
             if any(digest(output) != digest(outputs[0]) for output in outputs[1:]):
                 sys.exit(f"the results of {job} differ")
-            medians = "Transom {:.2f} s, DuckDB {:.2f} s, Polars {:.2f} s".format(*map(median, zip(*times)))
+            medians = "Transom {:.2f} s, DuckDB {:.2f} s, Polars {:.2f} s".format(
+                *map(median, zip(*times, strict=True))
+            )
             print(f"{source.name} {job}: {medians}; {median(min(b, c) / a for a, b, c in times):.1f}x", flush=True)
 
 
