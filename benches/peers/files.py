@@ -14,7 +14,10 @@ import os
 import sys
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from polars import LazyFrame
 
 QUERIES = {
     "tumble": """
@@ -81,7 +84,7 @@ def run_duckdb(job: str, source: str, target: str) -> None:
     duckdb.sql(f"COPY ({QUERIES[job]}) TO '{target}'")
 
 
-def scan_polars(source: str) -> Any:
+def scan_polars(source: str) -> "LazyFrame":
     import polars as pl
 
     scan = {".csv": pl.scan_csv, ".jsonl": pl.scan_ndjson, ".parquet": pl.scan_parquet}[Path(source).suffix]
