@@ -2,6 +2,7 @@
 //! is reported.
 
 mod files;
+mod kafka;
 mod nexmark;
 mod operator;
 
@@ -11,12 +12,12 @@ use xshell::Shell;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// The jobs to run, such as session, csv-slide, nexmark, or files for all nine on files [default: all]
+    /// The jobs to run, such as session, csv-slide, nexmark, kafka, or files for all nine on files [default: all]
     jobs: Vec<String>,
     /// How often the programs take turns at each job
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// How many events Nexmark gets
+    /// How many events Nexmark and the jobs on Kafka get
     #[arg(long, default_value_t = 5_000_000, value_parser = clap::value_parser!(u64).range(50..))]
     events: u64,
     /// Seed of the input
@@ -28,6 +29,9 @@ pub(crate) struct Options {
     /// Where the 1.5 GB of event files are, or will be made [default: under target]
     #[arg(long)]
     data: Option<PathBuf>,
+    /// The command for the jobs on Kafka [default: a release build]
+    #[arg(long)]
+    transom: Option<PathBuf>,
 }
 
 impl Options {
@@ -38,12 +42,15 @@ impl Options {
 
 pub(crate) fn run(sh: &Shell, options: &Options) -> anyhow::Result<()> {
     for job in &options.jobs {
-        let is_known =
-            operator::names().any(|name| name == job) || files::knows(job) || job == "nexmark";
+        let is_known = operator::names().any(|name| name == job)
+            || files::knows(job)
+            || kafka::knows(job)
+            || job == "nexmark";
         anyhow::ensure!(is_known, "there is no job {job:?}");
     }
     operator::compare(sh, options)?;
     nexmark::compare(sh, options)?;
+    kafka::compare(sh, options)?;
     files::compare(sh, options)
 }
 
