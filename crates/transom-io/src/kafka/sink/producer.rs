@@ -94,10 +94,7 @@ impl Producer {
         let context = self.client.context();
         match (self.client.client().fatal_error(), error.rdkafka_error_code()) {
             (Some((Fenced | ProducerFenced, _)), _) | (_, Some(Fenced | ProducerFenced)) => context
-                .fail(
-                    "the brokers have fenced this process, because another run of the job has \
-                     taken over or a transaction has timed out",
-                ),
+                .fail("the brokers have fenced this process, because another run has taken over"),
             (Some((_, reason)), _) => context.fail(reason),
             (_, Some(MessageSizeTooLarge)) => context.fail(
                 "a result is too large for a record; raise the property message.max.bytes and \

@@ -27,8 +27,16 @@ const STARTUP_PATIENCE: Duration = Duration::from_secs(60);
 /// How long a transaction is tried. A record outside transactions has as long by default.
 const PATIENCE: Duration = Duration::from_secs(300);
 
+struct Receipt {
+    progress: Progress,
+    /// The [`Publisher::run`] that committed it.
+    run: u64,
+}
+
 pub(super) struct Publisher {
     pub(super) journal: Journal,
+    /// A random number, which tells this publisher from others that have had the journal.
+    run: u64,
     producer: Producer,
     group: ConsumerGroupMetadata,
     client: Client,
@@ -48,23 +56,24 @@ impl Publisher {
         let producer = Producer::open(client, topic, Some(&journal.id))?;
         let consumer = connect_to_group(client, topic, &journal)?;
         let group = consumer.group_metadata().expect("the consumer has a group");
-        let mut publisher =
-            Self { journal, producer, group, client: client.clone(), topic: topic.clone() };
-
-        // This ends the last transaction of the earlier producer, and lets it begin no other.
-        // Only then is its receipt final.
+        let (run, client, topic) = (random()?, client.clone(), topic.clone());
+        let mut publisher = Self { journal, run, producer, group, client, topic };
         let deadline = Instant::now() + STARTUP_PATIENCE;
-        let init = || publisher.producer.client.init_transactions(ATTEMPT);
-        publisher.retry(deadline, init).map_err(|error| {
-            let reason = format_args!("transactions cannot begin ({error})");
-            publisher.context().fail(reason).with_hint(Hint::AtLeastOnce)
-        })?;
-        if !publisher.heed_receipt(&consumer, deadline)? {
-            // With a receipt from the start, the lack of one can only mean that it was lost.
-            publisher.commit(publisher.journal.published)?;
-        }
+        publisher.fence(deadline)?;
+        publisher.heed_receipt(&consumer, deadline)?;
+        // This names the journal's new owner. From now on, a receipt that is missing has been lost.
+        publisher.commit(publisher.journal.published)?;
         publisher.publish(u64::MAX)?;
         Ok(publisher)
+    }
+
+    /// Ends the last transaction of the earlier producer, and lets it begin no other. Only then is
+    /// its receipt final.
+    fn fence(&self, deadline: Instant) -> Result<(), Error> {
+        self.retry(deadline, || self.producer.client.init_transactions(ATTEMPT)).map_err(|error| {
+            let reason = format_args!("transactions cannot begin ({error})");
+            self.context().fail(reason).with_hint(Hint::AtLeastOnce)
+        })
     }
 
     /// Publishes the blocks that are among the journal's first so many `results`.
@@ -87,14 +96,23 @@ impl Publisher {
                 self.journal.mark_blocks_published(count);
                 return Ok(());
             };
-            let is_worth_repeating = is_transient(&error) && Instant::now() < deadline;
-            // An open transaction would hold up the topic's consumers until it timed out.
-            let aborted = self.abort(if is_worth_repeating { deadline } else { Instant::now() });
-            if !is_worth_repeating || aborted.is_err() {
+            let is_fatal = self.producer.client.client().fatal_error().is_some();
+            if !(is_fatal || is_transient(&error)) || Instant::now() >= deadline {
+                // An open transaction would hold up the topic's consumers until it timed out.
+                _ = self.abort(Instant::now());
                 return Err(self.producer.explain(&error));
             }
-            // The receipt has the last word on whether the transaction took effect.
             let consumer = connect_to_group(&self.client, &self.topic, &self.journal)?;
+            if is_fatal || self.abort(deadline).is_err() {
+                // The brokers also fence a producer whose transaction has timed out. A new one may
+                // take its place, but must not fence a run that has taken over.
+                if self.receipt(&consumer, deadline)?.is_none_or(|it| it.run != self.run) {
+                    return Err(self.producer.explain(&error));
+                }
+                self.producer = Producer::open(&self.client, &self.topic, Some(&self.journal.id))?;
+                self.fence(deadline)?;
+            }
+            // The receipt has the last word on whether the transaction took effect.
             self.heed_receipt(&consumer, deadline)?;
         }
     }
@@ -103,7 +121,7 @@ impl Publisher {
         let mut receipt = TopicPartitionList::new();
         let mut entry = receipt.add_partition(&self.topic.name, 0);
         entry.set_offset(Offset::Offset(end.results as i64))?;
-        entry.set_metadata(end.checksum.to_string());
+        entry.set_metadata(format!("{} {}", end.checksum, self.run));
 
         let client = &self.producer.client;
         let send_receipt = || client.send_offsets_to_transaction(&receipt, &self.group, ATTEMPT);
@@ -130,12 +148,11 @@ impl Publisher {
         Ok(())
     }
 
-    /// Drops the blocks that the receipt covers. Returns whether there is a receipt.
-    fn heed_receipt(
-        &mut self,
+    fn receipt(
+        &self,
         consumer: &BaseConsumer<Context>,
         deadline: Instant,
-    ) -> Result<bool, Error> {
+    ) -> Result<Option<Receipt>, Error> {
         let fetch = || {
             let mut wanted = TopicPartitionList::new();
             wanted.add_partition(&self.topic.name, 0);
@@ -143,21 +160,32 @@ impl Publisher {
             let entry = &found.elements()[0];
             entry.error()?;
             let Offset::Offset(results) = entry.offset() else { return Ok(None) };
-            let checksum = entry.metadata().parse().unwrap_or_default();
-            Ok(Some(Progress { results: results as u64, checksum }))
+            let (checksum, run) = entry.metadata().split_once(' ').unwrap_or_default();
+            let progress =
+                Progress { results: results as u64, checksum: checksum.parse().unwrap_or(0) };
+            Ok(Some(Receipt { progress, run: run.parse().unwrap_or(0) }))
         };
-        let id = &self.journal.id;
-        let receipt = self.retry(deadline, fetch).map_err(|error| {
+        self.retry(deadline, fetch).map_err(|error| {
+            let id = &self.journal.id;
             self.context().fail(format_args!("the group {id} cannot be read ({error})"))
-        })?;
+        })
+    }
+
+    /// Drops the blocks that the receipt covers.
+    fn heed_receipt(
+        &mut self,
+        consumer: &BaseConsumer<Context>,
+        deadline: Instant,
+    ) -> Result<(), Error> {
+        let (receipt, id) = (self.receipt(consumer, deadline)?, &self.journal.id);
         let ends = self.journal.blocks.iter().map(|block| block.end);
         let mut places = [self.journal.published].into_iter().chain(ends);
-        let reason = match receipt.map(|receipt| places.position(|it| it == receipt)) {
+        let reason = match receipt.map(|receipt| places.position(|it| it == receipt.progress)) {
             Some(Some(blocks)) => {
                 self.journal.mark_blocks_published(blocks);
-                return Ok(true);
+                return Ok(());
             }
-            None if self.journal.blocks.is_empty() => return Ok(false),
+            None if self.journal.blocks.is_empty() => return Ok(()),
             None => format!(
                 "the checkpoint holds {} results that may or may not have been published, because \
                  the group {id} has expired, or this is another topic",

@@ -3,8 +3,9 @@
 use std::fs;
 
 use rdkafka::admin::{AdminOptions, AlterConfig, ResourceSpecifier};
+use rdkafka::producer::{BaseProducer, Producer};
 
-use super::{Broker, Topic, eventually, wait};
+use super::{Broker, DEADLINE, Topic, eventually, wait};
 use crate::live::{Job, append, more};
 use crate::{Folder, events, signal};
 
@@ -106,14 +107,34 @@ fn what_a_checkpoint_holds_is_published_once_on_any_number_of_processes() {
     }
 }
 
-/// Makes the brokers forget how far the job in `folder` has published, as they do after some days.
+/// The transactional id and group of the one process that was given this `prefix`.
+fn id_with(broker: &Broker, prefix: &str) -> String {
+    let groups = broker.admin().inner().fetch_group_list(None, DEADLINE).unwrap();
+    let mut names = groups.groups().iter().map(|group| group.name());
+    names.find(|name| name.starts_with(&format!("{prefix}-"))).unwrap().to_owned()
+}
+
+/// Makes the brokers forget how far a job has published, as they do after some days.
 fn lose_receipts(broker: &Broker, prefix: &str) {
-    let admin = broker.admin();
-    let groups = admin.inner().fetch_group_list(None, super::DEADLINE).unwrap();
-    let names = groups.groups().iter().map(|group| group.name());
-    let names = Vec::from_iter(names.filter(|name| name.starts_with(&format!("{prefix}-"))));
-    assert_eq!(names.len(), 1);
-    wait(admin.delete_groups(&names, &AdminOptions::new())).unwrap().remove(0).unwrap();
+    let (admin, id) = (broker.admin(), id_with(broker, prefix));
+    wait(admin.delete_groups(&[&id], &AdminOptions::new())).unwrap().remove(0).unwrap();
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_job_that_is_fenced_goes_on_if_no_other_run_has_taken_over() {
+    let broker = Broker::shared();
+    let (output, folder) = (broker.topic(1, &[]), Folder::with(events("1,a,1 11,a,2")));
+    let command = sums(&output, &format!("{OFTEN} -X transactional.id={}", output.name));
+    let job = Job::start(&folder, &command);
+    output.reaches(&[1]);
+    // This raises the producer's epoch, as the brokers do when a transaction times out.
+    let id = id_with(&broker, &output.name);
+    let producer: BaseProducer = broker.config().set("transactional.id", id).create().unwrap();
+    producer.init_transactions(DEADLINE).unwrap();
+    append(&folder, "in", &more("21,a,4"));
+    job.stop_after(3);
+    assert_eq!(output.sums(), [1, 2]);
 }
 
 #[test]

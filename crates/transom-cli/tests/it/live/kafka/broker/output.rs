@@ -146,3 +146,18 @@ fn settings_that_weaken_or_prevent_delivery_say_why_they_fail() {
     assert_eq!(topic.values().len(), 1);
     folder.run("tumble 1s in --delivery at-least-once").says(2, &["is for an output such as"]);
 }
+
+#[test]
+#[cfg(unix)]
+#[ignore = "needs a broker"]
+fn equal_rows_get_keys_of_their_own_on_any_processes() {
+    let broker = Broker::shared();
+    let folder = Folder::with(events("1,a,1 1,a,1 1,b,1 1,b,1"));
+    for (job, processes) in [("rolling 5s", 1), ("session 5s --emit rows", 2), ("count 1", 2)] {
+        let topic = broker.topic(2, &[]);
+        folder.run_all(&format!("{job} in -k k -o {topic}"), processes);
+        let records = topic.records("read_committed");
+        let keys = std::collections::HashSet::<_>::from_iter(records.iter().map(Message::key));
+        assert_eq!((records.len(), keys.len()), (4, 4), "{job}");
+    }
+}
