@@ -110,7 +110,7 @@ pub trait Layout<P: Parts> {
     ) {
     }
 
-    /// Whether the job's rows can be split into [pieces](super::pieces). Only then are the three
+    /// Whether the job's rows can be split into pieces (`pieces.rs`). Only then are the three
     /// methods below called.
     fn splits(_assigner: &P::Assigner, _rules: &Rules<P>) -> bool {
         false
