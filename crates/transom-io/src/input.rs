@@ -180,7 +180,9 @@ impl Input {
     }
 
     /// An input of Arrow's record batches, which messages call `name`. This waits for the first
-    /// rows. A large batch becomes several chunks that share its buffers.
+    /// rows. A large batch becomes several chunks that share its buffers. If the input is
+    /// [live](ReadOptions::live), an empty batch after its first rows becomes an empty chunk, with
+    /// which the sender can mark a place.
     ///
     /// The [`FilePosition`](crate::FilePosition)s of such an input only count rows, so [`Reader::skip_to`] cannot
     /// check that the skipped rows are unchanged.

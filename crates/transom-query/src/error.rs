@@ -76,6 +76,18 @@ pub enum Error {
         /// Why not.
         reason: Refusal,
     },
+    /// A [`Feed`](crate::Feed) cannot go on from what it was given.
+    #[error("cannot restore the saved state: {0}")]
+    CannotRestore(Refusal),
+    /// A [`Feed`](crate::Feed) was used after its end, or after an error that had stopped it.
+    #[error("the stream has {}", if *.has_failed { "stopped at an error" } else { "finished" })]
+    FeedEnded {
+        /// Whether an error stopped it.
+        has_failed: bool,
+    },
+    /// [`Query::gather`](crate::Query::gather) was interrupted.
+    #[error("the job was interrupted")]
+    Interrupted,
     /// The reader of the job's only output has had enough, as `head` does.
     #[error("the reader of the output went away")]
     ReaderLeft,
@@ -121,6 +133,9 @@ impl Error {
             Self::Invalid(invalid) => invalid.message(&name),
             Self::CannotResume { directory, reason } => {
                 format!("cannot resume from {}: {}", directory.display(), reason.message(&name))
+            }
+            Self::CannotRestore(reason) => {
+                format!("cannot restore the saved state: {}", reason.message(&name))
             }
             other => other.to_string(),
         }
@@ -339,7 +354,7 @@ pub enum Refusal {
     Input(String),
     /// An output is no longer what the job wrote, as this text says.
     Output(String),
-    /// The latest checkpoint is damaged, and the job cannot fall back, as this text says.
+    /// The saved state is damaged, and the job cannot fall back to an earlier one, as this text says.
     Damaged(String),
 }
 

@@ -11,6 +11,9 @@ const HEAP_SHARE: f64 = 0.5;
 const MOST_FOR_DISK: usize = 1 << 30;
 
 impl Backend {
+    /// The bytes that a front end gives the disk backend if its user names no size.
+    pub const USUAL_MEMORY: usize = 256_000_000;
+
     /// The disk backend of each of so many `workers`, unless the windows stay on the heap.
     pub(crate) fn disk_options(self, workers: usize) -> Option<DiskOptions> {
         let with = |memory: usize| DiskOptions::default().memory(memory / workers);

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use transom::Timestamp;
+use transom_io::BadRow;
 use transom_timely::BoxError;
 
 use crate::account::{Counts, InputAccount};
@@ -26,6 +27,21 @@ pub trait Monitor: Send + Sync {
 
     /// The run has moved on. Only process 0 says so.
     fn progress(&self, _progress: &Progress) {}
+
+    /// Whether it takes care of the bad rows that [`chunk`](Self::chunk) tells of. Otherwise a bad
+    /// row stops a run that has no file for them.
+    fn keeps_bad_rows(&self) -> bool {
+        false
+    }
+
+    /// Process 0 has accounted for the next so many `rows` of an input, of which these are `bad`.
+    fn chunk(&self, _rows: usize, _bad: &[BadRow]) {}
+
+    /// The row with this index in the last [`chunk`](Self::chunk) is late.
+    fn late(&self, _row: usize) {}
+
+    /// The output has been given the results that were due before the last [`chunk`](Self::chunk).
+    fn caught_up(&self) {}
 
     /// Results are about to be written, after a time without any.
     fn before_results(&self) {}

@@ -19,11 +19,13 @@ pub(crate) struct PreparedQuery {
     pub(crate) watermarks: Watermarks,
     /// It takes the results, if the run explains a key.
     pub(crate) tracer: Option<Arc<Tracer>>,
+    /// Whether a [`Feed`](crate::Feed) runs it, which knows where its batches and results go on.
+    pub(crate) is_fed: bool,
 }
 
 impl PreparedQuery {
     pub(crate) fn new(spec: QuerySpec) -> Result<Self, Error> {
-        Ok(Self { watermarks: Watermarks::of(&spec)?, spec, tracer: None })
+        Ok(Self { watermarks: Watermarks::of(&spec)?, spec, tracer: None, is_fed: false })
     }
 
     /// Whether a row can itself fire a window, so that the order of all rows matters.

@@ -15,11 +15,12 @@ use crate::outcome::Outcome;
 use crate::prepared::PreparedQuery;
 use crate::run::run;
 use crate::spec::{Fill, Grid, QuerySpec, WindowSpec};
+use crate::table::{GatherOptions, Gathered, gather};
 use crate::validate::check_spec;
 
 /// A window job, checked once. It can then be run any number of times.
 #[derive(Clone, Debug)]
-pub struct Query(PreparedQuery);
+pub struct Query(pub(crate) PreparedQuery);
 
 impl Query {
     /// Checks `spec`. What depends on an input or an output is left for a run to check, before it
@@ -65,6 +66,14 @@ impl Query {
         let inputs = vec![Input::batches(batches)];
         self.run(inputs, Output::Batches(&mut keep), &RunOptions::default(), Arc::new(()))?;
         Ok(results)
+    }
+
+    /// Runs it on `inputs`, and returns all results and the account of the rows.
+    ///
+    /// If the only input is record batches, the results keep its types and its zone, and its late
+    /// and bad rows are returned too. [`Gathered`] has the details.
+    pub fn gather(&self, inputs: Vec<Input>, options: &GatherOptions) -> Result<Gathered, Error> {
+        gather(self, inputs, options)
     }
 
     /// Reads `inputs` to their present end, and tells what it does with the rows of one key. It

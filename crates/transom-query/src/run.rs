@@ -22,7 +22,9 @@ pub(crate) fn run(
     options: &RunOptions,
     monitor: Arc<dyn Monitor>,
 ) -> Result<Outcome, Error> {
-    validate::check_settings(&query.spec, &inputs, &output, options)?;
+    if !query.is_fed {
+        validate::check_settings(&query.spec, &inputs, &output, options)?;
+    }
     let inputs = source::folder::expand(inputs, output.path(), options)?;
     validate::check_outputs(&inputs, &output, options)?;
     let job = Description::of(&query.spec, options, inputs.len(), output.format());

@@ -312,6 +312,7 @@ impl driver::Output<QueryPipeline> for QueryOutput<'_> {
         if std::mem::take(&mut self.has_new_results) && self.writing.flushes_early {
             self.results.as_mut().map_or(Ok(()), ResultWriter::flush)?;
         }
+        self.monitor.caught_up();
         Ok(())
     }
 

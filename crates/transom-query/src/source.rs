@@ -1,7 +1,7 @@
 //! The inputs of a run, as the driver's partitions.
 
 mod ahead;
-mod batches;
+pub(crate) mod batches;
 mod file;
 pub(crate) mod folder;
 mod follow;

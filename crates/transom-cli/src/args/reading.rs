@@ -4,6 +4,7 @@ use clap::Args;
 use encoding_rs::Encoding;
 use jiff::tz::TimeZone;
 use regex::bytes::Regex;
+use transom_query::values::{encoding, regex, separator, zone};
 use transom_query::{DecimalMark, Format, LogFormat, TimeUnit};
 
 use super::values::choice;
@@ -96,30 +97,4 @@ impl Reading {
             nulls,
         })
     }
-}
-
-fn zone(name: &str) -> Result<TimeZone, &'static str> {
-    let zone = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
-    zone.ok_or("give a name from the IANA database, such as Europe/Berlin or America/New_York")
-}
-
-fn regex(pattern: &str) -> Result<Regex, String> {
-    let regex = Regex::new(pattern).map_err(|error| error.to_string())?;
-    let has_names = regex.capture_names().flatten().next().is_some();
-    has_names
-        .then_some(regex)
-        .ok_or_else(|| "it has no named group, such as (?<time>\\S+)".to_owned())
-}
-
-fn separator(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
-        _ => Err("give one ASCII character other than a quote, or 'tab'"),
-    }
-}
-
-fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
-    Encoding::for_label_no_replacement(name.as_bytes())
-        .ok_or("known names include windows-1252, latin1, shift_jis and utf-16le")
 }

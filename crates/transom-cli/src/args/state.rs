@@ -9,8 +9,6 @@ use transom_query::CheckpointOptions;
 use super::values;
 use crate::error::Error;
 
-const MEMORY: usize = 256_000_000;
-
 #[derive(Debug, Args)]
 #[command(next_help_heading = "State")]
 pub(crate) struct State {
@@ -24,7 +22,7 @@ pub(crate) struct State {
     #[arg(long)]
     backend: Option<Backend>,
     /// Keep the windows on disk, with this much memory, such as 128MB or 2GiB [default with --backend disk: 256MB]
-    #[arg(long, value_name = "SIZE", value_parser = size)]
+    #[arg(long, value_name = "SIZE", value_parser = values::memory)]
     memory: Option<usize>,
 }
 
@@ -48,15 +46,9 @@ impl State {
                 Error::usage("--memory cannot bound the heap; use --backend disk")
             }
             (Some(Backend::Disk) | None, memory) => {
-                Ok(transom_query::Backend::Disk { memory: memory.unwrap_or(MEMORY) })
+                let memory = memory.unwrap_or(transom_query::Backend::USUAL_MEMORY);
+                Ok(transom_query::Backend::Disk { memory })
             }
         }
     }
-}
-
-fn size(text: &str) -> Result<usize, &'static str> {
-    let bytes = parse_size::parse_size(text).ok().and_then(|bytes| usize::try_from(bytes).ok());
-    // A bare 128 is far more likely to be meant as megabytes than as bytes.
-    let bytes = bytes.filter(|&bytes| bytes >= 1000);
-    bytes.ok_or("give a size of at least 1kB with its unit, such as 128MB or 2GiB")
 }

@@ -25,6 +25,12 @@ pub(super) trait Batches: Send {
 
     /// The CRC-32 of the bytes that the batches so far were read from.
     fn checksum(&self) -> u32;
+
+    /// Whether an empty batch may become an empty chunk. In a file, that chunk would end at the same
+    /// row as the one before it but with another checksum, so no job could resume there.
+    fn has_marks(&self) -> bool {
+        false
+    }
 }
 
 impl Batches for Box<dyn RecordBatchReader + Send> {
@@ -42,6 +48,10 @@ impl Batches for Box<dyn RecordBatchReader + Send> {
 
     fn checksum(&self) -> u32 {
         0
+    }
+
+    fn has_marks(&self) -> bool {
+        true
     }
 }
 
@@ -119,6 +129,8 @@ pub(super) struct Source {
     /// The chunks that have been read and not handed out, each with the checksum up to its end.
     ready: VecDeque<(RecordBatch, u32)>,
     max_rows: usize,
+    /// Whether an empty batch becomes an empty chunk.
+    passes_marks: bool,
     position: Option<FilePosition>,
 }
 
@@ -129,16 +141,18 @@ impl Source {
         batches: Box<dyn Batches>,
         options: &ReadOptions,
     ) -> Result<Self, Error> {
+        let passes_marks = options.live && batches.has_marks();
         let mut source = Self {
             table: Arc::new(Table::new(name, batches.schema())),
             format: batches.format(),
+            passes_marks: false,
             batches: Some(batches),
             ready: VecDeque::new(),
             max_rows: columnar::max_rows(options),
             position: options.keep_positions.then(FilePosition::default),
         };
         source.read_ahead(if options.live { 1 } else { SAMPLE_ROWS })?;
-        Ok(source)
+        Ok(Self { passes_marks, ..source })
     }
 
     /// Reads batches until `rows` rows are ready, or the input ends.
@@ -149,6 +163,11 @@ impl Source {
         {
             match batches.next(&self.table.name)? {
                 None => self.batches = None,
+                Some(batch) if batch.num_rows() == 0 && self.passes_marks => {
+                    let mark = RecordBatch::new_empty(Arc::clone(&self.table.schema));
+                    self.ready.push_back((mark, batches.checksum()));
+                    break;
+                }
                 Some(batch) if batch.num_rows() == 0 => {}
                 Some(batch) => {
                     let checksum = batches.checksum();

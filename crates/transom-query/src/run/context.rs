@@ -61,6 +61,7 @@ impl Context<'_> {
             bytes_read: Arc::clone(&self.gauges.bytes_read),
             kafka: &self.options.kafka,
             heeds_silence: spec.idle_after.or(spec.advance_when_quiet).is_some(),
+            is_fed: self.query.is_fed,
             monitor: &self.monitor,
             gauges: &self.gauges,
         }

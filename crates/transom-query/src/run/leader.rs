@@ -126,7 +126,8 @@ pub(crate) fn run(
     let (stage, workers) = (std::mem::take(&mut account.stage), driver_options.workers.get());
     let (pipeline, mut sink) =
         context.open((&brief, Arc::clone(&bound)), output, &stage, workers)?;
-    let (keeps_bad_rows, keeps_late_rows) = (options.bad_rows.is_some(), options.late.is_some());
+    let (keeps_bad_rows, keeps_late_rows) =
+        (options.bad_rows.is_some() || monitor.keeps_bad_rows(), options.late.is_some());
     let keeps_bad_rows = query.tracer.as_ref().map_or(keeps_bad_rows, |it| it.skips_bad_rows);
     let rules = Rules { is_stream, keeps_bad_rows, keeps_late_rows, lag: query.watermarks.lag };
     let (gauges, tracer) = (Arc::clone(&context.gauges), query.tracer.clone());

@@ -100,6 +100,7 @@ impl Ledger {
             self.monitor.notice(&Notice::RowsInQuotes(place(position)));
         }
         self.tracer.iter().for_each(|tracer| tracer.record(key_rows, metadata, first));
+        self.monitor.chunk(chunk.rows, &metadata.bad_rows);
         let read_before = counts.read;
         counts.read += chunk.rows as u64;
         counts.bad += metadata.bad_rows.len() as u64;
@@ -155,6 +156,7 @@ impl Ledger {
         let (counts, behind_newest) =
             (&mut self.account.counts, behind.saturating_add(self.rules.lag));
         self.tracer.iter().for_each(|tracer| tracer.late(row, behind_newest));
+        self.monitor.late(row);
         counts.late += 1;
         counts.most_behind = counts.most_behind.max(behind_newest);
         if self.rules.keeps_late_rows {

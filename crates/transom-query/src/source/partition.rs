@@ -21,6 +21,8 @@ pub(crate) struct SourceContext<'a> {
     pub(crate) kafka: &'a KafkaOptions,
     /// Whether silence moves the watermark.
     pub(crate) heeds_silence: bool,
+    /// Whether the input is that of a [`Feed`](crate::Feed).
+    pub(crate) is_fed: bool,
     pub(crate) monitor: &'a Arc<dyn Monitor>,
     pub(crate) gauges: &'a Arc<Gauges>,
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use transom_io::{DecimalMark, Format, Location, Number, OutputFormat, Schema, same_name};
 
-use super::{InputKind, SourceContext, kafka};
+use super::{InputKind, SourceContext, batches, kafka};
 use crate::aggregate::ShortForm;
 use crate::catalog::{Catalog, is_plain_name};
 use crate::error::Error;
@@ -133,12 +133,11 @@ impl Survey<'_> {
                 (catalog.columns, catalog.is_json) = (columns, true);
                 Some(time)
             }
-            (Input::Batches(reader), _)
-                if let Schema::Typed(columns) = Schema::from(&*reader.schema()) =>
-            {
-                (catalog.columns, catalog.is_complete) =
-                    (columns.into_iter().map(|it| it.0).collect(), true);
-                None
+            (Input::Batches(reader), _) => {
+                let schemas = std::mem::take(&mut catalog.schemas);
+                *catalog =
+                    Catalog { schemas, ..batches::catalog(&reader.schema(), &self.spec.reading) };
+                return Ok(());
             }
             _ => None,
         };
