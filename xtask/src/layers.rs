@@ -20,6 +20,7 @@ const LAYERS: &[&str] = &[
     "transom-io",
     "transom-query",
     "transom-cli",
+    "transom-python",
     "transom-benches",
     "xtask",
 ];
