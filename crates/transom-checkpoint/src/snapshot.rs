@@ -131,7 +131,8 @@ impl Snapshots {
     /// written by any number of workers, on any backend.
     ///
     /// Each snapshot's counters go to the operator that owns its first key group, so their total
-    /// over all operators is unchanged.
+    /// over all operators is unchanged. An operator that is not [split by key](Durable::is_split_by_key)
+    /// must own all key groups.
     pub fn restore<O: Durable>(
         &self,
         mut operator: O,
@@ -139,6 +140,9 @@ impl Snapshots {
     ) -> Result<O, SnapshotError> {
         if operator.progress().counters.elements > 0 {
             return Err(SnapshotError::OperatorInUse);
+        }
+        if !operator.is_split_by_key() && self.groups != (0..self.key_groups.count()) {
+            return Err(SnapshotError::NotSplitByKey);
         }
         let mut parts = Vec::new();
         for snapshot in snapshots {
@@ -155,10 +159,9 @@ impl Snapshots {
         }
         self.check_coverage(&headers)?;
 
-        for Header { fields, later_stages, .. } in &headers {
-            let mut progress = fields.progress.clone();
-            progress.later_stages.clone_from(later_stages);
-            if !self.groups.contains(&fields.groups.start) {
+        for header in &headers {
+            let mut progress = header.progress();
+            if !self.groups.contains(&header.fields.groups.start) {
                 (progress.counters, progress.metrics) = Default::default();
                 for stage in &mut progress.later_stages {
                     (stage.counters, stage.metrics) = Default::default();

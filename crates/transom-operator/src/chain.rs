@@ -25,6 +25,8 @@ pub struct Chain<A: Operator, B: Operator, F> {
     pub(crate) first: A,
     pub(crate) second: B,
     element_of: F,
+    /// Whether each result has the same key in the second stage as in the first.
+    pub(crate) keeps_key: bool,
     /// The key by which an element of the first stage is routed.
     route: fn(&A, &A::Element) -> Option<B::Key>,
     /// Whether the second stage may take this element from a firing with this key.
@@ -37,7 +39,7 @@ impl<A: Operator, B: Operator, F: FnMut(FiringOf<'_, A>) -> B::Element> Chain<A,
         B::Key: Default,
     {
         let route = |_: &A, _: &A::Element| Some(B::Key::default());
-        Self { first, second, element_of, route, accepts: |_, _, _| true }
+        Self { first, second, element_of, keeps_key: false, route, accepts: |_, _, _| true }
     }
 
     pub(crate) fn per_key(first: A, second: B, element_of: F) -> Self
@@ -48,7 +50,7 @@ impl<A: Operator, B: Operator, F: FnMut(FiringOf<'_, A>) -> B::Element> Chain<A,
         let accepts = |second: &B, element: &B::Element, key: &A::Key| {
             second.key_of(element).is_none_or(|it| it == *key)
         };
-        Self { first, second, element_of, route: A::key_of, accepts }
+        Self { first, second, element_of, keeps_key: true, route: A::key_of, accepts }
     }
 
     /// The two stages, for their own counters and metrics.

@@ -27,6 +27,7 @@ pub struct Counters {
     pub timers: u64,
     /// Whether `open_windows`, `timers` and `merges` are only estimates. They are once the disk
     /// backend has written windows without reading them, because it may hold one in several pieces.
+    /// A restore keeps this on any backend, because it cannot count the merges anew.
     #[cfg_attr(feature = "serde", serde(skip))]
     pub are_estimates: bool,
 }

@@ -61,6 +61,12 @@ pub trait Durable {
     /// The rules of the time zone that the windows follow, if they follow one.
     fn zone_rules(&self) -> Option<ZoneRules>;
 
+    /// Whether each key's state can go to another worker than the rest. That is not so for a
+    /// [chain](Operator::then) in which a key may need the results of other keys.
+    fn is_split_by_key(&self) -> bool {
+        true
+    }
+
     /// The range of times that the state refers to. It covers the open windows, the waiting
     /// elements and the time that the operator has advanced to. This visits every row.
     fn times_in_use(&mut self) -> Result<Option<RangeInclusive<Timestamp>>, Error>;
@@ -335,6 +341,10 @@ macro_rules! forward_rows {
 
         fn zone_rules(&self) -> Option<ZoneRules> {
             self.$field.zone_rules()
+        }
+
+        fn is_split_by_key(&self) -> bool {
+            self.$field.is_split_by_key()
         }
 
         fn times_in_use(&mut self) -> Result<Option<RangeInclusive<Timestamp>>, Error> {

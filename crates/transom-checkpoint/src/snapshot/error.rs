@@ -82,6 +82,12 @@ pub enum SnapshotError {
         /// That key's group.
         group: u32,
     },
+    /// A share of the key groups was asked for, and the operator's keys depend on one another.
+    #[error(
+        "a chain made with `then` may change its key, so it cannot be restored in shares of the key \
+         groups. Restore it on one worker, or chain with `then_per_key`"
+    )]
+    NotSplitByKey,
     /// The operator to restore into has already taken elements.
     #[error("a snapshot can be restored only into a newly built operator")]
     OperatorInUse,

@@ -1,6 +1,7 @@
 //! A snapshot's header: which job wrote it, and what is needed to read its rows.
 
 use std::io::Read;
+use std::iter::once;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -41,6 +42,8 @@ pub(super) struct Header {
     pub(super) zone_rules: Option<ZoneRules>,
     /// The [`Progress::later_stages`] of `fields`, which does not store them itself.
     pub(super) later_stages: Vec<Progress>,
+    /// Whether each stage's counters are estimates, which they do not store themselves.
+    pub(super) estimates: Vec<bool>,
     /// A snapshot with a link has records in its frames, and one without has keys and rows.
     pub(super) link: Option<Link>,
 }
@@ -58,10 +61,22 @@ impl Header {
     pub(super) fn read(frames: &mut FrameReader<impl Read>) -> Result<Self, SnapshotError> {
         match frames.version() {
             1 => {
-                let (shapes, zone_rules, later_stages, link) = Default::default();
-                Ok(Self { fields: frames.header()?, shapes, zone_rules, later_stages, link })
+                let (shapes, zone_rules, later_stages, estimates, link) = Default::default();
+                let fields = frames.header()?;
+                Ok(Self { fields, shapes, zone_rules, later_stages, estimates, link })
             }
             _ => frames.header(),
         }
+    }
+
+    /// The progress of `fields`, with the parts that are stored apart from it.
+    pub(super) fn progress(&self) -> Progress {
+        let mut progress = self.fields.progress.clone();
+        progress.later_stages.clone_from(&self.later_stages);
+        let later = progress.later_stages.iter_mut().map(|stage| &mut stage.counters);
+        for (counters, &it) in once(&mut progress.counters).chain(later).zip(&self.estimates) {
+            counters.are_estimates = it;
+        }
+        progress
     }
 }

@@ -75,7 +75,9 @@ impl Snapshots {
             groups: self.groups.clone(),
             progress: operator.progress(),
         };
+        let stages = [&fields.progress].into_iter().chain(&fields.progress.later_stages);
         let header = Header {
+            estimates: stages.map(|stage| stage.counters.are_estimates).collect(),
             later_stages: fields.progress.later_stages.clone(),
             fields,
             shapes: operator.shapes(),

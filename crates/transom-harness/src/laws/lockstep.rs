@@ -60,7 +60,7 @@ where
     // have the same address, so they are pushed singly.
     let batch = if size_of::<O::Element>() == 0 { 1 } else { batch };
     let runs = script.chunk_by(|a, b| matches!((a, b), (Step::Element(..), Step::Element(..))));
-    let (mut taken, mut has_estimated) = (0, false);
+    let mut taken = 0;
     for run in runs {
         let mut calls = run.chunks(batch).peekable();
         while let Some(steps) = calls.next() {
@@ -72,12 +72,11 @@ where
             check_output_watermark::<O>(promised, &actual.1).map_err(at)?;
             same_output::<O>(expected, actual, comparison).map_err(at)?;
             if calls.peek().is_none() {
-                has_estimated |= operator.counters().are_estimates;
                 operator = replace(operator).map_err(at)?;
                 if looks_up {
                     same_lookups(&mut model, &mut operator, comparison).map_err(at)?;
                 }
-                same_state(&mut model, &mut operator, has_estimated).map_err(at)?;
+                same_state(&mut model, &mut operator).map_err(at)?;
             }
         }
     }
@@ -163,19 +162,16 @@ where
     Ok(())
 }
 
-fn same_state(
-    model: &mut impl Comparable,
-    operator: &mut impl Comparable,
-    has_estimated: bool,
-) -> Verdict {
+fn same_state(model: &mut impl Comparable, operator: &mut impl Comparable) -> Verdict {
     same_debug("open windows", &open_windows(model)?, &open_windows(operator)?)?;
     let (mut expected, actual) = (model.counters(), operator.counters());
-    if has_estimated || actual.are_estimates {
-        (expected.are_estimates, expected.merges) = (actual.are_estimates, actual.merges);
-    }
-    // At the end of time no window is in pieces, so these two are exact again.
-    if actual.are_estimates && operator.now(TimeDomain::Event) < Timestamp::MAX {
-        (expected.open_windows, expected.timers) = (actual.open_windows, actual.timers);
+    // An operator estimates only after its backend has split a row. All others must be exact.
+    if actual.are_estimates {
+        (expected.are_estimates, expected.merges) = (true, actual.merges);
+        // At the end of time no window is in pieces, so these two are exact again.
+        if operator.now(TimeDomain::Event) < Timestamp::MAX {
+            (expected.open_windows, expected.timers) = (actual.open_windows, actual.timers);
+        }
     }
     same_debug("counters", &[expected], &[actual])?;
     same_debug("metrics", &[model.metric_group()], &[operator.metric_group()])?;

@@ -49,6 +49,10 @@ impl<A: Operator + Durable, B: Operator + Durable, F> Durable for Chain<A, B, F>
         self.first.zone_rules().or_else(|| self.second.zone_rules())
     }
 
+    fn is_split_by_key(&self) -> bool {
+        self.keeps_key && self.first.is_split_by_key() && self.second.is_split_by_key()
+    }
+
     fn times_in_use(&mut self) -> Result<Option<RangeInclusive<Timestamp>>, Error> {
         let both = self.first.times_in_use()?.into_iter().chain(self.second.times_in_use()?);
         Ok(both.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end())))

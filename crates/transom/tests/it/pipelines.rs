@@ -12,6 +12,7 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use transom::checkpoint::Snapshots;
+use transom::durable::Progress;
 use transom::prelude::*;
 
 /// An element. Each job gives `kind` and `amount` its own meaning.
@@ -93,8 +94,8 @@ fn run<K: Clone, W: Window, V: Clone>(
     script: &[Step],
 ) -> (Outputs<K, W, V>, Job<K, W, V>) {
     let mut stores = [Store::Heap, Store::Tree, Store::Disk].into_iter().cycle();
-    let mut build = || build(stores.next().unwrap());
-    let (mut operator, mut outputs) = (build(), Vec::new());
+    let (mut operator, mut outputs) = (build(stores.next().unwrap()), Vec::new());
+    let mut has_been_on_disk = false;
     for step in script {
         let (mut out, promised) = (Output::<K, W, V>::default(), operator.output_watermark());
         match step {
@@ -105,14 +106,32 @@ fn run<K: Clone, W: Window, V: Clone>(
             Step::Restore => {
                 let (snapshots, before) = (Snapshots::default(), operator.progress());
                 let snapshot = snapshots.to_vec(&mut operator).unwrap();
-                operator = snapshots.restore(build(), [&*snapshot]).unwrap();
-                assert_eq!(operator.progress(), before);
+                let store = stores.next().unwrap();
+                operator = snapshots.restore(build(store), [&*snapshot]).unwrap();
+                assert_kept(before, operator.progress(), store);
+                has_been_on_disk |= matches!(store, Store::Disk);
             }
         }
+        assert!(has_been_on_disk || !operator.counters().are_estimates, "{script:?}");
         assert!(out.firings.iter().all(|it| it.window.max_timestamp() > promised), "{script:?}");
         outputs.push(out);
     }
     (outputs, operator)
+}
+
+/// Checks the progress of each stage after a restore on `store`.
+fn assert_kept(mut expected: Progress, after: Progress, store: Store) {
+    let later = expected.later_stages.iter_mut().map(|stage| &mut stage.counters);
+    let stages = [&after].into_iter().chain(&after.later_stages).map(|stage| stage.counters);
+    for (expected, after) in [&mut expected.counters].into_iter().chain(later).zip(stages) {
+        // A restore counts these anew.
+        if expected.are_estimates {
+            (expected.open_windows, expected.timers) = (after.open_windows, after.timers);
+        }
+        // The disk backend may split the rows as it loads them.
+        expected.are_estimates |= matches!(store, Store::Disk) && after.are_estimates;
+    }
+    assert_eq!(after, expected);
 }
 
 /// Compares the results of each step, and shows the script up to the first step that differs.

@@ -139,6 +139,28 @@ fn a_chain_that_keeps_its_key_restores_on_any_number_of_workers() {
 }
 
 #[test]
+fn a_chain_that_may_change_its_key_restores_only_whole() {
+    let across = || totals(20).then(totals(40), |it| (0, it.value.1));
+    let chains: [&dyn Fn() -> BoxedDurable<_, _, _, _>; 3] = [
+        &|| across().boxed_durable(),
+        &|| across().then_per_key(totals(80), |it| *it.value).boxed_durable(),
+        &|| totals(10).then_per_key(across(), |it| *it.value).boxed_durable(),
+    ];
+    for chain in chains {
+        let (mut whole, mut out) = (chain(), Collected::default());
+        whole.push_batch(&Vec::from_iter((0..50).map(|_| (0, 1))), |_| 5, &mut out).unwrap();
+        let snapshot = Snapshots::default().to_vec(&mut whole).unwrap();
+        for worker in 0..3 {
+            let share = Snapshots::of_worker(KeyGroups::DEFAULT, worker, 3);
+            let refused = share.restore(chain(), [&*snapshot]);
+            assert!(matches!(refused, Err(SnapshotError::NotSplitByKey)));
+        }
+        Snapshots::default().restore(chain(), [&*snapshot]).unwrap().finish(&mut out).unwrap();
+        assert!(out.firings.iter().map(|firing| firing.value).eq([(0, 50)]));
+    }
+}
+
+#[test]
 fn a_snapshot_names_the_stage_that_differs() {
     let chain = |size| totals(20).then_per_key(totals(size), |it| *it.value);
     let snapshot = Snapshots::default().to_vec(&mut chain(40)).unwrap();
