@@ -1,5 +1,6 @@
 //! Sending records, and waiting until the brokers have them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use memchr::memchr;
@@ -22,7 +23,7 @@ const DEFAULTS: [(&str, &str); 4] = [
 const POLL: Duration = Duration::from_millis(1);
 
 pub(super) struct Producer {
-    pub(super) client: BaseProducer<Context>,
+    pub(super) client: Arc<BaseProducer<Context>>,
 }
 
 impl Producer {
@@ -34,7 +35,7 @@ impl Producer {
         let client = client.without("transactional.id");
         let client: BaseProducer<Context> = client.connect(topic, &DEFAULTS, &fixed)?;
         count_partitions(client.client(), STARTUP_TIMEOUT, true, || client.poll(10 * POLL))?;
-        Ok(Self { client })
+        Ok(Self { client: Arc::new(client) })
     }
 
     pub(super) fn send(&self, key: &[u8], value: &[u8]) -> KafkaResult<()> {

@@ -5,6 +5,8 @@
 //! the journal's [`Progress`], as the offset and its metadata in a consumer group of the journal's
 //! own. After a crash, the receipt says which of the stored results are still to be published.
 
+use std::sync::{Arc, mpsc};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerGroupMetadata};
@@ -22,6 +24,8 @@ use crate::{Error, Hint, Journal};
 const BLOCKS_PER_TRANSACTION: usize = 16;
 /// How long one request may take before it is made again.
 const ATTEMPT: Duration = Duration::from_secs(10);
+/// How long a request may overrun [`ATTEMPT`] before it is taken to hang.
+const GRACE: Duration = Duration::from_secs(2);
 /// How long the coordinators have to answer at the start. A new cluster first creates their topics.
 const STARTUP_PATIENCE: Duration = Duration::from_secs(60);
 /// How long a transaction is tried. A record outside transactions has as long by default.
@@ -38,7 +42,7 @@ pub(super) struct Publisher {
     /// A random number, which tells this publisher from others that have had the journal.
     run: u64,
     producer: Producer,
-    group: ConsumerGroupMetadata,
+    group: Arc<ConsumerGroupMetadata>,
     client: Client,
     topic: Topic,
 }
@@ -55,7 +59,7 @@ impl Publisher {
         let journal = journal.unwrap_or(Journal { id, token: 0, published, blocks: Vec::new() });
         let producer = Producer::open(client, topic, Some(&journal.id))?;
         let consumer = connect_to_group(client, topic, &journal)?;
-        let group = consumer.group_metadata().expect("the consumer has a group");
+        let group = Arc::new(consumer.group_metadata().expect("the consumer has a group"));
         let (run, client, topic) = (random()?, client.clone(), topic.clone());
         let mut publisher = Self { journal, run, producer, group, client, topic };
         let deadline = Instant::now() + STARTUP_PATIENCE;
@@ -104,8 +108,8 @@ impl Publisher {
             }
             let consumer = connect_to_group(&self.client, &self.topic, &self.journal)?;
             if is_fatal || self.abort(deadline).is_err() {
-                // The brokers also fence a producer whose transaction has timed out. A new one may
-                // take its place, but must not fence a run that has taken over.
+                // The producer hangs, or the brokers have fenced it, as they also do when a
+                // transaction times out. A new one must not fence a run that has taken over.
                 if self.receipt(&consumer, deadline)?.is_none_or(|it| it.run != self.run) {
                     return Err(self.producer.explain(&error));
                 }
@@ -118,22 +122,41 @@ impl Publisher {
     }
 
     fn transact(&self, blocks: usize, end: Progress, deadline: Instant) -> KafkaResult<()> {
-        let mut receipt = TopicPartitionList::new();
-        let mut entry = receipt.add_partition(&self.topic.name, 0);
-        entry.set_offset(Offset::Offset(end.results as i64))?;
-        entry.set_metadata(format!("{} {}", end.checksum, self.run));
-
         let client = &self.producer.client;
-        let send_receipt = || client.send_offsets_to_transaction(&receipt, &self.group, ATTEMPT);
         client.begin_transaction()?;
         let delivered = self.producer.deliver(&self.journal.blocks[..blocks]);
         // These two errors say only that the transaction has failed. The next request says why.
         let code = delivered.as_ref().err().and_then(KafkaError::rdkafka_error_code);
         if matches!(code, None | Some(RDKafkaErrorCode::State | RDKafkaErrorCode::PurgeQueue)) {
-            self.retry(deadline, send_receipt)?;
+            self.send_receipt(end, deadline)?;
         }
         delivered?;
         self.retry(deadline, || client.commit_transaction(ATTEMPT))
+    }
+
+    /// Adds the receipt for `end` to the transaction.
+    ///
+    /// After the group's coordinator has restarted, librdkafka can wait for its old connection for
+    /// ever, whatever the timeout. So the request is made on a thread that can be left behind. Its
+    /// producer then refuses to abort, and [`commit`](Self::commit) replaces and fences it.
+    fn send_receipt(&self, end: Progress, deadline: Instant) -> KafkaResult<()> {
+        let request = || {
+            let mut receipt = TopicPartitionList::new();
+            let mut entry = receipt.add_partition(&self.topic.name, 0);
+            entry.set_offset(Offset::Offset(end.results as i64))?;
+            entry.set_metadata(format!("{} {}", end.checksum, self.run));
+
+            let (client, group) = (Arc::clone(&self.producer.client), Arc::clone(&self.group));
+            let (reply, answer) = mpsc::channel();
+            let send = move || {
+                _ = reply.send(client.send_offsets_to_transaction(&receipt, &group, ATTEMPT))
+            };
+            let thread = thread::Builder::new().name("receipt".to_owned()).spawn(send);
+            thread.map_err(|_| KafkaError::Global(RDKafkaErrorCode::CriticalSystemResource))?;
+            answer.recv_timeout(ATTEMPT + GRACE).ok().transpose()
+        };
+        self.retry(deadline, request)?
+            .ok_or(KafkaError::Global(RDKafkaErrorCode::OperationTimedOut))
     }
 
     fn abort(&self, deadline: Instant) -> KafkaResult<()> {
