@@ -38,6 +38,8 @@ use std::sync::atomic::AtomicU64;
 use arrow_array::RecordBatchReader;
 
 use self::bytes::Opened;
+#[cfg(feature = "kafka")]
+pub(crate) use self::columnar::guarded;
 pub use self::file::FileFingerprint;
 pub use self::follow::{Follower, LogPosition, is_rotation};
 pub use self::log::{LogFormat, LogFormatError};

@@ -9,7 +9,7 @@ mod partitioned;
 
 pub(super) use self::column::{Column, signed, write_decimal, write_uuid};
 pub(super) use self::file::Seekable;
-pub(super) use self::guard::guarded;
+pub(crate) use self::guard::guarded;
 use self::part::write_csv_line;
 pub(super) use self::part::{Part, Rows};
 pub(super) use self::partitioned::with_partitions;

@@ -1,5 +1,5 @@
-//! The parquet and arrow-ipc crates panic on some damaged files. This module turns those panics
-//! into errors.
+//! The parquet and arrow-ipc crates panic on some damaged files, and rdkafka on some headers. This
+//! module turns those panics into errors.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -11,7 +11,7 @@ thread_local! {
 
 /// Runs `read`, which must leave no broken state behind if it panics. The text of its panic is
 /// returned and not printed. All other panics still go to the program's hook.
-pub(in crate::input) fn guarded<T>(read: impl FnOnce() -> T) -> Result<T, String> {
+pub(crate) fn guarded<T>(read: impl FnOnce() -> T) -> Result<T, String> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let report = panic::take_hook();

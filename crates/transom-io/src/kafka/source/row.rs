@@ -3,11 +3,11 @@
 use std::sync::atomic::AtomicBool;
 
 use rdkafka::Message;
-use rdkafka::message::Headers;
+use rdkafka::message::{Header, Headers};
 use serde::de::IgnoredAny;
 
 use super::registry::{Schemas, Unframed};
-use crate::input::{Records, same_name};
+use crate::input::{Records, guarded, same_name};
 use crate::{Error, Hint, Selection};
 
 const KEY: &str = "kafka.key";
@@ -91,9 +91,7 @@ impl RowMaker {
             self.write_key(record.key(), is_cancelled)?;
         }
         for name in &self.headers {
-            // Of several headers of one name, Kafka's own clients take the last.
-            let named = record.headers().into_iter().flat_map(Headers::iter);
-            if let Some(header) = named.filter(|header| same_name(header.key, name)).last() {
+            if let Some(header) = record.headers().and_then(|all| last_named(all, name)) {
                 write_field(&mut self.line, &format!("{HEADERS}{name}"), &header.value.map(text));
             }
         }
@@ -143,6 +141,13 @@ impl RowMaker {
         }
         Ok(())
     }
+}
+
+/// The last header with this `name`, which is the one that Kafka's own clients take.
+fn last_named<'a>(headers: &'a impl Headers, name: &str) -> Option<Header<'a, &'a [u8]>> {
+    // rdkafka panics on a name that is not UTF-8, and no column can have such a name.
+    let readable = |index| guarded(|| headers.try_get(index)).ok().flatten();
+    (0..headers.count()).rev().filter_map(readable).find(|header| same_name(header.key, name))
 }
 
 /// Whether `bytes` start with the registry's magic byte and the ID of a schema. No JSON does.

@@ -1,6 +1,8 @@
 //! What a record can hold besides a value of plain JSON: a key, headers, and the framing of a
 //! schema registry. The Avro is written byte by byte from its specification.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
@@ -155,6 +157,29 @@ impl Cluster {
         self.flush();
     }
 
+    /// Writes such a record with a request of its own, because rdkafka takes only text as a name.
+    fn send_with_raw_headers(&self, headers: &[(&[u8], &[u8])], v: u32) {
+        let sized = |bytes: &[u8]| [&long(bytes.len() as i64), bytes].concat();
+        let prefixed = |bytes: &[u8]| [&(bytes.len() as u32).to_be_bytes(), bytes].concat();
+        let value = sized(format!(r#"{{"v":{v}}}"#).as_bytes());
+        let mut record = [vec![0; 3], long(-1), value, long(headers.len() as i64)].concat();
+        record
+            .extend(headers.iter().flat_map(|(name, value)| [sized(name), sized(value)].concat()));
+        // Its attributes and last offset, its first and last time, no producer, and one record.
+        let (time, one) = (1_i64.to_be_bytes(), 1_u32.to_be_bytes());
+        let checked = [&[0; 6][..], &time, &time, &[0xff; 14], &one, &sized(&record)].concat();
+        let shift = |crc: u32, _| (crc >> 1) ^ (0x82f6_3b78 * (crc & 1));
+        let crc = !checked.iter().fold(!0, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), shift));
+        let batch = prefixed(&[&[0, 0, 0, 0, 2][..], &crc.to_be_bytes(), &checked].concat());
+        // Produce, version 3, with no client id or transaction, for partition 0 of `in`.
+        let head = b"\0\0\0\x03\0\0\0\0\xff\xff\xff\xff\0\x01\0\0\xff\xff";
+        let batches = prefixed(&[&[0; 8][..], &batch].concat());
+        let request = [&head[..], &one, b"\0\x02in", &one, &[0; 4], &batches].concat();
+        let mut broker = TcpStream::connect(self.mock.bootstrap_servers()).unwrap();
+        broker.write_all(&prefixed(&request)).unwrap();
+        broker.read_exact(&mut [0; 4]).unwrap();
+    }
+
     /// The sum of `v` for each value of `column`, sorted.
     fn sums_by(&self, column: &str, options: &str) -> Vec<String> {
         let job = self.sums(&format!("--stop-at-end --record-time -k {column} {options}"));
@@ -162,6 +187,14 @@ impl Cluster {
         rows.sort();
         rows.iter().map(|row| row.replace("00,10,", "")).collect()
     }
+}
+
+#[test]
+fn a_header_whose_name_is_not_text_is_passed_over() {
+    let cluster = Cluster::new(1, 1);
+    cluster.send_with_raw_headers(&[(b"id", b"x"), (b"\xff\xfe", b"y")], 1);
+    cluster.send_with_raw_headers(&[(b"\xff\xfe", b"y")], 2);
+    assert_eq!(cluster.sums_by("kafka.headers.id", ""), [",2", "x,1"]);
 }
 
 #[test]
