@@ -25,6 +25,23 @@ impl ExactFloat {
         }
     }
 
+    #[inline]
+    pub(crate) fn add_integer(&mut self, value: i64) {
+        self.add_scaled(value, 0);
+    }
+
+    /// The sum, if it is plainly an integer of 64 bits.
+    #[inline]
+    pub(crate) fn to_i64(&self) -> Option<i64> {
+        match (&self.digits[..], self.lowest, self.infinite) {
+            ([], _, [false, false]) => Some(0),
+            (&[low, high], 0, [false, false]) => {
+                high.checked_mul(1 << 64)?.checked_add(low)?.try_into().ok()
+            }
+            _ => None,
+        }
+    }
+
     /// Adds the square of `value`, if that is finite.
     #[inline]
     pub(crate) fn add_square(&mut self, value: f64) {
@@ -95,7 +112,7 @@ impl ExactFloat {
         if position < self.lowest || offset(self) + len > self.digits.len() {
             std::hint::cold_path();
             if self.digits.is_empty() {
-                self.lowest = position;
+                (self.digits, self.lowest) = (SmallVec::from_buf([0; 2]), position);
             } else if position < self.lowest {
                 self.digits.insert_many(0, std::iter::repeat_n(0, offset(self)));
                 self.lowest = position;

@@ -102,14 +102,31 @@ impl Batch {
 
     /// A batch of only these `rows`.
     pub fn select(&self, rows: &[u32]) -> Self {
+        Self::gather(&[self], &Vec::from_iter(rows.iter().map(|&row| (0, row))))
+    }
+
+    /// A batch of `rows` from several `batches` of the same columns, of which there is at least one.
+    /// Each row is given as the index of its batch and its index there.
+    pub fn gather(batches: &[&Self], rows: &[(u32, u32)]) -> Self {
+        let nanos = |&(batch, row): &(u32, u32)| batches[batch as usize].stamp(row as usize).nanos;
+        let has_nanos = batches.iter().any(|it| !it.nanos.is_empty());
+        let numbers = |i: usize| Numbers::gather(&each(batches, |it| &it.numbers[i]), rows);
+        let texts = |i: usize| Texts::gather(&each(batches, |it| it.texts[i].cells()), rows);
         Self {
-            times: rows.iter().map(|&row| self.times[row as usize]).collect(),
-            nanos: rows.iter().map_while(|&row| self.nanos.get(row as usize).copied()).collect(),
-            keys: self.keys.select(rows),
-            numbers: self.numbers.iter().map(|column| column.select(rows)).collect(),
-            texts: self.texts.iter().map(|column| column.select(rows)).collect(),
+            times: pick(&each(batches, |it| &it.times[..]), rows),
+            nanos: if has_nanos { rows.iter().map(nanos).collect() } else { Vec::new() },
+            keys: Texts::gather(&each(batches, |it| it.keys.cells()), rows),
+            numbers: (0..batches[0].numbers.len()).map(numbers).collect(),
+            texts: (0..batches[0].texts.len()).map(texts).collect(),
             filtered: Vec::new(),
         }
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let texts = self.texts.iter().chain([&self.keys]);
+        let texts = texts.map(|it| it.bytes.len() + size_of_val(&it.spans[..])).sum::<usize>();
+        texts + self.times.len() * (8 + 10 * self.numbers.len()) + size_of_val(&self.nanos[..])
     }
 
     /// A batch of one row with this `time` and `key`, and no other columns.
@@ -127,6 +144,16 @@ impl Batch {
             texts: self.texts.iter().map(|column| column.cells().get(row).to_vec()).collect(),
         }
     }
+}
+
+/// The same `part` of each of some `wholes`.
+fn each<'a, W, P>(wholes: &[&'a W], part: impl Fn(&'a W) -> P) -> Vec<P> {
+    wholes.iter().map(|&whole| part(whole)).collect()
+}
+
+/// The values of `rows` in several `columns`, for [`Batch::gather`].
+fn pick<T: Copy>(columns: &[&[T]], rows: &[(u32, u32)]) -> Vec<T> {
+    rows.iter().map(|&(column, row)| columns[column as usize][row as usize]).collect()
 }
 
 /// One row of a [`Batch`], as a snapshot stores it.

@@ -2,6 +2,7 @@
 
 mod amount;
 mod arithmetic;
+mod digits;
 mod parse;
 mod total;
 
@@ -9,6 +10,7 @@ use std::cmp::Ordering;
 
 pub(crate) use amount::{AmountError, Notation};
 pub use arithmetic::Rounding;
+pub(crate) use digits::write_integer;
 pub(crate) use parse::short_integer;
 pub use parse::{DecimalMark, NumberError};
 use serde::{Deserialize, Serialize};
@@ -74,7 +76,10 @@ impl Number {
     /// The nearest `f64`.
     #[inline]
     pub fn to_f64(self) -> f64 {
-        Total::from(self).to_f64()
+        match (i64::try_from(self.units.0), self.scale) {
+            (Ok(integer), 0) => integer as f64,
+            _ => Total::from(self).to_f64(),
+        }
     }
 }
 

@@ -71,6 +71,13 @@ impl fmt::Debug for Sketch {
 }
 
 impl QuantileSketch {
+    /// Forgets all values, and keeps the memory of the exact ones.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.exact.clear();
+        self.sketch = None;
+    }
+
     #[inline]
     fn add(&mut self, value: f64) {
         if self.sketch.is_none() && self.exact.len() < EXACT_UP_TO {
@@ -82,9 +89,12 @@ impl QuantileSketch {
 
     #[inline]
     fn sketch(&mut self) -> &mut DdSketch {
-        let sketch = &mut self.sketch.get_or_insert_default().0;
-        mem::take(&mut self.exact).into_iter().for_each(|value| sketch.update(value));
-        sketch
+        let sketch = self.sketch.get_or_insert_with(|| {
+            let mut sketch = Box::<Sketch>::default();
+            mem::take(&mut self.exact).into_iter().for_each(|value| sketch.0.update(value));
+            sketch
+        });
+        &mut sketch.0
     }
 }
 
@@ -118,8 +128,8 @@ impl<V: Real> AggregateFunction<V> for Quantile {
             };
             return sketch.quantile(rank).ok()?;
         }
-        if values.exact.is_empty() {
-            return None;
+        if values.exact.len() <= 1 {
+            return values.exact.first().copied();
         }
         let index = self.position(values.exact.len() as u64) as usize - 1;
         Some(*values.exact.clone().select_nth_unstable_by(index, f64::total_cmp).1)

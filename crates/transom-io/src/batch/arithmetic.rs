@@ -35,6 +35,25 @@ impl Numbers {
         cells.map(|cell| Some(cell).filter(|(_, scale)| (0..=MAX_SMALL_SCALE).contains(scale)))
     }
 
+    /// Gives the cells one scale where that keeps them within 64 bits. No value changes, and adding
+    /// or comparing them then takes no alignment.
+    pub fn unify_scales(&mut self) {
+        let is_small = |scale: &i16| (0..=MAX_SMALL_SCALE).contains(scale);
+        let small_or =
+            |other| self.scales.iter().map(move |it| if is_small(it) { *it } else { other });
+        let finest = small_or(0).fold(0, i16::max);
+        if small_or(finest).fold(finest, i16::min) == finest {
+            return;
+        }
+        for (units, scale) in self.units.iter_mut().zip(&mut self.scales) {
+            if is_small(scale)
+                && let Some((aligned, ..)) = align((*units, *scale), (0, finest))
+            {
+                (*units, *scale) = (aligned, finest);
+            }
+        }
+    }
+
     /// The result, and the rows at which `exact` has none.
     #[inline(always)]
     fn combine(

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::prefetch::prefetch;
+use super::{each, pick};
 use crate::Number;
 
 /// A column of numbers, in 10 bytes a row.
@@ -72,13 +73,25 @@ impl Numbers {
         prefetch(&self.scales[rows]);
     }
 
-    /// A column of only these `rows`.
-    pub(super) fn select(&self, rows: &[u32]) -> Self {
-        Self {
-            units: rows.iter().map(|&row| self.units[row as usize]).collect(),
-            scales: rows.iter().map(|&row| self.scales[row as usize]).collect(),
-            wide: self.wide.clone(),
+    /// See [`Batch::gather`](crate::Batch::gather).
+    pub(super) fn gather(columns: &[&Self], rows: &[(u32, u32)]) -> Self {
+        if columns.iter().any(|it| !it.wide.is_empty()) {
+            return rows.iter().map(|&(i, row)| columns[i as usize].get(row as usize)).collect();
         }
+        Self {
+            units: pick(&each(columns, |it| &it.units[..]), rows),
+            scales: pick(&each(columns, |it| &it.scales[..]), rows),
+            wide: Vec::new(),
+        }
+    }
+
+    /// The units of these `rows` and their scale, if none is empty or wide and all have one scale.
+    #[inline]
+    pub fn at_one_scale(&self, rows: &[u32]) -> Option<(impl Iterator<Item = i64>, i16)> {
+        let scale = self.scales[*rows.first()? as usize];
+        let is_same = rows[1..].iter().all(|&row| self.scales[row as usize] == scale);
+        let units = rows.iter().map(|&row| self.units[row as usize]);
+        (is_same && !matches!(scale, Self::EMPTY | Self::WIDE)).then_some((units, scale))
     }
 
     /// The cell of a row in a column of [`integers`](Self::integers), unless it is empty.

@@ -4,7 +4,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::pick;
 use super::prefetch::prefetch;
+
+/// A short cell is copied as so many bytes, because a copy of a fixed length needs no call.
+pub(super) const STRIDE: usize = 32;
 
 /// A range of bytes in a chunk, which is always far shorter than 4 GiB.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +49,15 @@ impl Span {
     pub(crate) fn of(self, bytes: &[u8]) -> &[u8] {
         &bytes[self.start()..self.end()]
     }
+
+    /// Copies this part of `bytes` to the start of `target`, and may overwrite [`STRIDE`] bytes there.
+    #[inline(always)]
+    pub(super) fn copy(self, bytes: &[u8], target: &mut [u8]) {
+        match bytes[self.start()..].first_chunk::<STRIDE>() {
+            Some(more) if self.length() <= STRIDE => target[..STRIDE].copy_from_slice(more),
+            _ => target[..self.length()].copy_from_slice(self.of(bytes)),
+        }
+    }
 }
 
 /// A borrowed column of text.
@@ -63,24 +76,7 @@ impl<'a> Cells<'a> {
 
     /// Copies the cells into a buffer that holds nothing else.
     pub(crate) fn compacted(self) -> Texts {
-        const STRIDE: usize = 16;
-        let length: usize = self.spans.iter().map(|span| span.length()).sum();
-        let (mut bytes, mut end) = (vec![0; length + STRIDE], 0);
-        let copy = |span: &Span| {
-            let start = end;
-            end += span.length();
-            // A copy of a fixed length is inlined. The next cell overwrites the excess bytes.
-            match self.bytes[span.start()..].first_chunk::<STRIDE>() {
-                Some(more) if span.length() <= STRIDE => {
-                    bytes[start..][..STRIDE].copy_from_slice(more)
-                }
-                _ => bytes[start..end].copy_from_slice(span.of(self.bytes)),
-            }
-            Span::new(start, end)
-        };
-        let spans = self.spans.iter().map(copy).collect();
-        bytes.truncate(length);
-        Texts { bytes, spans }
+        Texts::copied(self.spans.to_vec(), |_| self.bytes)
     }
 
     /// The cell of each row.
@@ -129,10 +125,24 @@ impl Texts {
         Cells { bytes: &self.bytes, spans: &self.spans }
     }
 
-    /// A column of only these `rows`.
-    pub(super) fn select(&self, rows: &[u32]) -> Self {
-        let spans: Vec<_> = rows.iter().map(|&row| self.spans[row as usize]).collect();
-        Cells { bytes: &self.bytes, spans: &spans }.compacted()
+    /// See [`Batch::gather`](crate::Batch::gather).
+    pub(super) fn gather(columns: &[Cells<'_>], rows: &[(u32, u32)]) -> Self {
+        let spans = pick(&Vec::from_iter(columns.iter().map(|it| it.spans)), rows);
+        Self::copied(spans, |row| columns[rows[row].0 as usize].bytes)
+    }
+
+    /// Copies the `spans` of the bytes that `source_of` gives for each row.
+    #[inline]
+    fn copied<'a>(mut spans: Vec<Span>, source_of: impl Fn(usize) -> &'a [u8]) -> Self {
+        let length: usize = spans.iter().map(|span| span.length()).sum();
+        let (mut bytes, mut end) = (vec![0; length + STRIDE], 0);
+        for (row, span) in spans.iter_mut().enumerate() {
+            span.copy(source_of(row), &mut bytes[end..]);
+            *span = Span::new(end, end + span.length());
+            end = span.end();
+        }
+        bytes.truncate(length);
+        Self { bytes, spans }
     }
 
     /// Adds a row, whose cell is what `write` appends.

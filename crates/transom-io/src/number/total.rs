@@ -4,6 +4,7 @@ use num_bigint::BigInt;
 use serde::{Deserialize, Serialize};
 use transom_aggregate::{Subtractable, Summable};
 
+use super::digits::write_decimal;
 use super::{Number, Units};
 
 /// A decimal of any size: a sum of [`Number`]s, which neither rounds nor overflows.
@@ -145,11 +146,10 @@ impl Total {
     /// Appends the number to `out` in decimal notation.
     #[inline]
     pub fn write(&self, out: &mut Vec<u8>) {
-        let mut buffer = itoa::Buffer::new();
         match &self.0 {
             Repr::Small(Number { units, scale, .. }) => match i64::try_from(units.0) {
-                Ok(units) if *scale == 0 => out.extend_from_slice(buffer.format(units).as_bytes()),
-                _ => write_scaled(buffer.format(units.0), *scale, out),
+                Ok(units) if matches!(scale, 0..=8) => write_decimal(units, *scale as u32, out),
+                _ => write_scaled(itoa::Buffer::new().format(units.0), *scale, out),
             },
             Repr::Big { units, scale } => write_scaled(&units.to_string(), *scale, out),
         }

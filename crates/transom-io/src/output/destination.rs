@@ -1,5 +1,6 @@
 //! Where the bytes of an output go: a stream, a file that is replaced at the end, or one that grows.
 
+mod background;
 mod growing;
 mod packing;
 mod replacement;
@@ -12,6 +13,7 @@ use std::path::Path;
 use atomic_write_file::AtomicWriteFile;
 use terminal_size::terminal_size_of;
 
+use self::background::Background;
 use self::growing::GrowingFile;
 pub use self::growing::{FlushedPosition, StartGate};
 pub use self::packing::Compression;
@@ -33,7 +35,7 @@ pub struct Destination {
 
 enum Target {
     Stream { out: Box<dyn Write + Send>, ignores_broken_pipe: bool },
-    Replacement(AtomicWriteFile),
+    Replacement(AtomicWriteFile, Background),
     Growing(GrowingFile),
 }
 
@@ -55,7 +57,9 @@ impl Destination {
     /// A file that is replaced atomically at [`commit`](Self::commit). It inherits the permissions
     /// of the file that it replaces.
     pub fn file(path: &Path) -> Result<Self, Error> {
-        Self::open(path, |file| replacement::open(file).map(Target::Replacement))
+        Self::open(path, |file| {
+            Ok(Target::Replacement(replacement::open(file)?, Background::default()))
+        })
     }
 
     /// A file that can be read while it is written, for a job that may never end. The file keeps
@@ -141,7 +145,9 @@ impl Destination {
         }
         match self.out.into_parts().0.out {
             Target::Stream { .. } => Ok(()),
-            Target::Replacement(file) => file.commit(),
+            Target::Replacement(file, mut background) => {
+                background.flush().and_then(|()| file.commit())
+            }
             Target::Growing(file) => file.start(),
         }
         .map_err(Error::io(&self.name))
@@ -174,7 +180,9 @@ impl Write for Target {
                 }
                 result => result,
             },
-            Self::Replacement(file) => file.write(bytes),
+            Self::Replacement(file, background) => {
+                background.write_all(file, bytes).map(|()| bytes.len())
+            }
             Self::Growing(file) => file.write(bytes),
         }
     }
@@ -182,7 +190,8 @@ impl Write for Target {
     fn flush(&mut self) -> io::Result<()> {
         match self {
             Self::Stream { out, .. } => out.flush(),
-            Self::Replacement(_) | Self::Growing(_) => Ok(()),
+            Self::Replacement(_, background) => background.flush(),
+            Self::Growing(_) => Ok(()),
         }
     }
 }

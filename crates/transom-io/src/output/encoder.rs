@@ -1,9 +1,11 @@
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
+use wide::u8x16;
 
 use super::record_batch::BINARY_CELL;
 use super::{Cell, Column, OutputFormat};
+use crate::number::write_integer;
 use crate::{ColumnType, TimeWriter};
 
 /// Turns cells into the bytes of a row.
@@ -116,9 +118,7 @@ impl Encoder {
             Cell::Empty => {}
             Cell::Text(text) => out.extend_from_slice(text),
             Cell::Time(time) => self.times[self.column].write(*time, out),
-            Cell::Count(count) => {
-                out.extend_from_slice(itoa::Buffer::new().format(*count).as_bytes())
-            }
+            Cell::Count(count) => write_integer(*count, out),
             Cell::Exact(total) => total.write(out),
             Cell::Float(float) => {
                 out.extend_from_slice(zmij::Buffer::new().format(*float).as_bytes())
@@ -205,9 +205,7 @@ pub(super) fn is_formula(text: &[u8]) -> bool {
 #[inline]
 pub(crate) fn write_csv_text(text: &[u8], separator: u8, out: &mut Vec<u8>) {
     // A spreadsheet may take a semicolon or a tab for the separator, and run what follows it.
-    let is_special =
-        |byte: u8| (byte == separator) | matches!(byte, b'"' | b'\n' | b'\r' | b';' | b'\t');
-    if !text.iter().fold(false, |any, &byte| any | is_special(byte))
+    if !contains_any(text, [separator, b'"', b'\n', b'\r', b';', b'\t'])
         && text.trim_ascii().len() == text.len()
     {
         return out.extend_from_slice(text);
@@ -218,6 +216,27 @@ pub(crate) fn write_csv_text(text: &[u8], separator: u8, out: &mut Vec<u8>) {
         out.push(byte);
     }
     out.push(b'"');
+}
+
+/// Overlapping loads cover a short `text` in one step.
+#[inline(always)]
+fn contains_any(text: &[u8], needles: [u8; 6]) -> bool {
+    let has_any = |lane: [u8; 16]| {
+        let hits = needles.map(|needle| u8x16::from_array(lane).simd_eq(u8x16::splat(needle)));
+        hits.into_iter().fold(u8x16::ZERO, |all, hits| all | hits).any()
+    };
+    let joined = |parts: [&[u8]; 2]| {
+        let mut lane = [0xff; 16];
+        lane[..parts[0].len()].copy_from_slice(parts[0]);
+        lane[8..][..parts[1].len()].copy_from_slice(parts[1]);
+        lane
+    };
+    match (text.len(), text.last_chunk()) {
+        (_, Some(&last)) => has_any(last) || text.as_chunks().0.iter().any(|&it| has_any(it)),
+        (length @ 8.., _) => has_any(joined([&text[..8], &text[length - 8..][..8]])),
+        (length @ 4.., _) => has_any(joined([&text[..4], &text[length - 4..][..4]])),
+        _ => text.iter().any(|byte| needles.contains(byte)),
+    }
 }
 
 fn write_json_text(text: &[u8], out: &mut Vec<u8>) {

@@ -14,13 +14,28 @@ pub struct TimeWriter {
     zone: Option<TimeZone>,
     day: i64,
     date: Vec<u8>,
+    /// The minute on the zone's clock that was last written, and the zone's offset in minutes.
+    minute: Option<(i64, Option<i32>)>,
+    /// The text of a time in that minute, followed by padding.
+    text: [u8; LONGEST],
+    length: usize,
 }
+
+/// The most bytes of a time, whose year may have nine digits.
+const LONGEST: usize = 40;
 
 impl TimeWriter {
     /// A writer for `zone`.
     pub fn new(zone: &TimeZone) -> Self {
         let zone = (*zone != TimeZone::UTC).then(|| zone.clone());
-        Self { zone, day: 0, date: b"1970-01-01".to_vec() }
+        Self {
+            zone,
+            day: 0,
+            date: b"1970-01-01".to_vec(),
+            minute: None,
+            text: [0; LONGEST],
+            length: 0,
+        }
     }
 
     /// Formats `time` as a string.
@@ -37,23 +52,40 @@ impl TimeWriter {
         let offset = self.zone.as_ref().map(|zone| zone.to_offset(nearest_instant(time)).seconds());
         let minutes = offset.filter(|seconds| seconds % 60 == 0).map(|seconds| seconds / 60);
         let local = time.saturating_add(i64::from(minutes.unwrap_or(0)) * 60_000);
-        let (day, millis) = (local.div_euclid(DAY), local.rem_euclid(DAY) as u32);
-        if day != self.day {
-            self.move_to(day);
+        let (minute, millis) = (local.div_euclid(60_000), local.rem_euclid(60_000) as u32);
+        if self.minute != Some((minute, minutes)) {
+            self.move_to_minute(minute, minutes);
         }
-        let seconds = millis / 1000;
-        let ([h1, h2], [m1, m2]) = (pair(seconds / 3600), pair(seconds / 60 % 60));
-        let ([s1, s2], [f1, f2]) = (pair(seconds % 60), pair(millis % 1000 / 10));
-        let f3 = b'0' + (millis % 10) as u8;
-        match <&[u8; 10]>::try_from(self.date.as_slice()) {
-            Ok(date) => out.extend_from_slice(date),
-            Err(_) => out.extend_from_slice(&self.date),
+        let ([s1, s2], [f1, f2]) = (pair(millis / 1000), pair(millis % 1000 / 10));
+        let start = out.len();
+        out.extend_from_slice(&self.text);
+        out[start + self.date.len() + "T00:00:".len()..][..6].copy_from_slice(&[
+            s1,
+            s2,
+            b'.',
+            f1,
+            f2,
+            b'0' + (millis % 10) as u8,
+        ]);
+        out.truncate(start + self.length);
+    }
+
+    fn move_to_minute(&mut self, minute: i64, offset: Option<i32>) {
+        const MINUTES: i64 = DAY / 60_000;
+        if minute.div_euclid(MINUTES) != self.day {
+            self.move_to(minute.div_euclid(MINUTES));
         }
-        out.extend_from_slice(&[b'T', h1, h2, b':', m1, m2, b':', s1, s2, b'.', f1, f2, f3]);
-        let Some(minutes) = minutes else { return out.push(b'Z') };
-        let (sign, minutes) = (if minutes < 0 { b'-' } else { b'+' }, minutes.unsigned_abs());
-        let ([h1, h2], [m1, m2]) = (pair(minutes / 60), pair(minutes % 60));
-        out.extend_from_slice(&[sign, h1, h2, b':', m1, m2]);
+        let clock = |first: u8, minutes: u32| {
+            let ([h1, h2], [m1, m2]) = (pair(minutes / 60), pair(minutes % 60));
+            [first, h1, h2, b':', m1, m2]
+        };
+        let time = clock(b'T', minute.rem_euclid(MINUTES) as u32);
+        let zone = offset.map(|it| clock(if it < 0 { b'-' } else { b'+' }, it.unsigned_abs()));
+        (self.minute, self.length) = (Some((minute, offset)), 0);
+        for part in [&self.date[..], &time, b":00.000", zone.as_ref().map_or(b"Z", |it| it)] {
+            self.text[self.length..][..part.len()].copy_from_slice(part);
+            self.length += part.len();
+        }
     }
 
     fn move_to(&mut self, day: i64) {

@@ -76,7 +76,7 @@ fn read_array(
         DataType::BinaryView => cells.strings(array.as_binary_view()),
         DataType::FixedSizeBinary(_) if column_type == ColumnType::Uuid => {
             let ids = array.as_fixed_size_binary();
-            cells.texts(|row, out| write_uuid(ids.value(row), out)).map(Column::FlushedPosition)
+            cells.texts(|row, out| write_uuid(ids.value(row), out)).map(Column::Formatted)
         }
         DataType::FixedSizeBinary(_) => cells.strings(array.as_fixed_size_binary()),
         DataType::Dictionary(..) => {
@@ -151,7 +151,7 @@ impl Cells<'_> {
         mut write: impl FnMut(T::Native, &mut Vec<u8>),
     ) -> Result<Column, ArrowError> {
         let values = self.values::<T>();
-        self.texts(|row, out| write(values[row], out)).map(Column::FlushedPosition)
+        self.texts(|row, out| write(values[row], out)).map(Column::Formatted)
     }
 
     fn strings(&self, array: impl ArrayAccessor<Item: AsRef<[u8]>>) -> Result<Column, ArrowError> {

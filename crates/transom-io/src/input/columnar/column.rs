@@ -15,7 +15,7 @@ pub(in crate::input) enum Column {
     /// Text as the input has it.
     Strings(Texts),
     /// Other values, formatted as text. Floats take their shortest form.
-    FlushedPosition(Texts),
+    Formatted(Texts),
 }
 
 impl Default for Column {
@@ -27,7 +27,7 @@ impl Default for Column {
 impl Column {
     pub(in crate::input) fn into_texts(self) -> Texts {
         match self {
-            Self::Strings(texts) | Self::FlushedPosition(texts) => texts,
+            Self::Strings(texts) | Self::Formatted(texts) => texts,
             Self::Integers { column_type, values, present } => {
                 let (mut texts, mut speller) =
                     (Texts::with_capacity(values.len()), ValueFormatter::new(column_type));

@@ -110,9 +110,7 @@ pub(super) fn read(
         Type::INT64 => {
             let values = Values::read::<Int64Type>(column, pages()?, rows)?;
             if converted == ConvertedType::UINT_64 && values.values.iter().any(|&value| value < 0) {
-                Column::FlushedPosition(
-                    values.texts(|value, out| _ = write!(out, "{}", value as u64))?,
-                )
+                Column::Formatted(values.texts(|value, out| _ = write!(out, "{}", value as u64))?)
             } else {
                 values.integers(column_type, |value| value)
             }
@@ -122,11 +120,11 @@ pub(super) fn read(
         Type::BOOLEAN => {
             Values::read::<BoolType>(column, pages()?, rows)?.integers(column_type, i64::from)
         }
-        Type::FLOAT => Column::FlushedPosition(
+        Type::FLOAT => Column::Formatted(
             Values::read::<FloatType>(column, pages()?, rows)?
                 .texts(|value, out| out.extend_from_slice(digits.format(value).as_bytes()))?,
         ),
-        Type::DOUBLE => Column::FlushedPosition(
+        Type::DOUBLE => Column::Formatted(
             Values::read::<DoubleType>(column, pages()?, rows)?
                 .texts(|value, out| out.extend_from_slice(digits.format(value).as_bytes()))?,
         ),
@@ -162,12 +160,10 @@ fn from_bytes(column: &ColumnDescriptor, values: Values<ByteArray>) -> Result<Co
         }
         let scale = column.type_scale() as i16;
         let write = |value: ByteArray, out: &mut _| write_decimal(value.data(), scale, out);
-        return Ok(Column::FlushedPosition(values.texts(write)?));
+        return Ok(Column::Formatted(values.texts(write)?));
     }
     if column_type == ColumnType::Uuid {
-        return Ok(Column::FlushedPosition(
-            values.texts(|value, out| write_uuid(value.data(), out))?,
-        ));
+        return Ok(Column::Formatted(values.texts(|value, out| write_uuid(value.data(), out))?));
     }
     Ok(Column::Strings(values.texts(|value, out| out.extend_from_slice(value.data()))?))
 }
