@@ -1,21 +1,19 @@
 //! The aggregates that a query asks for, as one aggregate.
 
+mod accumulator;
 mod call;
 mod newest;
 mod slot;
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use transom::AccumulatorSize;
-use transom::aggregate::Distinct;
-use transom::prelude::*;
 use transom_io::{Cell, ColumnType};
 
+pub(crate) use self::accumulator::Aggregator;
 pub(crate) use self::call::{Call, Function, ShortForm};
 pub(crate) use self::newest::NewestRows;
 use self::slot::{Input, Kind, Slot};
 use crate::catalog::Catalog;
-use crate::element::{Element, MARKER};
 use crate::expression::Type;
 use crate::projection::{RowPlan, index_of};
 
@@ -30,40 +28,7 @@ pub(crate) struct Aggregates {
     spelled: Vec<(usize, ColumnType)>,
 }
 
-/// The count of rows and one slot take no allocation.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Accumulator {
-    rows: u64,
-    slots: Slots,
-}
-
-/// Unlike a small vector, this takes no more room than its one slot.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-enum Slots {
-    One(Slot),
-    Several(Box<[Slot]>),
-}
-
-impl Slots {
-    #[inline]
-    fn as_slice(&self) -> &[Slot] {
-        match self {
-            Self::One(slot) => std::slice::from_ref(slot),
-            Self::Several(slots) => slots,
-        }
-    }
-
-    fn as_mut_slice(&mut self) -> &mut [Slot] {
-        match self {
-            Self::One(slot) => std::slice::from_mut(slot),
-            Self::Several(slots) => slots,
-        }
-    }
-}
-
-const _: () = assert!(size_of::<Accumulator>() <= 40, "each open window pays for this");
-
-pub(crate) type Cells = SmallVec<[Cell<'static>; 3]>;
+pub(crate) type Cells = SmallVec<[Cell<'static>; 4]>;
 
 impl Aggregates {
     /// Adds the columns that `calls` need to `plan`.
@@ -107,85 +72,23 @@ impl Aggregates {
         }
     }
 
-    #[inline(never)]
-    fn add_to_each(&self, slots: &mut [Slot], row: &Element) {
-        slots.iter_mut().zip(&self.inputs).for_each(|(slot, input)| slot.add(row, input));
+    fn size(&self) -> AccumulatorSize {
+        self.inputs.iter().map(|it| it.kind.size()).fold(AccumulatorSize::Small, Ord::max)
     }
-}
 
-impl AggregateFunction<Element> for Aggregates {
-    type Accumulator = Accumulator;
-    type Output = Cells;
-
-    const ORDER_FREE: Option<OrderFree<Self, Element>> = OrderFree::PROMISED;
-
+    /// The result of a window with so many `rows` and these `slots`.
     #[inline]
-    fn create_accumulator(&self) -> Accumulator {
-        let slots = match self.inputs[..] {
-            [only] => Slots::One(Slot::new(only.kind)),
-            _ => Slots::Several(self.inputs.iter().map(|it| Slot::new(it.kind)).collect()),
-        };
-        Accumulator { rows: 0, slots }
-    }
-
-    #[inline(always)]
-    fn add(&self, accumulator: &mut Accumulator, row: &Element) {
-        if row.position() == MARKER {
-            return;
+    fn cells(&self, rows: u64, slots: &[Slot]) -> Cells {
+        let mut cells = Cells::new();
+        for output in &self.outputs {
+            cells.push(match *output {
+                None => Cell::Count(rows),
+                Some((function, slot)) => slots[slot].result(function, &self.inputs[slot]),
+            });
         }
-        accumulator.rows += 1;
-        match &mut accumulator.slots {
-            Slots::One(slot) => slot.add(row, &self.inputs[0]),
-            Slots::Several(slots) => self.add_to_each(slots, row),
-        }
-    }
-
-    #[inline]
-    fn get_result(&self, accumulator: &Accumulator) -> Cells {
-        let slots = accumulator.slots.as_slice();
-        let cell = |output: &Option<(Function, usize)>| match *output {
-            None => Cell::Count(accumulator.rows),
-            Some((function, slot)) => slots[slot].result(function, &self.inputs[slot]),
-        };
-        let mut cells = self.outputs.iter().map(cell).collect();
         if !self.spelled.is_empty() {
             self.spell(&mut cells);
         }
         cells
-    }
-
-    #[inline]
-    fn accumulator_size(&self) -> AccumulatorSize {
-        self.inputs.iter().map(|it| it.kind.size()).fold(AccumulatorSize::Small, Ord::max)
-    }
-
-    fn swap_sets(&self, a: &mut Accumulator, b: &mut Accumulator) {
-        for pair in a.slots.as_mut_slice().iter_mut().zip(b.slots.as_mut_slice()) {
-            if let (Slot::Distinct(a), Slot::Distinct(b)) = pair {
-                std::mem::swap(a, b);
-            }
-        }
-    }
-
-    fn subtract_sets(&self, from: &mut Accumulator, other: &Accumulator) {
-        for pair in from.slots.as_mut_slice().iter_mut().zip(other.slots.as_slice()) {
-            if let (Slot::Distinct(from), Slot::Distinct(other)) = pair {
-                Distinct.subtract_sets(from, other);
-            }
-        }
-    }
-}
-
-impl MergeAggregate<Element> for Aggregates {
-    #[inline]
-    fn merge(&self, earlier: &mut Accumulator, later: Accumulator) {
-        earlier.rows += later.rows;
-        match (&mut earlier.slots, later.slots) {
-            (Slots::One(slot), Slots::One(later)) => slot.merge(later),
-            (Slots::Several(slots), Slots::Several(later)) => {
-                slots.iter_mut().zip(later).for_each(|(slot, later)| slot.merge(later));
-            }
-            _ => unreachable!("all accumulators of a job have the same slots"),
-        }
     }
 }

@@ -12,6 +12,7 @@ mod expression;
 mod feed;
 mod gaps;
 mod hosts;
+mod intake;
 mod interrupt;
 mod key;
 mod lateness;

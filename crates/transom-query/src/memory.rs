@@ -9,6 +9,8 @@ use crate::options::Backend;
 const HEAP_SHARE: f64 = 0.5;
 /// More makes the disk backend no faster, and leaves less to the system's page cache.
 const MOST_FOR_DISK: usize = 1 << 30;
+/// The memory for waiting rows where the limits of the process are not known.
+const USUAL_BACKLOG: usize = 2 << 30;
 
 impl Backend {
     /// The bytes that a front end gives the disk backend if its user names no size.
@@ -23,6 +25,16 @@ impl Backend {
             }),
             Self::Heap => None,
             Self::Disk { memory } => Some(with(memory - memory / 8)),
+        }
+    }
+
+    /// The memory for the rows that wait in each of so many `workers`, if any may.
+    pub(crate) fn backlog_memory(self, workers: usize) -> Option<usize> {
+        match self {
+            Self::Auto | Self::Heap => Some(
+                MemoryLimit::of_process().map_or(USUAL_BACKLOG, |all| all.room() / 3) / workers,
+            ),
+            Self::Disk { .. } => None,
         }
     }
 

@@ -16,13 +16,14 @@ use transom_io::Encoder;
 use transom_state_redb::{AnyBackend, DiskOptions};
 use transom_timely::driver::TaskState;
 
-use crate::aggregate::{Cells, NewestRows};
+use crate::aggregate::{Aggregator, Cells, NewestRows};
 use crate::binding::BoundQuery;
-use crate::element::{Element, marker};
+use crate::element::Element;
 use crate::error::Error;
 use crate::explain::Tracer;
 use crate::gaps::GapFinder;
-use crate::key::{Key, KeyBytes};
+use crate::intake::{Holding, Intake, Slicing};
+use crate::key::Key;
 use crate::lateness::LateRule;
 use crate::length::{DAY, Length};
 use crate::monitor::Gauges;
@@ -44,6 +45,8 @@ pub(crate) struct TaskFactory {
     pub(crate) tracer: Option<Arc<Tracer>>,
     /// Each worker's backend, unless it is the heap.
     pub(crate) disk: Option<DiskOptions>,
+    /// The memory in which each worker's rows may wait for the end of the input.
+    pub(crate) backlog_memory: Option<usize>,
     /// Whether the state of sessions records where the closed ones ended.
     pub(crate) records_closed_sessions: bool,
     /// The times that earlier runs of the job have read, if it needs them.
@@ -51,48 +54,57 @@ pub(crate) struct TaskFactory {
     pub(crate) gauges: Arc<Gauges>,
 }
 
+/// How a job's rows relate to its windows: which are late, and which have the same windows.
+struct RowRules {
+    late: LateRule,
+    slicing: Slicing,
+}
+
 /// Builds a task on `$windows`. It is a macro because each kind of window has a type of its own.
 macro_rules! task {
-    ($factory:ident, $state:ident, $late:ident, final $windows:expr, $check:expr) => {{
-        let job = $windows.key_by_ref(key_of).aggregate($factory.bound.aggregates.clone());
-        $factory.wrap(job.build_with(AnyBackend::open($factory.disk.as_ref())?)?, $state, $late, $check)
+    ($factory:ident, $state:ident, $rules:ident, final $windows:expr, $check:expr) => {{
+        let job = $windows.key_by_ref(Element::key).aggregate($factory.aggregator());
+        $factory.wrap(job.build_with(AnyBackend::open($factory.disk.as_ref())?)?, $state, $rules, $check)
     }};
-    ($factory:ident, $state:ident, $late:ident, $windows:expr, $check:expr) => {
+    ($factory:ident, $state:ident, $rules:ident, $windows:expr, $check:expr) => {
         if $factory.spec.firings.are_final() {
-            task!($factory, $state, $late, final $windows, $check)
+            task!($factory, $state, $rules, final $windows, $check)
         } else {
             let firings = &$factory.spec.firings;
             let windows = $windows.trigger(trigger(firings)?);
-            let windows = windows.allowed_lateness(firings.operator_lateness()).key_by_ref(key_of);
+            let windows = windows.allowed_lateness(firings.operator_lateness()).key_by_ref(Element::key);
             // Updates are a changelog without its retractions.
-            let job = windows.aggregate($factory.bound.aggregates.clone()).changelog();
-            $factory.wrap(job.build_with(AnyBackend::open($factory.disk.as_ref())?)?, $state, $late, $check)
+            let job = windows.aggregate($factory.aggregator()).changelog();
+            $factory.wrap(job.build_with(AnyBackend::open($factory.disk.as_ref())?)?, $state, $rules, $check)
         }
     };
 }
 
 /// Builds a task on the windows of `$calendar`, filled as `$grid` says.
 macro_rules! calendar_task {
-    ($factory:ident, $state:ident, $calendar:ident, $grid:ident) => {{
+    ($factory:ident, $state:ident, $calendar:ident, $grid:ident, $slicing:expr) => {{
         let lateness = $factory.spec.firings.operator_lateness();
         let late = LateRule::of_grid($calendar.clone(), $grid.fill, lateness);
+        // A filled job goes by the times at which a key was active.
+        let slicing = if $grid.fill == Fill::None { $slicing } else { Slicing::none() };
+        let rules = RowRules { late, slicing };
         let windows = Windows::new($calendar.clone());
         let windows = match $grid.fill {
-            Fill::None => return task!($factory, $state, late, windows, no_check),
+            Fill::None => return task!($factory, $state, rules, windows, no_check),
             Fill::For(bound) => windows.fill_empty(bound),
             Fill::Gaps | Fill::All => windows.fill_gaps(),
         };
         let gaps = GapFinder::new(&$factory.spec, $factory.bound.key_names.len(), $grid);
         match $factory.bound.results.rows_cell.filter(|_| $grid.repeats_previous) {
-            None => task!($factory, $state, late, windows, check_gaps!(gaps, $calendar, $grid)),
+            None => task!($factory, $state, rules, windows, check_gaps!(gaps, $calendar, $grid)),
             Some(rows_cell) => {
-                let job = windows.key_by_ref(key_of).aggregate($factory.bound.aggregates.clone());
+                let job = windows.key_by_ref(Element::key).aggregate($factory.aggregator());
                 // Filled windows follow one another without a gap, however long a step is.
                 let ttl = $grid.step().roughly().saturating_mul(2).saturating_add(DAY);
                 let job =
                     job.process(RepeatPrevious(rows_cell)).key_state_ttl(TimeDomain::Event, ttl);
                 let operator = job.build_with(AnyBackend::open($factory.disk.as_ref())?)?;
-                $factory.wrap(operator, $state, late, check_gaps!(gaps, $calendar, $grid))
+                $factory.wrap(operator, $state, rules, check_gaps!(gaps, $calendar, $grid))
             }
         }
     }};
@@ -125,21 +137,23 @@ impl TaskFactory {
             WindowSpec::Session { gap, max_length } => self.session_task(gap, max_length, state),
             WindowSpec::Rolling(size) => {
                 let late = LateRule::ByTime(Box::new(|time, watermark| time <= watermark));
-                let aggregates = (NewestRows, self.bound.aggregates.clone());
-                let job = Windows::rolling(size).key_by_ref(key_of).aggregate(aggregates);
+                let rules = RowRules { late, slicing: Slicing::by(|time| time) };
+                let aggregates = (NewestRows, self.aggregator());
+                let job = Windows::rolling(size).key_by_ref(Element::key).aggregate(aggregates);
                 self.wrap(
                     job.build_with(AnyBackend::open(self.disk.as_ref())?)?,
                     state,
-                    late,
+                    rules,
                     no_check,
                 )
             }
             WindowSpec::Count(rows) => {
-                let with_bounds =
-                    (Min.of(Element::time), Max.of(Element::time), self.bound.aggregates.clone());
-                let job = Windows::tumbling_count(rows).key_by_ref(key_of).aggregate(with_bounds);
+                let with_bounds = (Min.of(Element::time), Max.of(Element::time), self.aggregator());
+                let job =
+                    Windows::tumbling_count(rows).key_by_ref(Element::key).aggregate(with_bounds);
                 let operator = job.build_with(AnyBackend::open(self.disk.as_ref())?)?;
-                self.wrap(operator, state, LateRule::Operator, no_check)
+                let rules = RowRules { late: LateRule::Operator, slicing: Slicing::none() };
+                self.wrap(operator, state, rules, no_check)
             }
         }
     }
@@ -164,23 +178,27 @@ impl TaskFactory {
         };
         match (plain(size).filter(|_| months == 0), steps) {
             (Some(size), Steps::Tumble) => {
-                let late =
-                    LateRule::of_grid(Tumbling::new(size)?.with_offset(offset)?, fill, lateness);
-                task!(self, state, late, final Windows::tumbling(size).offset(offset), no_check)
+                let windows = Tumbling::new(size)?.with_offset(offset)?;
+                let late = LateRule::of_grid(windows, fill, lateness);
+                let rules = RowRules {
+                    late,
+                    slicing: Slicing::by(move |time| windows.window_at(time).start),
+                };
+                task!(self, state, rules, final Windows::tumbling(size).offset(offset), no_check)
             }
             (Some(size), Steps::Slide(every)) if let Some(every) = plain(every) => {
-                let late = LateRule::of_grid(
-                    Sliding::new(size, every)?.with_offset(offset)?,
-                    fill,
-                    lateness,
-                );
-                task!(self, state, late, final Windows::sliding(size, every).offset(offset), no_check)
+                let windows = Sliding::new(size, every)?.with_offset(offset)?;
+                let late = LateRule::of_grid(windows, fill, lateness);
+                let rules = RowRules { late, slicing: Slicing::of_sliding(windows) };
+                task!(self, state, rules, final Windows::sliding(size, every).offset(offset), no_check)
             }
             (_, Steps::Tumble) => {
                 let calendar = Calendar::tumbling(period(size), zone)?.with_offset(offset)?;
                 let calendar =
                     if months == 0 { calendar } else { calendar.with_month_offset(months)? };
-                calendar_task!(self, state, calendar, grid)
+                let windows = calendar.clone();
+                let slicing = Slicing::by(move |time| windows.window_at(time).start);
+                calendar_task!(self, state, calendar, grid, slicing)
             }
             (_, Steps::Slide(every) | Steps::Cumulate(every)) => {
                 let cumulates = matches!(steps, Steps::Cumulate(_));
@@ -189,7 +207,7 @@ impl TaskFactory {
                 let calendar = new(period(size), period(every), zone)?.with_offset(offset)?;
                 let calendar =
                     if months == 0 { calendar } else { calendar.with_month_offset(months)? };
-                calendar_task!(self, state, calendar, grid)
+                calendar_task!(self, state, calendar, grid, Slicing::of_sliding(calendar.clone()))
             }
         }
     }
@@ -205,15 +223,16 @@ impl TaskFactory {
             true => LateRule::Operator,
             false => LateRule::of_unrecorded_sessions(self.spec.firings.operator_lateness()),
         };
+        let rules = RowRules { late, slicing: Slicing::of_sessions(gap, max_length.is_some()) };
         let sessions = || Windows::session(gap);
         match (max_length, records) {
-            (None, false) => task!(self, state, late, sessions(), no_check),
-            (None, true) => task!(self, state, late, sessions().all_or_nothing(), no_check),
+            (None, false) => task!(self, state, rules, sessions(), no_check),
+            (None, true) => task!(self, state, rules, sessions().all_or_nothing(), no_check),
             (Some(length), false) => {
-                task!(self, state, late, sessions().max_length(length), no_check)
+                task!(self, state, rules, sessions().max_length(length), no_check)
             }
             (Some(length), true) => {
-                task!(self, state, late, sessions().max_length(length).all_or_nothing(), no_check)
+                task!(self, state, rules, sessions().max_length(length).all_or_nothing(), no_check)
             }
         }
     }
@@ -224,7 +243,7 @@ impl TaskFactory {
         &self,
         operator: O,
         mut state: TaskState,
-        late_rule: LateRule,
+        RowRules { late, slicing }: RowRules,
         check: impl FnOnce(&mut O, Option<TimeRange>) -> Result<(), Error> + 'static,
     ) -> Result<BoxedTask, Error>
     where
@@ -248,7 +267,8 @@ impl TaskFactory {
                 self.result_encoder(false),
                 self.tracer.clone(),
             ),
-            late_rule,
+            intake: Intake::new(slicing, self.holding()),
+            late_rule: late,
             check: Some(Box::new(check)),
             open_windows: self.gauges.add_worker(),
             input_columns: self.bound.input_columns.clone(),
@@ -258,6 +278,22 @@ impl TaskFactory {
             ),
             times: self.times_so_far,
         }))
+    }
+
+    /// Rows can wait if no window fires and no check is made before the end of the input.
+    fn holding(&self) -> Option<Holding> {
+        let is_filled = matches!(self.spec.windows, WindowSpec::Grid(it) if it.fill != Fill::None);
+        let memory = self.backlog_memory.filter(|_| !is_filled && self.spec.max_delay.is_none())?;
+        Some(Holding { memory, needs_positions: self.bound.aggregates.needs_nanos() })
+    }
+
+    fn aggregator(&self) -> Aggregator {
+        // The accumulator of a slice is used for many windows.
+        let has_slices = match self.spec.windows {
+            WindowSpec::Grid(grid) => grid.steps != Steps::Tumble,
+            other => matches!(other, WindowSpec::Rolling(_)),
+        };
+        Aggregator::new(self.bound.aggregates.clone(), !has_slices && self.holding().is_some())
     }
 
     /// The encoder of a worker, or of the sink. The sink draws the plot of a top.
@@ -293,18 +329,13 @@ where
 {
     let mut nothing_fires = |_: Firing<&Key, &TimeWindow, &Cells>| {};
     for (key, time) in keys.iter().flat_map(|key| times.map(|time| (key, time))) {
-        operator.push(marker(time, key.bytes()), time, &mut nothing_fires)?;
+        operator.push(Element::marker(time, key.bytes()), time, &mut nothing_fires)?;
     }
     Ok(())
 }
 
 fn no_check<O>(_: &mut O, _: Option<TimeRange>) -> Result<(), Error> {
     Ok(())
-}
-
-#[inline]
-fn key_of(row: &Element) -> &KeyBytes {
-    KeyBytes::new(row.batch().0.key(row.index()))
 }
 
 fn period(length: Length) -> Period {

@@ -77,6 +77,11 @@ impl PreparedQuery {
             tracer: self.tracer.clone(),
             draws_plot: options.plot.is_some(),
             disk: options.backend.disk_options(workers),
+            // A checkpoint would have to wait until the rows were in their windows.
+            backlog_memory: options
+                .backend
+                .backlog_memory(workers)
+                .filter(|_| options.checkpoint.is_none()),
             records_closed_sessions: true,
             gauges: Arc::default(),
         }

@@ -30,6 +30,9 @@ use crate::error::Error;
 use crate::explain::Tracer;
 use crate::spec::{Emit, QuerySpec, WindowSpec};
 
+/// The milliseconds of timers that fire in one call to the operator, if there can be one at each.
+const STRIDE: i64 = 256;
+
 /// All of a result but its key and its cells.
 #[derive(Clone, Copy)]
 pub(crate) struct Head {
@@ -72,12 +75,15 @@ struct Route {
     encoder: ResultEncoder,
     shortlist: Option<Shortlist>,
     emits_rows: bool,
+    /// How long before its written end each window fires, if windows may end at any millisecond.
+    firing_lead: Option<i64>,
     tracer: Option<std::sync::Arc<Tracer>>,
 }
 
 impl Route {
     #[inline]
     fn send(&mut self, fired: Fired<'_>, is_rolling: bool, out: &mut Results) {
+        self.firing_lead.inspect(|lead| out.fired_at(fired.head.window.end - lead));
         match &mut self.shortlist {
             _ if let Some(tracer) = &self.tracer => tracer.fire(fired),
             _ if self.emits_rows => labels::send(fired, is_rolling, &mut self.encoder, out),
@@ -98,10 +104,22 @@ impl Renderer {
         let emit = spec.firings.emit();
         let shortlist =
             spec.top.as_ref().map(|top| Shortlist::new(top.keys, emit == Emit::Changelog));
+        let firing_lead = match spec.windows {
+            _ if !spec.firings.are_final() || shortlist.is_some() => None,
+            WindowSpec::Session { max_length: None, .. } => Some(1),
+            WindowSpec::Rolling(_) => Some(0),
+            _ => None,
+        };
         Self {
             pending: plan.has_expressions().then(Pending::default),
             plan,
-            route: Route { encoder, shortlist, emits_rows: emit == Emit::Rows, tracer },
+            route: Route {
+                encoder,
+                shortlist,
+                emits_rows: emit == Emit::Rows,
+                firing_lead,
+                tracer,
+            },
             is_rolling: matches!(spec.windows, WindowSpec::Rolling(_)),
             failure: None,
         }
@@ -138,6 +156,11 @@ impl Renderer {
         self.evaluate(out);
         self.route.shortlist.iter_mut().for_each(|shortlist| shortlist.flush(out));
         self.failure.take().map_or(Ok(()), Err)
+    }
+
+    /// See [`Task::stride`](transom_timely::driver::Task::stride).
+    pub(crate) fn stride(&self) -> i64 {
+        self.route.firing_lead.map_or(0, |_| STRIDE)
     }
 
     pub(crate) fn tracer(&self) -> Option<&Tracer> {

@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use transom::checkpoint::{Durable, Part, Snapshots};
 use transom::prelude::*;
-use transom_io::{Batch, Chunk, ChunkMetadata};
+use transom_io::{Batch, Chunk, ChunkMetadata, Numbers};
 use transom_timely::RunError;
-use transom_timely::driver::{Decoded, Results, Task};
+use transom_timely::driver::{Decoded, Results, Rows, Task};
 
 use crate::aggregate::Cells;
 use crate::element::{Element, QueryBatch};
 use crate::error::Error;
+use crate::intake::{Intake, Push};
 use crate::key::Key;
 use crate::lateness::LateRule;
 use crate::pipeline::{Metadata, QueryPipeline, Report, TimeRange, union};
@@ -94,6 +95,7 @@ pub(crate) struct QueryTask<O> {
     pub(crate) operator: O,
     pub(crate) snapshots: Snapshots,
     pub(crate) renderer: Renderer,
+    pub(crate) intake: Intake,
     pub(crate) late_rule: LateRule,
     pub(crate) check: Option<Check<O>>,
     pub(crate) open_windows: Arc<AtomicU64>,
@@ -103,7 +105,26 @@ pub(crate) struct QueryTask<O> {
     pub(crate) times: Option<TimeRange>,
 }
 
-impl<O: Operator> QueryTask<O> {
+impl<O> QueryTask<O>
+where
+    O: Operator<Element = Element, Key = Key, Output: Value<O::Window>>,
+{
+    /// Makes a `call` to the intake, which may push elements.
+    fn call_intake(
+        &mut self,
+        out: &mut Results,
+        call: &dyn Fn(&mut Intake, Push) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut sink = ToResults { renderer: &mut self.renderer, out, has_late_row: false };
+        call(&mut self.intake, &mut |elements| {
+            self.operator.push_batch(elements, Element::time, &mut sink)?;
+            let open_windows = self.operator.counters().open_windows;
+            self.open_windows.store(open_windows, Ordering::Relaxed);
+            Ok(open_windows)
+        })?;
+        sink.renderer.flush(sink.out)
+    }
+
     /// Makes a `call` to the operator. Returns whether the operator reported a late row.
     #[inline]
     fn call(
@@ -153,23 +174,25 @@ where
             key_rows,
             chunk: metadata,
         };
-        Ok(Decoded { batch: QueryBatch(batch), rejected, metadata })
+        batch.numbers.iter_mut().for_each(Numbers::unify_scales);
+        Ok(Decoded { batch: batch.into(), rejected, metadata })
     }
 
     fn see_times(&mut self, times: TimeRange) {
         self.times = union(self.times, times);
     }
 
-    fn push_batch(&mut self, rows: &[Element], out: &mut Results) -> Result<(), Error> {
-        self.call(out, |operator, sink| operator.push_batch(rows, Element::time, sink)).map(drop)
+    fn push_batch(&mut self, rows: Rows<'_, QueryBatch>, out: &mut Results) -> Result<(), Error> {
+        self.call_intake(out, &|intake, push| intake.take(rows, push))
     }
 
     fn push(
         &mut self,
-        row: &Element,
+        row: Rows<'_, QueryBatch>,
         watermark: Timestamp,
         out: &mut Results,
     ) -> Result<bool, Error> {
+        let row = &self.intake.single(row);
         let time = row.time();
         let push = |operator: &mut O, sink: &mut ToResults| operator.push_ref(row, time, sink);
         match &self.late_rule {
@@ -187,11 +210,21 @@ where
     fn next_timer(&self) -> Option<Timestamp> {
         // To fill all windows, the check may yet open one as early as the input's first time.
         let first_time = self.times.filter(|_| self.check.is_some()).map(|[first, _]| first);
-        self.operator.next_timer(TimeDomain::Event).into_iter().chain(first_time).min()
+        [self.operator.next_timer(TimeDomain::Event), first_time, self.intake.next_due()]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    fn stride(&self) -> i64 {
+        self.renderer.stride()
     }
 
     fn advance(&mut self, watermark: Timestamp, out: &mut Results) -> Result<(), Error> {
         self.check.take().map_or(Ok(()), |check| check(&mut self.operator, self.times))?;
+        if self.intake.next_due().is_some_and(|due| due <= watermark) {
+            self.call_intake(out, &|intake, push| intake.release(watermark, push))?;
+        }
         self.call(out, |operator, sink| operator.advance_watermark(watermark, sink)).map(drop)
     }
 
@@ -201,6 +234,7 @@ where
     }
 
     fn finish(&mut self, out: &mut Results) -> Result<Report, Error> {
+        self.call_intake(out, &|intake, push| intake.release_all(push))?;
         self.call(out, |operator, sink| operator.finish(sink))?;
         let plot = self.renderer.encoder().take_plot()?;
         Ok(Report { plot, ..self.report() })

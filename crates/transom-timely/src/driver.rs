@@ -26,7 +26,6 @@ mod builder;
 mod commits;
 mod coordinator;
 mod decode;
-mod element;
 mod lanes;
 mod live;
 mod merge;
@@ -37,6 +36,7 @@ mod position;
 mod process;
 mod reader;
 mod results;
+mod rows;
 mod run;
 mod sink;
 mod source;
@@ -49,7 +49,6 @@ mod watermark;
 mod worker;
 
 pub use coordinator::{Checkpoints, Saved};
-pub use element::{Element, StoredRows};
 pub use live::Live;
 pub use pipeline::{
     ChunkInfo, Decoded, Discovery, Inputs, LateRow, Options, Output, Partition, Pipeline, RowBatch,
@@ -57,6 +56,7 @@ pub use pipeline::{
 };
 pub use position::Position;
 pub use results::Results;
+pub use rows::Rows;
 pub use run::{Assignment, Finished, Peers, Run};
 pub use state::TaskState;
 pub use topology::Sharing;

@@ -21,8 +21,8 @@ impl AggregateFunction<Element> for NewestRows {
     }
 
     #[inline]
-    fn add(&self, newest: &mut (Timestamp, u64), row: &Element) {
-        self.merge(newest, (row.time(), 1));
+    fn add(&self, newest: &mut (Timestamp, u64), element: &Element) {
+        self.merge(newest, (element.time(), element.rows.count()));
     }
 
     #[inline]

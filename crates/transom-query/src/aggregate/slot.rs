@@ -13,7 +13,7 @@ use transom::prelude::*;
 use transom_io::{Cell, Number, Stamp, Total};
 
 use super::Function;
-use crate::element::Element;
+use crate::element::Group;
 use crate::expression::{MILLIS, Type};
 use crate::key::{Key, KeyBytes};
 use crate::projection::float_of;
@@ -38,6 +38,11 @@ pub(super) enum Kind {
 }
 
 impl Kind {
+    /// Whether its slot owns an allocation.
+    pub(super) fn is_boxed(self) -> bool {
+        !matches!(self, Self::Sum | Self::Min | Self::Max | Self::Count | Self::Span)
+    }
+
     #[inline]
     pub(super) fn size(self) -> AccumulatorSize {
         match self {
@@ -155,6 +160,15 @@ fn quantile(
     Quantile::new(rank).expect("the rank was checked as it was parsed")
 }
 
+#[inline(always)]
+fn add_all<V, A: AggregateFunction<V>>(
+    aggregate: A,
+    accumulator: &mut A::Accumulator,
+    values: impl IntoIterator<Item = V>,
+) {
+    values.into_iter().for_each(|value| aggregate.add(accumulator, &value));
+}
+
 impl Slot {
     #[inline]
     pub(super) fn new(kind: Kind) -> Self {
@@ -176,57 +190,85 @@ impl Slot {
         }
     }
 
-    /// Adds the row's cell, unless it is empty.
-    #[inline(always)]
-    pub(super) fn add(&mut self, row: &Element, input: &Input) {
-        let Self::Sum(sum) = self else { return self.add_float_or_other(row, input) };
-        if let Some(number) = row.batch().0.number(input.column, row.index()) {
-            Average.add(sum, &number);
-        }
-    }
-
-    #[inline(never)]
-    fn add_float_or_other(&mut self, row: &Element, input: &Input) {
-        let Self::FloatSum(sum) = self else { return self.add_other(row, input) };
-        if let Some(integer) = row.batch().0.numbers[input.column].integer(row.index()) {
-            Average.add(sum, &float_of(integer));
-        }
-    }
-
-    #[inline(never)]
-    fn add_other(&mut self, row: &Element, input: &Input) {
-        let (batch, index) = (&row.batch().0, row.index());
-        let number = || batch.number(input.column, index);
-        let float = || match input.is_float {
-            true => batch.numbers[input.column].integer(index).map(float_of),
-            false => number().map(Number::to_f64),
-        };
-        let text = || batch.text(input.column, index).map(KeyBytes::new);
-        let rank = || Rank { stamp: batch.stamp(index), position: row.position() };
-        let ranked = || text().map(|text| Ranked(rank(), text));
+    /// Makes it new, and keeps its memory where that is small.
+    #[inline]
+    pub(super) fn clear(&mut self, kind: Kind) {
         match self {
-            Self::Sum(sum) => number().map(|number| Average.add(sum, &number)),
-            Self::Min(min) => number().map(|number| Min.add(min, &number)),
-            Self::Max(max) => number().map(|number| Max.add(max, &number)),
-            Self::Moments(moments) => float().map(|float| Variance::SAMPLE.add(moments, &float)),
-            Self::Quantiles(values) => float().map(|float| quantile(0.0).add(values, &float)),
-            Self::Count(count) => text().map(|_| *count += 1),
-            Self::First(leader) => ranked().map(|ranked| first().add(leader, &ranked)),
-            Self::Last(leader) => ranked().map(|ranked| last().add(leader, &ranked)),
-            Self::Distinct(seen) => {
-                let new = text().filter(|text| !seen.contains(*text));
-                new.map(|text| Distinct.add(seen, &text.to_owned()))
+            Self::Moments(moments) => **moments = Moments::default(),
+            Self::Quantiles(values) => values.clear(),
+            Self::First(leader) | Self::Last(leader) => **leader = None,
+            Self::Distinct(seen) if seen.capacity() <= 4 * seen.len().max(16) => seen.clear(),
+            Self::FloatSum(sum) => **sum = Default::default(),
+            _ => *self = Self::new(kind),
+        }
+    }
+
+    /// Adds the cells of `rows` that are not empty.
+    #[inline(always)]
+    pub(super) fn add(&mut self, rows: &Group, input: &Input) {
+        if let Self::Sum(_) | Self::Min(_) | Self::Max(_) = self
+            && let Some((units, scale)) =
+                rows.batch().numbers[input.column].at_one_scale(rows.indexes())
+        {
+            let number = |units: Option<i64>| units.map(|it| Number::new(it.into(), scale));
+            match self {
+                Self::Min(min) => Min.merge(min, number(units.min())),
+                Self::Max(max) => Max.merge(max, number(units.max())),
+                Self::Sum(sum) => {
+                    let more = Number::new(units.map(i128::from).sum(), scale);
+                    MergeAggregate::<Number>::merge(&Average, sum, (rows.count(), more.into()));
+                }
+                _ => {}
             }
-            Self::Sketch(sketch) => text().map(|text| ApproxDistinct.add(sketch, &text)),
-            Self::FloatSum(sum) => float().map(|float| Average.add(sum, &float)),
-            Self::Span(span) => {
-                (!input.has_column || number().is_some()).then(|| Span.add(span, &row.time()))
-            }
-            Self::Series(all) => number().map(|it| in_time_order(Collect).add(all, &(rank(), it))),
-            Self::List(all) => {
-                text().map(|it| in_time_order(Collect).add(all, &(rank(), it.to_owned())))
-            }
+        } else {
+            self.add_each(rows, input);
+        }
+    }
+
+    #[inline(never)]
+    fn add_each(&mut self, group: &Group, input: &Input) {
+        let (batch, rows) = (group.batch(), group.indexes().iter().map(|&row| row as usize));
+        let number = |row| batch.number(input.column, row);
+        let float = |row| match input.is_float {
+            true => batch.numbers[input.column].integer(row).map(float_of),
+            false => number(row).map(Number::to_f64),
         };
+        let text = |row| batch.text(input.column, row).map(KeyBytes::new);
+        let rank = |row| Rank { stamp: batch.stamp(row), position: group.origin.position(row) };
+        let ranked = |row| text(row).map(|text| Ranked(rank(row), text));
+        match self {
+            Self::Sum(sum) => add_all(Average, sum, rows.filter_map(number)),
+            Self::Min(min) => add_all(Min, min, rows.filter_map(number)),
+            Self::Max(max) => add_all(Max, max, rows.filter_map(number)),
+            Self::Moments(moments) => add_all(Variance::SAMPLE, moments, rows.filter_map(float)),
+            Self::Quantiles(values) => add_all(quantile(0.0), values, rows.filter_map(float)),
+            Self::Count(count) => *count += rows.filter_map(text).count() as u64,
+            // Only the group's own leader is copied.
+            Self::First(leader) => {
+                add_all(first(), leader, rows.filter_map(ranked).min_by_key(|it| it.0))
+            }
+            Self::Last(leader) => {
+                add_all(last(), leader, rows.filter_map(ranked).max_by_key(|it| it.0))
+            }
+            Self::Distinct(seen) => {
+                rows.filter_map(text)
+                    .for_each(|it| _ = seen.get_or_insert_with(it, KeyBytes::to_owned));
+            }
+            Self::Sketch(sketch) => add_all(ApproxDistinct, sketch, rows.filter_map(text)),
+            Self::FloatSum(sum) => add_all(Average, sum, rows.filter_map(float)),
+            Self::Span(span) => {
+                let rows = rows.filter(|&row| !input.has_column || number(row).is_some());
+                add_all(Span, span, rows.map(|row| batch.times()[row]));
+            }
+            Self::Series(all) => {
+                let samples = rows.filter_map(|row| Some((rank(row), number(row)?)));
+                add_all(in_time_order(Collect), all, samples);
+            }
+            Self::List(all) => {
+                let samples = rows.filter_map(ranked).map(|it| (it.0, it.1.to_owned()));
+                add_all(in_time_order(Collect), all, samples);
+            }
+        }
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! Queries as a program runs them. The command's tests cover files, streams and checkpoints.
 
 mod expressions;
+mod intake;
 mod tables;
 
 use std::sync::atomic::Ordering;

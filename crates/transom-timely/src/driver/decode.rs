@@ -165,8 +165,12 @@ fn sort_by_worker(
         let starts = vec![0, kept.len() as u32];
         return (kept, starts);
     }
-    let mut starts = vec![0; workers + 1];
-    let owners = owners(batch, &kept, &mut starts[1..]);
+    let (mut starts, owners) = (vec![0; workers + 1], owners(batch, &kept, workers));
+    if let Some(&only) = owners.first().filter(|&first| owners.iter().all(|it| it == first)) {
+        starts[only as usize + 1..].fill(kept.len() as u32);
+        return (kept, starts);
+    }
+    owners.iter().for_each(|&owner| starts[owner as usize + 1] += 1);
     (1..starts.len()).for_each(|worker| starts[worker] += starts[worker - 1]);
     let (mut order, mut next) = (vec![0; owners.len()], starts.clone());
     for (&row, &owner) in kept.iter().zip(&owners) {
@@ -194,22 +198,34 @@ fn kept_rows(rows: u32, filtered: &[bool], rejected: &[usize]) -> Vec<u32> {
     kept
 }
 
-/// The worker of each of `rows`. It adds each worker's number of rows to its entry in `counts`.
-fn owners(batch: &impl RowBatch, rows: &[u32], counts: &mut [u32]) -> Vec<u32> {
-    let mut owners = Vec::with_capacity(rows.len());
+/// The worker of each of `rows`.
+fn owners(batch: &impl RowBatch, rows: &[u32], workers: usize) -> Vec<u32> {
+    // Rows often share their key's very bytes, as in a dictionary. Each entry has the address and
+    // the length of such a key, and its worker.
+    let mut known = vec![((0, 0), 0); (rows.len() / 16).next_power_of_two()];
+    let mask = known.len() - 1;
+    let identify =
+        |key: &[u8]| ((key.as_ptr().addr(), key.len()), (key.as_ptr().addr() / 4) & mask);
+    let mut owners = vec![0; rows.len()];
     // Hashing bytes that were written a moment ago would stall, so keys are encoded in runs.
-    let (mut encoded, mut ends) = (Vec::new(), Vec::new());
-    for run in rows.chunks(RUN) {
-        for &row in run {
-            encode_key(batch.key(row as usize), &mut encoded);
-            ends.push(encoded.len());
+    let (mut encoded, mut unknown) = (Vec::new(), Vec::new());
+    for (run, owners) in rows.chunks(RUN).zip(owners.chunks_mut(RUN)) {
+        for (at, &row) in run.iter().enumerate() {
+            let key = batch.key(row as usize);
+            let (identity, entry) = identify(key);
+            if known[entry].0 == identity {
+                owners[at] = known[entry].1;
+            } else {
+                encode_key(key, &mut encoded);
+                unknown.push((at, key, encoded.len()));
+            }
         }
         let mut start = 0;
-        owners.extend(ends.drain(..).map(|end| {
-            let worker = worker_of(&encoded[std::mem::replace(&mut start, end)..end], counts.len());
-            counts[worker] += 1;
-            worker as u32
-        }));
+        for (at, key, end) in unknown.drain(..) {
+            let (identity, entry) = identify(key);
+            owners[at] = worker_of(&encoded[start..end], workers) as u32;
+            (known[entry], start) = ((identity, owners[at]), end);
+        }
         encoded.clear();
     }
     owners

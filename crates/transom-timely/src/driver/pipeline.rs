@@ -11,7 +11,7 @@ use transom_checkpoint::Part;
 use transom_core::Timestamp;
 use transom_operator::watermark::Disorder;
 
-use super::{Element, Live, Results, Saved, TaskState};
+use super::{Live, Results, Rows, Saved, TaskState};
 use crate::RunError;
 
 /// The types of a job, and the maker of its [`Task`]s.
@@ -35,7 +35,7 @@ pub trait Pipeline: Sized + Sync + 'static {
     type Error: From<RunError> + Send + 'static;
 
     /// About how many bytes a chunk and its batch take, and no less than its number of rows.
-    /// Weights limit the chunks in flight, and space out the [positions](Element::position) of rows.
+    /// Weights limit the chunks in flight, and space out the [positions](Rows::first_position) of rows.
     fn weight(chunk: &Self::Chunk) -> usize;
 
     /// Makes the task of one worker, on that worker's thread.
@@ -163,16 +163,16 @@ pub trait Task<P: Pipeline> {
     /// Adds rows that cannot be late. The rows of a key come in the order in which they were read.
     fn push_batch(
         &mut self,
-        rows: &[Element<P::Batch>],
+        rows: Rows<'_, P::Batch>,
         out: &mut Results<P::Value>,
     ) -> Result<(), P::Error>;
 
-    /// Adds a row that [may be late](Pipeline::may_be_late), or any row of a job that goes
+    /// Adds one row that [may be late](Pipeline::may_be_late), or any row of a job that goes
     /// [row by row](Options::row_by_row). `watermark` is that of the row's own partition.
     /// Returns false if the row is late.
     fn push(
         &mut self,
-        row: &Element<P::Batch>,
+        row: Rows<'_, P::Batch>,
         watermark: Timestamp,
         out: &mut Results<P::Value>,
     ) -> Result<bool, P::Error>;
@@ -182,6 +182,12 @@ pub trait Task<P: Pipeline> {
 
     /// A time before which advancing fires nothing, or `None` if it never will.
     fn next_timer(&self) -> Option<Timestamp>;
+
+    /// How far beyond its next timer the task may be advanced in one call. A task that returns more
+    /// than 0 must say when each of its results [fired](Results::fired_at).
+    fn stride(&self) -> i64 {
+        0
+    }
 
     /// See [`transom_operator::Operator::timers_run_out`]. If they do, the last timers fire one
     /// after another before [`finish`](Self::finish), and no faster than the output is written.

@@ -6,6 +6,7 @@ use std::cmp::Ordering;
 use std::io;
 
 use serde::{Deserialize, Serialize};
+use transom_core::Timestamp;
 use transom_state::prefetch;
 
 use self::spill::{Run, Spill};
@@ -142,6 +143,15 @@ impl<V: Default> Results<V> {
             value: self.values.len(),
         });
         self.values.push(value);
+    }
+
+    /// Says that the next results come from a timer at `time`, which the current call of
+    /// [`Task::advance`](super::Task::advance) passes. Times must not go back.
+    #[inline]
+    pub fn fired_at(&mut self, time: Timestamp) {
+        if self.now != Moment::END {
+            self.now = Moment::timers(time);
+        }
     }
 
     /// Makes results wait in a file once they take more than `bytes`. They must stay in the process,

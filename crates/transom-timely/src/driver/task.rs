@@ -1,5 +1,6 @@
 //! One worker's [`Task`] as the logic of the windows operator.
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -8,18 +9,15 @@ use std::sync::Arc;
 use transom_checkpoint::{PartRequest, SharedDir};
 use transom_core::Timestamp;
 
-use super::element::Origin;
 use super::message::{Message, Single, SinkEvent, ToSink, WorkItem, WorkerRows};
 use super::moment::Moment;
 use super::state::Snapshot;
 use super::stop::Stop;
 use super::topology::Topology;
-use super::{Element, LateRow, Pipeline, Results, RowBatch, Task};
+use super::{LateRow, Pipeline, Results, RowBatch, Rows, Task};
 use crate::RunError;
 use crate::operator::{Halt, Logic, Stash};
 
-/// How many rows are pushed at once.
-const ROWS_PER_PUSH: usize = 1024;
 /// A worker's share of a chunk is prefetched if it has fewer rows than this.
 const SHORT_SHARE: usize = 512;
 /// How many blocks of results a worker may be ahead of the output.
@@ -83,8 +81,8 @@ pub(crate) struct TaskLogic<P: Pipeline> {
     pushed: (usize, usize),
     /// While a chunk is under way: the moment of the latest row that is pushed singly.
     resumes_at: Option<Moment>,
-    /// The buffer for the rows of one push.
-    rows: Vec<Element<P::Batch>>,
+    /// See [`Task::stride`].
+    stride: i64,
     block: Results<P::Value>,
     /// The time of the last result of each block that has been sent and not written. A block of
     /// several times the usual size is entered that many times.
@@ -104,8 +102,9 @@ impl<P: Pipeline> TaskLogic<P> {
         {
             block.limit_memory((bytes / topology.threads).max(LEAST_RESULT_MEMORY));
         }
-        let (pushed, resumes_at, rows, unwritten, outbox) = Default::default();
-        Self { task, context, watermark, pushed, resumes_at, rows, block, unwritten, outbox }
+        let stride = task.borrow().stride();
+        let (pushed, resumes_at, unwritten, outbox) = Default::default();
+        Self { task, context, watermark, pushed, resumes_at, stride, block, unwritten, outbox }
     }
 
     /// Makes a `call` to the task. An error stops the run.
@@ -150,40 +149,29 @@ impl<P: Pipeline> TaskLogic<P> {
         limit: Timestamp,
     ) -> Result<(), Halt> {
         let WorkerRows { batch, order, range, first_position, singles, .. } = rows;
-        let indexes = order.as_ref().map(|it| &it[range.start as usize..range.end as usize]);
-        let origin = Rc::new(Origin { batch: Arc::clone(batch), first_position: *first_position });
-        let times = batch.times();
-        let row =
-            |index: u32| Element { origin: Rc::clone(&origin), index, time: times[index as usize] };
-        let count = range.len();
+        let (start, end) = (range.start as usize, range.end as usize);
+        let indexes = match order {
+            Some(order) => Cow::Borrowed(&order[start..end]),
+            None => Cow::Owned(range.clone().collect()),
+        };
         // Among many workers, a share of a chunk is too short for the processor to see it coming.
-        if order.is_none() && count < SHORT_SHARE {
-            batch.prefetch(range.start as usize..range.end as usize);
+        if order.is_none() && indexes.len() < SHORT_SHARE {
+            batch.prefetch(start..end);
         }
-        while self.pushed.0 < count {
+        let some =
+            |range| Rows { batch, indexes: &indexes[range], first_position: *first_position };
+        while self.pushed.0 < indexes.len() {
             let (start, next_single) = (self.pushed.0, singles.get(self.pushed.1));
             match next_single {
                 Some(&(at, single)) if at as usize == start => {
-                    let row = row(indexes.map_or(range.start + at, |indexes| indexes[start]));
-                    self.push_single(time, &row, single, limit, rows.process)?;
+                    self.push_single(time, some(start..start + 1), single, limit, rows.process)?;
                     self.pushed = (start + 1, self.pushed.1 + 1);
                 }
                 _ => {
-                    let end = next_single.map_or(count, |&(at, _)| at as usize);
-                    let end = end.min(start + ROWS_PER_PUSH);
-                    let mut buffer = std::mem::take(&mut self.rows);
-                    match indexes {
-                        Some(indexes) => {
-                            buffer.extend(indexes[start..end].iter().copied().map(row))
-                        }
-                        None => buffer.extend(
-                            (range.start + start as u32..range.start + end as u32).map(row),
-                        ),
-                    }
+                    let end = next_single.map_or(indexes.len(), |&(at, _)| at as usize);
                     let moment = self.resumes_at.unwrap_or(time);
-                    self.call(moment, |task, out| task.push_batch(&buffer, out))?;
-                    buffer.clear();
-                    (self.rows, self.pushed.0) = (buffer, end);
+                    self.call(moment, |task, out| task.push_batch(some(start..end), out))?;
+                    self.pushed.0 = end;
                 }
             }
         }
@@ -195,7 +183,7 @@ impl<P: Pipeline> TaskLogic<P> {
     fn push_single(
         &mut self,
         chunk: Moment,
-        row: &Element<P::Batch>,
+        row: Rows<'_, P::Batch>,
         single: Single,
         limit: Timestamp,
         reading_process: usize,
@@ -207,7 +195,8 @@ impl<P: Pipeline> TaskLogic<P> {
         let is_taken = single.is_admitted
             && self.call(moment, |task, out| task.push(row, single.watermark, out))?;
         if !is_taken {
-            let behind = single.watermark.saturating_sub(row.time);
+            let behind =
+                single.watermark.saturating_sub(row.batch.times()[row.indexes[0] as usize]);
             let late = LateRow { row: single.row as usize, behind };
             let sink_of_reader = (reading_process != 0)
                 .then(|| self.context.topology.first_worker_of(reading_process));
@@ -254,7 +243,7 @@ impl<P: Pipeline> Logic for TaskLogic<P> {
 
     #[inline]
     fn next_timer(&self) -> Option<Timestamp> {
-        self.task.borrow().next_timer()
+        self.task.borrow().next_timer().map(|time| time.saturating_add(self.stride))
     }
 
     fn timers_run_out(&self) -> bool {

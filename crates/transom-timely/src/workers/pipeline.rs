@@ -10,7 +10,7 @@ use transom_operator::adapter::Emitted;
 use transom_operator::{Firing, Operator, Sink};
 
 use crate::driver::{
-    ChunkInfo, Decoded, Element, LateRow, Output, Partition, Pipeline, Results, RowBatch, Task,
+    ChunkInfo, Decoded, LateRow, Output, Partition, Pipeline, Results, RowBatch, Rows, Task,
     TaskState,
 };
 use crate::{BoxError, RunError};
@@ -188,20 +188,23 @@ impl<C: Send + 'static, O: ParallelOperator> Task<Arc<Functions<C, O>>> for Oper
 
     fn push_batch(
         &mut self,
-        rows: &[Element<Elements<O::Element>>],
+        rows: Rows<'_, Elements<O::Element>>,
         out: &mut Out<O>,
     ) -> Result<(), RunError> {
-        rows.iter().try_for_each(|row| self.push(row, Timestamp::MIN, out).map(drop))
+        self.push(rows, Timestamp::MIN, out).map(drop)
     }
 
     fn push(
         &mut self,
-        row: &Element<Elements<O::Element>>,
+        rows: Rows<'_, Elements<O::Element>>,
         _: Timestamp,
         out: &mut Out<O>,
     ) -> Result<bool, RunError> {
-        let element = &row.batch().columns().elements[row.index()];
-        self.call(out, |operator, sink| operator.push_ref(element, row.time(), sink))
+        let Columns { elements, times, .. } = rows.batch.columns();
+        self.call(out, |operator, sink| {
+            let mut rows = rows.indexes.iter().map(|&row| row as usize);
+            rows.try_for_each(|row| operator.push_ref(&elements[row], times[row], sink))
+        })
     }
 
     fn next_timer(&self) -> Option<Timestamp> {

@@ -10,8 +10,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use transom_core::Timestamp;
 use transom_timely::driver::{
-    Assignment, ChunkInfo, Decoded, Element, Finished, LateRow, Options, Output, Partition, Peers,
-    Pipeline, Results, RowBatch, Run, Sharing, Task, TaskState,
+    Assignment, ChunkInfo, Decoded, Finished, LateRow, Options, Output, Partition, Peers, Pipeline,
+    Results, RowBatch, Rows, Run, Sharing, Task, TaskState,
 };
 use transom_timely::{Cluster, Ending, Hosts, RunError};
 
@@ -62,8 +62,8 @@ impl Task<Self> for Fragile {
         }
     }
 
-    fn push_batch(&mut self, rows: &[Element<Word>], out: &mut Results) -> Result<(), RunError> {
-        match &rows[0].batch().0[..] {
+    fn push_batch(&mut self, rows: Rows<'_, Word>, out: &mut Results) -> Result<(), RunError> {
+        match &rows.batch.0[..] {
             word @ "panic in task" => panic!("{word}"),
             "error in task" => return Err(RunError::Encoding),
             word => out.push(0, &[], (), |bytes| bytes.extend(word.bytes())),
@@ -71,7 +71,7 @@ impl Task<Self> for Fragile {
         Ok(())
     }
 
-    fn push(&mut self, _: &Element<Word>, _: Timestamp, _: &mut Results) -> Result<bool, RunError> {
+    fn push(&mut self, _: Rows<'_, Word>, _: Timestamp, _: &mut Results) -> Result<bool, RunError> {
         unreachable!("the job has no watermark")
     }
 

@@ -1,0 +1,171 @@
+//! How a worker's rows reach its operator.
+//!
+//! Final results do not depend on the order of the rows that are not late. Two steps use that
+//! freedom, and neither changes a result:
+//!
+//! - Rows that have the same key and the same windows are pushed as one element ([`grouping`]).
+//! - Without a watermark, rows that would open very many windows wait for the end of the input. They
+//!   are then pushed in time order while the windows fire, so that few are open at once ([`backlog`]).
+
+mod backlog;
+mod grouping;
+mod slicing;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use transom::Timestamp;
+use transom_timely::driver::Rows;
+
+use self::backlog::{Backlog, ROWS_PER_WINDOW, RUN_ROWS};
+use self::grouping::Grouper;
+pub(crate) use self::slicing::Slicing;
+use crate::element::{Element, Origin, QueryBatch};
+use crate::error::Error;
+
+/// How many elements are pushed at once.
+const ELEMENTS_PER_PUSH: usize = 1024;
+
+/// Pushes elements into the operator, and returns how many windows are then open.
+pub(crate) type Push<'a> = &'a mut dyn FnMut(&[Element]) -> Result<u64, Error>;
+
+pub(crate) struct Intake {
+    grouper: Grouper,
+    /// `None` if the job's rows cannot wait.
+    backlog: Option<Backlog>,
+    mode: Mode,
+    /// The windows that were open after the last push.
+    open_windows: u64,
+    elements: Vec<Element>,
+    /// The origin of the last row that was pushed singly.
+    last_origin: Option<Rc<Origin>>,
+}
+
+enum Mode {
+    Holding,
+    /// So many `rows` have been pushed since so many `windows` were open.
+    Pushing {
+        rows: usize,
+        windows: u64,
+    },
+}
+
+/// What a job must say for its rows to wait.
+pub(crate) struct Holding {
+    /// The most bytes that the waiting rows may take.
+    pub(crate) memory: usize,
+    pub(crate) needs_positions: bool,
+}
+
+impl Intake {
+    pub(crate) fn new(slicing: Slicing, holding: Option<Holding>) -> Self {
+        Self {
+            grouper: Grouper::new(slicing),
+            backlog: holding.map(Backlog::new),
+            mode: Mode::Holding,
+            open_windows: 0,
+            elements: Vec::new(),
+            last_origin: None,
+        }
+    }
+
+    /// The element for the first of `rows`.
+    #[inline]
+    pub(crate) fn single(&mut self, rows: Rows<'_, QueryBatch>) -> Element {
+        self.last_origin.take_if(|origin| !Arc::ptr_eq(&origin.batch, rows.batch));
+        let origin = self.last_origin.get_or_insert_with(|| Rc::new(origin_of(rows)));
+        Element::row(origin, rows.indexes[0])
+    }
+
+    /// Pushes `rows`, now or later.
+    pub(crate) fn take(&mut self, rows: Rows<'_, QueryBatch>, push: Push) -> Result<(), Error> {
+        match (&mut self.backlog, &mut self.mode) {
+            (Some(backlog), Mode::Holding) => {
+                if !backlog.hold(origin_of(rows), rows.indexes, self.grouper.slicing()) {
+                    self.release_all(push)?;
+                    self.mode = Mode::Pushing { rows: 0, windows: self.open_windows };
+                }
+            }
+            _ => {
+                self.push(origin_of(rows), rows.indexes, push)?;
+                self.watch_growth(rows.indexes.len());
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes back to holding if the rows have begun to open windows at a high rate.
+    fn watch_growth(&mut self, more_rows: usize) {
+        let Mode::Pushing { rows, windows } = &mut self.mode else { return };
+        *rows += more_rows;
+        if *rows >= RUN_ROWS {
+            let opened = self.open_windows.saturating_sub(*windows) as usize;
+            self.mode = match opened * ROWS_PER_WINDOW > *rows {
+                true => Mode::Holding,
+                false => Mode::Pushing { rows: 0, windows: self.open_windows },
+            };
+        }
+    }
+
+    /// The first watermark before which a waiting row must have been pushed.
+    #[inline]
+    pub(crate) fn next_due(&self) -> Option<Timestamp> {
+        let earliest = self.backlog.as_ref()?.earliest()?;
+        Some(earliest.saturating_sub(self.grouper.slicing().reach()))
+    }
+
+    /// Pushes the rows that the operator must have before it moves to `watermark`.
+    #[inline]
+    pub(crate) fn release(&mut self, watermark: Timestamp, push: Push) -> Result<(), Error> {
+        while self.next_due().is_some_and(|due| due <= watermark) {
+            self.release_next(true, push)?;
+        }
+        Ok(())
+    }
+
+    /// Pushes all waiting rows, and frees their memory.
+    pub(crate) fn release_all(&mut self, push: Push) -> Result<(), Error> {
+        for recent in self.backlog.as_mut().map(Backlog::take_recent).unwrap_or_default() {
+            self.push(recent.origin, &recent.indexes, push)?;
+        }
+        while self.next_due().is_some() {
+            self.release_next(false, push)?;
+        }
+        Ok(())
+    }
+
+    fn release_next(&mut self, may_be_kept: bool, push: Push) -> Result<(), Error> {
+        let backlog = self.backlog.as_mut().expect("rows are waiting");
+        let (batch, range) = backlog.take_earliest(self.grouper.slicing());
+        self.push(Origin { may_be_kept, ..Origin::new(batch, 0) }, &Vec::from_iter(range), push)
+    }
+
+    fn push(&mut self, mut origin: Origin, indexes: &[u32], push: Push) -> Result<(), Error> {
+        let Self { grouper, elements, open_windows, .. } = self;
+        let mut flush = |elements: &mut Vec<Element>| {
+            *open_windows = push(elements)?;
+            elements.clear();
+            Ok::<_, Error>(())
+        };
+        let Some(order) = grouper.group(&origin.batch.columns, indexes) else {
+            let origin = Rc::new(origin);
+            return indexes.chunks(ELEMENTS_PER_PUSH).try_for_each(|indexes| {
+                elements.extend(indexes.iter().map(|&index| Element::row(&origin, index)));
+                flush(elements)
+            });
+        };
+        origin.order = order;
+        let (origin, mut start) = (Rc::new(origin), 0);
+        grouper.ends().chunks(ELEMENTS_PER_PUSH).try_for_each(|ends| {
+            for &end in ends {
+                let group = Element::group(&origin, std::mem::replace(&mut start, end)..end);
+                grouper.slicing().place(group, elements);
+            }
+            flush(elements)
+        })
+    }
+}
+
+fn origin_of(rows: Rows<'_, QueryBatch>) -> Origin {
+    Origin::new(Arc::clone(rows.batch), rows.first_position)
+}

@@ -1,0 +1,223 @@
+//! The rows that wait for the end of the input, and then come back in time order.
+//!
+//! A job without a watermark keeps every window open until its input ends. With millions of
+//! windows, each row and each firing would miss the processor's cache several times. A row takes
+//! less memory than a window, and sorting goes through memory in order. So rows are kept in sorted
+//! runs, and merged a load at a time.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::Arc;
+
+use hashbrown::{DefaultHashBuilder, HashSet};
+use transom::Timestamp;
+use transom_io::Batch;
+
+use super::Holding;
+use super::slicing::{ALONE, Slicing};
+use crate::element::{Origin, QueryBatch};
+
+/// About how many rows are sorted at once, into a run and again into a load.
+pub(super) const RUN_ROWS: usize = 48 << 10;
+/// With more rows than this for each window, the windows take less memory than the rows.
+pub(super) const ROWS_PER_WINDOW: usize = 24;
+/// One in so many rows is sampled to divide the runs into loads, and one in so many slices to count
+/// the windows.
+const SAMPLING: usize = 64;
+/// The least rows that are given back at once.
+const MIN_RELEASE: usize = 64;
+
+/// Rows that are still in the batch in which they were decoded.
+pub(super) struct Recent {
+    pub(super) origin: Origin,
+    pub(super) indexes: Vec<u32>,
+}
+
+/// Rows in time order. Those before `next` have been taken.
+struct Run {
+    batch: Arc<QueryBatch>,
+    next: usize,
+}
+
+impl Run {
+    fn times(&self) -> &[Timestamp] {
+        &self.batch.columns.times()[self.next..]
+    }
+
+    fn take(&mut self, rows: usize) -> Range<u32> {
+        self.next += rows;
+        (self.next - rows) as u32..self.next as u32
+    }
+}
+
+pub(super) struct Backlog {
+    settings: Holding,
+    recent: Vec<Recent>,
+    runs: Vec<Run>,
+    /// The earliest rows, which have been merged from the runs.
+    load: Option<Run>,
+    /// The latest time of each further load but the last, in descending order.
+    bounds: Vec<Timestamp>,
+    earliest: Option<Timestamp>,
+    usage: Usage,
+}
+
+/// What has come since the backlog was last empty.
+#[derive(Default)]
+struct Usage {
+    rows: usize,
+    /// The rows of the batches that `recent` keeps alive. Most may be those of other workers.
+    recent_batch_rows: usize,
+    recent_rows: usize,
+    bytes: usize,
+    /// The hashes of a sample of the slices of all keys.
+    slices: HashSet<u64>,
+    hasher: DefaultHashBuilder,
+    /// The rows that share their slice with no other.
+    alone: usize,
+}
+
+impl Usage {
+    fn count(&mut self, batch: &Batch, rows: &[u32], slicing: &Slicing) {
+        let mut slices = Vec::new();
+        slicing.slices_of(batch.times(), rows, &mut slices);
+        for (&row, slice) in rows.iter().zip(slices) {
+            let hash = self.hasher.hash_one((slice, batch.key(row as usize)));
+            if slice == ALONE {
+                self.alone += 1;
+            } else if hash.is_multiple_of(SAMPLING as u64) {
+                self.slices.insert(hash);
+            }
+        }
+        self.rows += rows.len();
+        self.recent_rows += rows.len();
+        self.recent_batch_rows += batch.times().len();
+    }
+}
+
+impl Backlog {
+    pub(super) fn new(settings: Holding) -> Self {
+        let (recent, runs, load, bounds, earliest, usage) = Default::default();
+        Self { settings, recent, runs, load, bounds, earliest, usage }
+    }
+
+    /// A time that no waiting row is before, unless there is no such row.
+    #[inline]
+    pub(super) fn earliest(&self) -> Option<Timestamp> {
+        self.earliest
+    }
+
+    /// Keeps the rows at these `indexes`. Returns false if the backlog should now be emptied,
+    /// because it is full or because the rows' windows would take less memory.
+    pub(super) fn hold(&mut self, origin: Origin, indexes: &[u32], slicing: &Slicing) -> bool {
+        let batch = &origin.batch.columns;
+        let times = indexes.iter().map(|&row| batch.times()[row as usize]);
+        self.earliest = times.chain(self.earliest).min();
+        self.usage.count(batch, indexes, slicing);
+        self.recent.push(Recent { origin, indexes: indexes.to_vec() });
+        if self.usage.recent_rows < RUN_ROWS && self.usage.recent_batch_rows < 4 * RUN_ROWS {
+            return true;
+        }
+        let Usage { rows, bytes, ref slices, alone, .. } = self.usage;
+        let windows = slices.len() * SAMPLING + alone;
+        // A load is a copy, and one slice may have all the rows.
+        let goes_on = rows <= windows * ROWS_PER_WINDOW && 2 * bytes < self.settings.memory;
+        if goes_on {
+            self.seal();
+        }
+        goes_on
+    }
+
+    /// Starts to empty the backlog. Takes the rows that are in no run.
+    pub(super) fn take_recent(&mut self) -> Vec<Recent> {
+        let recent = std::mem::take(&mut self.recent);
+        self.usage = Usage::default();
+        self.find_earliest();
+        recent
+    }
+
+    /// Takes some of the earliest rows, as a range of a batch. They are whole slices.
+    pub(super) fn take_earliest(&mut self, slicing: &Slicing) -> (Arc<QueryBatch>, Range<u32>) {
+        if self.load.is_none() {
+            self.load = Some(self.next_load(slicing));
+        }
+        let load = self.load.as_mut().expect("it has just been made");
+        let times = load.times();
+        let rows = slicing.count_through(times, times[times.len().min(MIN_RELEASE) - 1]);
+        let taken = (Arc::clone(&load.batch), load.take(rows));
+        self.load.take_if(|load| load.times().is_empty());
+        self.find_earliest();
+        taken
+    }
+
+    fn find_earliest(&mut self) {
+        self.earliest = match &self.load {
+            Some(load) => Some(load.times()[0]),
+            None => self.runs.iter().map(|run| run.times()[0]).min(),
+        };
+    }
+
+    /// Makes a run of the recent rows.
+    fn seal(&mut self) {
+        let recent = std::mem::take(&mut self.recent);
+        (self.usage.recent_rows, self.usage.recent_batch_rows) = (0, 0);
+        if !recent.is_empty() {
+            let parts = recent.iter().map(|it| (it.origin.clone(), it.indexes.iter().copied()));
+            let run = self.sorted(parts.collect());
+            self.usage.bytes += run.batch.columns.bytes() + size_of_val(&run.batch.positions[..]);
+            self.runs.push(run);
+            self.bounds.clear();
+        }
+    }
+
+    fn next_load(&mut self, slicing: &Slicing) -> Run {
+        self.seal();
+        if self.bounds.is_empty() {
+            let sample = self.runs.iter().flat_map(|run| run.times().iter().step_by(SAMPLING));
+            let mut sample = Vec::from_iter(sample.copied());
+            sample.sort_unstable();
+            self.bounds.extend(sample.into_iter().step_by(RUN_ROWS / SAMPLING).skip(1).rev());
+        }
+        // The last slice of a load may have reached beyond several bounds.
+        while self.bounds.pop_if(|bound| Some(*bound) < self.earliest).is_some() {}
+        let bound = self.bounds.pop();
+        let part = |run: &mut Run| {
+            let times = run.times();
+            let rows = bound.map_or(times.len(), |bound| slicing.count_through(times, bound));
+            (rows > 0).then(|| (Origin::new(Arc::clone(&run.batch), 0), run.take(rows)))
+        };
+        let parts = self.runs.iter_mut().filter_map(part).collect();
+        self.runs.retain(|run| !run.times().is_empty());
+        self.sorted(parts)
+    }
+
+    /// Copies some rows of several batches into one, in time order.
+    fn sorted(&self, parts: Vec<(Origin, impl Iterator<Item = u32>)>) -> Run {
+        let (mut origins, mut rows) = (Vec::new(), Vec::with_capacity(2 * RUN_ROWS));
+        for (part, (origin, indexes)) in (0..).zip(parts) {
+            let times = origin.batch.columns.times();
+            rows.extend(indexes.map(|row| (times[row as usize], (part, row))));
+            origins.push(origin);
+        }
+        let rows = in_time_order(rows);
+        let position = |&(part, row): &(u32, u32)| origins[part as usize].position(row as usize);
+        let positions = self.settings.needs_positions.then(|| rows.iter().map(position).collect());
+        let batches = Vec::from_iter(origins.iter().map(|it| &it.batch.columns));
+        let columns = Batch::gather(&batches, &rows);
+        let batch = QueryBatch { columns, positions: positions.unwrap_or_default() };
+        Run { batch: Arc::new(batch), next: 0 }
+    }
+}
+
+fn in_time_order<T: Copy>(mut timed: Vec<(Timestamp, T)>) -> Vec<T> {
+    if !timed.is_sorted_by_key(|it| it.0) {
+        let times = timed.iter().map(|it| it.0);
+        let (first, last) = (times.clone().min().unwrap_or(0), times.max().unwrap_or(0));
+        // A radix sort takes a pass for each byte of its key.
+        match u32::try_from(last.abs_diff(first)) {
+            Ok(_) => radsort::sort_by_key(&mut timed, |it| (it.0 - first) as u32),
+            Err(_) => radsort::sort_by_key(&mut timed, |it| it.0),
+        }
+    }
+    timed.iter().map(|it| it.1).collect()
+}

@@ -1,0 +1,99 @@
+//! Which rows of a key are sure to have the same windows.
+
+use transom::Timestamp;
+use transom::assigner::{SlicingAssigner, Tumbling};
+
+use crate::element::Element;
+
+/// The slice of a time at which each row must be an element of its own.
+pub(super) const ALONE: i64 = i64::MIN;
+
+/// Cuts time into *slices*, within each of which all rows of a key have the same windows.
+pub(crate) struct Slicing {
+    numbering: Box<dyn Numbering>,
+    /// Whether a row's window starts at that row, as a session does.
+    has_sessions: bool,
+}
+
+/// A function from a time to the number of its slice, behind one dynamic call for many rows.
+trait Numbering {
+    fn slice_at(&self, time: Timestamp) -> i64;
+
+    fn slices_of(&self, times: &[Timestamp], rows: &[u32], slices: &mut Vec<i64>);
+}
+
+impl<F: Fn(Timestamp) -> i64> Numbering for F {
+    fn slice_at(&self, time: Timestamp) -> i64 {
+        self(time)
+    }
+
+    fn slices_of(&self, times: &[Timestamp], rows: &[u32], slices: &mut Vec<i64>) {
+        slices.clear();
+        slices.extend(rows.iter().map(|&row| self(times[row as usize])));
+    }
+}
+
+impl Slicing {
+    /// The slices that `slice_at` gives. Each must be one stretch of time.
+    pub(crate) fn by(slice_at: impl Fn(Timestamp) -> i64 + 'static) -> Self {
+        Self { numbering: Box::new(slice_at), has_sessions: false }
+    }
+
+    /// For a job in which each row is an element.
+    pub(crate) fn none() -> Self {
+        Self::by(|_| ALONE)
+    }
+
+    /// Rows between hopping windows stay alone, because the operator counts them.
+    pub(crate) fn of_sliding(windows: impl SlicingAssigner<Element> + 'static) -> Self {
+        Self::by(move |time| windows.slice_at(time).unwrap_or(ALONE))
+    }
+
+    /// Rows that are less than a gap apart share a session, unless a maximum length cuts it.
+    pub(crate) fn of_sessions(gap: i64, has_max_length: bool) -> Self {
+        let slicing = match Tumbling::new(gap) {
+            Ok(slices) if !has_max_length => Self::by(move |time| slices.window_at(time).start),
+            _ => Self::none(),
+        };
+        Self { has_sessions: true, ..slicing }
+    }
+
+    /// How far ahead of the watermark a row can be and still join a window that is about to fire.
+    #[inline]
+    pub(super) fn reach(&self) -> i64 {
+        self.has_sessions.into()
+    }
+
+    /// The slice of each of `rows`.
+    pub(super) fn slices_of(&self, times: &[Timestamp], rows: &[u32], slices: &mut Vec<i64>) {
+        self.numbering.slices_of(times, rows, slices);
+    }
+
+    /// How many of the sorted `times` are at `time` or before it, or else in its slice.
+    pub(super) fn count_through(&self, times: &[Timestamp], time: Timestamp) -> usize {
+        let slice = self.numbering.slice_at(time);
+        let is_in = |&it: &Timestamp| {
+            it <= time || (slice != ALONE && self.numbering.slice_at(it) == slice)
+        };
+        // Doubling first makes the search as short as its answer is small.
+        let mut limit = 64;
+        while times.get(limit).is_some_and(is_in) {
+            limit *= 4;
+        }
+        times[..limit.min(times.len())].partition_point(is_in)
+    }
+
+    /// Appends the elements that give a `group` of one slice the windows of all its rows.
+    #[inline]
+    pub(super) fn place(&self, group: Element, elements: &mut Vec<Element>) {
+        if !self.has_sessions || group.rows.count() == 1 {
+            return elements.push(group);
+        }
+        let times =
+            group.rows.indexes().iter().map(|&row| group.rows.batch().times()[row as usize]);
+        let (first, last) =
+            times.fold((group.time(), group.time()), |(a, b), it| (a.min(it), b.max(it)));
+        let marker = group.marker_at(last);
+        elements.extend([group.at(first), marker]);
+    }
+}
