@@ -1,23 +1,27 @@
 #!/usr/bin/env python3
-"""Windows over event files with DuckDB and Polars. Needs: pip install duckdb polars numpy.
+"""Windows over event files with DuckDB, Polars and ClickHouse. Needs: pip install duckdb polars chdb numpy.
 
-files.py make DIR [ROWS [SEED]]      writes DIR/events.{csv,jsonl,parquet}
-files.py duckdb|polars JOB IN OUT    runs JOB (tumble, slide or session) and writes OUT as CSV
-files.py same A B                    fails unless two results have the same rows
-files.py measure COMMAND...          runs COMMAND, and prints its seconds and its peak memory in bytes
+files.py make DIR [ROWS [SEED]]                 writes DIR/events.{csv,jsonl,parquet}
+files.py duckdb|polars|clickhouse JOB IN OUT    runs JOB (tumble, slide or session) and writes OUT as CSV
+files.py measure COMMAND...                     runs COMMAND
+files.py same A B                               fails unless two results have the same rows
 
-Every job reports count and sum(bytes) per key and window.
+Every job reports count and sum(bytes) per key and window. A run prints its seconds and its peak memory. A peer's
+seconds are those of its query, without starting Python or the peer.
 """
 
 # mypy: disable-error-code="import-not-found"
+import json
 import os
+import resource
 import sys
+from importlib import import_module
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from polars import LazyFrame
+    from polars import DataFrame, LazyFrame
 
 QUERIES = {
     "tumble": """
@@ -40,29 +44,49 @@ QUERIES = {
         FROM numbered GROUP BY user, session""",
 }
 
+CLICKHOUSE = {
+    "tumble": """
+        SELECT page, toStartOfInterval(time, INTERVAL 10 SECOND) AS window_start,
+               window_start + INTERVAL 10 SECOND AS window_end, count() AS count, sum(bytes) AS sum_bytes
+        FROM {events} GROUP BY page, window_start""",
+    "slide": """
+        SELECT page, slice - back AS window_start, window_start + 60 AS window_end, sum(n) AS count, sum(b) AS sum_bytes
+        FROM (SELECT page, toDateTime(time) AS slice, count() n, sum(bytes) b FROM {events} GROUP BY page, slice)
+        ARRAY JOIN range(60) AS back GROUP BY page, window_start""",
+    "session": """
+        SELECT user, fromUnixTimestamp64Milli(visit[1].1) AS window_start,
+               fromUnixTimestamp64Milli(visit[-1].1 + 2000) AS window_end,
+               length(visit) AS count, arraySum(visit.2) AS sum_bytes
+        FROM (SELECT user, arraySort(row -> row.1, groupArray((toUnixTimestamp64Milli(time), bytes))) AS hits
+              FROM {events} GROUP BY user)
+        ARRAY JOIN arraySplit((hit, step) -> step > 2000, hits, arrayDifference(hits.1)) AS visit""",
+}
 
-def make(folder: Path, rows: int, seed: int) -> None:
+
+def events(rows: int, seed: int) -> "DataFrame":
     import numpy as np
     import polars as pl
 
     rng = np.random.default_rng(seed)
     millis = 1_767_225_601_000 + np.arange(rows) // 100 - rng.integers(0, 1000, rows)
-    events = pl.DataFrame(
-        {
-            "time": millis,
-            "user": rng.integers(0, 100_000, rows),
-            "page": rng.integers(0, 1000, rows),
-            "bytes": rng.integers(0, 100_000, rows),
-        }
-    )
-    events = events.with_columns(
+    numbers = {
+        "time": millis,
+        "user": rng.integers(0, 100_000, rows),
+        "page": rng.integers(0, 1000, rows),
+        "bytes": rng.integers(0, 100_000, rows),
+    }
+    return pl.DataFrame(numbers).with_columns(
         pl.col("time").cast(pl.Datetime("ms", "UTC")),
         user=pl.format("user-{}", "user"),
         page=pl.format("/page/{}", "page"),
     )
+
+
+def make(folder: Path, rows: int, seed: int) -> None:
+    typed = events(rows, seed)
     folder.mkdir(parents=True, exist_ok=True)
-    events.write_parquet(folder / "events.parquet")
-    text = events.with_columns(pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ"))
+    typed.write_parquet(folder / "events.parquet")
+    text = typed.with_columns(typed["time"].dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ"))
     text.write_csv(folder / "events.csv")
     text.write_ndjson(folder / "events.jsonl")
 
@@ -94,10 +118,10 @@ def scan_polars(source: str) -> "LazyFrame":
     return events
 
 
-def run_polars(job: str, source: str, target: str) -> None:
+def plan_polars(job: str, events: "LazyFrame") -> "LazyFrame":
     import polars as pl
 
-    events, time, start = scan_polars(source), pl.col("time"), pl.col("window_start")
+    time, start = pl.col("time"), pl.col("window_start")
     totals = {"count": pl.len(), "sum_bytes": pl.sum("bytes")}
     if job == "tumble":
         result = events.group_by("page", window_start=time.dt.truncate("10s")).agg(**totals)
@@ -121,18 +145,41 @@ def run_polars(job: str, source: str, target: str) -> None:
             .agg(user.first(), window_start=time.min(), window_end=time.max() + gap, **totals)
             .drop("session")
         )
-    result.sink_csv(target)
+    return result
+
+
+def run_polars(job: str, source: str, target: str) -> None:
+    plan_polars(job, scan_polars(source)).sink_csv(target)
+
+
+def run_clickhouse(job: str, source: str, target: str) -> None:
+    import chdb
+
+    form = {".csv": "CSVWithNames", ".jsonl": "JSONEachRow", ".parquet": "Parquet"}[Path(source).suffix]
+    events = f"file('{source}', {form}, 'time DateTime64(3, \\'UTC\\'), user String, page String, bytes Int64')"
+    settings = "SETTINGS engine_file_truncate_on_insert = 1, date_time_input_format = 'best_effort'"
+    chdb.query(f"INSERT INTO FUNCTION file('{target}', CSVWithNames) {CLICKHOUSE[job].format(events=events)} {settings}")
 
 
 def check_same(ours: str, theirs: str) -> None:
+    """Flink's results have no header, and those of Polars have their columns in another order."""
     import duckdb
 
-    duckdb.sql("SET TimeZone = 'UTC'")
-    times = "epoch_ms(window_start::TIMESTAMPTZ), epoch_ms(window_end::TIMESTAMPTZ)"
-    a, b = (f"SELECT #1, {times}, count, sum_bytes FROM '{path}'" for path in (ours, theirs))
+    def rows(path: str) -> str:
+        names = "names = ['key', 'window_start', 'window_end', 'count', 'sum_bytes']"
+        source = f"read_csv('{path}', header = false, {names})" if path.endswith("*") else f"'{path}'"
+        times = "epoch_ms(window_start::TIMESTAMPTZ), epoch_ms(window_end::TIMESTAMPTZ)"
+        return f"SELECT #1, {times}, count, sum_bytes FROM {source}"
+
+    duckdb.sql("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    a, b = rows(ours), rows(theirs)
     differing = duckdb.sql(f"({a} EXCEPT ALL {b}) UNION ALL ({b} EXCEPT ALL {a}) LIMIT 3").fetchall()
     if differing:
         sys.exit(f"{ours} and {theirs} differ: {differing}")
+
+
+def report(seconds: float, usage: resource.struct_rusage) -> None:
+    print(json.dumps({"seconds": seconds, "bytes": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)}))
 
 
 def measure(command: list[str]) -> None:
@@ -140,7 +187,20 @@ def measure(command: list[str]) -> None:
     _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
     if status != 0:
         sys.exit(f"{command[0]} failed")
-    print(perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+    report(perf_counter() - start, usage)
+
+
+def measure_peer(peer: str, job: str, source: str, target: str) -> None:
+    # The engine of ClickHouse runs while a connection is open.
+    started = {
+        "duckdb": lambda: import_module("duckdb").sql("SET enable_progress_bar = false"),
+        "polars": lambda: import_module("polars").select(),
+        "clickhouse": lambda: import_module("chdb").connect(),
+    }[peer]()
+    start = perf_counter()
+    {"duckdb": run_duckdb, "polars": run_polars, "clickhouse": run_clickhouse}[peer](job, source, target)
+    report(perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF))
+    del started
 
 
 if __name__ == "__main__":
@@ -152,4 +212,4 @@ if __name__ == "__main__":
     elif tool == "measure":
         measure(rest)
     else:
-        {"duckdb": run_duckdb, "polars": run_polars}[tool](*rest)
+        measure_peer(tool, *rest)

@@ -14,8 +14,12 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from files import scan_duckdb, scan_polars
+
+if TYPE_CHECKING:
+    from polars import LazyFrame
 
 TOTALS = ["-a", "count", "-a", "sum(bytes)"]
 EXPRESSIONS = {
@@ -53,10 +57,10 @@ def run_duckdb(job: str, source: str, target: str) -> None:
     duckdb.sql(f"COPY ({QUERIES[job]}) TO '{target}'")
 
 
-def run_polars(job: str, source: str, target: str) -> None:
+def plan_polars(job: str, events: "LazyFrame") -> "LazyFrame":
     import polars as pl
 
-    events, time = scan_polars(source), pl.col("time")
+    time = pl.col("time")
     if job == "rolling":
         result = events.with_columns(one=pl.lit(1)).select(
             "page",
@@ -81,7 +85,11 @@ def run_polars(job: str, source: str, target: str) -> None:
             .sort("line")
             .drop("line", "code", "session")
         )
-    result.sink_csv(target)
+    return result
+
+
+def run_polars(job: str, source: str, target: str) -> None:
+    plan_polars(job, scan_polars(source)).sink_csv(target)
 
 
 def digest(path: str) -> object:

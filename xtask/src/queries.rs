@@ -21,12 +21,11 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(sh: &Shell, options: &Options) -> anyhow::Result<()> {
-    let target = sh.var_os("CARGO_TARGET_DIR").map_or("target".into(), PathBuf::from);
-    let python = options.python.clone().map_or_else(|| peers::install(sh, &target), Ok)?;
+    let python = options.python.clone().map_or_else(|| peers::install(sh, &["duckdb"]), Ok)?;
     let seed = options.seed.unwrap_or(UNIX_EPOCH.elapsed()?.as_secs()).to_string();
     let count = options.count.to_string();
     // A debug build also checks for overflow, and the files are small.
     cmd!(sh, "cargo build --quiet --package transom-cli").quiet().run()?;
-    let transom = target.join("debug/transom");
+    let transom = peers::target(sh).join("debug/transom");
     Ok(cmd!(sh, "{python} benches/peers/queries.py {transom} {seed} {count}").quiet().run()?)
 }

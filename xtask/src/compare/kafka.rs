@@ -32,7 +32,8 @@ pub(super) fn compare(sh: &Shell, options: &Options) -> anyhow::Result<()> {
     let mut broker = Broker::format(sh, jars)?;
     broker.start()?;
     let address = broker.address().to_string();
-    let numbers = [options.events, options.rounds.into(), options.seed].map(|it| it.to_string());
+    let numbers =
+        [options.events, options.rounds.into(), options.seed.unwrap_or(0)].map(|it| it.to_string());
     let java = cmd!(sh, "java -XX:+UseSerialGC -Dorg.slf4j.simpleLogger.defaultLogLevel=error");
     let compare = java.args(["Compare", &address]).args([&transom, folder]).args(numbers);
     Ok(compare.args(jobs).quiet().run()?)
@@ -42,5 +43,5 @@ fn build(sh: &Shell) -> anyhow::Result<PathBuf> {
     cmd!(sh, "cargo build --quiet --release --package transom-cli --features kafka")
         .quiet()
         .run()?;
-    Ok(sh.var_os("CARGO_TARGET_DIR").map_or("target".into(), PathBuf::from).join("release/transom"))
+    Ok(crate::peers::target(sh).join("release/transom"))
 }

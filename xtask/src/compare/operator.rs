@@ -106,7 +106,8 @@ fn race(
     options: &Options,
 ) -> anyhow::Result<Race> {
     let run = |program: Cmd<'_>, runs| {
-        let numbers = [trial.events, runs, options.seed].map(|number| number.to_string());
+        let numbers =
+            [trial.events, runs, options.seed.unwrap_or(0)].map(|number| number.to_string());
         anyhow::Ok(serde_json::from_str::<Report>(&program.arg(name).args(numbers).read()?)?)
     };
     let mut rounds = Vec::new();
