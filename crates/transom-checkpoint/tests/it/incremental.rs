@@ -78,7 +78,7 @@ fn rows(operator: &mut impl Durable) -> Result<Vec<[Vec<u8>; 2]>> {
 }
 
 /// Passes on a running total for each key, and forgets it at every multiple of 7.
-struct Totals;
+pub(crate) struct Totals;
 
 impl ProcessFunction<u8> for Totals {
     type Element = Event;
@@ -100,7 +100,7 @@ impl ProcessFunction<u8> for Totals {
 const JOBS: usize = 11;
 
 /// The jobs of the other tests, and the layouts and operators that those lack.
-fn job(number: usize) -> Job {
+pub(crate) fn job(number: usize) -> Job {
     macro_rules! sums {
         ($windows:expr) => {
             $windows

@@ -1,6 +1,7 @@
 //! Snapshots and checkpoints, as their users take and restore them.
 
 mod directory;
+mod format_2;
 mod incremental;
 mod migration;
 #[cfg(unix)]

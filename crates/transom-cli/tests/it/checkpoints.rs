@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::path::Path;
 use std::process::Stdio;
 
 use crate::{Folder, Run, gzip, signal, traffic, until};
@@ -237,10 +238,23 @@ fn what_cannot_be_resumed_is_wrong_usage() {
     assert_eq!(folder.names(), ["in"]);
 }
 
+/// A folder with the input in `stored`, and the outputs and the checkpoint of the job with this `name`.
+fn stopped_job(stored: &Path, name: &str) -> Folder {
+    let folder = Folder::with(fs::read(stored.join("in")).unwrap());
+    fs::create_dir(folder.path("state")).unwrap();
+    for part in ["", "state"] {
+        let files = fs::read_dir(stored.join(name).join(part)).unwrap().map(Result::unwrap);
+        for file in files.filter(|file| file.path().is_file()) {
+            fs::copy(file.path(), folder.path(part).join(file.file_name())).unwrap();
+        }
+    }
+    folder
+}
+
 /// The checkpoints in `tests/checkpoints-1` are never made anew: if this fails, users' would too.
 #[test]
 fn checkpoints_of_format_version_1_are_resumed() {
-    let stored = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/checkpoints-1");
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/checkpoints-1");
     let rest = "in -t t -k k -a count -a sum(v) -a min(v) -a max(v) -a stddev(v) -a quantile(v,0.5) \
         -a count(v) -a first(v) -a last(v) -a distinct(v) -a approx_distinct(v) \
         -o out --late late --bad-rows bad";
@@ -252,14 +266,7 @@ fn checkpoints_of_format_version_1_are_resumed() {
         ("capped", "session 4s --max-length 10s --max-delay 3s"),
         ("sliced", "slide 10s --every 5s --max-delay 3s"),
     ] {
-        let folder = Folder::with(fs::read(stored.join("in")).unwrap());
-        fs::create_dir(folder.path("state")).unwrap();
-        for part in ["", "state"] {
-            let files = fs::read_dir(stored.join(name).join(part)).unwrap().map(Result::unwrap);
-            for file in files.filter(|file| file.path().is_file()) {
-                fs::copy(file.path(), folder.path(part).join(file.file_name())).unwrap();
-            }
-        }
+        let folder = stopped_job(&stored, name);
         let resumed = folder.run(&format!("{windows} {rest} {STATE} --workers 3"));
         resumed.says(0, &["resuming from checkpoint 1, after 30 rows", "60 rows read", "2 bad"]);
 
@@ -276,5 +283,31 @@ fn checkpoints_of_format_version_1_are_resumed() {
         let windows = if name == "changelog" { windows } else { &windows.replace("3s", "1m") };
         kept.run(&format!("{windows} {rest}")).says(0, &[" 0 late"]);
         assert_eq!(out, kept.read("out"), "{name}");
+    }
+}
+
+/// Nor are those in `tests/checkpoints-2`.
+#[test]
+fn checkpoints_of_format_version_2_are_resumed() {
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/checkpoints-2");
+    let rest = "-t t -k k --max-delay 2s -a count -a sum(v) -a min(v) -a max(v) -a stddev(v) \
+        -a median(v) -a count(k) -a first(v) -a last(v) -a distinct(v) -a approx_distinct(v) \
+        -a avg(v/3) -a duration -a increase(v) -a list(v) -o out --late late --bad-rows bad";
+    for (name, windows) in [
+        ("changelog", "session 4s --allowed-lateness 1s --early-count 2 --emit changelog"),
+        ("labels", "session 4s --max-length 10s --emit rows"),
+        ("rolling", "rolling 5s --where v>1"),
+        (
+            "top",
+            "cumulate 20s --every 5s --tz Asia/Kolkata --early-count 1 --emit changelog --top 2",
+        ),
+        ("filled", "tumble 2s --fill-empty=6s --fill previous"),
+    ] {
+        let folder = stopped_job(&stored, name);
+        let resumed = folder.run(&format!("{windows} {rest} in {STATE} --workers 3"));
+        resumed.says(0, &["after 30 rows", "60 rows read"]);
+        let clean = Folder::with(folder.read("in"));
+        clean.run(&format!("{windows} {rest} in")).says(0, &[]);
+        assert_eq!(folder.outputs(), clean.outputs(), "{name}");
     }
 }
