@@ -10,6 +10,10 @@ use crate::watermark::{Disorder, Partitions};
 /// The most elements that one poll takes without yielding an item. Then it lets other tasks run.
 const BUDGET: usize = 1024;
 
+/// Reading a clock costs more than an element does. So while nothing waits for the clock, one
+/// reading serves up to so many elements that are ready at once.
+const ELEMENTS_PER_READING: usize = 32;
+
 /// The clock of an async runtime. The `transom` crate has one for tokio.
 pub trait Clock {
     /// The current time. It must not go back.
@@ -111,18 +115,26 @@ where
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Item<O>>> {
         let Self { input, runner, silence, clock } = self.get_mut();
+        let (mut now, mut until_reading) = (Timestamp::MIN, 0);
         for _ in 0..BUDGET {
             if !runner.queue.items.is_empty() || runner.has_ended {
                 return Poll::Ready(runner.queue.items.pop_front());
             }
-            let now = clock.now();
-            let ticked = runner.operator.tick(now, &mut runner.queue);
-            runner.report(ticked);
+            if until_reading == 0
+                || runner.operator.output_domain() == TimeDomain::Processing
+                || runner.operator.next_tick().is_some()
+            {
+                (now, until_reading) = (clock.now(), ELEMENTS_PER_READING);
+                let ticked = runner.operator.tick(now, &mut runner.queue);
+                runner.report(ticked);
+            }
             if let Poll::Ready(element) = input.as_mut().poll_next(cx) {
                 runner.feed(element);
                 silence.heard(0, runner.disorder.watermark(), now);
+                until_reading -= 1;
                 continue;
             }
+            until_reading = 0;
             // The input counts as silent only now that it has no element ready.
             runner.disorder.catch_up(silence.watermark(now));
             runner.advance_watermark();
