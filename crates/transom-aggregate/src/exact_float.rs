@@ -106,21 +106,29 @@ impl ExactFloat {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn digits_at(&mut self, position: i8, len: usize) -> &mut [i128] {
-        let offset = |this: &Self| usize::from(position.abs_diff(this.lowest));
-        if position < self.lowest || offset(self) + len > self.digits.len() {
-            std::hint::cold_path();
-            if self.digits.is_empty() {
-                (self.digits, self.lowest) = (SmallVec::from_buf([0; 2]), position);
-            } else if position < self.lowest {
-                self.digits.insert_many(0, std::iter::repeat_n(0, offset(self)));
-                self.lowest = position;
-            }
-            self.digits.resize(self.digits.len().max(offset(self) + len), 0);
+        if position < self.lowest || self.offset(position) + len > self.digits.len() {
+            self.grow(position, len);
         }
-        let offset = offset(self);
+        let offset = self.offset(position);
         &mut self.digits[offset..offset + len]
+    }
+
+    #[inline(always)]
+    fn offset(&self, position: i8) -> usize {
+        position.abs_diff(self.lowest).into()
+    }
+
+    #[cold]
+    fn grow(&mut self, position: i8, len: usize) {
+        if self.digits.is_empty() {
+            (self.digits, self.lowest) = (SmallVec::from_buf([0; 2]), position);
+        } else if position < self.lowest {
+            self.digits.insert_many(0, std::iter::repeat_n(0, self.offset(position)));
+            self.lowest = position;
+        }
+        self.digits.resize(self.digits.len().max(self.offset(position) + len), 0);
     }
 }
 

@@ -11,6 +11,7 @@ mod number;
 mod output;
 mod position;
 mod schema;
+mod short;
 mod time;
 
 pub use arrow_array;
@@ -32,4 +33,5 @@ pub use output::{
 };
 pub use position::FilePosition;
 pub use schema::{ColumnType, Schema};
+pub use short::first_sixteen;
 pub use time::{Stamp, TimeError, TimeParser, TimeRules, TimeUnit, TimeWriter};

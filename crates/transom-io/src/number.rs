@@ -74,12 +74,16 @@ impl Number {
     }
 
     /// The nearest `f64`.
-    #[inline]
+    #[inline(always)]
     pub fn to_f64(self) -> f64 {
         match (i64::try_from(self.units.0), self.scale) {
             (Ok(integer), 0) => integer as f64,
-            _ => Total::from(self).to_f64(),
+            _ => self.scaled_to_f64(),
         }
+    }
+
+    fn scaled_to_f64(self) -> f64 {
+        Total::from(self).to_f64()
     }
 }
 

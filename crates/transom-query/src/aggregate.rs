@@ -3,6 +3,7 @@
 mod accumulator;
 mod call;
 mod newest;
+mod partials;
 mod slot;
 
 use smallvec::SmallVec;
@@ -12,6 +13,7 @@ use transom_io::{Cell, ColumnType};
 pub(crate) use self::accumulator::Aggregator;
 pub(crate) use self::call::{Call, Function, ShortForm};
 pub(crate) use self::newest::NewestRows;
+pub(crate) use self::partials::Partials;
 use self::slot::{Input, Kind, Slot};
 use crate::catalog::Catalog;
 use crate::expression::Type;

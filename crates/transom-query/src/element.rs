@@ -9,6 +9,8 @@ use transom::Timestamp;
 use transom_io::{Batch, RowValues};
 use transom_timely::driver::RowBatch;
 
+use crate::aggregate::Partials;
+use crate::intake::Groups;
 use crate::key::KeyBytes;
 
 #[derive(Serialize, Deserialize)]
@@ -17,11 +19,14 @@ pub(crate) struct QueryBatch {
     /// Each row's position, if the rows were gathered from several batches and the job needs it.
     #[serde(skip)]
     pub(crate) positions: Vec<u64>,
+    /// Its groups and their aggregates, if only the first row of each is routed. Such a batch stays in its process.
+    #[serde(skip)]
+    pub(crate) groups: Option<(Groups, Partials)>,
 }
 
 impl From<Batch> for QueryBatch {
     fn from(columns: Batch) -> Self {
-        Self { columns, positions: Vec::new() }
+        Self { columns, positions: Vec::new(), groups: None }
     }
 }
 
@@ -41,7 +46,7 @@ impl RowBatch for QueryBatch {
     }
 
     fn select(&self, rows: &[u32]) -> Option<Self> {
-        Some(self.columns.select(rows).into())
+        self.groups.is_none().then(|| self.columns.select(rows).into())
     }
 
     fn prefetch(&self, rows: Range<usize>) {
@@ -60,14 +65,14 @@ pub(crate) struct Origin {
     pub(crate) batch: Arc<QueryBatch>,
     pub(crate) first_position: u64,
     /// Indexes into the batch. The rows of each group lie together.
-    pub(crate) order: Vec<u32>,
+    pub(crate) order: Arc<[u32]>,
     /// Whether an accumulator may keep its rows, and so the whole batch, until its window fires.
     pub(crate) may_be_kept: bool,
 }
 
 impl Origin {
     pub(crate) fn new(batch: Arc<QueryBatch>, first_position: u64) -> Self {
-        Self { batch, first_position, order: Vec::new(), may_be_kept: false }
+        Self { batch, first_position, order: Arc::default(), may_be_kept: false }
     }
 
     /// A number that orders a key's rows as they were read.

@@ -6,6 +6,7 @@ use std::hash::{Hash, Hasher};
 use ref_cast::RefCast;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use transom::aggregate::StableHash;
+use transom_io::first_sixteen;
 
 /// A key as a batch has it.
 #[derive(Debug, Eq, RefCast)]
@@ -40,25 +41,35 @@ impl Key {
 }
 
 impl PartialEq for KeyBytes {
-    /// Two overlapping words cover the usual key, without a call to `memcmp`.
-    #[inline]
+    /// Two overlapping parts cover the usual key, without a call to `memcmp`.
+    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         let (a, b) = (&self.0, &other.0);
         match a.len() {
             length if length != b.len() => false,
-            8..=16 => {
-                (a.first_chunk::<8>() == b.first_chunk()) & (a.last_chunk::<8>() == b.last_chunk())
-            }
-            0 => true,
+            8..=16 => have_same_ends::<8>(a, b),
+            17..=32 => have_same_ends::<16>(a, b),
+            0..8 => first_sixteen(a) == first_sixteen(b),
             _ => a == b,
         }
     }
 }
 
+#[inline(always)]
+fn have_same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+    (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+}
+
 impl Hash for KeyBytes {
-    #[inline]
+    /// The hasher takes up to 16 bytes without a call.
+    #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write(&self.0);
+        if let 17..=32 = self.0.len() {
+            state.write_u128(first_sixteen(&self.0));
+            state.write_u128(first_sixteen(&self.0[self.0.len() - 16..]));
+        } else {
+            state.write(&self.0);
+        }
     }
 }
 
@@ -87,10 +98,14 @@ impl Borrow<KeyBytes> for Key {
 impl ToOwned for KeyBytes {
     type Owned = Key;
 
+    #[inline]
     fn to_owned(&self) -> Key {
-        let mut bytes = [0; SHORT];
-        let Some(used) = bytes.get_mut(..self.0.len()) else { return Key::Long(self.0.into()) };
-        used.copy_from_slice(&self.0);
+        if self.0.len() > SHORT {
+            return Key::Long(self.0.into());
+        }
+        let (mut bytes, rest) = ([0; SHORT], self.0.get(16..).unwrap_or_default());
+        bytes[..16].copy_from_slice(&first_sixteen(&self.0).to_le_bytes());
+        bytes[16..].copy_from_slice(&first_sixteen(rest).to_le_bytes()[..SHORT - 16]);
         Key::Short(self.0.len() as u8, bytes)
     }
 }

@@ -47,6 +47,8 @@ pub(crate) struct TaskFactory {
     pub(crate) disk: Option<DiskOptions>,
     /// The memory in which each worker's rows may wait for the end of the input.
     pub(crate) backlog_memory: Option<usize>,
+    /// Whether a row may be routed in place of others, if rows may wait.
+    pub(crate) routes_groups: bool,
     /// Whether the state of sessions records where the closed ones ended.
     pub(crate) records_closed_sessions: bool,
     /// The times that earlier runs of the job have read, if it needs them.
@@ -267,7 +269,7 @@ impl TaskFactory {
                 self.result_encoder(false),
                 self.tracer.clone(),
             ),
-            intake: Intake::new(slicing, self.holding()),
+            intake: Intake::new(slicing, self.bound.aggregates.clone(), self.holding()),
             late_rule: late,
             check: Some(Box::new(check)),
             open_windows: self.gauges.add_worker(),
@@ -284,7 +286,8 @@ impl TaskFactory {
     fn holding(&self) -> Option<Holding> {
         let is_filled = matches!(self.spec.windows, WindowSpec::Grid(it) if it.fill != Fill::None);
         let memory = self.backlog_memory.filter(|_| !is_filled && self.spec.max_delay.is_none())?;
-        Some(Holding { memory, needs_positions: self.bound.aggregates.needs_nanos() })
+        let needs_positions = self.bound.aggregates.needs_nanos();
+        Some(Holding { memory, needs_positions, routes_groups: self.routes_groups })
     }
 
     fn aggregator(&self) -> Aggregator {

@@ -82,6 +82,9 @@ impl PreparedQuery {
                 .backend
                 .backlog_memory(workers)
                 .filter(|_| options.checkpoint.is_none()),
+            routes_groups: options.hosts.is_none()
+                && !self.is_row_by_row()
+                && self.tracer.is_none(),
             records_closed_sessions: true,
             gauges: Arc::default(),
         }

@@ -166,7 +166,7 @@ where
         let encoder = &mut self.renderer.encoder().encoder;
         let rows =
             self.input_columns.as_ref().map(|it| it.encode(&mut batch, &mut metadata, encoder));
-        let rejected = metadata.bad_rows.iter().map(|bad| bad.row).collect();
+        let rejected: Vec<_> = metadata.bad_rows.iter().map(|bad| bad.row).collect();
         let metadata = Metadata {
             filtered: count_filtered(&batch, &metadata),
             times: self.needs_times.then(|| time_range(&batch, &metadata)).flatten(),
@@ -175,7 +175,7 @@ where
             chunk: metadata,
         };
         batch.numbers.iter_mut().for_each(Numbers::unify_scales);
-        Ok(Decoded { batch: batch.into(), rejected, metadata })
+        Ok(Decoded { batch: self.intake.prepare(batch, &rejected), rejected, metadata })
     }
 
     fn see_times(&mut self, times: TimeRange) {

@@ -56,7 +56,7 @@ pub use pipeline::{
 };
 pub use position::Position;
 pub use results::Results;
-pub use rows::Rows;
+pub use rows::{Rows, kept_rows};
 pub use run::{Assignment, Finished, Peers, Run};
 pub use state::TaskState;
 pub use topology::Sharing;

@@ -39,12 +39,15 @@ impl Numbers {
     /// or comparing them then takes no alignment.
     pub fn unify_scales(&mut self) {
         let is_small = |scale: &i16| (0..=MAX_SMALL_SCALE).contains(scale);
-        let small_or =
-            |other| self.scales.iter().map(move |it| if is_small(it) { *it } else { other });
-        let finest = small_or(0).fold(0, i16::max);
-        if small_or(finest).fold(finest, i16::min) == finest {
+        let is_uniform =
+            |scales: &[i16], scale| scales.iter().fold(true, |all, &it| all & (it == scale));
+        self.only_scale =
+            self.scales.first().copied().filter(|it| is_small(it) && is_uniform(&self.scales, *it));
+        if self.only_scale.is_some() {
             return;
         }
+        let finest =
+            self.scales.iter().map(|it| if is_small(it) { *it } else { 0 }).fold(0, i16::max);
         for (units, scale) in self.units.iter_mut().zip(&mut self.scales) {
             if is_small(scale)
                 && let Some((aligned, ..)) = align((*units, *scale), (0, finest))
@@ -52,6 +55,7 @@ impl Numbers {
                 (*units, *scale) = (aligned, finest);
             }
         }
+        self.only_scale = is_uniform(&self.scales, finest).then_some(finest);
     }
 
     /// The result, and the rows at which `exact` has none.

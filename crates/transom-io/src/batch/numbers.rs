@@ -16,6 +16,9 @@ pub struct Numbers {
     /// The numbers that do not fit in 64 bits. For such a row, `units` holds an index into this
     /// vector.
     wide: Vec<Number>,
+    /// The scale of every row, if [`unify_scales`](Self::unify_scales) has found that all have one.
+    #[serde(skip)]
+    pub(super) only_scale: Option<i16>,
 }
 
 impl Numbers {
@@ -24,20 +27,20 @@ impl Numbers {
 
     /// A column without empty cells. Each number is its `units` divided by `10^scale`.
     pub fn uniform(units: Vec<i64>, scale: i16) -> Self {
-        Self { scales: vec![scale; units.len()], units, wide: Vec::new() }
+        Self { scales: vec![scale; units.len()], units, ..Self::default() }
     }
 
     /// A column of integers, some of which may be missing.
     #[inline]
     pub fn integers(integers: impl Iterator<Item = Option<i64>>) -> Self {
         let (units, scales) = integers.map(|it| it.map_or((0, Self::EMPTY), |it| (it, 0))).unzip();
-        Self { units, scales, wide: Vec::new() }
+        Self { units, scales, ..Self::default() }
     }
 
     /// A column with the same cell in each of its `rows`.
     pub fn repeat(cell: Option<Number>, rows: usize) -> Self {
-        let Self { units, scales, wide } = Self::from_iter([cell]);
-        Self { units: vec![units[0]; rows], scales: vec![scales[0]; rows], wide }
+        let Self { units, scales, wide, only_scale } = Self::from_iter([cell]);
+        Self { units: vec![units[0]; rows], scales: vec![scales[0]; rows], wide, only_scale }
     }
 
     /// The number of rows.
@@ -59,6 +62,7 @@ impl Numbers {
     /// Replaces the cell of a row.
     #[inline]
     pub fn set(&mut self, row: usize, number: Option<Number>) {
+        self.only_scale = None;
         (self.units[row], self.scales[row]) = number.map_or((0, Self::EMPTY), |number| {
             let (units, scale) = number.parts();
             i64::try_from(units).map(|units| (units, scale)).unwrap_or_else(|_| {
@@ -78,20 +82,27 @@ impl Numbers {
         if columns.iter().any(|it| !it.wide.is_empty()) {
             return rows.iter().map(|&(i, row)| columns[i as usize].get(row as usize)).collect();
         }
-        Self {
-            units: pick(&each(columns, |it| &it.units[..]), rows),
-            scales: pick(&each(columns, |it| &it.scales[..]), rows),
-            wide: Vec::new(),
-        }
+        let only_scale = columns[0].only_scale;
+        let only_scale =
+            only_scale.filter(|_| columns.iter().all(|it| it.only_scale == only_scale));
+        let scales = match only_scale {
+            Some(scale) => vec![scale; rows.len()],
+            None => pick(&each(columns, |it| &it.scales[..]), rows),
+        };
+        let units = pick(&each(columns, |it| &it.units[..]), rows);
+        Self { units, scales, wide: Vec::new(), only_scale }
     }
 
     /// The units of these `rows` and their scale, if none is empty or wide and all have one scale.
     #[inline]
     pub fn at_one_scale(&self, rows: &[u32]) -> Option<(impl Iterator<Item = i64>, i16)> {
-        let scale = self.scales[*rows.first()? as usize];
-        let is_same = rows[1..].iter().all(|&row| self.scales[row as usize] == scale);
+        let of_these_rows = || {
+            let scale = self.scales[*rows.first()? as usize];
+            let is_same = rows[1..].iter().all(|&row| self.scales[row as usize] == scale);
+            (is_same && !matches!(scale, Self::EMPTY | Self::WIDE)).then_some(scale)
+        };
         let units = rows.iter().map(|&row| self.units[row as usize]);
-        (is_same && !matches!(scale, Self::EMPTY | Self::WIDE)).then_some((units, scale))
+        Some((units, self.only_scale.or_else(of_these_rows)?))
     }
 
     /// The cell of a row in a column of [`integers`](Self::integers), unless it is empty.

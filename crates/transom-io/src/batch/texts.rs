@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pick;
 use super::prefetch::prefetch;
+use crate::first_sixteen;
 
 /// A short cell is copied as so many bytes, because a copy of a fixed length needs no call.
 pub(super) const STRIDE: usize = 32;
@@ -72,6 +73,23 @@ impl<'a> Cells<'a> {
     #[inline]
     pub fn get(self, row: usize) -> &'a [u8] {
         self.spans[row].of(self.bytes)
+    }
+
+    /// The [first 16 bytes](crate::first_sixteen) of a row's cell, and its length.
+    #[inline(always)]
+    pub fn first_sixteen(self, row: usize) -> (u128, u32) {
+        // Loading the bytes after the cell too, and masking them, takes no branch on its length.
+        const MASKS: [u128; 17] = {
+            let (mut masks, mut length) = ([0; 17], 1);
+            while length <= 16 {
+                masks[length] = masks[length - 1] << 8 | 0xff;
+                length += 1;
+            }
+            masks
+        };
+        let span = self.spans[row];
+        let start = first_sixteen(&self.bytes[span.start()..]) & MASKS[span.length().min(16)];
+        (start, span.end - span.start)
     }
 
     /// Copies the cells into a buffer that holds nothing else.

@@ -43,9 +43,16 @@ pub(super) fn write_decimal(units: i64, places: u32, out: &mut Vec<u8>) {
     if places == 0 {
         return write_integer(units, out);
     }
-    let one = 10_u64.pow(places);
-    write_integer(units / one, out);
-    let fraction = digits_of(units % one) >> (8 * (8 - places));
+    let fraction = if units < EIGHT_DIGITS && places < 8 {
+        let (digits, whole) = (digits_of(units), 8 - places);
+        let zeros = (digits.trailing_zeros() / 8).min(whole - 1);
+        write_digits(digits >> (8 * zeros), whole - zeros, out);
+        digits >> (8 * whole)
+    } else {
+        let one = 10_u64.pow(places);
+        write_integer(units / one, out);
+        digits_of(units % one) >> (8 * (8 - places))
+    };
     if fraction != 0 {
         out.push(b'.');
         write_digits(fraction, 8 - fraction.leading_zeros() / 8, out);

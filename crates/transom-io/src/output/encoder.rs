@@ -6,12 +6,14 @@ use wide::u8x16;
 use super::record_batch::BINARY_CELL;
 use super::{Cell, Column, OutputFormat};
 use crate::number::write_integer;
-use crate::{ColumnType, TimeWriter};
+use crate::{ColumnType, TimeWriter, first_sixteen, key_parts};
 
 /// Turns cells into the bytes of a row.
 #[derive(Clone, Debug)]
 pub struct Encoder {
     format: OutputFormat,
+    /// What separates the cells, if the format is CSV or TSV.
+    separator: Option<u8>,
     columns: Arc<[Column]>,
     /// For JSON, the text before each cell.
     prefixes: Vec<Vec<u8>>,
@@ -37,7 +39,13 @@ impl Encoder {
         };
         let prefixes = columns.iter().enumerate().map(prefix).collect();
         let times = vec![TimeWriter::new(zone); columns.len()];
-        Self { format, columns: columns.into(), prefixes, times, raw, column: 0, guarded: 0 }
+        let separator = match format {
+            OutputFormat::Csv => Some(b','),
+            OutputFormat::Tsv => Some(b'\t'),
+            _ => None,
+        };
+        let columns = columns.into();
+        Self { format, separator, columns, prefixes, times, raw, column: 0, guarded: 0 }
     }
 
     pub(super) fn format(&self) -> OutputFormat {
@@ -83,33 +91,47 @@ impl Encoder {
     #[inline(always)]
     pub fn push(&mut self, cell: &Cell<'_>, out: &mut Vec<u8>) {
         let is_last = self.column + 1 == self.columns.len();
-        match self.format {
-            OutputFormat::Csv | OutputFormat::Tsv => {
-                let separator = if self.format == OutputFormat::Csv { b',' } else { b'\t' };
-                match cell {
-                    Cell::Text(text) if !self.raw && is_formula(text) => {
-                        self.guarded += 1;
-                        write_csv_text(&[b"'", &**text].concat(), separator, out);
-                    }
-                    Cell::Text(text) => write_csv_text(text, separator, out),
-                    Cell::List(items) => write_csv_text(&self.json_array(items), separator, out),
-                    _ => self.write_plain(cell, out),
-                }
-                out.push(if is_last { b'\n' } else { separator });
+        if let Some(separator) = self.separator {
+            match cell {
+                Cell::Text(text) if write_if_harmless(text, 0, out) => {}
+                Cell::Text(text) => self.write_guarded(text, separator, out),
+                Cell::List(items) => write_csv_text(&self.json_array(items), separator, out),
+                _ => self.write_plain(cell, out),
             }
-            OutputFormat::JsonLines => {
-                out.extend_from_slice(&self.prefixes[self.column]);
-                self.write_json(cell, out);
-                if is_last {
-                    out.extend_from_slice(b"}\n");
-                }
+            out.push(if is_last { b'\n' } else { separator });
+        } else if self.format == OutputFormat::JsonLines {
+            out.extend_from_slice(&self.prefixes[self.column]);
+            self.write_json(cell, out);
+            if is_last {
+                out.extend_from_slice(b"}\n");
             }
-            OutputFormat::Parquet
-            | OutputFormat::Arrow
-            | OutputFormat::ArrowStream
-            | OutputFormat::Table => self.write_framed(cell, out),
+        } else {
+            self.write_framed(cell, out);
         }
         self.column = if is_last { 0 } else { self.column + 1 };
+    }
+
+    /// Appends the cells of a [`Batch::key`](crate::Batch::key) of so many `columns`. They must not
+    /// be the last of the row.
+    #[inline]
+    pub fn push_key(&mut self, key: &[u8], columns: usize, out: &mut Vec<u8>) {
+        if let Some(separator) = self.separator.filter(|_| columns > 0)
+            && write_if_harmless(key, if columns > 1 { separator } else { 0 }, out)
+        {
+            out.push(separator);
+            self.column += columns;
+        } else {
+            key_parts(key, columns).for_each(|part| self.push(&Cell::Text(part), out));
+        }
+    }
+
+    fn write_guarded(&mut self, text: &[u8], separator: u8, out: &mut Vec<u8>) {
+        if !self.raw && is_formula(text) {
+            self.guarded += 1;
+            write_csv_text(&[b"'", text].concat(), separator, out);
+        } else {
+            write_csv_text(text, separator, out);
+        }
     }
 
     #[inline(always)]
@@ -202,10 +224,11 @@ pub(super) fn is_formula(text: &[u8]) -> bool {
 }
 
 /// Appends `text`, in quotes if it would not be read back as it is.
-#[inline]
 pub(crate) fn write_csv_text(text: &[u8], separator: u8, out: &mut Vec<u8>) {
     // A spreadsheet may take a semicolon or a tab for the separator, and run what follows it.
-    if !contains_any(text, [separator, b'"', b'\n', b'\r', b';', b'\t'])
+    let is_special =
+        |&byte: &u8| (byte == separator) | matches!(byte, b'"' | b'\n' | b'\r' | b';' | b'\t');
+    if !text.iter().fold(false, |any, byte| any | is_special(byte))
         && text.trim_ascii().len() == text.len()
     {
         return out.extend_from_slice(text);
@@ -218,27 +241,55 @@ pub(crate) fn write_csv_text(text: &[u8], separator: u8, out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
-/// Overlapping loads cover a short `text` in one step.
+/// Appends `text`, with `for_zero` in place of each zero byte, if it has only such characters as
+/// letters and digits, which neither need quotes nor can make it a formula. Returns whether it has.
 #[inline(always)]
-fn contains_any(text: &[u8], needles: [u8; 6]) -> bool {
-    let has_any = |lane: [u8; 16]| {
-        let hits = needles.map(|needle| u8x16::from_array(lane).simd_eq(u8x16::splat(needle)));
-        hits.into_iter().fold(u8x16::ZERO, |all, hits| all | hits).any()
-    };
-    let joined = |parts: [&[u8]; 2]| {
-        let mut lane = [0xff; 16];
-        lane[..parts[0].len()].copy_from_slice(parts[0]);
-        lane[8..][..parts[1].len()].copy_from_slice(parts[1]);
-        lane
-    };
-    match (text.len(), text.last_chunk()) {
-        (_, Some(&last)) => has_any(last) || text.as_chunks().0.iter().any(|&it| has_any(it)),
-        (length @ 8.., _) => has_any(joined([&text[..8], &text[length - 8..][..8]])),
-        (length @ 4.., _) => has_any(joined([&text[..4], &text[length - 4..][..4]])),
-        _ => text.iter().any(|byte| needles.contains(byte)),
+fn write_if_harmless(text: &[u8], for_zero: u8, out: &mut Vec<u8>) -> bool {
+    let start = out.len();
+    for part in text.chunks(16) {
+        let lane = u8x16::from_array(first_sixteen(part).to_le_bytes());
+        let within = |low, high| lane.max(u8x16::splat(low)).min(u8x16::splat(high)).simd_eq(lane);
+        let zeros = lane.simd_eq(u8x16::ZERO);
+        if !(within(b'-', b':') | within(b'?', b'z') | zeros).all() {
+            out.truncate(start);
+            return false;
+        }
+        out.extend_from_slice(&(lane | (zeros & u8x16::splat(for_zero))).to_array());
     }
+    out.truncate(start + text.len());
+    true
 }
 
 fn write_json_text(text: &[u8], out: &mut Vec<u8>) {
     serde_json::to_writer(out, &String::from_utf8_lossy(text)).expect("a string is valid JSON");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Texts, join_keys};
+
+    #[test]
+    fn a_key_is_written_as_its_cells_are_one_by_one() {
+        let (mut rng, alphabet) = (fastrand::Rng::with_seed(1), Vec::from_iter('\0'..='\u{81}'));
+        let column = Column::new("", ColumnType::Text);
+        let mut encoder = Encoder::new(OutputFormat::Csv, vec![column; 4], &TimeZone::UTC, false);
+        for _ in 0..20_000 {
+            let mut cell = || {
+                let mut text = "a".repeat(rng.usize(..20));
+                text.insert(rng.usize(..=text.len()), *rng.choice(&alphabet).unwrap());
+                Texts::from_iter([["", "-", "@"][rng.usize(..3)].to_owned() + &text])
+            };
+            let cells = [cell(), cell(), cell()];
+            let cells = Vec::from_iter(cells[..rng.usize(..=3)].iter().map(Texts::cells));
+            let (mut found, mut expected) = (Vec::new(), Vec::new());
+            encoder.move_to(0);
+            encoder.push_key(join_keys(&cells, 1).cells().get(0), cells.len(), &mut found);
+            for cell in cells {
+                encoder.write_guarded(cell.get(0), b',', &mut expected);
+                expected.push(b',');
+            }
+            assert_eq!(found, expected);
+        }
+    }
 }

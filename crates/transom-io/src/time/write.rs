@@ -46,7 +46,7 @@ impl TimeWriter {
     }
 
     /// Appends `time`.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, time: Timestamp, out: &mut Vec<u8>) {
         // RFC 3339 has no offsets with seconds, which zones had before standard time.
         let offset = self.zone.as_ref().map(|zone| zone.to_offset(nearest_instant(time)).seconds());

@@ -101,7 +101,16 @@ impl Aggregator {
     #[inline(never)]
     fn add_to_each(&self, slots: &mut [Slot], rows: &Group) {
         let inputs = &self.0.aggregates.inputs;
-        slots.iter_mut().zip(inputs).for_each(|(slot, input)| slot.add(rows, input));
+        let Some((groups, partials)) = &rows.origin.batch.groups else {
+            return slots.iter_mut().zip(inputs).for_each(|(slot, input)| slot.add(rows, input));
+        };
+        let partials = partials.of(groups.number_of(rows.indexes()[0]), inputs.len());
+        for ((slot, input), partial) in slots.iter_mut().zip(inputs).zip(partials) {
+            match partial {
+                Some(partial) => slot.merge(partial.clone()),
+                None => slot.add(rows, input),
+            }
+        }
     }
 
     #[inline(never)]

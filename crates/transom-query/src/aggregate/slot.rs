@@ -10,7 +10,7 @@ use transom::aggregate::{
     Increase, Last, Max, Min, Moments, Quantile, QuantileSketch, Span, Sum, TimeAverage, Variance,
 };
 use transom::prelude::*;
-use transom_io::{Cell, Number, Stamp, Total};
+use transom_io::{Batch, Cell, Number, Numbers, Stamp, Total};
 
 use super::Function;
 use crate::element::Group;
@@ -41,6 +41,15 @@ impl Kind {
     /// Whether its slot owns an allocation.
     pub(super) fn is_boxed(self) -> bool {
         !matches!(self, Self::Sum | Self::Min | Self::Max | Self::Count | Self::Span)
+    }
+
+    /// Whether a group is aggregated before it is routed. The rows' positions are not known by then, and
+    /// merging a set would cost as much again.
+    pub(super) fn has_partials(self) -> bool {
+        !matches!(
+            self,
+            Self::First | Self::Last | Self::Series | Self::List | Self::Distinct | Self::Sketch
+        )
     }
 
     #[inline]
@@ -112,6 +121,9 @@ impl From<StoredRank> for Rank {
     }
 }
 
+/// Gives a row's [position](crate::element::Origin::position).
+type Position<'a> = &'a dyn Fn(usize) -> u64;
+
 type Leader = Option<(Rank, Key)>;
 
 /// What is larger than a sum is boxed, so that it costs other jobs nothing. Checkpoints hold the
@@ -166,7 +178,17 @@ fn add_all<V, A: AggregateFunction<V>>(
     accumulator: &mut A::Accumulator,
     values: impl IntoIterator<Item = V>,
 ) {
-    values.into_iter().for_each(|value| aggregate.add(accumulator, &value));
+    for value in values {
+        aggregate.add(accumulator, &value);
+    }
+}
+
+#[inline(always)]
+fn float_at(column: &Numbers, row: usize, holds_floats: bool) -> Option<f64> {
+    match holds_floats {
+        true => column.integer(row).map(float_of),
+        false => Some(column.get(row)?.to_f64()),
+    }
 }
 
 impl Slot {
@@ -206,9 +228,20 @@ impl Slot {
     /// Adds the cells of `rows` that are not empty.
     #[inline(always)]
     pub(super) fn add(&mut self, rows: &Group, input: &Input) {
+        self.add_rows(rows.batch(), rows.indexes(), &|row| rows.origin.position(row), input);
+    }
+
+    /// [`add`](Self::add) for the `rows` of any `batch`.
+    #[inline(always)]
+    pub(super) fn add_rows(
+        &mut self,
+        batch: &Batch,
+        rows: &[u32],
+        position: Position,
+        input: &Input,
+    ) {
         if let Self::Sum(_) | Self::Min(_) | Self::Max(_) = self
-            && let Some((units, scale)) =
-                rows.batch().numbers[input.column].at_one_scale(rows.indexes())
+            && let Some((units, scale)) = batch.numbers[input.column].at_one_scale(rows)
         {
             let number = |units: Option<i64>| units.map(|it| Number::new(it.into(), scale));
             match self {
@@ -216,49 +249,60 @@ impl Slot {
                 Self::Max(max) => Max.merge(max, number(units.max())),
                 Self::Sum(sum) => {
                     let more = Number::new(units.map(i128::from).sum(), scale);
-                    MergeAggregate::<Number>::merge(&Average, sum, (rows.count(), more.into()));
+                    MergeAggregate::<Number>::merge(
+                        &Average,
+                        sum,
+                        (rows.len() as u64, more.into()),
+                    );
                 }
                 _ => {}
             }
         } else {
-            self.add_each(rows, input);
+            self.add_each(batch, rows, position, input);
         }
     }
 
     #[inline(never)]
-    fn add_each(&mut self, group: &Group, input: &Input) {
-        let (batch, rows) = (group.batch(), group.indexes().iter().map(|&row| row as usize));
+    fn add_each(&mut self, batch: &Batch, rows: &[u32], position: Position, input: &Input) {
+        let rows = rows.iter().map(|&row| row as usize);
         let number = |row| batch.number(input.column, row);
-        let float = |row| match input.is_float {
-            true => batch.numbers[input.column].integer(row).map(float_of),
-            false => number(row).map(Number::to_f64),
+        let floats = || {
+            let column = &batch.numbers[input.column];
+            rows.clone().filter_map(|row| float_at(column, row, input.is_float))
         };
         let text = |row| batch.text(input.column, row).map(KeyBytes::new);
-        let rank = |row| Rank { stamp: batch.stamp(row), position: group.origin.position(row) };
+        let rank = |row| Rank { stamp: batch.stamp(row), position: position(row) };
         let ranked = |row| text(row).map(|text| Ranked(rank(row), text));
+        let with_text = || {
+            let cells = batch.texts[input.column].cells();
+            rows.clone().filter(move |&row| !cells.get(row).is_empty())
+        };
+        let times = batch.times();
+        let by_rank =
+            |&a: &usize, &b: &usize| times[a].cmp(&times[b]).then_with(|| rank(a).cmp(&rank(b)));
         match self {
             Self::Sum(sum) => add_all(Average, sum, rows.filter_map(number)),
             Self::Min(min) => add_all(Min, min, rows.filter_map(number)),
             Self::Max(max) => add_all(Max, max, rows.filter_map(number)),
-            Self::Moments(moments) => add_all(Variance::SAMPLE, moments, rows.filter_map(float)),
-            Self::Quantiles(values) => add_all(quantile(0.0), values, rows.filter_map(float)),
+            Self::Moments(moments) => add_all(Variance::SAMPLE, moments, floats()),
+            Self::Quantiles(values) => add_all(quantile(0.0), values, floats()),
             Self::Count(count) => *count += rows.filter_map(text).count() as u64,
             // Only the group's own leader is copied.
             Self::First(leader) => {
-                add_all(first(), leader, rows.filter_map(ranked).min_by_key(|it| it.0))
+                add_all(first(), leader, with_text().min_by(by_rank).and_then(ranked))
             }
             Self::Last(leader) => {
-                add_all(last(), leader, rows.filter_map(ranked).max_by_key(|it| it.0))
+                add_all(last(), leader, with_text().max_by(by_rank).and_then(ranked))
             }
             Self::Distinct(seen) => {
                 rows.filter_map(text)
                     .for_each(|it| _ = seen.get_or_insert_with(it, KeyBytes::to_owned));
             }
             Self::Sketch(sketch) => add_all(ApproxDistinct, sketch, rows.filter_map(text)),
-            Self::FloatSum(sum) => add_all(Average, sum, rows.filter_map(float)),
+            Self::FloatSum(sum) => add_all(Average, sum, floats()),
             Self::Span(span) => {
                 let rows = rows.filter(|&row| !input.has_column || number(row).is_some());
-                add_all(Span, span, rows.map(|row| batch.times()[row]));
+                add_all(Span, span, rows.map(|row| times[row]));
             }
             Self::Series(all) => {
                 let samples = rows.filter_map(|row| Some((rank(row), number(row)?)));

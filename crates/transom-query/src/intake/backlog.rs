@@ -33,7 +33,7 @@ pub(super) struct Recent {
     pub(super) indexes: Vec<u32>,
 }
 
-/// Rows in time order. Those before `next` have been taken.
+/// Rows in time order, or else [of one slice](Slicing::is_one_step). Those before `next` have been taken.
 struct Run {
     batch: Arc<QueryBatch>,
     next: usize,
@@ -101,7 +101,7 @@ impl Backlog {
         Self { settings, recent, runs, load, bounds, earliest, usage }
     }
 
-    /// A time that no waiting row is before, unless there is no such row.
+    /// A time in the earliest slice that has a waiting row. For sessions, it is that of the earliest row.
     #[inline]
     pub(super) fn earliest(&self) -> Option<Timestamp> {
         self.earliest
@@ -123,7 +123,7 @@ impl Backlog {
         // A load is a copy, and one slice may have all the rows.
         let goes_on = rows <= windows * ROWS_PER_WINDOW && 2 * bytes < self.settings.memory;
         if goes_on {
-            self.seal();
+            self.seal(slicing);
         }
         goes_on
     }
@@ -158,12 +158,12 @@ impl Backlog {
     }
 
     /// Makes a run of the recent rows.
-    fn seal(&mut self) {
+    fn seal(&mut self, slicing: &Slicing) {
         let recent = std::mem::take(&mut self.recent);
         (self.usage.recent_rows, self.usage.recent_batch_rows) = (0, 0);
         if !recent.is_empty() {
             let parts = recent.iter().map(|it| (it.origin.clone(), it.indexes.iter().copied()));
-            let run = self.sorted(parts.collect());
+            let run = self.sorted(parts.collect(), slicing);
             self.usage.bytes += run.batch.columns.bytes() + size_of_val(&run.batch.positions[..]);
             self.runs.push(run);
             self.bounds.clear();
@@ -171,7 +171,7 @@ impl Backlog {
     }
 
     fn next_load(&mut self, slicing: &Slicing) -> Run {
-        self.seal();
+        self.seal(slicing);
         if self.bounds.is_empty() {
             let sample = self.runs.iter().flat_map(|run| run.times().iter().step_by(SAMPLING));
             let mut sample = Vec::from_iter(sample.copied());
@@ -188,31 +188,33 @@ impl Backlog {
         };
         let parts = self.runs.iter_mut().filter_map(part).collect();
         self.runs.retain(|run| !run.times().is_empty());
-        self.sorted(parts)
+        self.sorted(parts, slicing)
     }
 
     /// Copies some rows of several batches into one, in time order.
-    fn sorted(&self, parts: Vec<(Origin, impl Iterator<Item = u32>)>) -> Run {
+    fn sorted(&self, parts: Vec<(Origin, impl Iterator<Item = u32>)>, slicing: &Slicing) -> Run {
         let (mut origins, mut rows) = (Vec::new(), Vec::with_capacity(2 * RUN_ROWS));
         for (part, (origin, indexes)) in (0..).zip(parts) {
             let times = origin.batch.columns.times();
             rows.extend(indexes.map(|row| (times[row as usize], (part, row))));
             origins.push(origin);
         }
-        let rows = in_time_order(rows);
+        let rows = in_time_order(rows, slicing);
         let position = |&(part, row): &(u32, u32)| origins[part as usize].position(row as usize);
         let positions = self.settings.needs_positions.then(|| rows.iter().map(position).collect());
         let batches = Vec::from_iter(origins.iter().map(|it| &it.batch.columns));
         let columns = Batch::gather(&batches, &rows);
-        let batch = QueryBatch { columns, positions: positions.unwrap_or_default() };
+        let batch = QueryBatch { positions: positions.unwrap_or_default(), ..columns.into() };
         Run { batch: Arc::new(batch), next: 0 }
     }
 }
 
-fn in_time_order<T: Copy>(mut timed: Vec<(Timestamp, T)>) -> Vec<T> {
-    if !timed.is_sorted_by_key(|it| it.0) {
-        let times = timed.iter().map(|it| it.0);
-        let (first, last) = (times.clone().min().unwrap_or(0), times.max().unwrap_or(0));
+fn in_time_order<T: Copy>(mut timed: Vec<(Timestamp, T)>, slicing: &Slicing) -> Vec<T> {
+    let ends = (Timestamp::MAX, Timestamp::MIN);
+    if !timed.is_sorted_by_key(|it| it.0)
+        && let (first, last) = timed.iter().fold(ends, |(a, b), it| (a.min(it.0), b.max(it.0)))
+        && !slicing.is_one_step(first, last)
+    {
         // A radix sort takes a pass for each byte of its key.
         match u32::try_from(last.abs_diff(first)) {
             Ok(_) => radsort::sort_by_key(&mut timed, |it| (it.0 - first) as u32),

@@ -29,7 +29,23 @@ impl<F: Fn(Timestamp) -> i64> Numbering for F {
 
     fn slices_of(&self, times: &[Timestamp], rows: &[u32], slices: &mut Vec<i64>) {
         slices.clear();
-        slices.extend(rows.iter().map(|&row| self(times[row as usize])));
+        let ends = |(a, b): (i64, i64), &row: &u32| {
+            (a.min(times[row as usize]), b.max(times[row as usize]))
+        };
+        for rows in rows.chunks(512) {
+            // Rows that are about in order come in long stretches of one slice.
+            let slice = self(times[rows[0] as usize]);
+            let is_inside = |time| slice != ALONE && self(time) == slice;
+            if is_inside(times[rows[rows.len() - 1] as usize])
+                && let (first, last) = rows.iter().fold((i64::MAX, i64::MIN), ends)
+                && is_inside(first)
+                && is_inside(last)
+            {
+                slices.resize(slices.len() + rows.len(), slice);
+            } else {
+                slices.extend(rows.iter().map(|&row| self(times[row as usize])));
+            }
+        }
     }
 }
 
@@ -64,9 +80,20 @@ impl Slicing {
         self.has_sessions.into()
     }
 
+    /// The most groups with which grouping so many `rows` still pays. A session's group takes two elements.
+    pub(super) fn most_groups(&self, rows: usize) -> usize {
+        if self.has_sessions { rows / 3 } else { rows - rows / 8 }
+    }
+
     /// The slice of each of `rows`.
     pub(super) fn slices_of(&self, times: &[Timestamp], rows: &[u32], slices: &mut Vec<i64>) {
         self.numbering.slices_of(times, rows, slices);
+    }
+
+    /// Whether the rows from `first` to `last` can be pushed in any order at one moment.
+    pub(super) fn is_one_step(&self, first: Timestamp, last: Timestamp) -> bool {
+        let slice = self.numbering.slice_at(first);
+        !self.has_sessions && slice != ALONE && self.numbering.slice_at(last) == slice
     }
 
     /// How many of the sorted `times` are at `time` or before it, or else in its slice.

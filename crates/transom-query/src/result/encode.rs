@@ -1,6 +1,6 @@
 //! Encodes results, and records them for the plot.
 
-use transom_io::{Cell, Encoder, Plot, PlotRecorder, PlotShape, key_parts};
+use transom_io::{Cell, Encoder, Plot, PlotRecorder, PlotShape};
 use transom_timely::driver::Results;
 
 use super::{Fired, Head};
@@ -65,9 +65,7 @@ impl ResultEncoder {
 
     #[inline]
     pub(super) fn write(&mut self, fired: Fired<'_>, out: &mut Vec<u8>) {
-        for part in key_parts(fired.key, self.key_columns) {
-            self.encoder.push(&Cell::Text(part), out);
-        }
+        self.encoder.push_key(fired.key, self.key_columns, out);
         self.write_from_bounds(fired, out);
     }
 

@@ -108,6 +108,16 @@ fn tumbling_windows_of_few_and_then_many_keys() {
 }
 
 #[test]
+fn groups_that_are_aggregated_before_they_are_routed() {
+    // These keys differ only after their sixteenth digit.
+    let long = |row: Row| Row { key: row.key + 10_i64.pow(18), ..row };
+    let rows = Vec::from_iter(rows(|_| 12, 2000).into_iter().take(40_000).map(long));
+    check(WindowSpec::slide("3s", "1s").unwrap(), sliding::<3000, 1000>, &rows, 2);
+    check(WindowSpec::session("70ms").unwrap(), sessions::<70>, &rows, 6);
+    check(WindowSpec::session("400ms").unwrap(), sessions::<400>, &rows, 3);
+}
+
+#[test]
 fn one_slice_that_is_larger_than_a_load() {
     check(WindowSpec::tumble("1m").unwrap(), sliding::<60_000, 60_000>, &rows(|_| 20_000, 9000), 1);
 }

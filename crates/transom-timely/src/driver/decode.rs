@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use transom_core::Timestamp;
 
 use super::topology::Topology;
-use super::{Decoded, Pipeline, RowBatch};
+use super::{Decoded, Pipeline, RowBatch, kept_rows};
 use crate::routing::worker_of;
 
 /// How many keys are encoded before they are hashed.
@@ -159,8 +159,7 @@ fn sort_by_worker(
     rejected: &[usize],
     workers: usize,
 ) -> (Vec<u32>, Vec<u32>) {
-    let rows = u32::try_from(batch.times().len()).expect("a batch has fewer than 2^32 rows");
-    let kept = kept_rows(rows, batch.filtered(), rejected);
+    let kept = kept_rows(batch.times().len(), batch.filtered(), rejected);
     if workers == 1 {
         let starts = vec![0, kept.len() as u32];
         return (kept, starts);
@@ -178,24 +177,6 @@ fn sort_by_worker(
         next[owner as usize] += 1;
     }
     (order, starts)
-}
-
-/// The indexes, below `rows`, of the rows that go to a worker.
-fn kept_rows(rows: u32, filtered: &[bool], rejected: &[usize]) -> Vec<u32> {
-    let mut kept = Vec::from_iter(0..rows);
-    if !filtered.is_empty() {
-        // A filter's verdicts are hard to predict, so this does not branch on them.
-        let mut count = 0;
-        for (row, &is_filtered) in (0..).zip(filtered) {
-            kept[count] = row;
-            count += usize::from(!is_filtered);
-        }
-        kept.truncate(count);
-    }
-    if !rejected.is_empty() {
-        kept.retain(|&row| rejected.binary_search(&(row as usize)).is_err());
-    }
-    kept
 }
 
 /// The worker of each of `rows`.

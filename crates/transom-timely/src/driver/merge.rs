@@ -41,14 +41,16 @@ impl<V: Default> Merger<V> {
         }
     }
 
+    fn enqueue(&mut self, queue: usize) {
+        let at = self.order.partition_point(|&other| self.precedes(queue, other));
+        self.order.insert(at, queue);
+    }
+
     /// Results that compare equal are of one block. Its runs are older than the rest of it.
     #[inline]
-    fn enqueue(&mut self, queue: usize) {
-        let (next, age) = (&self.queues[queue][0], |it: usize| it.wrapping_sub(self.workers));
-        let at = self.order.partition_point(|&other| {
-            next.cmp(&self.queues[other][0]).then_with(|| age(queue).cmp(&age(other))).is_lt()
-        });
-        self.order.insert(at, queue);
+    fn precedes(&self, a: usize, b: usize) -> bool {
+        let age = |queue: usize| queue.wrapping_sub(self.workers);
+        self.queues[a][0].cmp(&self.queues[b][0]).then_with(|| age(a).cmp(&age(b))).is_lt()
     }
 
     /// Writes the results before `frontier`, or all of them if there is none.
@@ -68,9 +70,19 @@ impl<V: Default> Merger<V> {
             if queue[0].is_done() && !queue[0].refill().map_err(RunError::Spill)? {
                 queue.pop_front();
             }
-            self.order.pop();
-            if !queue.is_empty() {
-                self.enqueue(index);
+            let is_empty = queue.is_empty();
+            match self.order[..] {
+                _ if is_empty => _ = self.order.pop(),
+                [_] => {}
+                // Which of two goes next is a toss-up, so this does not branch on it.
+                [other, _] => {
+                    let goes_on = usize::from(self.precedes(index, other));
+                    (self.order[goes_on], self.order[1 - goes_on]) = (index, other);
+                }
+                _ => {
+                    self.order.pop();
+                    self.enqueue(index);
+                }
             }
         }
         Ok(())

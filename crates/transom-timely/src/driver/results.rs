@@ -74,9 +74,13 @@ struct Entry {
 impl Entry {
     #[inline]
     fn cmp(&self, bytes: &[u8], other: &Self, other_bytes: &[u8]) -> Ordering {
-        (self.rank, self.prefix)
-            .cmp(&(other.rank, other.prefix))
-            .then_with(|| self.key(bytes).cmp(other.key(other_bytes)))
+        self.order().cmp(&other.order()).then_with(|| self.key(bytes).cmp(other.key(other_bytes)))
+    }
+
+    /// The prefix compares without a branch as one integer.
+    #[inline(always)]
+    fn order(&self) -> (i64, u128) {
+        (self.rank, u128::from(self.prefix[0]) << 64 | u128::from(self.prefix[1]))
     }
 
     #[inline]
@@ -90,12 +94,13 @@ impl Entry {
     }
 }
 
+/// The prefix of a key of this `length`, with which `bytes` start. They are usually longer, and are
+/// then loaded in one step.
 #[inline]
-fn prefix_of(key: &[u8]) -> [u64; 2] {
-    let mut bytes = [0; PREFIX];
-    let length = key.len().min(PREFIX);
-    bytes[..length].copy_from_slice(&key[..length]);
-    let prefix = u128::from_be_bytes(bytes);
+fn prefix_of(bytes: &[u8], length: usize) -> [u64; 2] {
+    let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
+    let beyond = u128::MAX.unbounded_shr(8 * length.min(PREFIX) as u32);
+    let prefix = u128::from_be_bytes(bytes.first_chunk().copied().unwrap_or_else(padded)) & !beyond;
     [(prefix >> 64) as u64, prefix as u64]
 }
 
@@ -104,16 +109,16 @@ fn prefix_of(key: &[u8]) -> [u64; 2] {
 /// Where many prefixes are equal, the next bytes of the keys take their place for a second sort.
 /// That reads each key once, whereas comparing whole keys would miss the cache at every step.
 fn sort(entries: &mut [Entry], bytes: &[u8], depth: usize) {
-    let order = |entry: &Entry| (entry.rank, entry.prefix);
-    entries.sort_unstable_by_key(order);
-    for equals in entries.chunk_by_mut(|a, b| order(a) == order(b)) {
+    entries.sort_unstable_by_key(Entry::order);
+    for equals in entries.chunk_by_mut(|a, b| a.order() == b.order()).filter(|it| it.len() > 1) {
         if equals.len() <= 8 || depth >= 8 * PREFIX {
             equals.sort_unstable_by_key(|entry| (entry.key(bytes), entry.key_start));
             continue;
         }
         let shared = equals[0].prefix;
         for entry in equals.iter_mut() {
-            entry.prefix = prefix_of(entry.key(bytes).get(depth..).unwrap_or_default());
+            let rest = bytes.get(entry.key_start + depth..).unwrap_or_default();
+            entry.prefix = prefix_of(rest, (entry.key_length as usize).saturating_sub(depth));
         }
         sort(equals, bytes, depth + PREFIX);
         equals.iter_mut().for_each(|entry| entry.prefix = shared);
@@ -136,7 +141,7 @@ impl<V: Default> Results<V> {
         let fit = |length| u32::try_from(length).expect("a result is shorter than 4 GiB");
         self.entries.push(Entry {
             rank,
-            prefix: prefix_of(key),
+            prefix: prefix_of(&self.bytes[key_start..], key.len()),
             key_start,
             key_length: fit(key.len()),
             length: fit(self.bytes.len() - key_start - key.len()),

@@ -4,12 +4,12 @@ use std::io::Write;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
-    Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type, Float32Type, Float64Type,
-    UInt64Type,
+    ByteArrayType, ByteViewType, Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type,
+    Float32Type, Float64Type, UInt64Type,
 };
 use arrow_array::{
-    Array, ArrayAccessor, ArrowPrimitiveType, RecordBatch, UInt64Array, downcast_integer_array,
-    downcast_run_array,
+    Array, ArrowPrimitiveType, GenericByteArray, GenericByteViewArray, RecordBatch, UInt64Array,
+    downcast_integer_array, downcast_run_array,
 };
 use arrow_buffer::{ArrowNativeType, NullBuffer, ScalarBuffer, i256};
 use arrow_schema::{ArrowError, DataType};
@@ -68,17 +68,20 @@ fn read_array(
         DataType::Time64(_) | DataType::Timestamp(..) | DataType::Duration(_) => {
             Ok(cells.integers(cells.stored::<i64>().iter().copied()))
         }
-        DataType::Utf8 => cells.strings(array.as_string::<i32>()),
-        DataType::LargeUtf8 => cells.strings(array.as_string::<i64>()),
-        DataType::Utf8View => cells.strings(array.as_string_view()),
-        DataType::Binary => cells.strings(array.as_binary::<i32>()),
-        DataType::LargeBinary => cells.strings(array.as_binary::<i64>()),
-        DataType::BinaryView => cells.strings(array.as_binary_view()),
+        DataType::Utf8 => cells.contiguous(array.as_string::<i32>()),
+        DataType::LargeUtf8 => cells.contiguous(array.as_string::<i64>()),
+        DataType::Utf8View => cells.viewed(array.as_string_view()),
+        DataType::Binary => cells.contiguous(array.as_binary::<i32>()),
+        DataType::LargeBinary => cells.contiguous(array.as_binary::<i64>()),
+        DataType::BinaryView => cells.viewed(array.as_binary_view()),
         DataType::FixedSizeBinary(_) if column_type == ColumnType::Uuid => {
             let ids = array.as_fixed_size_binary();
             cells.texts(|row, out| write_uuid(ids.value(row), out)).map(Column::Formatted)
         }
-        DataType::FixedSizeBinary(_) => cells.strings(array.as_fixed_size_binary()),
+        DataType::FixedSizeBinary(_) => {
+            let values = array.as_fixed_size_binary();
+            cells.texts(|row, out| out.extend_from_slice(values.value(row))).map(Column::Strings)
+        }
         DataType::Dictionary(..) => {
             let dictionary = array.as_any_dictionary();
             let values = dictionary.values();
@@ -97,6 +100,11 @@ fn read_array(
             other => Err(unsupported(other))
         ),
     }
+}
+
+fn within_limit(texts: Texts) -> Result<Texts, ArrowError> {
+    let length = texts.bytes.len();
+    u32::try_from(length).map(|_| texts).map_err(|_| ArrowError::OffsetOverflowError(length))
 }
 
 fn unsupported(data_type: &DataType) -> ArrowError {
@@ -154,8 +162,45 @@ impl Cells<'_> {
         self.texts(|row, out| write(values[row], out)).map(Column::Formatted)
     }
 
-    fn strings(&self, array: impl ArrayAccessor<Item: AsRef<[u8]>>) -> Result<Column, ArrowError> {
-        self.texts(|row, out| out.extend_from_slice(array.value(row).as_ref())).map(Column::Strings)
+    /// Copies the text of all rows at once.
+    fn contiguous<T: ByteArrayType>(
+        &self,
+        array: &GenericByteArray<T>,
+    ) -> Result<Column, ArrowError> {
+        let offsets = array.value_offsets();
+        let [first, end] = [0, array.len()].map(|at| offsets[at].as_usize());
+        let span = |[start, end]: &[T::Offset; 2]| {
+            Span::new(start.as_usize() - first, end.as_usize() - first)
+        };
+        let spans = offsets.array_windows().map(span).collect();
+        self.strings(Texts { bytes: array.value_data()[first..end].to_vec(), spans })
+    }
+
+    /// A view holds a short text itself, after its length. So all views are copied at once, and the
+    /// longer texts after them.
+    fn viewed<T: ByteViewType>(
+        &self,
+        array: &GenericByteViewArray<T>,
+    ) -> Result<Column, ArrowError> {
+        let mut bytes = array.views().inner().to_vec();
+        let span = |(row, &view): (usize, &u128)| {
+            let (mut start, length) = (size_of::<u128>() * row + 4, view as u32 as usize);
+            if length > 12 && self.is_present(row) {
+                start = bytes.len();
+                bytes.extend_from_slice(array.value(row).as_ref());
+            }
+            Span::new(start, start + length)
+        };
+        let spans = array.views().iter().enumerate().map(span).collect();
+        self.strings(Texts { bytes, spans })
+    }
+
+    /// Empties the cells of null rows.
+    fn strings(&self, mut texts: Texts) -> Result<Column, ArrowError> {
+        for (span, is_present) in texts.spans.iter_mut().zip(self.nulls.iter().flatten()) {
+            *span = if is_present { *span } else { Span::default() };
+        }
+        within_limit(texts).map(Column::Strings)
     }
 
     fn texts(&self, mut write: impl FnMut(usize, &mut Vec<u8>)) -> Result<Texts, ArrowError> {
@@ -167,8 +212,7 @@ impl Cells<'_> {
                 }
             });
         }
-        let length = texts.bytes.len();
-        u32::try_from(length).map(|_| texts).map_err(|_| ArrowError::OffsetOverflowError(length))
+        within_limit(texts)
     }
 
     /// Makes a column in which each row has the element of `values` that its entry in `codes`
