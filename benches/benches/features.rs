@@ -1,6 +1,7 @@
 //! Each feature beyond Flink's, on a small input and a large one.
 
 use std::hint::black_box;
+use std::sync::Arc;
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use transom::adapter::WindowedStreamExt;
@@ -164,12 +165,15 @@ fn adapters(criterion: &mut Criterion) {
         });
         group.job("boxed-batches", events, || Ok(job().boxed()));
         group.run("iterator", || events.iter().copied().windowed(job(), time, disorder).count());
+        // The workers need an iterator that owns its events, and copying them is not to be timed.
+        let shared = Arc::<[Event]>::from(events);
         for workers in [1, 2] {
             group.run(&format!("timely-on-{workers}"), || {
                 let build = || Windows::tumbling(10_000).key_by(key).aggregate(CountSum).build();
                 let route = |event: &Event| (event.key, event.time);
-                transom_timely::on_workers(workers, events.to_vec(), route, disorder, build)
-                    .unwrap()
+                let events = Arc::clone(&shared);
+                let events = (0..events.len()).map(move |index| events[index]);
+                transom_timely::on_workers(workers, events, route, disorder, build).unwrap()
             });
         }
         group.run("stream", || {

@@ -21,7 +21,7 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
     /// guess is nearly always right, and the loop is short enough for its cache misses to overlap.
     #[inline(always)]
     pub(super) fn guess_slots(&self, hashes: impl Iterator<Item = u64>, guesses: &mut Vec<Slot>) {
-        let guess = |hash| self.index.iter_hash(hash).next().copied().unwrap_or(Slot::MAX);
+        let guess = |hash| self.index.find(hash, |_| true).copied().unwrap_or(Slot::MAX);
         guesses.clear();
         if self.index.len() < CACHED_KEYS {
             return guesses.extend(hashes.map(guess));

@@ -176,7 +176,10 @@ type Out<O> = Results<Option<FiringOf<O>>>;
 impl<C: Send + 'static, O: ParallelOperator> Task<Arc<Functions<C, O>>> for OperatorTask<C, O> {
     fn decode(&mut self, chunk: C) -> Result<Decoded<Arc<Functions<C, O>>>, RunError> {
         let elements = (self.functions.parse)(chunk).map_err(RunError::Callback)?;
-        let (mut times, mut keys, mut key_starts) = (Vec::new(), Vec::new(), vec![0]);
+        let count = elements.len();
+        let (mut times, mut keys) = (Vec::with_capacity(count), Vec::with_capacity(8 * count));
+        let mut key_starts = Vec::with_capacity(count + 1);
+        key_starts.push(0);
         for element in &elements {
             times.push((self.functions.route)(&self.operator, element, &mut keys)?);
             key_starts.push(keys.len());
