@@ -20,7 +20,7 @@ use transom::Timestamp;
 use transom_io::Batch;
 use transom_timely::driver::{Rows, kept_rows};
 
-use self::backlog::{Backlog, ROWS_PER_WINDOW, RUN_ROWS};
+use self::backlog::{Backlog, RUN_ROWS};
 use self::grouping::Grouper;
 pub(crate) use self::grouping::Groups;
 pub(crate) use self::slicing::Slicing;
@@ -144,7 +144,7 @@ impl Intake {
         *rows += more_rows;
         if *rows >= RUN_ROWS {
             let opened = self.open_windows.saturating_sub(*windows) as usize;
-            self.mode = match opened * ROWS_PER_WINDOW > *rows {
+            self.mode = match self.slicing.should_wait(*rows, opened) {
                 true => Mode::Holding,
                 false => Mode::Pushing { rows: 0, windows: self.open_windows },
             };

@@ -19,8 +19,6 @@ use crate::element::{Origin, QueryBatch};
 
 /// About how many rows are sorted at once, into a run and again into a load.
 pub(super) const RUN_ROWS: usize = 48 << 10;
-/// With more rows than this for each window, the windows take less memory than the rows.
-pub(super) const ROWS_PER_WINDOW: usize = 24;
 /// One in so many rows is sampled to divide the runs into loads, and one in so many slices to count
 /// the windows.
 const SAMPLING: usize = 64;
@@ -108,7 +106,7 @@ impl Backlog {
     }
 
     /// Keeps the rows at these `indexes`. Returns false if the backlog should now be emptied,
-    /// because it is full or because the rows' windows would take less memory.
+    /// because it is full or because the rows have few windows.
     pub(super) fn hold(&mut self, origin: Origin, indexes: &[u32], slicing: &Slicing) -> bool {
         let batch = &origin.batch.columns;
         let times = indexes.iter().map(|&row| batch.times()[row as usize]);
@@ -121,7 +119,7 @@ impl Backlog {
         let Usage { rows, bytes, ref slices, alone, .. } = self.usage;
         let windows = slices.len() * SAMPLING + alone;
         // A load is a copy, and one slice may have all the rows.
-        let goes_on = rows <= windows * ROWS_PER_WINDOW && 2 * bytes < self.settings.memory;
+        let goes_on = slicing.should_wait(rows, windows) && 2 * bytes < self.settings.memory;
         if goes_on {
             self.seal(slicing);
         }

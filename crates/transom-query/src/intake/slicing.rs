@@ -80,6 +80,12 @@ impl Slicing {
         self.has_sessions.into()
     }
 
+    /// Whether so many `rows`, which have so many `slices` of all keys together, are worth the memory
+    /// and the sorting of a backlog. A session that spans many slices is still only one window.
+    pub(super) fn should_wait(&self, rows: usize, slices: usize) -> bool {
+        rows <= slices * if self.has_sessions { 2 } else { 48 }
+    }
+
     /// The most groups with which grouping so many `rows` still pays. A session's group takes two elements.
     pub(super) fn most_groups(&self, rows: usize) -> usize {
         if self.has_sessions { rows / 3 } else { rows - rows / 8 }

@@ -132,7 +132,7 @@ fn sliding_and_hopping_windows_of_shuffled_rows() {
 #[test]
 fn sessions_that_touch_across_groups_and_loads() {
     check(WindowSpec::session("2ms").unwrap(), sessions::<2>, &rows(|_| 4, 0), 1);
-    check(WindowSpec::session("400ms").unwrap(), sessions::<400>, &rows(|_| 500, 50_000), 3);
+    check(WindowSpec::session("400ms").unwrap(), sessions::<400>, &rows(|_| 900, 50_000), 2);
 }
 
 #[test]
