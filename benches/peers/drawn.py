@@ -120,10 +120,10 @@ def draw_window(rng: Random, kind: str, keys: list[str], aggregates: list[str]) 
                     GROUP BY {listed} visit"""
         return [f"{gap}s"], query
     step, steps = rng.choice([60, 600]), rng.choice([3, 6, 15])
-    size = f"INTERVAL {step * steps} SECOND"
-    bounds = f"slice - to_seconds({step} * n) s, s + {size} e"
+    length = f"INTERVAL {step * steps} SECOND"
+    bounds = f"slice - to_seconds({step} * n) s, s + {length} e"
     if kind == "cumulate":
-        bounds = f"time_bucket({size}, slice, TIMESTAMP 'epoch') s, s + to_seconds({step} * (n + 1)) e"
+        bounds = f"time_bucket({length}, slice, TIMESTAMP 'epoch') s, s + to_seconds({step} * (n + 1)) e"
     merged = ", ".join(f"{sql[:3].replace('cou', 'sum')}(a{at}) a{at}" for at, sql in enumerate(aggregates))
     slices = f"SELECT {listed} time_bucket(INTERVAL {step} SECOND, time) slice, {results} FROM kept GROUP BY ALL"
     reaches = "WHERE e > slice" if kind == "cumulate" else ""

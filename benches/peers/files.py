@@ -158,7 +158,9 @@ def run_clickhouse(job: str, source: str, target: str) -> None:
     form = {".csv": "CSVWithNames", ".jsonl": "JSONEachRow", ".parquet": "Parquet"}[Path(source).suffix]
     events = f"file('{source}', {form}, 'time DateTime64(3, \\'UTC\\'), user String, page String, bytes Int64')"
     settings = "SETTINGS engine_file_truncate_on_insert = 1, date_time_input_format = 'best_effort'"
-    chdb.query(f"INSERT INTO FUNCTION file('{target}', CSVWithNames) {CLICKHOUSE[job].format(events=events)} {settings}")
+    chdb.query(
+        f"INSERT INTO FUNCTION file('{target}', CSVWithNames) {CLICKHOUSE[job].format(events=events)} {settings}"
+    )
 
 
 def check_same(ours: str, theirs: str) -> None:
