@@ -138,7 +138,7 @@ impl Publisher {
     ///
     /// After the group's coordinator has restarted, librdkafka can wait for its old connection for
     /// ever, whatever the timeout. So the request is made on a thread that can be left behind. Its
-    /// producer then refuses to abort, and [`commit`](Self::commit) replaces and fences it.
+    /// producer then cannot abort, and [`commit`](Self::commit) replaces and fences it.
     fn send_receipt(&self, end: Progress, deadline: Instant) -> KafkaResult<()> {
         let request = || {
             let mut receipt = TopicPartitionList::new();
@@ -149,7 +149,9 @@ impl Publisher {
             let (client, group) = (Arc::clone(&self.producer.client), Arc::clone(&self.group));
             let (reply, answer) = mpsc::channel();
             let send = move || {
-                _ = reply.send(client.send_offsets_to_transaction(&receipt, &group, ATTEMPT))
+                let sent = client.send_offsets_to_transaction(&receipt, &group, ATTEMPT);
+                drop(client);
+                _ = reply.send(sent);
             };
             let thread = thread::Builder::new().name("receipt".to_owned()).spawn(send);
             thread.map_err(|_| KafkaError::Global(RDKafkaErrorCode::CriticalSystemResource))?;
@@ -160,6 +162,10 @@ impl Publisher {
     }
 
     fn abort(&self, deadline: Instant) -> KafkaResult<()> {
+        // While a request that was left behind still runs, librdkafka only ever says to try again.
+        if Arc::strong_count(&self.producer.client) > 1 {
+            return Err(KafkaError::Global(RDKafkaErrorCode::OperationTimedOut));
+        }
         // librdkafka aborts only once the report of each failed record has been taken.
         self.producer.client.purge(PurgeConfig::default().queue().non_blocking());
         let settled = deadline.max(Instant::now() + ATTEMPT);
