@@ -273,7 +273,8 @@ impl TaskFactory {
             late_rule: late,
             check: Some(Box::new(check)),
             open_windows: self.gauges.add_worker(),
-            input_columns: self.bound.input_columns.clone(),
+            input_columns: (self.bound.input_columns.clone())
+                .map(|columns| (columns, self.result_encoder(false).encoder)),
             needs_times: matches!(
                 self.spec.windows,
                 WindowSpec::Grid(Grid { fill: Fill::All, .. })

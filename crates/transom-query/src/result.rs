@@ -225,6 +225,14 @@ impl Stage {
         if let Self::Top(top) = self { Some(&mut top.encoder) } else { None }
     }
 
+    /// How many formulas in this run's rows got an apostrophe that no worker has counted.
+    pub(crate) fn guarded_cells(&self) -> u64 {
+        match self {
+            Self::Top(top) => top.encoder.guarded_cells(),
+            Self::Labels(labeller) => labeller.guarded_cells,
+        }
+    }
+
     pub(crate) fn save(&mut self) -> Result<Vec<u8>, Error> {
         let mut saved = Vec::new();
         match self {

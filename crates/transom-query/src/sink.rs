@@ -184,9 +184,8 @@ impl<'a> QueryOutput<'a> {
     }
 
     /// In process 0, the counts, with what only the workers know taken from their `reports`.
-    pub(crate) fn counts(&mut self, reports: &[Report]) -> Option<Counts> {
-        let guarded_cells =
-            self.stage.as_mut().and_then(Stage::encoder).map_or(0, |it| it.encoder.guarded());
+    pub(crate) fn counts(&self, reports: &[Report]) -> Option<Counts> {
+        let guarded_cells = self.stage.as_ref().map_or(0, Stage::guarded_cells);
         let own =
             Report { between_windows: 0, written: self.staged_rows, guarded_cells, plot: None };
         self.ledger.as_ref().map(|ledger| ledger.counts(reports, &own))

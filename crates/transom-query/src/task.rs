@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use transom::checkpoint::{Durable, Part, Snapshots};
 use transom::prelude::*;
-use transom_io::{Batch, Chunk, ChunkMetadata, Numbers};
+use transom_io::{Batch, Chunk, ChunkMetadata, Encoder, Numbers};
 use transom_timely::RunError;
 use transom_timely::driver::{Decoded, Results, Rows, Task};
 
@@ -99,7 +99,8 @@ pub(crate) struct QueryTask<O> {
     pub(crate) late_rule: LateRule,
     pub(crate) check: Option<Check<O>>,
     pub(crate) open_windows: Arc<AtomicU64>,
-    pub(crate) input_columns: Option<Arc<InputColumns>>,
+    /// Input rows have an encoder of their own, because its counts include rows that are never written.
+    pub(crate) input_columns: Option<(Arc<InputColumns>, Encoder)>,
     /// Whether the job needs the times of the whole input, and what they are so far.
     pub(crate) needs_times: bool,
     pub(crate) times: Option<TimeRange>,
@@ -148,7 +149,7 @@ where
         Report {
             between_windows: counters.between_windows + missed_nothing,
             written: self.renderer.encoder().rows_sent,
-            guarded_cells: self.renderer.encoder().encoder.guarded(),
+            guarded_cells: self.renderer.encoder().guarded_cells(),
             plot: None,
         }
     }
@@ -163,9 +164,8 @@ where
             Some(tracer) => tracer.decode(chunk)?,
             None => chunk.decode().map(|(batch, metadata)| (batch, metadata, Vec::new()))?,
         };
-        let encoder = &mut self.renderer.encoder().encoder;
-        let rows =
-            self.input_columns.as_ref().map(|it| it.encode(&mut batch, &mut metadata, encoder));
+        let rows = (self.input_columns.as_mut())
+            .map(|(columns, encoder)| columns.encode(&mut batch, &mut metadata, encoder));
         let rejected: Vec<_> = metadata.bad_rows.iter().map(|bad| bad.row).collect();
         let metadata = Metadata {
             filtered: count_filtered(&batch, &metadata),

@@ -21,7 +21,7 @@ const JOBS: [&str; 11] = [
     "tumble 10s in --fill-empty=30s --max-delay 6s",
     "slide 20s --every 30s in.gz --tz Asia/Kolkata",
     "tumble 1m in other --fill-empty=all --fill previous --where v>20 --top 150",
-    "session 10s in --max-delay 6s --emit rows -a duration --having count>1",
+    "session 10s in --max-delay 6s --emit rows -a duration -a first(k) --having count>1",
 ];
 
 fn folder(seed: u64, rows: u64) -> Folder {
@@ -79,7 +79,7 @@ fn survive(
 #[test]
 fn a_killed_job_writes_what_an_undisturbed_one_does() {
     let (folder, mut random) = (folder(1, 3000), Rng::with_seed(1));
-    for job in &JOBS[..4] {
+    for job in JOBS[..4].iter().chain(JOBS.last()) {
         // A job can outrun its killer.
         assert!(
             (0..20).any(|_| survive(&folder, job, "1MB", 1, &mut random).1 > 0),

@@ -25,6 +25,22 @@ fn csv_quotes_text_and_disarms_formulas() {
 }
 
 #[test]
+fn the_summary_counts_the_formulas_that_are_written() {
+    let folder = Folder::with(crate::traffic(1, 3000, 0));
+    for job in [
+        "session 20s --emit rows",
+        "session 20s --emit rows --having count>1 --max-delay 1s --late late",
+        "rolling 1m --emit rows --where v>99",
+        "rolling 1m",
+        "tumble 1m --top 50",
+    ] {
+        let run = folder.run(&format!("{job} in -t t -k k -a sum(v) -a first(k) --bad-rows bad"));
+        let formulas = run.out.matches("'=").count();
+        run.says(0, &[&format!("leaves them): {formulas}\n")]);
+    }
+}
+
+#[test]
 fn json_has_types() {
     let folder = Folder::with(TRICKY);
     assert_eq!(

@@ -16,6 +16,8 @@ pub(crate) struct ResultEncoder {
     plot: Option<PlotRecorder>,
     /// How many rows it has [sent](Self::send).
     pub(crate) rows_sent: u64,
+    /// The formulas in labels, counted for each row after the first that gets the label.
+    repeated_guards: u64,
 }
 
 impl ResultEncoder {
@@ -26,7 +28,7 @@ impl ResultEncoder {
         plot: Option<PlotShape>,
     ) -> Self {
         let plot = plot.map(PlotRecorder::new);
-        Self { encoder, emit, key_columns, first_bound, plot, rows_sent: 0 }
+        Self { encoder, emit, key_columns, first_bound, plot, rows_sent: 0, repeated_guards: 0 }
     }
 
     /// Where a result goes among those that fire at the same moment, before its key decides.
@@ -69,13 +71,23 @@ impl ResultEncoder {
         self.write_from_bounds(fired, out);
     }
 
-    /// Appends the end of a row: the bounds of the window, the aggregates and the label.
+    /// Appends the end that all input rows of the window get.
     #[inline]
-    pub(super) fn write_from_bounds(
-        &mut self,
-        Fired { head, cells, .. }: Fired<'_>,
-        out: &mut Vec<u8>,
-    ) {
+    pub(super) fn write_label(&mut self, fired: Fired<'_>, out: &mut Vec<u8>) {
+        let before = self.encoder.guarded();
+        self.write_from_bounds(fired, out);
+        self.repeated_guards +=
+            (self.encoder.guarded() - before) * fired.head.rows.saturating_sub(1);
+    }
+
+    /// How many cells of the output got an apostrophe from this encoder.
+    pub(crate) fn guarded_cells(&self) -> u64 {
+        self.encoder.guarded() + self.repeated_guards
+    }
+
+    /// Appends the end of a row: the bounds of the window, the aggregates, and any timing or sign.
+    #[inline]
+    fn write_from_bounds(&mut self, Fired { head, cells, .. }: Fired<'_>, out: &mut Vec<u8>) {
         self.encoder.move_to(self.first_bound);
         self.encoder.push(&Cell::Time(head.window.start), out);
         self.encoder.push(&Cell::Time(head.window.end), out);

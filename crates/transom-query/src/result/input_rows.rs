@@ -68,6 +68,7 @@ impl InputColumns {
         for (row, (&time, is_skipped)) in batch.times().iter().zip(is_skipped).enumerate() {
             let (start, key) = (rows.bytes.len(), if is_skipped { &[] } else { batch.key(row) });
             rows.bytes.extend_from_slice(key);
+            let guarded_before = encoder.guarded();
             if !is_skipped {
                 if self.keeps_json() {
                     let members = open_object(metadata.original(row)?);
@@ -84,11 +85,16 @@ impl InputColumns {
                     encoder.push(&Cell::Text(part), &mut rows.bytes);
                 }
             }
+            let content = match encoder.guarded() - guarded_before {
+                _ if is_skipped => Content::Skipped,
+                0 => Content::Plain,
+                cells => Content::Guarded(cells as u32),
+            };
             rows.rows.push(EncodedRow {
                 time,
                 key_length: key.len(),
                 length: rows.bytes.len() - start,
-                is_skipped,
+                content,
             });
         }
         batch.texts.truncate(self.aggregated_texts);
@@ -132,8 +138,24 @@ struct EncodedRow {
     key_length: usize,
     /// That of the key and the columns together.
     length: usize,
-    /// Whether the row is bad, filtered or late, and so in no window.
-    is_skipped: bool,
+    content: Content,
+}
+
+/// Checkpoints store the variants by their order.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Content {
+    Plain,
+    /// The row is bad, filtered or late, and so in no window.
+    Skipped,
+    /// So many of its cells are formulas that got an apostrophe.
+    Guarded(u32),
+}
+
+pub(super) struct WaitingRow<'a> {
+    pub(super) time: Timestamp,
+    pub(super) key: &'a [u8],
+    pub(super) columns: &'a [u8],
+    pub(super) guarded_cells: u64,
 }
 
 impl EncodedRows {
@@ -142,18 +164,19 @@ impl EncodedRows {
     }
 
     pub(super) fn skip(&mut self, row: usize) {
-        self.rows[row].is_skipped = true;
+        self.rows[row].content = Content::Skipped;
     }
 
-    /// The time, the key and the columns of the next row that is in a window.
+    /// The next row that is in a window.
     #[inline]
-    pub(super) fn peek(&mut self) -> Option<(Timestamp, &[u8], &[u8])> {
-        while self.rows.get(self.next.0)?.is_skipped {
+    pub(super) fn peek(&mut self) -> Option<WaitingRow<'_>> {
+        while self.rows.get(self.next.0)?.content == Content::Skipped {
             self.advance();
         }
-        let EncodedRow { time, key_length, length, .. } = self.rows[self.next.0];
+        let EncodedRow { time, key_length, length, content } = self.rows[self.next.0];
         let (key, columns) = self.bytes[self.next.1..][..length].split_at(key_length);
-        Some((time, key, columns))
+        let guarded_cells = if let Content::Guarded(cells) = content { cells.into() } else { 0 };
+        Some(WaitingRow { time, key, columns, guarded_cells })
     }
 
     /// The keys of the next rows.

@@ -14,6 +14,7 @@ use transom::state::prefetch;
 use transom_timely::RunError;
 use transom_timely::driver::Results;
 
+use super::input_rows::WaitingRow;
 use super::spool::Spool;
 use super::{EncodedRows, Fired, ResultEncoder, WriteRow, append};
 use crate::error::Error;
@@ -48,7 +49,7 @@ pub(super) fn send(
         append(&Message { key, times, rows: head.rows }, out);
         if head.is_kept {
             encoder.record(fired);
-            encoder.write_from_bounds(fired, out);
+            encoder.write_label(fired, out);
         }
     });
 }
@@ -70,11 +71,19 @@ pub(crate) struct Labeller {
     /// How many labels have come since rows were last written.
     new_labels: usize,
     row: Vec<u8>,
+    /// The formulas in the input's columns of the rows that this run has written.
+    pub(super) guarded_cells: u64,
 }
 
 impl Labeller {
     pub(super) fn new((labels, chunks): (Labels, Vec<EncodedRows>)) -> Result<Self, Error> {
-        let mut labeller = Self { labels, spool: Spool::default(), new_labels: 0, row: Vec::new() };
+        let mut labeller = Self {
+            labels,
+            spool: Spool::default(),
+            new_labels: 0,
+            row: Vec::new(),
+            guarded_cells: 0,
+        };
         chunks.into_iter().try_for_each(|rows| labeller.add_rows(rows))?;
         Ok(labeller)
     }
@@ -113,7 +122,9 @@ impl Labeller {
             let upcoming = rows.keys().take(ROWS_AHEAD).map(KeyBytes::new);
             upcoming.filter_map(|key| self.labels.get(key)?.front()).for_each(|it| prefetch(it));
             for _ in 0..ROWS_AHEAD {
-                let Some((time, key, columns)) = rows.peek() else { break };
+                let Some(WaitingRow { time, key, columns, guarded_cells }) = rows.peek() else {
+                    break;
+                };
                 let key = KeyBytes::new(key);
                 let Some(labels) = self.labels.get_mut(key) else { return Ok(()) };
                 let is_before = |label: &Label| label.times[1] < time;
@@ -125,6 +136,7 @@ impl Labeller {
                     self.row.extend_from_slice(columns);
                     self.row.extend_from_slice(&label.row_end);
                     write(&self.row)?;
+                    self.guarded_cells += guarded_cells;
                 }
                 label.rows_left -= 1;
                 while labels.pop_front_if(|label| label.rows_left == 0).is_some() {}
