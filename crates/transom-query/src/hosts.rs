@@ -78,12 +78,12 @@ pub(crate) fn divide(
     // output, that leaves little to gain, and only process 0 needs to have the files.
     let is_for_leader = spec.processing_time
         || spec.firings.emit() == Emit::Rows
-        || ((query.is_row_by_row() || spec.max_ahead.is_some()) && !writes_locally);
+        || ((query.writes_each_firing() || spec.max_ahead.is_some()) && !writes_locally);
     // One file for the bad rows of all processes has them in the order of the input.
     let keeps_order = options.bad_rows.as_deref().is_some_and(|path| !is_per_process(path));
     let has_watermark = spec.max_delay.is_some() || spec.max_ahead.is_some();
     if processes > 1 && kinds.iter().all(|kind| matches!(kind, InputKind::Topic { .. })) {
-        let is_in_order = !is_live && (has_watermark || keeps_order || query.is_row_by_row());
+        let is_in_order = !is_live && (has_watermark || keeps_order || query.writes_each_firing());
         let sharing = if is_in_order { Sharing::Partitions } else { Sharing::PartitionsInAnyOrder };
         return (sharing, Vec::new());
     }
@@ -97,7 +97,7 @@ pub(crate) fn divide(
     let is_even = shares.iter().all(|&share| share <= mean + mean / 3);
     let sharing = if has_watermark {
         Sharing::Partitions
-    } else if !is_even || query.is_row_by_row() {
+    } else if !is_even || query.writes_each_firing() {
         Sharing::Chunks
     } else if keeps_order {
         Sharing::Partitions

@@ -28,9 +28,16 @@ impl PreparedQuery {
         Ok(Self { watermarks: Watermarks::of(&spec)?, spec, tracer: None, is_fed: false })
     }
 
-    /// Whether a row can itself fire a window, so that the order of all rows matters.
-    pub(crate) fn is_row_by_row(&self) -> bool {
+    /// Whether the results are in the order of the firings, so that the order of the chunks matters.
+    pub(crate) fn writes_each_firing(&self) -> bool {
         matches!(self.spec.windows, WindowSpec::Count(_)) || !self.spec.firings.are_final()
+    }
+
+    /// Whether a window can fire before its end, and then shows which rows have come so far.
+    pub(crate) fn is_row_by_row(&self) -> bool {
+        let firings = &self.spec.firings;
+        matches!(self.spec.windows, WindowSpec::Count(_))
+            || (firings.are_early() && !firings.are_final())
     }
 
     /// Whether two results can have the same key and bounds, though neither replaces the other.

@@ -105,7 +105,7 @@ impl Renderer {
         let shortlist =
             spec.top.as_ref().map(|top| Shortlist::new(top.keys, emit == Emit::Changelog));
         let firing_lead = match spec.windows {
-            _ if !spec.firings.are_final() || shortlist.is_some() => None,
+            _ if !spec.firings.are_on_time() || shortlist.is_some() => None,
             WindowSpec::Session { max_length: None, .. } => Some(1),
             WindowSpec::Rolling(_) => Some(0),
             _ => None,

@@ -221,6 +221,11 @@ impl Firings {
         matches!(self.emit(), Emit::Final | Emit::Rows)
     }
 
+    /// Whether each window fires only once, at its end.
+    pub(crate) fn are_on_time(&self) -> bool {
+        self.are_final() || (!self.are_early() && self.operator_lateness() == 0)
+    }
+
     /// The name of the output's last column, if firings are not final.
     pub(crate) fn label(&self) -> Option<&'static str> {
         match self.emit() {

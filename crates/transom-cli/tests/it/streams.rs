@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
-use crate::{Folder, events};
+use crate::{Folder, events, traffic};
 
 #[test]
 fn dropping_late_rows_is_exit_3_unless_they_are_kept() {
@@ -191,4 +191,31 @@ fn a_resumed_job_keeps_the_files_of_late_and_bad_rows_apart() {
         .says(1, &["bad holds the job's bad rows"]);
     folder.run(&format!("{job} --bad-rows late")).says(1, &["late holds the job's late rows"]);
     assert_eq!(folder.outputs(), before);
+}
+
+/// A count that is never reached makes the job go row by row, and changes nothing else.
+#[test]
+fn updates_without_early_firings_are_those_of_a_job_that_goes_row_by_row() {
+    let folder = Folder::with(traffic(1, 2500, 400));
+    for windows in [
+        "tumble 3s -k v>99",
+        "tumble 5s -k k --fill-empty=20s",
+        "slide 6s --every 2s -k v>99",
+        "cumulate 20s --every 5s -k k",
+        "session 9s -k k",
+        "session 300ms --max-length 2s -k v>99",
+    ] {
+        let lateness = if windows.contains("--max-length") { "0s" } else { "2s" };
+        for firings in
+            ["--emit updates", &format!("--emit changelog --allowed-lateness {lateness}")]
+        {
+            let job = format!(
+                "{windows} in -t t -a count -a sum(v) -a last(k) --max-delay 3s {firings} \
+                 -o out --late late --bad-rows bad"
+            );
+            let run =
+                |more| (folder.run(&format!("{job} {more}")).says(0, &[]).err, folder.outputs());
+            assert!(run("--workers 3") == run("--workers 1 --early-count 1000000"), "{job}");
+        }
+    }
 }
