@@ -68,9 +68,14 @@ fn latency(transom: &str, job: &str, keys: u64) -> Result {
     drop(input);
     let arrivals = reader.join().map_err(|_| "the reader panicked")??;
     finish(child)?;
-    // A window closes with the first row that is 1 ms past its end. The rest close with the pipe.
-    let wait = |&(end, arrival): &(usize, Instant)| Some(arrival - *sent_at.get(end + 1)?);
-    let mut waits: Vec<_> = arrivals.iter().filter_map(wait).collect();
+    // A window closes with the first row at its end, but that row could still extend a session.
+    // The windows that no row closes end with the pipe, and are left out.
+    let past_end = usize::from(job.starts_with("session"));
+    let wait = |&(end, arrival): &(usize, Instant)| {
+        let wait = arrival.checked_duration_since(*sent_at.get(end + past_end)?);
+        Some(wait.ok_or("a result came before the row that closes its window"))
+    };
+    let mut waits = arrivals.iter().filter_map(wait).collect::<std::result::Result<Vec<_>, _>>()?;
     waits.sort();
     let last = waits.len().checked_sub(1).ok_or("there are no results")?;
     let [median, p99, worst] = [50, 99, 100].map(|at| waits[last * at / 100].as_secs_f64() * 1e3);
