@@ -73,9 +73,9 @@ fn latency(transom: &str, job: &str, keys: u64) -> Result {
     let past_end = usize::from(job.starts_with("session"));
     let wait = |&(end, arrival): &(usize, Instant)| {
         let wait = arrival.checked_duration_since(*sent_at.get(end + past_end)?);
-        Some(wait.ok_or("a result came before the row that closes its window"))
+        Some(wait.ok_or_else(|| "a result came before the row that closes its window".into()))
     };
-    let mut waits = arrivals.iter().filter_map(wait).collect::<std::result::Result<Vec<_>, _>>()?;
+    let mut waits = arrivals.iter().filter_map(wait).collect::<Result<Vec<_>>>()?;
     waits.sort();
     let last = waits.len().checked_sub(1).ok_or("there are no results")?;
     let [median, p99, worst] = [50, 99, 100].map(|at| waits[last * at / 100].as_secs_f64() * 1e3);
