@@ -20,6 +20,8 @@ use super::{Discovery, Pipeline};
 
 /// The weight in flight for each core, which covers the time that a chunk spends between threads.
 const WEIGHT_IN_FLIGHT: u64 = 6 << 20;
+/// The same for inputs that may block. They may never end, so their memory matters more.
+const WEIGHT_IN_FLIGHT_OF_STREAM: u64 = 2 << 20;
 /// The chunks in flight for each core, however heavy or light they are.
 const CHUNKS_IN_FLIGHT: std::ops::RangeInclusive<u64> = 2..=32;
 
@@ -44,6 +46,8 @@ pub(crate) struct Source<'a, P: Pipeline> {
     in_flight: VecDeque<Moment>,
     /// How many chunks may be in flight or requested.
     limit: u64,
+    /// The weight that those chunks may have for each core.
+    weight_limit: u64,
     /// Whether chunks may wait for the next ones, to be sent together as a bundle.
     may_bundle: bool,
     /// How many chunks are in the bundle that has not been sent.
@@ -79,6 +83,7 @@ impl<'a, P: Pipeline> Source<'a, P> {
             partitions,
             in_flight,
             limit,
+            weight_limit: if may_block { WEIGHT_IN_FLIGHT_OF_STREAM } else { WEIGHT_IN_FLIGHT },
             may_bundle,
             bundled,
             round,
@@ -215,7 +220,7 @@ impl<'a, P: Pipeline> Source<'a, P> {
         self.in_flight.push_back(time);
         if let Some((weight, _)) = taken {
             let (least, most) = CHUNKS_IN_FLIGHT.into_inner();
-            let each = (WEIGHT_IN_FLIGHT / weight.max(1)).clamp(least, most);
+            let each = (self.weight_limit / weight.max(1)).clamp(least, most);
             // Workers beyond the cores need chunks only to fill two bundles.
             let Topology { threads, cores, .. } = self.builder.topology;
             let wanted = (each * cores as u64).max(each.min(2 * least) * threads as u64);
