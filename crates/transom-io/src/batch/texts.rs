@@ -56,8 +56,14 @@ impl Span {
     pub(super) fn copy(self, bytes: &[u8], target: &mut [u8]) {
         match bytes[self.start()..].first_chunk::<STRIDE>() {
             Some(more) if self.length() <= STRIDE => target[..STRIDE].copy_from_slice(more),
-            _ => target[..self.length()].copy_from_slice(self.of(bytes)),
+            _ => self.copy_exactly(bytes, target),
         }
+    }
+
+    /// Inlined, this would be merged with the copy of a fixed length into one call to `memcpy`.
+    #[inline(never)]
+    fn copy_exactly(self, bytes: &[u8], target: &mut [u8]) {
+        target[..self.length()].copy_from_slice(self.of(bytes));
     }
 }
 
@@ -75,9 +81,10 @@ impl<'a> Cells<'a> {
         self.spans[row].of(self.bytes)
     }
 
-    /// The [first 16 bytes](crate::first_sixteen) of a row's cell, and its length.
+    /// The [16 bytes](crate::first_sixteen) of a row's cell from `offset` on, and the cell's length.
+    /// The cell must reach `offset`.
     #[inline(always)]
-    pub fn first_sixteen(self, row: usize) -> (u128, u32) {
+    pub fn sixteen_from(self, row: usize, offset: usize) -> (u128, u32) {
         // Loading the bytes after the cell too, and masking them, takes no branch on its length.
         const MASKS: [u128; 17] = {
             let (mut masks, mut length) = ([0; 17], 1);
@@ -88,8 +95,8 @@ impl<'a> Cells<'a> {
             masks
         };
         let span = self.spans[row];
-        let start = first_sixteen(&self.bytes[span.start()..]) & MASKS[span.length().min(16)];
-        (start, span.end - span.start)
+        let mask = MASKS[(span.length() - offset).min(16)];
+        (first_sixteen(&self.bytes[span.start() + offset..]) & mask, span.end - span.start)
     }
 
     /// Copies the cells into a buffer that holds nothing else.

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::DefaultHashBuilder;
+use transom::state::prefetch;
 use transom_io::{Batch, Cells};
 
 use super::slicing::{ALONE, Slicing};
@@ -17,6 +18,10 @@ use crate::key::KeyBytes;
 const MIN_ROWS: usize = 16;
 /// After a batch whose groups were too many, so many batches are left as they are.
 const PAUSE: u32 = 31;
+/// So many groups stay in the processor's cache without prefetching.
+const CACHED_GROUPS: usize = 4 << 10;
+/// How many rows have their groups prefetched together.
+const BLOCK_ROWS: usize = 128;
 
 /// Rows of a batch, sorted by their groups. The groups come in the order of their first rows.
 pub(crate) struct Groups {
@@ -47,11 +52,45 @@ impl Groups {
 }
 
 /// A slice and the start of a key. Most keys are told apart without reading their bytes again.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 struct Place {
     slice: i64,
     key_length: u32,
-    key_start: [u64; 2],
+    /// The first sixteen bytes of the key, and the next sixteen.
+    first: u128,
+    second: u128,
+}
+
+impl Place {
+    const KEY_BYTES: u32 = 32;
+
+    /// The place of a row, and a hash of its slice and its whole key.
+    #[inline(always)]
+    fn of(keys: Cells<'_>, row: u32, slice: i64, hasher: &DefaultHashBuilder) -> (Self, usize) {
+        let (first, key_length) = keys.sixteen_from(row as usize, 0);
+        let (mut hash, mut second) = (hasher.hash_one((first, slice)), 0);
+        if key_length > 16 {
+            second = keys.sixteen_from(row as usize, 16).0;
+            hash = hasher.hash_one((second, hash));
+            if key_length > Self::KEY_BYTES {
+                hash = hasher.hash_one((hash, Self::key_end(keys, row)));
+            }
+        }
+        (Self { slice, key_length, first, second }, hash as usize)
+    }
+
+    /// Whether the two are equal. The usual key is decided by its first sixteen bytes.
+    #[inline(always)]
+    fn matches(&self, other: &Self) -> bool {
+        (self.slice, self.key_length, self.first) == (other.slice, other.key_length, other.first)
+            && (self.key_length <= 16 || self.second == other.second)
+    }
+
+    /// What a place leaves out of a long key.
+    #[inline]
+    fn key_end(keys: Cells<'_>, row: u32) -> &KeyBytes {
+        KeyBytes::new(&keys.get(row as usize)[Self::KEY_BYTES as usize..])
+    }
 }
 
 #[derive(Default)]
@@ -109,39 +148,88 @@ impl Grouper {
     /// Gives each row the number of its group, and returns the first row of each group.
     #[inline(never)]
     fn number_groups(&mut self, keys: Cells<'_>, rows: &[u32], most: usize) -> Option<Vec<u32>> {
-        let Self { hasher, table, places, slices, numbers, .. } = self;
         let (mut leaders, mask) = (Vec::new(), (2 * most).next_power_of_two() - 1);
-        table.clear();
-        table.resize(mask + 1, u32::MAX);
-        places.clear();
-        numbers.resize(rows.len(), 0);
-        let key_end = |row: u32| KeyBytes::new(&keys.get(row as usize)[16..]);
-        for ((&row, &slice), number) in rows.iter().zip(&*slices).zip(numbers) {
-            let (start, key_length) = keys.first_sixteen(row as usize);
-            let place =
-                Place { slice, key_length, key_start: [start as u64, (start >> 64) as u64] };
-            let mut hash = hasher.hash_one((start, slice));
-            if key_length > 16 {
-                hash = hasher.hash_one((hash, key_end(row)));
+        self.table.clear();
+        self.table.resize(mask + 1, u32::MAX);
+        self.places.clear();
+        self.numbers.resize(rows.len(), 0);
+        for (start, rows) in (0..).step_by(BLOCK_ROWS).zip(rows.chunks(BLOCK_ROWS)) {
+            if self.places.len() > CACHED_GROUPS {
+                self.prefetch_groups(keys, rows, &self.slices[start..]);
             }
-            let mut at = hash as usize & mask;
-            while let Some(other) = places.get(table[at] as usize)
-                && (*other != place
-                    || (key_length > 16 && key_end(row) != key_end(leaders[table[at] as usize])))
-            {
-                at = (at + 1) & mask;
-            }
-            *number = table[at];
-            if *number == u32::MAX {
-                if leaders.len() == most {
-                    return None;
+            let (table, places) = (&mut self.table[..], &mut self.places);
+            let slices_and_numbers = self.slices[start..].iter().zip(&mut self.numbers[start..]);
+            for (&row, (&slice, number)) in rows.iter().zip(slices_and_numbers) {
+                let (place, hash) = Place::of(keys, row, slice, &self.hasher);
+                let has_same_end = |number: u32| {
+                    place.key_length <= Place::KEY_BYTES
+                        || Place::key_end(keys, row)
+                            == Place::key_end(keys, leaders[number as usize])
+                };
+                let mut at = hash & mask;
+                while let Some(other) = places.get(table[at] as usize)
+                    && !(place.matches(other) && has_same_end(table[at]))
+                {
+                    at = (at + 1) & mask;
                 }
-                *number = leaders.len() as u32;
-                table[at] = if slice == ALONE { u32::MAX } else { *number };
-                leaders.push(row);
-                places.push(place);
+                *number = table[at];
+                if *number == u32::MAX {
+                    if leaders.len() == most {
+                        return None;
+                    }
+                    *number = leaders.len() as u32;
+                    table[at] = if slice == ALONE { u32::MAX } else { *number };
+                    leaders.push(row);
+                    places.push(place);
+                }
             }
         }
         Some(leaders)
+    }
+
+    /// Loads what the first probe for each of `rows` reads, in loops whose cache misses overlap.
+    #[inline(never)]
+    fn prefetch_groups(&self, keys: Cells<'_>, rows: &[u32], slices: &[i64]) {
+        let mut probes = [0; BLOCK_ROWS];
+        for ((&row, &slice), at) in rows.iter().zip(slices).zip(&mut probes) {
+            *at = Place::of(keys, row, slice, &self.hasher).1 & (self.table.len() - 1);
+            prefetch(&raw const self.table[*at]);
+        }
+        for &at in &probes[..rows.len()] {
+            let number = (self.table[at] as usize).min(self.places.len());
+            prefetch(self.places.as_ptr().wrapping_add(number));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use transom_io::Texts;
+
+    use super::*;
+
+    #[test]
+    fn rows_share_a_group_only_if_their_slices_and_whole_keys_are_equal() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut key = || {
+            let mut key = vec![0; rng.usize(1..60)];
+            let at = rng.usize(..key.len());
+            key[at] = rng.u8(..3);
+            key
+        };
+        let rows = Vec::from_iter(0..40_000);
+        let keys: Texts = rows.iter().map(|_| key()).collect();
+        let slices = Vec::from_iter(rows.iter().map(|&row| i64::from(row % 3)));
+        let mut grouper = Grouper { slices: slices.clone(), ..Grouper::default() };
+        let leaders = grouper.number_groups(keys.cells(), &rows, rows.len()).unwrap();
+        assert!(leaders.len() > CACHED_GROUPS);
+        let mut firsts = BTreeMap::new();
+        for ((row, place), &number) in
+            (0..).zip(slices.iter().zip(keys.cells().iter())).zip(&grouper.numbers)
+        {
+            assert_eq!(leaders[number as usize], *firsts.entry(place).or_insert(row));
+        }
     }
 }
