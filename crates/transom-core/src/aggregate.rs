@@ -61,6 +61,12 @@ pub trait AggregateFunction<T> {
     #[inline]
     fn subtract_sets(&self, _from: &mut Self::Accumulator, _other: &Self::Accumulator) {}
 
+    /// Starts to load the memory that is `depth` pointers beyond the one that `accumulator` points
+    /// to. It is called with 0 and then with 1, shortly before the accumulator is used.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn prefetch_accumulator(_accumulator: &Self::Accumulator, _depth: usize) {}
+
     /// The accumulator of `elements`, added in order.
     fn accumulate<'a>(&self, elements: impl IntoIterator<Item = &'a T>) -> Self::Accumulator
     where

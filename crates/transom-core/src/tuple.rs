@@ -47,6 +47,11 @@ macro_rules! aggregate_tuple {
                 $(self.$i.subtract_sets(&mut from.$i, &other.$i);)+
             }
 
+            #[inline(always)]
+            fn prefetch_accumulator(all: &Self::Accumulator, depth: usize) {
+                $($A::prefetch_accumulator(&all.$i, depth);)+
+            }
+
             fn describe(&self) -> String {
                 format!("({})", [$(self.$i.describe()),+].join(", "))
             }

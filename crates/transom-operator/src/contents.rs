@@ -53,6 +53,10 @@ pub trait Contents<T, W> {
     #[inline(always)]
     fn prefetch(_state: &Self::State, _access: Access) {}
 
+    /// See [`AggregateFunction::prefetch_accumulator`].
+    #[inline(always)]
+    fn prefetch_accumulator(_state: &Self::State, _depth: usize) {}
+
     /// Fires the window by calling `read` with its result. Returns whether any element is left.
     fn fire(&self, state: &mut Self::State, window: &W, read: impl FnOnce(&Self::Result)) -> bool;
 
@@ -115,6 +119,11 @@ impl<T, W, A: AggregateFunction<T>> Contents<T, W> for Aggregating<A> {
     #[inline(always)]
     fn add(&self, state: &mut A::Accumulator, element: &T, _: Timestamp, (): &mut ()) {
         self.0.add(state, element);
+    }
+
+    #[inline(always)]
+    fn prefetch_accumulator(state: &A::Accumulator, depth: usize) {
+        A::prefetch_accumulator(state, depth);
     }
 
     #[inline]

@@ -59,6 +59,11 @@ impl<R: StateRow> StateRow for Cached<R> {
     fn prefetch(&self, access: Access) {
         self.row.prefetch(access);
     }
+
+    #[inline(always)]
+    fn prefetch_deeper(&self, access: Access, depth: usize) {
+        self.row.prefetch_deeper(access, depth);
+    }
 }
 
 /// The memory that a key and its row take in the cache.

@@ -19,6 +19,12 @@ pub trait StateRow: Default {
     #[inline(always)]
     fn prefetch(&self, _access: Access) {}
 
+    /// Called with the depths 0 and 1 between [`prefetch`](Self::prefetch) and `access`. Each call can
+    /// follow one more pointer without waiting.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn prefetch_deeper(&self, _access: Access, _depth: usize) {}
+
     /// Called with the depths 0, 1 and 2 shortly before the row's changes are saved. Each call can
     /// follow one more pointer without waiting.
     #[doc(hidden)]

@@ -1,7 +1,7 @@
 use transom_assigner::{WindowAssigner, kind};
 use transom_core::{ConfigError, Timestamp, Window};
 use transom_state::split::{Needs, Span};
-use transom_state::{StateRow, Wake};
+use transom_state::{Access, StateRow, Wake};
 
 use super::pieces::Piece;
 use super::plan::{ContentsState, OpenWindowsOf, Out, Parts, Plan};
@@ -27,6 +27,10 @@ pub trait Layout<P: Parts> {
     fn check(_rules: &Rules<P>) -> Result<(), ConfigError> {
         Ok(())
     }
+
+    /// For prefetching: visits the contents in `shared` that `access` is likely to touch.
+    #[inline(always)]
+    fn visit_likely(_shared: &Self::Shared, _access: Access, _visit: impl Fn(&ContentsState<P>)) {}
 
     /// Adds an element to its windows.
     fn place(

@@ -1,5 +1,7 @@
 //! What the operator stores. The order of fields and variants is part of the snapshot format.
 
+use std::mem::needs_drop;
+
 use transom_state::{Access, Row, StateRow};
 use transom_trigger::Timers;
 
@@ -24,6 +26,16 @@ impl<P: Plan> Default for KeyRow<P> {
     }
 }
 
+impl<P: Plan> KeyRow<P> {
+    /// The contents of the pane that `access` is likely to touch.
+    #[inline(always)]
+    fn likely_contents(&self, access: Access) -> Option<&ContentsState<P>> {
+        let panes = &self.windows.panes;
+        let (_, pane) = if access == Access::Wake { panes.first() } else { panes.last() }?;
+        Some(&pane.contents)
+    }
+}
+
 impl<P: Plan> StateRow for KeyRow<P> {
     const USUAL_BYTES: usize =
         if P::Layout::USUALLY_SHARED { Shared::<P>::USUAL_BYTES } else { size_of::<Self>() };
@@ -39,15 +51,22 @@ impl<P: Plan> StateRow for KeyRow<P> {
             return;
         }
         self.windows.panes.prefetch(access);
-        if std::mem::needs_drop::<ContentsState<P>>() {
-            let panes = &self.windows.panes;
-            if let Some((_, pane)) =
-                if access == Access::Wake { panes.first() } else { panes.last() }
-            {
-                P::Contents::prefetch(&pane.contents, access);
-            }
+        if needs_drop::<ContentsState<P>>() {
+            self.likely_contents(access).inspect(|it| P::Contents::prefetch(it, access));
         }
         self.shared.prefetch(access);
+    }
+
+    #[inline(always)]
+    fn prefetch_deeper(&self, access: Access, depth: usize) {
+        if !needs_drop::<ContentsState<P>>() {
+            return;
+        }
+        let prefetch = |contents: &_| P::Contents::prefetch_accumulator(contents, depth);
+        P::Layout::visit_likely(&self.shared, access, prefetch);
+        if access == Access::Wake || !P::Layout::USUALLY_SHARED {
+            self.likely_contents(access).into_iter().for_each(prefetch);
+        }
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use std::ops::Range;
 use transom_assigner::{SlicingAssigner, WindowAssigner, kind};
 use transom_core::{Timestamp, Window};
 use transom_state::split::{Needs, Span};
-use transom_state::{Row, StateRow, Wake};
+use transom_state::{Access, Row, StateRow, Wake};
 use transom_trigger::Trigger;
 
 use super::layout::{Ended, Layout, for_each_window};
@@ -29,6 +29,11 @@ where
     type Shared = Slices<ContentsState<P>>;
 
     const USUALLY_SHARED: bool = P::Contents::ORDER_FREE;
+
+    #[inline(always)]
+    fn visit_likely(shared: &Self::Shared, access: Access, visit: impl Fn(&ContentsState<P>)) {
+        shared.visit_likely(access, visit);
+    }
 
     #[inline(always)]
     fn place(

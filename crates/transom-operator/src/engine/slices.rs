@@ -132,6 +132,20 @@ impl<S> Slices<S> {
         self.newest.map(untag)
     }
 
+    /// For prefetching: visits the contents that `access` is likely to touch.
+    #[inline(always)]
+    pub(super) fn visit_likely(&self, access: Access, visit: impl Fn(&S)) {
+        let newest = self.newest().and_then(|newest| self.recent[parity(newest)].as_ref());
+        newest.inspect(|(_, contents)| visit(contents));
+        if access == Access::Wake
+            && let Partials::Stacks(Stacks { front, back, .. }) = &self.partials
+        {
+            self.stored.first().inspect(|(_, contents)| visit(contents));
+            front.iter().rev().take(2).for_each(|(_, contents)| visit(contents));
+            back.iter().for_each(visit);
+        }
+    }
+
     /// The contents of `slice`, if it is one of the two that are stored inline.
     #[inline(always)]
     pub(super) fn recent(&mut self, slice: i64) -> Option<&mut S> {
@@ -253,7 +267,7 @@ impl<S> Slices<S> {
         if (stays_small || last - first < FEW_SLICES)
             && matches!(self.partials, Partials::Stacks(_))
         {
-            self.read_stacks(first, last, |into, other| contents.combine(into, other))
+            self.read_stacks(contents, first, last)
         } else {
             self.read_blocks(contents, first, last, may_lend)
         }
@@ -313,12 +327,13 @@ impl<S> Slices<S> {
     }
 
     #[inline]
-    fn read_stacks(
+    fn read_stacks<T, W>(
         &mut self,
+        contents: &impl Contents<T, W, State = S>,
         first: i64,
         last: i64,
-        combine: impl Fn(Option<S>, &S) -> S,
     ) -> Option<S> {
+        let combine = |into, other: &S| contents.combine(into, other);
         let stacks = self.partials.stacks();
         while stacks.front.pop_if(|(slice, _)| *slice < first).is_some() {}
         let is_current = !stacks.front.is_empty()
@@ -338,7 +353,7 @@ impl<S> Slices<S> {
                 self.partials.stacks().front.clear();
                 return self.stored.first().map(|(_, only)| combine(None, only));
             }
-            self.catch_up(first, last, &combine);
+            self.catch_up(contents, first, last);
         }
         let stacks = self.partials.stacks();
         stacks.last = last;
@@ -351,7 +366,13 @@ impl<S> Slices<S> {
 
     /// Brings the stacks to the window from `first` to `last`, all of whose slices are stored.
     #[inline(never)]
-    fn catch_up(&mut self, first: i64, last: i64, combine: impl Fn(Option<S>, &S) -> S) {
+    fn catch_up<T, W, C: Contents<T, W, State = S>>(
+        &mut self,
+        contents: &C,
+        first: i64,
+        last: i64,
+    ) {
+        let combine = |into, other: &S| contents.combine(into, other);
         let Stacks { front, back, last: read_to } = self.partials.stacks();
         let (mut middle, is_rebuild) = (*read_to, front.is_empty());
         if is_rebuild {
@@ -359,7 +380,10 @@ impl<S> Slices<S> {
             // quarter of the window, and the slice of the element that forced this rebuild.
             let oldest = self.stored.first().map_or(first, |(&oldest, _)| oldest);
             (*back, middle) = (None, middle.min(last - (last - first) / 4).max(oldest).min(last));
-            let slices = self.stored.range(..=last).inspect(|&(_, slice)| prefetch(slice));
+            let slices = self.stored.range(..=last).inspect(|&(_, slice)| {
+                prefetch(slice);
+                C::prefetch_accumulator(slice, 0);
+            });
             front.reserve(slices.filter(|&(&number, _)| number <= middle).count());
         }
         for (&number, slice) in self.stored.range(..=last).rev() {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use transom::AccumulatorSize;
 use transom::aggregate::Distinct;
 use transom::prelude::*;
+use transom::state::prefetch;
 
 use super::slot::Slot;
 use super::{Aggregates, Cells};
@@ -170,6 +171,18 @@ impl AggregateFunction<Element> for Aggregator {
     #[inline]
     fn accumulator_size(&self) -> AccumulatorSize {
         self.0.aggregates.size()
+    }
+
+    #[inline(always)]
+    fn prefetch_accumulator(Accumulator { slots, .. }: &Accumulator, depth: usize) {
+        match (slots, depth) {
+            (Slots::One(slot), 0) => slot.prefetch(),
+            (Slots::Several(slots), 0) => {
+                slots.chunks(2).for_each(|pair| prefetch(pair.as_ptr().cast::<[Slot; 2]>()));
+            }
+            (Slots::Several(slots), _) => slots.iter().for_each(Slot::prefetch),
+            _ => {}
+        }
     }
 
     fn swap_sets(&self, a: &mut Accumulator, b: &mut Accumulator) {

@@ -1,5 +1,6 @@
 //! The accumulator of any stock aggregate, chosen at run time.
 
+use std::cmp::Ordering;
 use std::collections::VecDeque;
 
 use hashbrown::HashSet;
@@ -10,6 +11,7 @@ use transom::aggregate::{
     Increase, Last, Max, Min, Moments, Quantile, QuantileSketch, Span, Sum, TimeAverage, Variance,
 };
 use transom::prelude::*;
+use transom::state::prefetch;
 use transom_io::{Batch, Cell, Number, Numbers, Stamp, Total};
 
 use super::Function;
@@ -178,9 +180,7 @@ fn add_all<V, A: AggregateFunction<V>>(
     accumulator: &mut A::Accumulator,
     values: impl IntoIterator<Item = V>,
 ) {
-    for value in values {
-        aggregate.add(accumulator, &value);
-    }
+    values.into_iter().for_each(|value| aggregate.add(accumulator, &value));
 }
 
 #[inline(always)]
@@ -222,6 +222,19 @@ impl Slot {
             Self::Distinct(seen) if seen.capacity() <= 4 * seen.len().max(16) => seen.clear(),
             Self::FloatSum(sum) => **sum = Default::default(),
             _ => *self = Self::new(kind),
+        }
+    }
+
+    /// Starts to load its box, if it has one.
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        match self {
+            Self::Moments(moments) => prefetch(&raw const **moments),
+            Self::Quantiles(values) => prefetch(&raw const **values),
+            Self::First(leader) | Self::Last(leader) => prefetch(&raw const **leader),
+            Self::Distinct(seen) => prefetch(&raw const **seen),
+            Self::FloatSum(sum) => prefetch(&raw const **sum),
+            _ => {}
         }
     }
 
@@ -273,13 +286,21 @@ impl Slot {
         let text = |row| batch.text(input.column, row).map(KeyBytes::new);
         let rank = |row| Rank { stamp: batch.stamp(row), position: position(row) };
         let ranked = |row| text(row).map(|text| Ranked(rank(row), text));
-        let with_text = || {
-            let cells = batch.texts[input.column].cells();
-            rows.clone().filter(move |&row| !cells.get(row).is_empty())
-        };
         let times = batch.times();
-        let by_rank =
-            |&a: &usize, &b: &usize| times[a].cmp(&times[b]).then_with(|| rank(a).cmp(&rank(b)));
+        // The row with a text that is on this `side` of all others. Only its text is copied.
+        let outermost = |side: Ordering| {
+            let mut best: Option<usize> = None;
+            for row in rows.clone() {
+                let is_beyond = |best: usize| match times[row].cmp(&times[best]) {
+                    Ordering::Equal => rank(row).cmp(&rank(best)) == side,
+                    order => order == side,
+                };
+                if best.is_none_or(is_beyond) && text(row).is_some() {
+                    best = Some(row);
+                }
+            }
+            best.and_then(ranked)
+        };
         match self {
             Self::Sum(sum) => add_all(Average, sum, rows.filter_map(number)),
             Self::Min(min) => add_all(Min, min, rows.filter_map(number)),
@@ -287,13 +308,8 @@ impl Slot {
             Self::Moments(moments) => add_all(Variance::SAMPLE, moments, floats()),
             Self::Quantiles(values) => add_all(quantile(0.0), values, floats()),
             Self::Count(count) => *count += rows.filter_map(text).count() as u64,
-            // Only the group's own leader is copied.
-            Self::First(leader) => {
-                add_all(first(), leader, with_text().min_by(by_rank).and_then(ranked))
-            }
-            Self::Last(leader) => {
-                add_all(last(), leader, with_text().max_by(by_rank).and_then(ranked))
-            }
+            Self::First(leader) => add_all(first(), leader, outermost(Ordering::Less)),
+            Self::Last(leader) => add_all(last(), leader, outermost(Ordering::Greater)),
             Self::Distinct(seen) => {
                 rows.filter_map(text)
                     .for_each(|it| _ = seen.get_or_insert_with(it, KeyBytes::to_owned));

@@ -12,6 +12,8 @@ use crate::{Access, StateRow, prefetch_address};
 /// The prefetch distance, in rows. A row is prefetched at twice this distance, and the memory that
 /// it points to at this distance.
 const LOOKAHEAD: usize = 12;
+/// The distances at which a row follows its first and its second further pointer.
+const DEEPER: [usize; 2] = [8, 4];
 
 /// An index of fewer keys stays in the processor's cache without prefetching.
 const CACHED_KEYS: usize = 1 << 15;
@@ -57,6 +59,16 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
             key(&entry.key);
             entry.row.prefetch(access);
         }
+        for (depth, distance) in DEEPER.into_iter().enumerate() {
+            self.prefetch_deeper(upcoming[distance], access, depth);
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_deeper(&self, slot: Slot, access: Access, depth: usize) {
+        if let Some(entry) = self.slots.get(slot as usize) {
+            entry.row.prefetch_deeper(access, depth);
+        }
     }
 
     /// [`look_ahead`](Self::look_ahead) for saving the changes of `upcoming[0]`.
@@ -88,6 +100,9 @@ impl<K: Hash + Eq, R: StateRow> HeapBackend<K, R> {
         for entry in slots.iter().take(LOOKAHEAD).filter_map(|&slot| self.slots.get(slot as usize))
         {
             entry.row.prefetch(access);
+        }
+        for (depth, distance) in DEEPER.into_iter().enumerate() {
+            slots.iter().take(distance).for_each(|&slot| self.prefetch_deeper(slot, access, depth));
         }
         slots.extend([0; 2 * LOOKAHEAD - 1]);
     }
