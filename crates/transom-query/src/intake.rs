@@ -20,7 +20,7 @@ use transom::Timestamp;
 use transom_io::Batch;
 use transom_timely::driver::{Rows, kept_rows};
 
-use self::backlog::{Backlog, RUN_ROWS};
+use self::backlog::{Backlog, Next, RUN_ROWS};
 use self::grouping::Grouper;
 pub(crate) use self::grouping::Groups;
 pub(crate) use self::slicing::Slicing;
@@ -125,8 +125,11 @@ impl Intake {
         }
         match (&mut self.backlog, &mut self.mode) {
             (Some(backlog), Mode::Holding) => {
-                if !backlog.hold(origin_of(rows), rows.indexes, &self.slicing) {
+                let next = backlog.hold(origin_of(rows), rows.indexes, &self.slicing);
+                if next != Next::Hold {
                     self.release_all(push)?;
+                }
+                if next == Next::Stop {
                     self.mode = Mode::Pushing { rows: 0, windows: self.open_windows };
                 }
             }
@@ -144,7 +147,7 @@ impl Intake {
         *rows += more_rows;
         if *rows >= RUN_ROWS {
             let opened = self.open_windows.saturating_sub(*windows) as usize;
-            self.mode = match self.slicing.should_wait(*rows, opened) {
+            self.mode = match self.slicing.should_wait(*rows, opened, false) {
                 true => Mode::Holding,
                 false => Mode::Pushing { rows: 0, windows: self.open_windows },
             };

@@ -16,6 +16,7 @@ use transom_io::Batch;
 use super::Holding;
 use super::slicing::{ALONE, Slicing};
 use crate::element::{Origin, QueryBatch};
+use crate::pipeline::{TimeRange, union};
 
 /// About how many rows are sorted at once, into a run and again into a load.
 pub(super) const RUN_ROWS: usize = 48 << 10;
@@ -24,6 +25,18 @@ pub(super) const RUN_ROWS: usize = 48 << 10;
 const SAMPLING: usize = 64;
 /// The least rows that are given back at once.
 const MIN_RELEASE: usize = 64;
+/// About so many windows stay in the processor's cache.
+const CACHED_WINDOWS: f64 = 32_768.0;
+
+/// What the backlog asks for after it has taken some rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Next {
+    Hold,
+    /// Release all rows, and hold the next ones again.
+    Empty,
+    /// Release all rows, and push the next ones as they come.
+    Stop,
+}
 
 /// Rows that are still in the batch in which they were decoded.
 pub(super) struct Recent {
@@ -73,9 +86,21 @@ struct Usage {
     hasher: DefaultHashBuilder,
     /// The rows that share their slice with no other.
     alone: usize,
+    times: Option<TimeRange>,
+    recent_times: Option<TimeRange>,
 }
 
 impl Usage {
+    fn windows(&self) -> usize {
+        self.slices.len() * SAMPLING + self.alone
+    }
+
+    /// Whether the recent rows are spread over more windows than the cache holds, as shuffled ones are.
+    fn is_scattered(&self) -> bool {
+        let span = |times: Option<TimeRange>| times.map_or(0, |[a, b]| b.abs_diff(a)) as f64 + 1.0;
+        self.windows() as f64 * span(self.recent_times) / span(self.times) > CACHED_WINDOWS
+    }
+
     fn count(&mut self, batch: &Batch, rows: &[u32], slicing: &Slicing) {
         let mut slices = Vec::new();
         slicing.slices_of(batch.times(), rows, &mut slices);
@@ -105,25 +130,30 @@ impl Backlog {
         self.earliest
     }
 
-    /// Keeps the rows at these `indexes`. Returns false if the backlog should now be emptied,
-    /// because it is full or because the rows have few windows.
-    pub(super) fn hold(&mut self, origin: Origin, indexes: &[u32], slicing: &Slicing) -> bool {
+    /// Keeps the rows at these `indexes`. The backlog asks to be emptied when it is full, or has many
+    /// rows for each window.
+    pub(super) fn hold(&mut self, origin: Origin, indexes: &[u32], slicing: &Slicing) -> Next {
         let batch = &origin.batch.columns;
         let times = indexes.iter().map(|&row| batch.times()[row as usize]);
-        self.earliest = times.chain(self.earliest).min();
+        let range =
+            times.fold([Timestamp::MAX, Timestamp::MIN], |[a, b], it| [a.min(it), b.max(it)]);
+        self.earliest = self.earliest.into_iter().chain([range[0]]).min();
+        self.usage.times = union(self.usage.times, range);
+        self.usage.recent_times = union(self.usage.recent_times, range);
         self.usage.count(batch, indexes, slicing);
         self.recent.push(Recent { origin, indexes: indexes.to_vec() });
         if self.usage.recent_rows < RUN_ROWS && self.usage.recent_batch_rows < 4 * RUN_ROWS {
-            return true;
+            return Next::Hold;
         }
-        let Usage { rows, bytes, ref slices, alone, .. } = self.usage;
-        let windows = slices.len() * SAMPLING + alone;
+        let (Usage { rows, bytes, .. }, is_scattered) = (&self.usage, self.usage.is_scattered());
         // A load is a copy, and one slice may have all the rows.
-        let goes_on = slicing.should_wait(rows, windows) && 2 * bytes < self.settings.memory;
-        if goes_on {
+        if 2 * bytes < self.settings.memory
+            && slicing.should_wait(*rows, self.usage.windows(), is_scattered)
+        {
             self.seal(slicing);
+            return Next::Hold;
         }
-        goes_on
+        if is_scattered { Next::Empty } else { Next::Stop }
     }
 
     /// Starts to empty the backlog. Takes the rows that are in no run.
@@ -159,6 +189,7 @@ impl Backlog {
     fn seal(&mut self, slicing: &Slicing) {
         let recent = std::mem::take(&mut self.recent);
         (self.usage.recent_rows, self.usage.recent_batch_rows) = (0, 0);
+        self.usage.recent_times = None;
         if !recent.is_empty() {
             let parts = recent.iter().map(|it| (it.origin.clone(), it.indexes.iter().copied()));
             let run = self.sorted(parts.collect(), slicing);
@@ -220,4 +251,34 @@ fn in_time_order<T: Copy>(mut timed: Vec<(Timestamp, T)>, slicing: &Slicing) -> 
         }
     }
     timed.iter().map(|it| it.1).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What a backlog of sessions asks for first, other than to hold. The rows are numbered in time
+    /// order, and three share each key and slice.
+    fn first_request(rows: &[i64], memory: usize) -> Option<Next> {
+        let mut backlog =
+            Backlog::new(Holding { memory, needs_positions: false, routes_groups: false });
+        let slicing = Slicing::of_sessions(3, false);
+        let hold = |times: &[i64]| {
+            let singles = Vec::from_iter(times.iter().map(|&time| Batch::of_key(time, b"key")));
+            let indexes = Vec::from_iter(0..times.len() as u32);
+            let picks = Vec::from_iter(indexes.iter().map(|&index| (index, 0)));
+            let batch = Batch::gather(&Vec::from_iter(&singles), &picks);
+            backlog.hold(Origin::new(Arc::new(batch.into()), 0), &indexes, &slicing)
+        };
+        rows.chunks(8192).map(hold).find(|&next| next != Next::Hold)
+    }
+
+    #[test]
+    fn scattered_rows_wait_where_ordered_ones_do_not() {
+        let mut rows = Vec::from_iter(0..400_000);
+        assert_eq!(first_request(&rows, usize::MAX), Some(Next::Stop));
+        fastrand::Rng::with_seed(1).shuffle(&mut rows);
+        assert_eq!(first_request(&rows, usize::MAX), None);
+        assert_eq!(first_request(&rows, 1), Some(Next::Empty));
+    }
 }

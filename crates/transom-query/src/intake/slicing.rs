@@ -81,9 +81,10 @@ impl Slicing {
     }
 
     /// Whether so many `rows`, which have so many `slices` of all keys together, are worth the memory
-    /// and the sorting of a backlog. A session that spans many slices is still only one window.
-    pub(super) fn should_wait(&self, rows: usize, slices: usize) -> bool {
-        rows <= slices * if self.has_sessions { 2 } else { 48 }
+    /// and the sorting of a backlog. A session that spans many slices is still only one window,
+    /// unless its rows come scattered in time and so open it in many pieces.
+    pub(super) fn should_wait(&self, rows: usize, slices: usize, is_scattered: bool) -> bool {
+        rows <= slices * if self.has_sessions && !is_scattered { 2 } else { 48 }
     }
 
     /// The most groups with which grouping so many `rows` still pays. A session's group takes two elements.
