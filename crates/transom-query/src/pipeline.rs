@@ -40,6 +40,12 @@ pub(crate) struct Metadata {
 /// The earliest and the latest of some times.
 pub(crate) type TimeRange = [Timestamp; 2];
 
+/// The range of `times`, of which there must be at least one.
+#[inline]
+pub(crate) fn range_of(times: impl Iterator<Item = Timestamp>) -> TimeRange {
+    times.fold([Timestamp::MAX, Timestamp::MIN], |[a, b], time| [a.min(time), b.max(time)])
+}
+
 pub(crate) fn union(a: Option<TimeRange>, b: TimeRange) -> Option<TimeRange> {
     Some(a.map_or(b, |a| [a[0].min(b[0]), a[1].max(b[1])]))
 }

@@ -225,7 +225,7 @@ impl Slot {
         }
     }
 
-    /// Starts to load its box, if it has one.
+    /// Starts to load its box, if it is of a commonly used kind that has one.
     #[inline(always)]
     pub(super) fn prefetch(&self) {
         match self {
@@ -287,7 +287,8 @@ impl Slot {
         let rank = |row| Rank { stamp: batch.stamp(row), position: position(row) };
         let ranked = |row| text(row).map(|text| Ranked(rank(row), text));
         let times = batch.times();
-        // The row with a text that is on this `side` of all others. Only its text is copied.
+        // Among the rows that have a text, the earliest for `Less` and the latest for `Greater`.
+        // Only that row's text is copied.
         let outermost = |side: Ordering| {
             let mut best: Option<usize> = None;
             for row in rows.clone() {

@@ -16,7 +16,7 @@ use transom_io::Batch;
 use super::Holding;
 use super::slicing::{ALONE, Slicing};
 use crate::element::{Origin, QueryBatch};
-use crate::pipeline::{TimeRange, union};
+use crate::pipeline::{TimeRange, range_of, union};
 
 /// About how many rows are sorted at once, into a run and again into a load.
 pub(super) const RUN_ROWS: usize = 48 << 10;
@@ -31,6 +31,7 @@ const CACHED_WINDOWS: f64 = 32_768.0;
 /// What the backlog asks for after it has taken some rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Next {
+    /// Keep the rows, and hold the next ones too.
     Hold,
     /// Release all rows, and hold the next ones again.
     Empty,
@@ -134,9 +135,7 @@ impl Backlog {
     /// rows for each window.
     pub(super) fn hold(&mut self, origin: Origin, indexes: &[u32], slicing: &Slicing) -> Next {
         let batch = &origin.batch.columns;
-        let times = indexes.iter().map(|&row| batch.times()[row as usize]);
-        let range =
-            times.fold([Timestamp::MAX, Timestamp::MIN], |[a, b], it| [a.min(it), b.max(it)]);
+        let range = range_of(indexes.iter().map(|&row| batch.times()[row as usize]));
         self.earliest = self.earliest.into_iter().chain([range[0]]).min();
         self.usage.times = union(self.usage.times, range);
         self.usage.recent_times = union(self.usage.recent_times, range);
@@ -239,9 +238,8 @@ impl Backlog {
 }
 
 fn in_time_order<T: Copy>(mut timed: Vec<(Timestamp, T)>, slicing: &Slicing) -> Vec<T> {
-    let ends = (Timestamp::MAX, Timestamp::MIN);
     if !timed.is_sorted_by_key(|it| it.0)
-        && let (first, last) = timed.iter().fold(ends, |(a, b), it| (a.min(it.0), b.max(it.0)))
+        && let [first, last] = range_of(timed.iter().map(|it| it.0))
         && !slicing.is_one_step(first, last)
     {
         // A radix sort takes a pass for each byte of its key.

@@ -4,6 +4,7 @@ use transom::Timestamp;
 use transom::assigner::{SlicingAssigner, Tumbling};
 
 use crate::element::Element;
+use crate::pipeline::range_of;
 
 /// The slice of a time at which each row must be an element of its own.
 pub(super) const ALONE: i64 = i64::MIN;
@@ -29,15 +30,12 @@ impl<F: Fn(Timestamp) -> i64> Numbering for F {
 
     fn slices_of(&self, times: &[Timestamp], rows: &[u32], slices: &mut Vec<i64>) {
         slices.clear();
-        let ends = |(a, b): (i64, i64), &row: &u32| {
-            (a.min(times[row as usize]), b.max(times[row as usize]))
-        };
         for rows in rows.chunks(512) {
             // Rows that are about in order come in long stretches of one slice.
             let slice = self(times[rows[0] as usize]);
             let is_inside = |time| slice != ALONE && self(time) == slice;
             if is_inside(times[rows[rows.len() - 1] as usize])
-                && let (first, last) = rows.iter().fold((i64::MAX, i64::MIN), ends)
+                && let [first, last] = range_of(rows.iter().map(|&row| times[row as usize]))
                 && is_inside(first)
                 && is_inside(last)
             {
@@ -125,8 +123,7 @@ impl Slicing {
         }
         let times =
             group.rows.indexes().iter().map(|&row| group.rows.batch().times()[row as usize]);
-        let (first, last) =
-            times.fold((group.time(), group.time()), |(a, b), it| (a.min(it), b.max(it)));
+        let [first, last] = range_of(times);
         let marker = group.marker_at(last);
         elements.extend([group.at(first), marker]);
     }
